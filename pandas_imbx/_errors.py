@@ -1,0 +1,64 @@
+"""Errors, warnings, and the wording that their messages share."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Collection
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+
+class ImbxError(ValueError):
+    """Base class of the package's errors."""
+
+    __module__ = "pandas_imbx"  # Tracebacks should show the name to catch.
+
+
+class DataError(ImbxError):
+    """The call is well formed, but these rows cannot support it.
+
+    ``report`` turns it into a note and ``check`` into a failure; mistakes in a call always raise.
+    """
+
+
+class ImbxWarning(UserWarning):
+    """Base class of the package's warnings."""
+
+    __module__ = "pandas_imbx"
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however deep in this package or in ``DataFrame.pipe`` we are."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("pandas_imbx", "pandas"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ImbxWarning, stacklevel=level)
+
+
+def quote(value: object) -> str:
+    """A user's name, label or cell, short enough for a sentence."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listing(items: Collection[Any], show: Callable[[Any], str] = quote, most: int = 5) -> str:
+    """The first few items as a phrase.
+
+    >>> listing("abc"), listing(range(9), most=2)
+    ("'a', 'b' and 'c'", '0, 1 and 7 more')
+    """
+    words = [show(item) for item in islice(items, most)]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "row"), counted(1200, "class")
+    ('1 row', '1,200 classes')
+    """
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"

@@ -1,0 +1,91 @@
+"""The defaults of the shared options, and their checks."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Final, get_args
+
+import numpy as np
+
+from pandas_imbx._errors import ImbxError, listing, quote
+from pandas_imbx._stats.corrections import is_correction
+from pandas_imbx._typing import Seed
+
+ALPHA: Final = 0.05
+CONFIDENCE_LEVEL: Final = 0.95
+DISTANCE: Final = "hellinger"
+K: Final = 1
+LAM: Final = 1.0
+MAX_ROWS: Final = 50_000
+RNG: Final = 0
+
+
+def require_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
+    """Refuse anything but a number strictly between the ends, which rules out NaN too."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+        wanted = "a finite number" if math.isinf(high) else f"between {low:g} and {high:g}"
+        raise ImbxError(f"{name} must be {wanted}, not {quote(value)}.")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ImbxError(f"{name} must be a whole number of at least {least}, not {quote(value)}.")
+
+
+def require_choice(name: str, value: object, literal: object) -> None:
+    choices = get_args(literal)
+    if not isinstance(value, str) or value not in choices:
+        valid = listing(choices, most=len(choices))
+        raise ImbxError(f"{name} cannot be {quote(value)}; the choices are {valid}.")
+
+
+@dataclass(frozen=True)
+class Testing:
+    """How features are tested."""
+
+    alpha: float
+    correction: str | None
+    skew_adjust: bool
+
+    def __post_init__(self) -> None:
+        require_number("alpha", self.alpha, 0, 1)
+        if self.correction is not None and not is_correction(self.correction):
+            raise ImbxError(
+                f"correction cannot be {quote(self.correction)}; use None or a method of "
+                "statsmodels' multipletests, such as 'bonferroni', 'holm' or 'fdr_bh'."
+            )
+
+    @property
+    def needs_skewness(self) -> bool:
+        """Under a correction, skewness is needed to say whether the adjustment would matter."""
+        return self.skew_adjust or self.correction is not None
+
+
+@dataclass(frozen=True)
+class Estimation:
+    """How kappa is estimated."""
+
+    max_rows: int
+    confidence_level: float
+    rng: Seed
+    progress: bool | None
+
+    def __post_init__(self) -> None:
+        require_count("max_rows", self.max_rows, least=10)
+        require_number("confidence_level", self.confidence_level, 0, 1)
+        try:
+            np.random.default_rng(self.rng)
+        except (TypeError, ValueError) as error:
+            raise ImbxError(
+                f"rng must be a non-negative integer, a numpy Generator or None, "
+                f"not {quote(self.rng)}."
+            ) from error
+
+    @cached_property
+    def _entropy(self) -> int:
+        return int(np.random.default_rng(self.rng).integers(2**63))
+
+    def stream(self, purpose: str) -> "np.random.Generator":
+        """A generator for one step, so that it draws the same numbers alone as in a report."""
+        return np.random.default_rng([self._entropy, *purpose.encode()])

@@ -1,0 +1,77 @@
+"""The chi-square test of independence, kept at its level when expected counts are small."""
+
+import numpy as np
+
+from pandas_imbx._typing import Array
+
+_MOST_DRAWS, _FEWEST_DRAWS = 9_999, 199
+_CELLS_TO_DRAW = 2_000_000
+_CLEARLY_NULL = 200  # Stop once so many simulated tables are as extreme (Besag and Clifford 1991).
+
+
+def chi_square(table: Array) -> tuple[float, float, bool]:
+    """The statistic, its p-value, and whether the table was too sparse for the usual one.
+
+    The table is (levels, classes), with no empty row or column.
+    """
+    from scipy.special import chdtrc
+
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
+    statistic = float(((table - expected) ** 2 / expected).sum())
+    if expected.min() >= 1 and (expected >= 5).mean() >= 0.8:  # Cochran's rule
+        df = (table.shape[0] - 1) * (table.shape[1] - 1)
+        return statistic, float(chdtrc(df, statistic)), False
+
+    # Simulation cannot resolve the small p-values that corrections need; a bound can.
+    draws = int(np.clip(_CELLS_TO_DRAW // table.size, _FEWEST_DRAWS, _MOST_DRAWS))
+    bound = 2 * min(_one_cell_bound(table, expected), _many_cell_bound(table))
+    pvalue = bound if bound < 1 / (draws + 1) else _simulate(table, statistic, draws)
+    return statistic, pvalue, True
+
+
+def _simulate(table: Array, statistic: float, draws: int) -> float:
+    from scipy.stats import random_table
+
+    # Sorted margins and a fixed seed make the result independent of row order and of names.
+    levels, classes = np.sort(table.sum(axis=1)), np.sort(table.sum(axis=0))
+    expected = np.outer(levels, classes / classes.sum())
+    tables = random_table(levels, classes, seed=np.random.default_rng(0))
+    batch = int(np.clip(_CELLS_TO_DRAW // table.size, 1, 500))
+    drawn = extreme = 0
+    while drawn < draws and extreme < _CLEARLY_NULL:
+        null = tables.rvs(min(batch, draws - drawn))
+        statistics = ((null - expected) ** 2 / expected).sum(axis=(1, 2))
+        extreme += int((statistics >= statistic * (1 - 1e-9)).sum())
+        drawn += len(null)
+    return (extreme + 1) / (drawn + 1)
+
+
+def _one_cell_bound(table: Array, expected: Array) -> float:
+    """Bonferroni's bound on the fullest cell: finds one small level that holds a rare class."""
+    from scipy.special import rel_entr
+    from scipy.stats import hypergeom
+
+    surprise = np.where(table > expected, rel_entr(table, expected) - table + expected, 0)
+    level, label = np.nonzero(surprise == surprise.max())
+    cells = np.unique(
+        [table[level, label], table.sum(axis=1)[level], table.sum(axis=0)[label]], axis=1
+    )
+    return float(table.size * hypergeom.sf(cells[0] - 1, table.sum(), cells[1], cells[2]).min())
+
+
+def _many_cell_bound(table: Array) -> float:
+    """Markov's bound on a likelihood ratio: finds a difference spread over many levels.
+
+    The alternative draws each level's class shares from a Dirichlet distribution about the overall
+    shares. Under shuffled labels the ratio has mean at most 1, so its inverse is a p-value.
+    """
+    from scipy.special import gammaln, logsumexp
+
+    levels, classes, n = table.sum(axis=1), table.sum(axis=0), table.sum()
+    shuffled = gammaln(classes + 1).sum() - gammaln(n + 1)
+    alternatives = [
+        (gammaln(table + strength * classes / n) - gammaln(strength * classes / n)).sum()
+        - (gammaln(levels + strength) - gammaln(strength)).sum()
+        for strength in 10.0 ** np.arange(-1, 5)
+    ]
+    return float(np.exp(min(shuffled - logsumexp(alternatives, b=1 / len(alternatives)), 0)))

@@ -1,0 +1,169 @@
+"""Per-class moments of many columns, which merge across chunks and partitions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._typing import Array
+
+_TILE_CELLS = 2**16  # A tile and its mask stay in the processor's cache.
+_MOST_DENSE_CLASSES = 16
+_TINY = np.finfo(float).tiny
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Moments of ``(x - origin) / scale`` over the finite cells of each column.
+
+    The origin keeps a large offset out of the sums, and the scale, a power of two, keeps their
+    powers in range. Neither changes a correlation or an F statistic.
+    """
+
+    count: Array  # (classes, columns)
+    mean: Array  # (classes, columns); 0 where the count is
+    within: Array  # squared deviations from the class means, summed over all classes
+    third: Array  # cubed deviations from the grand mean, summed; NaN unless asked for
+    origin: Array
+    scale: Array
+
+    @property
+    def n(self) -> Array:
+        return np.asarray(self.count.sum(axis=0))
+
+    @property
+    def grand_mean(self) -> Array:
+        return _ratio((self.count * self.mean).sum(axis=0), self.n)
+
+    @property
+    def between(self) -> Array:
+        return np.asarray((self.count * (self.mean - self.grand_mean) ** 2).sum(axis=0))
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows, by the updates of Chan et al. and of Pebay."""
+        origin = np.where(self.n > 0, self.origin, other.origin)
+        scale = np.maximum(self.scale, other.scale)
+        a, b = self._rebase(origin, scale), other._rebase(origin, scale)
+        count = a.count + b.count
+        step, share = b.mean - a.mean, _ratio(b.count, count)
+        within = a.within + b.within + (step**2 * a.count * share).sum(axis=0)
+        mean = a.mean + step * share
+        centre = _ratio((count * mean).sum(axis=0), count.sum(axis=0))
+        third = a._cubes_about(centre) + b._cubes_about(centre)
+        return Moments(count, mean, within, third, origin, scale)
+
+    def _rebase(self, origin: Array, scale: Array) -> "Moments":
+        factor = self.scale / scale
+        mean = self.mean * factor + (self.origin / scale - origin / scale)
+        mean = np.where(self.count > 0, mean, 0.0)
+        within, third = self.within * factor**2, self.third * factor**3
+        return Moments(self.count, mean, within, third, origin, scale)
+
+    def _cubes_about(self, centre: Array) -> Array:
+        shift = self.grand_mean - centre
+        return np.asarray(
+            self.third + shift * (3 * (self.within + self.between) + self.n * shift**2)
+        )
+
+
+def side_by_side(blocks: Sequence[Moments]) -> Moments:
+    """The moments of several blocks of columns over the same rows."""
+    names = [field.name for field in fields(Moments)]
+    return Moments(*(np.concatenate([getattr(b, name) for b in blocks], axis=-1) for name in names))
+
+
+def of_indicator(zeros: Array, ones: Array) -> Moments:
+    """The moments of a 0/1 column, from how often each value occurs in each class."""
+    count, ones = (zeros + ones)[:, None].astype(float), ones[:, None]
+    mean, n = _ratio(ones, count), count.sum(axis=0)
+    share = _ratio(ones.sum(axis=0), n)
+    third = n * share * (1 - share) * (1 - 2 * share)
+    return Moments(count, mean, (ones * (1 - mean)).sum(axis=0), third, np.zeros(1), np.ones(1))
+
+
+def of_block(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
+    """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns."""
+    with np.errstate(all="ignore"):
+        origin = np.fmin.reduce(x[:: len(x) // 8 + 1], axis=0, dtype=float, initial=np.inf)
+        origin[~np.isfinite(origin)] = 0
+        count, total, squares, cubes = _power_sums(x, origin, y, n_classes, skewness)
+        mean, n = _ratio(total, count), count.sum(axis=0)
+        within = squares - (total * mean).sum(axis=0)
+        centre = _ratio(total.sum(axis=0), n)
+        third = cubes - centre * (3 * squares - 2 * n * centre**2)
+        moments = Moments(count, mean, within, third, origin, np.ones_like(origin))
+
+        # Redo a column if the subtraction cost four digits, or its cubes could leave the range.
+        unsafe = ~((within > 1e-4 * squares) & (squares > 1e-120) & (squares < 1e120))
+        if unsafe.any():
+            careful = _in_two_passes(x[:, unsafe], y, n_classes, skewness)
+            for field in fields(Moments):
+                getattr(moments, field.name)[..., unsafe] = getattr(careful, field.name)
+    return moments
+
+
+def _in_two_passes(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
+    x = x.astype(float)
+    x[np.isinf(x)] = np.nan
+    low = np.fmin.reduce(x, axis=0, initial=np.inf)
+    high = np.fmax.reduce(x, axis=0, initial=-np.inf)
+    origin = np.where(np.isfinite(low), low, 0.0)
+    size = np.maximum(np.maximum(-low, high), _TINY)
+    scale = np.ldexp(0.5, np.frexp(size)[1])
+    x /= scale
+    x -= origin / scale
+
+    zero = np.zeros_like(origin)
+    count, total, _, _ = _power_sums(x, zero, y, n_classes, False)
+    mean, centre = _ratio(total, count), _ratio(total.sum(axis=0), count.sum(axis=0))
+    third = _power_sums(x, centre, y, n_classes, True)[3] if skewness else zero + np.nan
+    x -= mean[y]
+    _, residue, squares, _ = _power_sums(x, zero, y, n_classes, False)
+    correction = _ratio(residue, count)
+    within = np.maximum(squares - (residue * correction).sum(axis=0), 0)
+    return Moments(count, mean + correction, within, third, origin, scale)
+
+
+def _power_sums(
+    x: Array, origin: Array, y: Array, n_classes: int, skewness: bool
+) -> tuple[Array, Array, Array, Array]:
+    """Counts and sums by class, and pooled squares and cubes, of the finite ``x - origin``."""
+    n_rows, n_columns = x.shape
+    height = max(_TILE_CELLS // max(n_columns, 1), n_classes)
+    count = np.bincount(y, minlength=n_classes)[:, None] + np.zeros(n_columns)
+    total, squares = np.zeros_like(count), np.zeros(n_columns)
+    cubes = np.full(n_columns, 0.0 if skewness else np.nan)
+    buffer = np.empty_like(x[:height], dtype=float)
+    has_gaps = False
+    for start in range(0, n_rows, height):
+        tile = x[start : start + height]
+        members = membership(y[start : start + height], n_classes)
+        d = np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
+        if not has_gaps:
+            tile_squares = np.einsum("ij,ij->j", d, d)
+            has_gaps = not np.isfinite(tile_squares).all()
+        if has_gaps:
+            finite = np.isfinite(tile)
+            bits = d.view(np.int64)
+            bits *= finite  # Zeroes the gaps without the branch that masked assignment takes.
+            count -= members @ (~finite).astype(float)
+            tile_squares = np.einsum("ij,ij->j", d, d)
+        total += members @ d
+        squares += tile_squares
+        if skewness:
+            cubes += np.einsum("ij,ij,ij->j", d, d, d)
+    return count, total, squares, cubes
+
+
+def membership(y: Array, n_classes: int) -> Any:
+    """A (classes, rows) indicator matrix, whose product with a block sums it by class."""
+    if n_classes <= _MOST_DENSE_CLASSES:
+        return (y == np.arange(n_classes)[:, None]).astype(float)
+    from scipy.sparse import csc_array
+
+    return csc_array((np.ones(len(y)), y, np.arange(len(y) + 1)), shape=(n_classes, len(y)))
+
+
+def _ratio(total: Array, count: Array) -> Array:
+    return np.asarray(total / np.maximum(count, 1))

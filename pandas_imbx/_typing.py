@@ -1,0 +1,22 @@
+"""Type aliases shared by the package."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+#: A column label, a Series aligned on the index, or one value for each row.
+Vector: TypeAlias = "Hashable | pd.Series | Array | Sequence[Any]"
+#: One column label or several.
+Names: TypeAlias = Hashable | Iterable[Hashable] | None
+Seed: TypeAlias = "int | np.random.Generator | None"
+
+Distance: TypeAlias = Literal[
+    "euclidean", "chebyshev", "kl", "hellinger", "total_variation", "chi_square"
+]
+Count: TypeAlias = Literal["discriminative", "all"]
+OnFail: TypeAlias = Literal["raise", "warn"]
+Verdict: TypeAlias = Literal["above the ceiling", "room to improve", "no clear gap"]
