@@ -1,0 +1,1 @@
+"""Frame to checked arrays. The only package that knows about dtypes."""

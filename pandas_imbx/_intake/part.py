@@ -1,0 +1,115 @@
+"""One in-memory frame or partition, read as arrays."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.labels import Classes, factorize_labels
+from pandas_imbx._intake.roles import Vectors
+from pandas_imbx._intake.text import Cells, read_cells
+from pandas_imbx._parallel import Runner, in_sequence, on_threads
+from pandas_imbx._typing import Array
+
+Rows = slice | Array
+
+
+class Part:
+    """The labelled rows of a frame. Columns are addressed by their place among the candidates.
+
+    Nothing is copied until it is asked for, and each text column is decoded once.
+    """
+
+    def __init__(
+        self, frame: pd.DataFrame, positions: Array, vectors: Vectors, number: int | None = None
+    ) -> None:
+        self._frame, self._positions, self.vectors = frame, positions, vectors
+        self.is_partition = number is not None
+        self.number = number or 0
+        # Dask already runs one partition on each core.
+        self.run: Runner = in_sequence if self.is_partition else on_threads
+        codes, self.labels = factorize_labels(vectors.target, "The target")
+        self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
+        self.label_codes = codes if self._kept is None else codes[self._kept]
+        self.n_rows = len(self.label_codes)
+        self.n_unlabelled = len(codes) - self.n_rows
+        self._cells: dict[int, Cells | None] = {}
+        self._converted: dict[int, Array] = {}
+
+    @cached_property
+    def families(self) -> Array:
+        return np.asarray(dtypes.families(self._frame.dtypes.to_numpy())[self._positions])
+
+    def y(self, classes: Classes) -> Array:
+        return classes.codes(self.labels)[self.label_codes]
+
+    def labelled(self, series: pd.Series) -> pd.Series:
+        return series if self._kept is None else series.take(self._kept)
+
+    def series(self, column: int) -> pd.Series:
+        return self.labelled(self._frame.iloc[:, self._positions[column]])
+
+    def cells(self, column: int) -> Cells | None:
+        if column not in self._cells:
+            self._cells[column] = read_cells(self.series(column))
+        return self._cells[column]
+
+    def nominal(self, column: int) -> Cells:
+        """The cells of a column already known to be readable."""
+        cells = self.cells(column)
+        assert cells is not None
+        return cells
+
+    def reader(self, columns: Array, origins: dict[int, int]) -> Callable[[Rows], Array]:
+        """A function that gives some rows of these numeric columns as a 2-D array.
+
+        Neighbouring plain columns are sliced together, which costs no copy in a consolidated
+        frame; selecting them by a list would copy every row.
+        """
+        positions = self._positions[columns]
+        plain = self.families[columns] <= Family.INTEGER
+        if origins:
+            plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
+        joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
+        edges = [0, *(np.flatnonzero(~joined) + 1), len(columns)] if len(columns) else []
+        pieces: list[Any] = [
+            self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
+            if plain[start]
+            else self._convert(int(columns[start]), origins)
+            for start, stop in pairwise(edges)
+        ]
+
+        def read(rows: Rows) -> Array:
+            in_frame = rows if self._kept is None else self._kept[rows]
+            blocks = [
+                dtypes.block_to_floats(piece.iloc[in_frame]).T
+                if isinstance(piece, pd.DataFrame)
+                else piece[None, rows]
+                for piece in pieces
+            ]
+            if len(blocks) == 1:
+                return blocks[0].T
+            empty = np.empty((0, len(self.label_codes[rows])))
+            return np.concatenate([empty, *blocks], dtype=float).T
+
+        return read
+
+    def _convert(self, column: int, origins: dict[int, int]) -> Array:
+        if column not in self._converted:
+            family = self.families[column]
+            if family == Family.TEXT:
+                values = self.nominal(column).numbers
+            elif family == Family.ORDERED:
+                codes = dtypes.without_arrow(self.series(column)).cat.codes.to_numpy()
+                values = np.where(codes < 0, np.nan, codes).astype(np.float32)
+            elif family == Family.FLOAT:  # A partition whose gaps turned its integers to floats.
+                values = self.series(column).to_numpy(float, na_value=np.nan) - origins[column]
+            else:
+                values = dtypes.from_origin(self.series(column), origins.get(column, 0))
+            self._converted[column] = values
+        return self._converted[column]
