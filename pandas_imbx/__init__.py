@@ -1,0 +1,31 @@
+"""How imbalanced is a classification table, and how good can a classifier get on it?
+
+Importing the package registers ``df.imbx``. Start with ``df.imbx.report(target)``.
+"""
+
+from pandas.api.extensions import register_dataframe_accessor as _register
+
+from pandas_imbx._accessor import ImbxAccessor
+from pandas_imbx._analyses.attainable import AttainableKappa
+from pandas_imbx._analyses.bound import KappaBound
+from pandas_imbx._analyses.check import CheckError, Failure
+from pandas_imbx._analyses.comparison import Comparison
+from pandas_imbx._analyses.report import Report
+from pandas_imbx._analyses.result import Interval
+from pandas_imbx._errors import ImbxError, ImbxWarning
+
+__version__ = "0.1.0"
+__all__ = [
+    "AttainableKappa",
+    "CheckError",
+    "Comparison",
+    "Failure",
+    "ImbxAccessor",
+    "ImbxError",
+    "ImbxWarning",
+    "Interval",
+    "KappaBound",
+    "Report",
+]
+
+_register("imbx")(ImbxAccessor)

@@ -1,0 +1,405 @@
+"""The calls of ``df.imbx``: their signatures and docstrings."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from pandas_imbx._analyses import attainable, bound, check, comparison, imbalance, report
+from pandas_imbx._docstrings import with_shared_options
+from pandas_imbx._errors import ImbxError, warn
+from pandas_imbx._intake.roles import Roles, mask
+from pandas_imbx._intake.table import FrameSource, Source, read
+from pandas_imbx._options import (
+    ALPHA,
+    CONFIDENCE_LEVEL,
+    DISTANCE,
+    LAM,
+    MAX_ROWS,
+    RNG,
+    Estimation,
+    K,
+    Testing,
+    require_choice,
+    require_count,
+    require_number,
+)
+from pandas_imbx._plot_accessor import PlotAccessor
+from pandas_imbx._stats import balance
+from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Seed, Vector
+
+
+class ImbxAccessor:
+    """How imbalanced is this table, and how good can a classifier get on it?
+
+    ``df.imbx`` is ``ImbxAccessor(df)``; the second form is for type checkers. Start with
+    ``df.imbx.report(target)``. No call changes the frame.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame
+
+    def _source(self, roles: Roles) -> Source:
+        return FrameSource(self._frame, roles)
+
+    def _counts(self, target: Vector) -> Array:
+        return read(self._source(Roles(target, features=[]))).classes.counts
+
+    @property
+    def plot(self) -> PlotAccessor:
+        """The plots: ``classes``, ``features``, ``kappa`` and ``prevalence``."""
+        return PlotAccessor(self._source)
+
+    @with_shared_options
+    def imbalance_ratio(self, target: Vector) -> float:
+        """The size of the largest class over that of the smallest.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
+        3.0
+        """
+        return balance.imbalance_ratio(self._counts(target))
+
+    @with_shared_options
+    def adjusted_ir(
+        self,
+        target: Vector,
+        *,
+        lam: float = LAM,
+        count: Count = "discriminative",
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+    ) -> float:
+        """Zhu, Guo and Xue's adjusted imbalance ratio, ``IR - lam * ln(p)``.
+
+        It can be negative. When no feature counts, it is the imbalance ratio.
+
+        Parameters
+        ----------
+        lam : float
+            The weight of the penalty.
+        count : {"discriminative", "all"}
+            Whether p counts the features that pass their test, or all that could be tested.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": [7, 6, 6, 7, 0, 1]})
+        >>> round(df.imbx.adjusted_ir([0, 0, 0, 0, 1, 1]), 3)  # 2 - ln 2
+        1.307
+        """
+        require_number("lam", lam)
+        require_choice("count", count, Count)
+        testing = Testing(alpha, correction, skew_adjust)
+        table = read(self._source(Roles(target, features, exclude, include)), testing)
+        tests = imbalance.feature_tests(table, testing)
+        p = tests.n_tested if count == "all" else tests.n_discriminative
+        return balance.adjusted_ir(table.classes.counts, p, float(lam))
+
+    @with_shared_options
+    def imbalance_degree(self, target: Vector, *, distance: Distance = DISTANCE) -> float:
+        """The imbalance degree of Ortigosa-Hernandez, Inza and Lozano; 0 for equal classes.
+
+        It jumps by one with each class below the average size, so 1001/1000/1000 scores above
+        1000/1000/1.
+
+        Parameters
+        ----------
+        distance : {"hellinger", "euclidean", "chebyshev", "kl", "total_variation", "chi_square"}
+            How the class shares are compared with equal shares.
+        """
+        require_choice("distance", distance, Distance)
+        return balance.imbalance_degree(self._counts(target), distance)
+
+    @with_shared_options
+    def lrid(self, target: Vector, *, normalize: bool = False) -> float:
+        """The likelihood-ratio imbalance degree of Zhu et al.; 0 for equal classes.
+
+        Parameters
+        ----------
+        normalize : bool
+            Divide by the number of rows, with which it otherwise grows.
+        """
+        return balance.lrid(self._counts(target), normalize)
+
+    @with_shared_options
+    def feature_tests(
+        self,
+        target: Vector,
+        *,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+        positive: Hashable = None,
+    ) -> pd.DataFrame:
+        """Test each feature against the classes.
+
+        Numeric and two-level features get Pearson's test, or one-way ANOVA among more than two
+        classes. Nominal features get a chi-square test.
+
+        Returns
+        -------
+        DataFrame
+            A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
+            ``pvalue``, ``pvalue_adjusted``, ``discriminative``, and ``skipped``, the reason for
+            not testing it. r is positive when the positive class has the higher values.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
+        >>> df.imbx.feature_tests("y")[["r", "discriminative"]].round(3)
+                     r  discriminative
+        feature
+        a        0.989            True
+        b          NaN           False
+        """
+        testing = Testing(alpha, correction, skew_adjust)
+        table = read(self._source(Roles(target, features, exclude, include)), testing)
+        return imbalance.feature_tests(table, testing, positive).to_frame()
+
+    @with_shared_options
+    def metrics(
+        self,
+        target: Vector,
+        *,
+        by: Vector = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+    ) -> pd.Series | pd.DataFrame:
+        """Every measure of imbalance, for the frame or for each of its segments.
+
+        Parameters
+        ----------
+        by : label, Series, array, or list of these, optional
+            Give a row for each value, a missing one included. A segment with one class gets NaN.
+
+        Returns
+        -------
+        Series, or DataFrame if ``by`` is given
+            ``n_rows``, ``n_classes``, ``n_features``, ``n_discriminative``, ``imbalance_ratio``,
+            ``adjusted_ir``, ``imbalance_degree``, ``lrid``, ``c1`` and ``c2``.
+        """
+        testing = Testing(alpha, correction, skew_adjust)
+        table = read(self._source(Roles(target, features, exclude, include, by=by)), testing)
+        if by is not None:
+            return imbalance.metrics_by(table, testing)
+        return imbalance.metrics(table.classes.counts, imbalance.feature_tests(table, testing))
+
+    @with_shared_options
+    def select_discriminative(
+        self,
+        target: Vector,
+        *,
+        keep: Names = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+    ) -> pd.DataFrame:
+        """The frame with only its discriminative columns, the target and ``keep``.
+
+        Warning: the selection has seen every label, so anything cross-validated afterwards runs
+        high, the kappa estimates included. Pure noise of 300 rows and 1,000 columns then scores a
+        kappa near 0.5. Select on training rows only, and estimate kappa before selecting.
+
+        Parameters
+        ----------
+        keep : label or list of labels, optional
+            Columns to keep whatever their test says. They are still tested, unless excluded.
+        """
+        testing = Testing(alpha, correction, skew_adjust)
+        kept = mask(self._frame.columns, keep, "keep")
+        source = self._source(Roles(target, features, exclude, include))
+        tests = imbalance.feature_tests(read(source, testing), testing)
+        kept[source.candidates.positions[tests.discriminative]] = True
+        return self._frame.iloc[:, (kept | source.candidates.has_role).nonzero()[0].tolist()]
+
+    @with_shared_options
+    def kappa_bound(
+        self,
+        target: Vector,
+        *,
+        k: int = K,
+        max_features: int | None = None,
+        select: bool = True,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+    ) -> bound.KappaBound:
+        """Crow and Watts' limit on Cohen's kappa, ``1 - 2**-CDR``.
+
+        The formula is an approximation for roughly equal classes. To plan a model at the table's
+        own class shares, use ``attainable_kappa``.
+
+        Parameters
+        ----------
+        k : int
+            Which nearest neighbour measures the density. More is steadier, but runs lower.
+        max_features : int, optional
+            Rely on at most this many features, those with the strongest evidence.
+        select : bool
+            If False, measure distances over all the columns as normal scores, with no selection
+            or projection. Columns without signal then pull the estimate down.
+        """
+        require_count("k", k)
+        if max_features is not None:
+            require_count("max_features", max_features)
+            if not select:
+                raise ImbxError("max_features selects, so it needs select=True. Or use features=.")
+        estimation = Estimation(max_rows, confidence_level, rng, progress)
+        source = self._source(Roles(target, features, exclude, include, groups))
+        return bound.kappa_bound(
+            read(source, None, estimation), estimation, k, max_features, select
+        )
+
+    @with_shared_options
+    def attainable_kappa(
+        self,
+        target: Vector,
+        *,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> attainable.AttainableKappa:
+        """The best Cohen's kappa that a classifier can reach at the table's own class shares.
+
+        It is estimated from a blend of cross-validated learners, so structure that none of them
+        finds is missed.
+        """
+        estimation = Estimation(max_rows, confidence_level, rng, progress)
+        source = self._source(Roles(target, features, exclude, include, groups))
+        return attainable.attainable_kappa(read(source, None, estimation), estimation, positive)
+
+    @with_shared_options
+    def compare(
+        self,
+        target: Vector,
+        *,
+        predicted: Vector,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> comparison.Comparison:
+        """Hold a model's predictions against both limits, and give a verdict.
+
+        The predictions must be out of sample, as those of ``cross_val_predict`` are.
+        """
+        if predicted is None:
+            raise ImbxError("predicted is None. Pass the model's out-of-sample labels.")
+        estimation = Estimation(max_rows, confidence_level, rng, progress)
+        source = self._source(Roles(target, features, exclude, include, groups, predicted))
+        return comparison.compare(read(source, None, estimation), estimation, positive)
+
+    @with_shared_options
+    def report(
+        self,
+        target: Vector,
+        *,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+        groups: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> report.Report:
+        """The classes, both kappa estimates and the features, opening with a plain summary."""
+        testing = Testing(alpha, correction, skew_adjust)
+        estimation = Estimation(max_rows, confidence_level, rng, progress)
+        source = self._source(Roles(target, features, exclude, include, groups))
+        return report.report(read(source, testing, estimation), testing, estimation, positive)
+
+    @with_shared_options
+    def check(
+        self,
+        target: Vector,
+        *,
+        max_ir: float | None = None,
+        max_adjusted_ir: float | None = None,
+        min_class_size: int | None = None,
+        min_discriminative: int | None = None,
+        min_kappa: float | None = None,
+        on_fail: OnFail = "raise",
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        alpha: float = ALPHA,
+        correction: str | None = None,
+        skew_adjust: bool = False,
+        groups: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Return the frame if it keeps within every limit given. Only those are computed.
+
+        A value equal to its limit passes. A limit that cannot be evaluated fails.
+
+        Parameters
+        ----------
+        max_ir, max_adjusted_ir : float, optional
+        min_class_size, min_discriminative : int, optional
+        min_kappa : float, optional
+            Held against ``attainable_kappa``.
+        on_fail : {"raise", "warn"}
+
+        Raises
+        ------
+        CheckError
+            It lists every broken limit, in its message and in ``failures``.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"y": list("aaab")}).imbx.check("y", max_ir=2)
+        Traceback (most recent call last):
+        pandas_imbx.CheckError: The table failed its check:
+        - max_ir=2, but the table has 3.
+        """
+        require_choice("on_fail", on_fail, OnFail)
+        limits = check.Limits(
+            max_ir, max_adjusted_ir, min_class_size, min_discriminative, min_kappa
+        )
+        testing = Testing(alpha, correction, skew_adjust)
+        estimation = Estimation(max_rows, confidence_level, rng, progress)
+        roles = Roles(target, features, exclude, include, groups)
+        source = self._source(roles if limits.need_features else Roles(target, features=[]))
+        if failures := check.failures(source, limits, testing, estimation):
+            if on_fail == "raise":
+                raise check.CheckError(failures)
+            warn(str(check.CheckError(failures)))
+        return self._frame

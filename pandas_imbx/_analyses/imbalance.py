@@ -1,0 +1,87 @@
+"""How imbalanced is the table?"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._analyses.features import Tests, run_tests
+from pandas_imbx._errors import counted, warn
+from pandas_imbx._intake.labels import Classes, in_order
+from pandas_imbx._intake.table import Table
+from pandas_imbx._options import DISTANCE, LAM, Testing
+from pandas_imbx._stats import balance
+from pandas_imbx._typing import Array
+
+_MEASURES = [
+    "n_rows",
+    "n_classes",
+    "n_features",
+    "n_discriminative",
+    "imbalance_ratio",
+    "adjusted_ir",
+    "imbalance_degree",
+    "lrid",
+    "c1",
+    "c2",
+]
+
+
+def feature_tests(table: Table, testing: Testing, positive: Any = None) -> Tests:
+    tests = run_tests(table.columns, table.summary, testing, table.classes.positive(positive))
+    for note in tests.notes:
+        warn(note)
+    return tests
+
+
+def class_sizes(classes: Classes) -> pd.DataFrame:
+    shares = classes.counts / classes.counts.sum()
+    return pd.DataFrame({"count": classes.counts, "share": shares}, classes.index("class"))
+
+
+def metrics(counts: Array, tests: Tests) -> pd.Series:
+    return pd.Series(_measure(counts, tests), _MEASURES, dtype=float)
+
+
+def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
+    summaries = table.gathered.summaries
+    keys = _sorted_keys(summaries)
+    rows, notes = [], []
+    for key in keys:
+        counts = summaries[key].counts[summaries[key].counts > 0]
+        if len(counts) < 2:
+            rows.append([counts.sum(), 1] + [np.nan] * (len(_MEASURES) - 2))
+            continue
+        tests = run_tests(table.columns, summaries[key], testing)
+        rows.append(_measure(counts, tests))
+        notes += tests.notes[:1]
+    if notes:
+        warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")
+    index = pd.MultiIndex.from_tuples(keys, names=[key.name for key in table.vectors.by])
+    return pd.DataFrame(rows, index if index.nlevels > 1 else index.get_level_values(0), _MEASURES)
+
+
+def _sorted_keys(keys: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """The keys in order of their first value, then their second, with missing values last."""
+    keys = list(keys)
+    ranks = [
+        {value: rank for rank, value in enumerate([*in_order(set(values) - {None}), None])}
+        for values in zip(*keys, strict=True)
+    ]
+    return sorted(keys, key=lambda key: [rank[v] for rank, v in zip(ranks, key, strict=True)])
+
+
+def _measure(counts: Array, tests: Tests) -> list[float]:
+    return [
+        counts.sum(),
+        len(counts),
+        tests.n_tested,
+        tests.n_discriminative,
+        balance.imbalance_ratio(counts),
+        balance.adjusted_ir(counts, tests.n_discriminative, LAM),
+        balance.imbalance_degree(counts, DISTANCE),
+        balance.lrid(counts),
+        balance.c1(counts),
+        balance.c2(counts),
+    ]

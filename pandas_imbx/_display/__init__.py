@@ -1,0 +1,1 @@
+"""Text, HTML and plots. These modules read results and estimate nothing."""

@@ -1,0 +1,73 @@
+"""Renders an outline as HTML.
+
+Styles are inline, so they cannot reach the page around them. Text takes the page's own colour and
+lines are translucent, so one fragment suits light and dark themes.
+"""
+
+import html
+import math
+from collections.abc import Sequence
+
+from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph
+
+_ROOT = "font:14px/1.5 system-ui,sans-serif;max-width:52em;overflow-wrap:anywhere"
+_CELL = "padding:2px 14px 2px 0;border-bottom:1px solid rgba(128,128,128,.3);background:none"
+_TABLE = (
+    "border-collapse:collapse;margin:6px 0;color:inherit;font-size:inherit;table-layout:auto;"
+    "font-variant-numeric:tabular-nums;overflow-wrap:normal"
+)
+_BAR_PIXELS = 120
+
+
+def render(outline: Sequence[Block]) -> str:
+    body = "\n".join(_block(block) for block in outline)
+    # The classes stop a notebook's MathJax from reading "$x$" in a name as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{_ROOT}">\n{body}\n</div>'
+
+
+def page(fragment: str) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width">\n'
+        '<meta name="color-scheme" content="light dark">\n<title>pandas-imbx report</title>\n'
+        f'<body style="margin:8px 24px 24px">\n{fragment}\n</body>\n</html>\n'
+    )
+
+
+def _escape(text: str) -> str:
+    return html.escape(text).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            style = "font-weight:600;font-size:1.1em;margin:16px 0 2px"
+            return f'<div role="heading" aria-level="3" style="{style}">{_escape(text)}</div>'
+        case Paragraph(text):
+            return f'<p style="margin:4px 0;text-align:left">{_escape(text)}</p>'
+        case Bullets(items):
+            points = "".join(f"<li>{_escape(item)}</li>" for item in items)
+            return f'<ul style="margin:4px 0;padding-left:1.4em">{points}</ul>'
+        case Grid(header, rows, align, bars):
+            ends = [_bar(share) for share in bars] or [""] * len(rows)
+            head = _row("th", header, align, f'<th style="{_CELL}"></th>' if bars else "")
+            body = "".join(_row("td", row, align, end) for row, end in zip(rows, ends, strict=True))
+            table = f'<table style="{_TABLE}"><thead>{head}</thead><tbody>{body}</tbody></table>'
+            return f'<div style="overflow-x:auto">{table}</div>'
+
+
+def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
+    sides = ["left" if side == "<" else "right" for side in align]
+    shown = "".join(
+        f'<{tag} style="{_CELL};text-align:{side}">{_escape(cell)}</{tag}>'
+        for cell, side in zip(cells, sides, strict=True)
+    )
+    return f'<tr style="background:none">{shown}{end}</tr>'
+
+
+def _bar(share: float) -> str:
+    if math.isnan(share):
+        return f'<td style="{_CELL}"></td>'
+    bar = f"height:9px;background:#3b8fc7;width:{max(share * _BAR_PIXELS, 1):.0f}px"
+    track = f"background:rgba(128,128,128,.18);width:{_BAR_PIXELS}px"
+    return f'<td style="{_CELL}"><div style="{track}"><div style="{bar}"></div></div></td>'

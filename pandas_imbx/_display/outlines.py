@@ -1,0 +1,179 @@
+"""What each result shows, and in which order. Every list is cut to a length that can be read."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph, name, percent
+from pandas_imbx._errors import counted, listing
+
+if TYPE_CHECKING:
+    from pandas_imbx._analyses.attainable import AttainableKappa
+    from pandas_imbx._analyses.bound import KappaBound
+    from pandas_imbx._analyses.comparison import Comparison
+    from pandas_imbx._analyses.report import Report
+
+_MOST_CLASSES, _MOST_FEATURES, _MOST_SKIPPED, _LARGEST_MATRIX = 12, 10, 25, 6
+_VERDICTS = {
+    "above the ceiling": "The model scores above what these features should allow. Suspect a "
+    "leak, or predictions made on the training rows.",
+    "room to improve": "The features allow more than the model reaches. Try another model, or "
+    "tune its threshold for kappa.",
+    "no clear gap": "The model is within sampling noise of the attainable kappa. To do clearly "
+    "better, look for new features or more rows.",
+}
+
+
+def bound(result: KappaBound) -> list[Block]:
+    facts = f"CDR {result.cdr:.2f} bits, from {counted(result.n_rows_used, 'row')}."
+    if len(result.pairs) > 1:
+        pair: Any = result.pairs["kappa"].idxmin()
+        weakest = result.pairs["kappa"].min()
+        facts += f" The weakest pair is {listing(pair)}, at {weakest:.2f}."
+    if result.features:
+        facts += f" It relies on {listing(result.features, most=8)}."
+    return [
+        Heading(f"Crow-Watts limit on kappa: {_estimate(result)}, {result.rating}"),
+        Paragraph(facts),
+        Paragraph("The formula is an approximation for roughly equal classes."),
+        *_matrix("Predicted confusion matrix", result.confusion_matrix),
+        *_notes(result.notes),
+    ]
+
+
+def attainable(result: AttainableKappa) -> list[Block]:
+    return [
+        Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
+        Paragraph(f"{_ceiling(result)} From {counted(result.n_rows_used, 'row')}."),
+        *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
+        *_notes(result.notes),
+    ]
+
+
+def comparison(result: Comparison) -> list[Block]:
+    return [
+        Heading(f"Verdict: {result.verdict}"),
+        Paragraph(_VERDICTS[result.verdict]),
+        _estimates(
+            {"Model": result, "Attainable": result.attainable, "Crow-Watts limit": result.bound}
+        ),
+        Paragraph(
+            f"The headroom is {result.headroom:.2f}. {_ceiling(result.attainable)} The model's K "
+            f"is {result.k_bits:.2f} bits, against a CDR of {result.bound.cdr:.2f}."
+        ),
+        *_matrix("The model's confusion matrix", result.confusion_matrix),
+        *_notes(result.notes),
+    ]
+
+
+def report(result: Report) -> list[Block]:
+    title = "Report" if result._target is None else f"Report on {name(result._target)}"
+    blocks = [Heading(title), Paragraph(result.summary), *_classes(result.classes)]
+    if result.metrics is not None:
+        ratio, adjusted = result.metrics["imbalance_ratio"], result.metrics["adjusted_ir"]
+        blocks.append(
+            Paragraph(
+                f"The imbalance ratio is {ratio:,.2f}, or {adjusted:,.2f} when adjusted for the "
+                "number of discriminative features."
+            )
+        )
+    if result.attainable and result.bound:
+        blocks += [
+            Heading("How good a classifier can get"),
+            _estimates({"Attainable": result.attainable, "Crow-Watts limit": result.bound}),
+            Paragraph(f"{_ceiling(result.attainable)} {result._advice}".strip()),
+        ]
+    if result.feature_tests is not None:
+        blocks += _features(result.feature_tests.iloc[result._ranking])
+        blocks += _skipped(result.feature_tests["skipped"].dropna())
+    return blocks + _notes(tuple(note for note in result.notes if note != result._advice))
+
+
+def _estimate(result: KappaBound | AttainableKappa) -> str:
+    ci = result.ci
+    return f"{result.kappa:.2f} ({_level(result)} {ci.low:.2f} to {ci.high:.2f})"
+
+
+def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
+    return f"{100 * result.ci.confidence_level:g}% interval"
+
+
+def _ceiling(result: AttainableKappa) -> str:
+    return f"No honestly evaluated model should pass {result.ceiling:.2f}."
+
+
+def _estimates(results: dict[str, KappaBound | AttainableKappa | Comparison]) -> Grid:
+    rows = [
+        [label, f"{r.kappa:.2f}", f"{r.ci.low:.2f} to {r.ci.high:.2f}", getattr(r, "rating", "")]
+        for label, r in results.items()
+    ]
+    header = ["", "kappa", _level(results["Attainable"]), "rating"]
+    return Grid(header, rows, "<>><", [max(r.kappa, 0) for r in results.values()])
+
+
+def _matrix(title: str, matrix: pd.DataFrame) -> list[Block]:
+    if len(matrix) > _LARGEST_MATRIX:
+        return []
+    labels = [name(label) for label in matrix.index]
+    rows = [
+        [label, *(f"{cell:,.0f}" for cell in row)]
+        for label, row in zip(labels, matrix.to_numpy(), strict=True)
+    ]
+    return [Heading(title), Grid(["true \\ predicted", *labels], rows, "<" + ">" * len(labels))]
+
+
+def _classes(classes: pd.DataFrame) -> list[Block]:
+    ordered = classes.sort_values("count", ascending=False, kind="stable")
+    labels = [name(label) for label in ordered.index]
+    counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
+    bars = [count / counts[0] for count in counts]
+    if len(labels) > _MOST_CLASSES:  # Both ends matter: the ratio is between them.
+        middle = slice(_MOST_CLASSES // 2, 1 - _MOST_CLASSES // 2)
+        labels[middle] = [f"({len(labels[middle]):,} more)"]
+        counts[middle], shares[middle] = [sum(counts[middle])], [sum(shares[middle])]
+        bars[middle] = [math.nan]
+    rows = [[a, f"{n:,}", percent(s)] for a, n, s in zip(labels, counts, shares, strict=True)]
+    return [Heading("Classes"), Grid(["class", "rows", "share"], rows, "<>>", bars)]
+
+
+def _features(ranked: pd.DataFrame) -> list[Block]:
+    passed, n_tested = ranked[ranked["discriminative"]], int(ranked["pvalue"].count())
+    shown = passed.head(_MOST_FEATURES)
+    rows = [
+        [name(feature), test, "" if math.isnan(r) else f"{r:+.2f}", _pvalue(p)]
+        for feature, test, r, p in shown[["test", "r", "pvalue_adjusted"]].itertuples(name=None)
+    ]
+    sentence = f"Features that differ between the classes: {len(passed):,} of {n_tested:,} tested."
+    if len(passed) > len(shown):
+        sentence += f" These {len(shown)} have the strongest evidence."
+    header, align = ["feature", "test", "r", "p-value"], "<<>>"
+    if not shown["r"].count():
+        for line in [header, *rows]:
+            del line[2]
+        align = "<<>"
+    grid = [Grid(header, rows, align)] if rows else []
+    return [Heading("Features"), Paragraph(sentence), *grid]
+
+
+def _pvalue(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
+
+
+def _skipped(reasons: pd.Series) -> list[Block]:
+    if reasons.empty:
+        return []
+    items = [
+        f"{reason}: {listing(group.index, name, _MOST_SKIPPED)}"
+        for reason, group in reasons.groupby(reasons.to_numpy(), sort=False)
+    ]
+    blocks: list[Block] = [Heading("Skipped columns"), Bullets(items)]
+    if reasons.value_counts().max() > _MOST_SKIPPED:
+        blocks.append(Paragraph("The report's feature_tests table lists them all."))
+    return blocks
+
+
+def _notes(notes: tuple[str, ...]) -> list[Block]:
+    return [Heading("Notes"), Bullets(notes)] if notes else []

@@ -1,0 +1,116 @@
+"""Importing this module gives Dask DataFrames the ``imbx`` accessor.
+
+The analyses are those of pandas. Only the source differs: it runs each of the intake's two passes
+on every partition, and merges what comes back.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._accessor import ImbxAccessor
+from pandas_imbx._errors import ImbxError
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.roles import (
+    Roles,
+    Vectors,
+    by_keys,
+    find_candidates,
+    find_vectors,
+    is_name,
+)
+from pandas_imbx._intake.survey import M
+from pandas_imbx._intake.table import Source
+from pandas_imbx._typing import Array
+
+try:
+    import dask.dataframe as dd
+    from dask.base import tokenize
+    from dask.dataframe.extensions import register_dataframe_accessor
+    from dask.dataframe.utils import make_meta
+    from dask.delayed import delayed
+except ImportError as error:
+    raise ImportError(
+        "pandas_imbx.dask needs dask[dataframe]. Install it, or the extra pandas-imbx[dask]."
+    ) from error
+
+__all__: list[str] = []
+
+_MERGED_AT_ONCE = 8
+
+
+class _DaskSource:
+    def __init__(self, frame: Any, roles: Roles) -> None:
+        self._frame, meta = frame, make_meta(frame)
+        given = {"target": roles.target, "groups": roles.groups, "predicted": roles.predicted}
+        given |= {f"by {place}": key for place, key in enumerate(by_keys(meta, roles.by))}
+        given = {role: self._plain(value, role) for role, value in given.items()}
+
+        # Names are resolved, and mistakes in them raised, on the frame's empty stand-in.
+        target, groups, predicted, *by = (v if is_name(v) else make_meta(v) for v in given.values())
+        roles = replace(roles, target=target, groups=groups, predicted=predicted, by=by or None)
+        self.vectors = find_vectors(meta, roles)
+        self.candidates = find_candidates(meta, roles, self.vectors)
+        self._series = {
+            role: frame[value] if is_name(value) else value
+            for role, value in given.items()
+            if value is not None
+        }
+        self._partitions: dict[bytes, list[Any]] = {}
+
+    def _plain(self, value: Any, role: str) -> Any:
+        """The name of a column that was passed as ``ddf[name]``; anything else as it is."""
+        if isinstance(value, dd.Series):
+            is_column = value.name in self._frame.columns
+            same = is_column and tokenize(value) == tokenize(self._frame[value.name])
+            return value.name if same else value
+        if not is_name(value):
+            raise ImbxError(
+                f"On a Dask frame, {role.split()[0]} must be a column name or a Dask Series. "
+                "Add the values to the frame as a column."
+            )
+        return value
+
+    def gather(self, job: Callable[[Part], M], columns: Array) -> M:
+        positions = np.full(len(self.candidates.names), -1)
+        positions[columns] = np.arange(len(columns))
+        task = delayed(
+            partial(_run, job, positions, list(self._series)), name="imbx", traverse=False
+        )
+        results = [task(part, number) for number, part in enumerate(self._select(columns))]
+        while len(results) > 1:
+            starts = range(0, len(results), _MERGED_AT_ONCE)
+            results = [delayed(_merge)(*results[i : i + _MERGED_AT_ONCE]) for i in starts]
+        merged: M = results[0].compute()
+        return merged
+
+    def _select(self, columns: Array) -> list[Any]:
+        """Partitions of these candidates, followed by the columns that have a role."""
+        if columns.tobytes() not in self._partitions:
+            selected = self._frame[self.candidates.names[columns].tolist()]
+            extra = {f"__imbx {role}": series for role, series in self._series.items()}
+            self._partitions[columns.tobytes()] = selected.assign(**extra).to_delayed()
+        return self._partitions[columns.tobytes()]
+
+
+def _run(
+    job: Callable[[Part], M], positions: Array, roles: list[str], frame: pd.DataFrame, number: int
+) -> M:
+    series = {role: frame[f"__imbx {role}"] for role in roles}
+    by = [series[role] for role in roles if role.startswith("by")]
+    vectors = Vectors(series["target"], series.get("groups"), series.get("predicted"), by)
+    return job(Part(frame, positions, vectors, number))
+
+
+def _merge(*results: M) -> M:
+    return reduce(lambda first, later: first.merge(later), results)
+
+
+@register_dataframe_accessor("imbx")
+class _DaskAccessor(ImbxAccessor):
+    def _source(self, roles: Roles) -> Source:
+        return _DaskSource(self._frame, roles)
