@@ -101,7 +101,10 @@ def attainable_kappa(table: Table, estimation: Estimation, positive: Any = None)
             curve = Curve(
                 table.classes.labels[direction], counts[direction] / counts.sum(), *points
             )
-    no_signal = "No learner predicted the label better than chance would, so the estimate is 0."
+    no_signal = (
+        "No learner clearly beat chance, so the estimate is 0. The interval shows how much signal "
+        "this many rows could hide."
+    )
     return AttainableKappa(
         kappa=best.kappa,
         ci=Interval(best.low, best.high, level),

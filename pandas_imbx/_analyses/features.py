@@ -63,7 +63,7 @@ class Tests:
         is_table = (self.test == "chi2") | (self.test == "chi2_simulated")
         beyond = np.sqrt(np.where(is_table, self.statistic, by_moments))
         deviate = -ndtri(np.maximum(self.pvalue, 1e-300) / 2)
-        return np.where(self.pvalue < 1e-300, np.maximum(deviate, beyond), deviate)
+        return np.asarray(np.where(self.pvalue < 1e-300, np.maximum(deviate, beyond), deviate))
 
 
 def run_tests(
@@ -153,8 +153,8 @@ def _untested_notes(names: pd.Index) -> list[str]:
 
 def _skew_notes(names: pd.Index) -> list[str]:
     note = (
-        f"The t-test is too eager when a class is rare and a feature skewed, and "
-        f"{counted(len(names), 'feature')} passed only for that reason: {listing(names)}. "
-        "Pass skew_adjust=True to allow for it."
+        f"{counted(len(names), 'feature')} would not pass with skew_adjust=True: {listing(names)}. "
+        "Use that option if a class is rare and features are skewed, because the t-test then "
+        "finds too much."
     )
     return [note] if len(names) else []

@@ -1,6 +1,5 @@
 """How imbalanced is the table?"""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ def metrics(counts: Array, tests: Tests) -> pd.Series:
 
 def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
     summaries = table.gathered.summaries
-    keys = _sorted_keys(summaries)
+    keys = _sorted_keys(list(summaries), table.vectors.by)
     rows, notes = [], []
     for key in keys:
         counts = summaries[key].counts[summaries[key].counts > 0]
@@ -62,13 +61,13 @@ def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
     return pd.DataFrame(rows, index if index.nlevels > 1 else index.get_level_values(0), _MEASURES)
 
 
-def _sorted_keys(keys: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """The keys in order of their first value, then their second, with missing values last."""
-    keys = list(keys)
-    ranks = [
-        {value: rank for rank, value in enumerate([*in_order(set(values) - {None}), None])}
-        for values in zip(*keys, strict=True)
-    ]
+def _sorted_keys(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> list[tuple[Any, ...]]:
+    """The keys in groupby's order: by categories where there are any, missing values last."""
+    ranks = []
+    for values, series in zip(zip(*keys, strict=True), by, strict=True):
+        declared = getattr(series.dtype, "categories", [])
+        order = dict.fromkeys([*declared, *in_order(set(values) - {None}), None])
+        ranks.append({value: rank for rank, value in enumerate(order)})
     return sorted(keys, key=lambda key: [rank[v] for rank, v in zip(ranks, key, strict=True)])
 
 

@@ -134,7 +134,7 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
                 f"The {option} name {quote(value)} is duplicated: it matches {len(positions)} "
                 "columns. Rename or drop all but one."
             )
-        return frame.iloc[:, positions[0]]
+        return frame.iloc[:, int(positions[0])]
     if isinstance(value, pd.Series):
         return _align(value, frame.index, option)
     if isinstance(value, list):
@@ -145,8 +145,9 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
             f"{option} must be one column name or one value for each of the {len(frame):,} rows, "
             f"but its shape is {np.shape(value)}.{hint}"
         )
-    unnamed: pd.Series = pd.Series(value, index=frame.index).rename(None)
-    return unnamed
+    series: pd.Series = pd.Series(value, index=frame.index)
+    series.name = None  # An Index brings a name, which is not that of a column.
+    return series
 
 
 def _align(series: pd.Series, index: pd.Index, option: str) -> pd.Series:

@@ -12,6 +12,8 @@ RAREST = 1e-6  # the end of the prevalence curve
 _CURVE_POINTS = 57
 # What the learners miss shrinks with the root of the smallest class. Upper ends allow this much.
 _UNLEARNED = 0.25
+# In standard errors. It is high because the blend has had several learners' luck to choose from.
+_CLEAR_SIGNAL = 3.3
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def summarise(posterior: Array, rows: Rows, level: float) -> Best:
 
     counted_kappa = cohen_kappa(matrix)
     gap = abs(cohen_kappa(confusion(expected, predicted)) - counted_kappa)
-    trust = 0.5 * min(1, np.sqrt(variance + step**2) / max(gap, 1e-12))
+    error = np.sqrt(variance + step**2)
+    trust = 0.5 * min(1, error / max(gap, 1e-12))
     mass = trust * expected + (1 - trust) * counted
     matrix = confusion(mass, predicted)
     kappa = cohen_kappa(matrix)
@@ -53,7 +56,7 @@ def summarise(posterior: Array, rows: Rows, level: float) -> Best:
     most_skill = interval(max(skill, 0), skill_variance, step, level)[1]
     ceiling = max(np.sqrt(most_skill + unlearned * high * (1 - most_skill)), high)
 
-    if kappa <= 0 or not (low > 0 or _beats_chance(posterior, shares, rows)):
+    if kappa <= 0 or max(kappa / error, _rank_evidence(posterior, truth, rows)) < _CLEAR_SIGNAL:
         kappa, low, mass = 0.0, 0.0, np.outer(rows.weights, shares)
         matrix = np.outer(totals, np.arange(rows.n_classes) == totals.argmax())
     return Best(kappa, max(low, 0.0), float(high), float(ceiling), matrix, posterior, mass)
@@ -118,7 +121,13 @@ def _brier_skill(posterior: Array, truth: Array, rows: Rows) -> tuple[float, flo
     return float(1 - losses.sum()), _variance(losses, rows)
 
 
-def _beats_chance(posterior: Array, shares: Array, rows: Rows) -> bool:
-    """Whether the labels are likelier under the probabilities than under the class shares."""
-    gains = rows.weights * np.log(posterior[np.arange(len(rows.y)), rows.y] / shares[rows.y])
-    return bool(gains.sum() > 0.5 * np.sqrt(_variance(gains, rows)) + 1e-6)
+def _rank_evidence(posterior: Array, truth: Array, rows: Rows) -> float:
+    """A z-score for the labels following the ranks of their probabilities, as in Wilcoxon's test."""
+    from scipy.stats import rankdata
+
+    ranks, labels = (part - part.mean(axis=0) for part in (rankdata(posterior, axis=0), truth))
+    terms = (ranks * labels).sum(axis=1)
+    if_shuffled = ((ranks.T @ ranks) * (labels.T @ labels)).sum() / len(terms)
+    by_unit = np.bincount(rows.units, terms - terms.mean())
+    design_effect = max(by_unit @ by_unit / (len(terms) * terms.var() + 1e-12), 1)
+    return float(terms.sum() / np.sqrt(if_shuffled * design_effect + 1e-12))

@@ -47,6 +47,6 @@ def skewed_pvalue(moments: Moments, r: Array, positive: int) -> Array:
         share = moments.count[positive] / n
         of_label = (1 - 2 * share) / np.sqrt(share * (1 - share))
         of_feature = np.sqrt(n) * moments.third / (moments.within + moments.between) ** 1.5
-        skewness = np.abs(of_feature * of_label) * np.sqrt(n - 1) / (n - 2)
-        z = np.abs(r) * np.sqrt(n - 1)
-        return np.asarray(pearson3.sf(z, skewness) + pearson3.cdf(-z, skewness)).clip(max=1)
+        skewness = of_feature * of_label * np.sqrt(n - 1) / (n - 2)
+        z = r * np.sqrt(n - 1)
+        return np.asarray(2 * np.minimum(pearson3.sf(z, skewness), pearson3.cdf(z, skewness)))

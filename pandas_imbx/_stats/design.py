@@ -116,12 +116,13 @@ def _prior_strength(table: Array) -> float:
 
 def spread_ties(columns: Array, rng: "np.random.Generator") -> Array:
     """Normal scores with ties broken at random, which gives a discrete column a density."""
-    from scipy.special import ndtri
-
-    shuffle = rng.permutation
-    quantiles = ndtri((np.arange(len(columns)) + 0.5) / len(columns))
     spread = np.empty(columns.shape)
     for j, column in enumerate(columns.T):
-        order = shuffle(len(column))
-        spread[order[np.argsort(column[order], kind="stable")], j] = quantiles
+        shuffle = rng.permutation(len(column))
+        order = shuffle[np.argsort(column[shuffle], kind="stable")]
+        # A sorted sample rather than quantiles: neighbour estimates assume irregular gaps.
+        scores = np.sort(rng.standard_normal(len(column)))
+        # Tied rows take only half their room, so that neighbours seldom cross to another value.
+        tie = np.r_[0, np.cumsum(np.diff(column[order]) != 0)]
+        spread[order, j] = (scores + (np.bincount(tie, scores) / np.bincount(tie))[tie]) / 2
     return spread

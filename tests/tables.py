@@ -1,0 +1,32 @@
+"""Synthetic tables, and the closed forms that give their answers."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+
+def of_counts(*counts):
+    return pd.DataFrame({"y": np.repeat(np.arange(len(counts)), counts)})
+
+
+def gaussians(rng, counts, separation, noise=0):
+    """Unit Gaussians whose means lie `separation` apart along x0, sorted by class."""
+    y = of_counts(*counts)["y"].to_numpy()
+    x = rng.normal(size=(len(y), 1 + noise))
+    x[:, 0] += separation * y
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def gaussian_bound(separation):
+    """Both divergences are separation**2 / 2 nats, so the CDR is half of that."""
+    return 1 - np.exp(-(separation**2) / 4)
+
+
+def gaussian_best_kappa(separation, prevalence):
+    """The best kappa over all thresholds, from the normal distribution function."""
+    cuts = np.linspace(-5, 10, 5001)
+    recall, alarms = norm.sf(cuts - separation), norm.sf(cuts)
+    flagged = prevalence * recall + (1 - prevalence) * alarms
+    agreement = prevalence * recall + (1 - prevalence) * (1 - alarms)
+    chance = prevalence * flagged + (1 - prevalence) * (1 - flagged)
+    return ((agreement - chance) / (1 - chance)).max()

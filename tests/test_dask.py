@@ -1,0 +1,126 @@
+import warnings
+from collections import Counter
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from pandas.testing import assert_frame_equal, assert_series_equal
+from pytest import approx
+from tables import gaussians
+
+import pandas_imbx.dask  # noqa: F401
+from pandas_imbx import CheckError, ImbxError, ImbxWarning
+
+
+def partitioned(parts, read=lambda part: part):
+    return dd.from_delayed(
+        [dask.delayed(read)(p) for p in parts], meta=parts[-1], verify_meta=False
+    )
+
+
+@pytest.fixture
+def frames(mixed):
+    """Empty and one-class partitions, each with its own categories."""
+    frame = mixed.sort_values(["y", "region"], ignore_index=True)
+    frame["large"] = frame["visits"] + 2**60
+    frame["digits"] = frame["visits"].astype(str)
+    parts = [frame[a:b] for a, b in [(0, 0), (0, 1), (1, 90), (90, 90), (90, 350), (350, 400)]]
+    parts = [part.astype({"region": "category", "y": "category"}) for part in parts]
+    return frame, partitioned(parts)
+
+
+def assert_same_report(found, expected):
+    assert_frame_equal(found.feature_tests, expected.feature_tests)
+    assert_frame_equal(found.classes, expected.classes)
+    assert found.bound.kappa == approx(expected.bound.kappa)
+    assert found.attainable.kappa == approx(expected.attainable.kappa)
+    assert found.notes == expected.notes
+
+
+def test_exact_calls_equal_pandas(frames):
+    frame, lazy = frames
+    options = {"correction": "fdr_bh", "skew_adjust": True}
+    assert_frame_equal(*(f.imbx.feature_tests("y", **options) for f in frames))
+    assert_series_equal(*(f.imbx.metrics(f["y"]) for f in frames))
+    assert_frame_equal(*(f.imbx.metrics("y", by=["region", "sex"]) for f in frames))
+    assert_frame_equal(*(f.imbx.metrics("y", by=f["visits"] // 4) for f in frames))
+    for call in ("imbalance_ratio", "adjusted_ir", "imbalance_degree", "lrid"):
+        assert getattr(lazy.imbx, call)("y") == approx(getattr(frame.imbx, call)("y"))
+    assert list(lazy.imbx.select_discriminative("y")) == list(frame.imbx.select_discriminative("y"))
+    assert lazy.imbx.check("y", min_discriminative=2) is lazy
+    with pytest.raises(CheckError, match="max_ir"):
+        lazy.imbx.check("y", max_ir=1)
+
+
+def test_the_sample_is_the_one_that_pandas_draws(frames):
+    reports = [f.imbx.report("y", max_rows=250, groups="joined") for f in frames]
+    assert_same_report(*reports)
+    assert reports[1].bound.n_rows_used == 250
+
+
+def test_compare_counts_every_row(rng):
+    frame = gaussians(rng, (900, 100), 2).assign(
+        guess=lambda f: f.x0 > 1, unit=np.arange(1000) // 2
+    )
+    found, expected = (
+        f.imbx.compare("y", predicted="guess", groups="unit", max_rows=300).to_dict()
+        for f in (dd.from_pandas(frame, npartitions=11), frame)
+    )
+    assert found == expected
+
+
+def test_rules_about_whole_columns_see_every_partition(rng):
+    rows = np.arange(400)
+    frame = gaussians(rng, (300, 100), 1).assign(
+        counter=rows,
+        restarts=rows % 100,
+        name=[f"n{row}" for row in rows],
+        recurs=[f"n{row % 100}" for row in rows],
+        late=[*map(str, rows[1:] % 7), "?"],
+    )
+    outcomes = []
+    for f in (frame, dd.from_pandas(frame, npartitions=4)):
+        with pytest.warns(ImbxWarning) as caught:
+            skipped = f.imbx.feature_tests("y")["skipped"].dropna().index.tolist()
+        outcomes.append((skipped, [str(warning.message) for warning in caught]))
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[0][0] == ["counter", "name", "late"]
+
+
+@pytest.mark.parametrize(("call", "reads"), [("imbalance_ratio", 1), ("metrics", 2), ("report", 2)])
+def test_how_often_the_source_is_read(mixed, call, reads):
+    seen = []
+    lazy = partitioned([mixed[:200], mixed[200:]], lambda p: seen.append(p.index[0]) or p)
+    seen.clear()
+    getattr(lazy.imbx, call)("y")
+    assert Counter(seen) == {0: reads, 200: reads}
+
+
+def test_what_cannot_be_done_is_named(mixed):
+    with pytest.raises(ImbxError, match="column name or a Dask Series"):
+        dd.from_pandas(mixed, npartitions=2).imbx.metrics(mixed["y"].to_numpy())
+    sizes = iter(range(200, 400))
+    with pytest.raises(ImbxError, match="persist"):
+        partitioned([mixed], lambda part: part[: next(sizes)]).imbx.metrics("y")
+    parts = [mixed.assign(x=pd.Categorical([level] * 400, ordered=True)) for level in "ab"]
+    with pytest.raises(ImbxError, match="no one order"):
+        partitioned(parts).imbx.metrics("y")
+
+
+def test_parquet_on_a_cluster(mixed, tmp_path):
+    dd.from_pandas(mixed, npartitions=12).to_parquet(tmp_path)
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
+    expected = mixed.imbx.report("y", max_rows=300), mixed.imbx.feature_tests("y")
+    with (
+        warnings.catch_warnings(action="ignore", category=ResourceWarning),
+        LocalCluster(
+            dashboard_address=None, scheduler_kwargs={"dashboard": False}, **options
+        ) as cluster,
+        Client(cluster),
+    ):
+        lazy = dd.read_parquet(tmp_path)
+        assert_same_report(lazy.imbx.report("y", max_rows=300), expected[0])
+        assert_frame_equal(lazy.imbx.feature_tests("y"), expected[1])

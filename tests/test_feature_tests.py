@@ -1,0 +1,188 @@
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+from statsmodels.stats.multitest import multipletests, multitest_methods_names
+from tables import gaussians, of_counts
+
+from pandas_imbx import ImbxError, ImbxWarning
+
+
+def test_pearson_and_chi_square_match_scipy(mixed, backend):
+    found, y = backend(mixed).imbx.feature_tests("y"), mixed["y"] == "yes"
+    assert found.index.tolist() == mixed.columns[:-1].tolist()
+    as_numbers = mixed.assign(sex=mixed["sex"] == "m", joined=mixed["joined"].astype("int64"))
+    for name in found.index.drop("region"):
+        x = as_numbers[name].dropna().astype(float)
+        r, p = stats.pearsonr(x, y[x.index].astype(float))
+        t = stats.ttest_ind(x[y], x[~y]).statistic
+        row = found.loc[name, ["n", "r", "statistic", "pvalue"]]
+        assert row.tolist() == approx([len(x), r, t, p], rel=1e-8, abs=0)
+    chi2 = stats.chi2_contingency(pd.crosstab(mixed["region"], y))
+    assert found.loc["region", ["statistic", "pvalue"]].tolist() == approx(
+        chi2[:2], abs=0, rel=1e-9
+    )
+
+
+@pytest.mark.parametrize("n_classes", [3, 20])
+def test_anova_matches_scipy(rng, n_classes):
+    frame = gaussians(rng, [30] * n_classes, 0.05, noise=2).assign(flag=lambda f: f.x1 > 0)
+    frame.loc[frame["y"] == 0, "x2"] = np.nan
+    found = frame.assign(flag=frame["flag"].astype(str)).imbx.feature_tests("y")
+    for name in found.index:
+        samples = [part[name].astype(float) for _, part in frame.dropna(subset=name).groupby("y")]
+        assert found.loc[name, ["statistic", "pvalue"]].tolist() == approx(stats.f_oneway(*samples))
+    assert set(found["test"]) == {"anova"}
+    assert found["r"].isna().all()
+
+
+@pytest.mark.filterwarnings("ignore:.*would not pass with skew_adjust")
+@pytest.mark.parametrize("method", multitest_methods_names)
+def test_corrections_match_statsmodels(rng, method):
+    frame = gaussians(rng, (100, 100), 0, noise=29)
+    frame.iloc[100:, :30] += np.linspace(0, 0.7, 30)
+    raw = [stats.pearsonr(frame[name], frame["y"]).pvalue for name in frame.columns[:-1]]
+    reject, adjusted, _, _ = multipletests(raw, 0.1, method)
+    with_unusable = frame.assign(constant=0.1, empty=np.nan)
+    found = with_unusable.imbx.feature_tests("y", alpha=0.1, correction=method)
+    assert found["pvalue_adjusted"][:30].tolist() == approx(adjusted)
+    assert found["discriminative"].tolist() == [*reject, False, False]
+    assert found["skipped"][30:].tolist() == ["constant", "empty"]
+
+
+@pytest.mark.parametrize("method", [None, *multitest_methods_names])
+def test_the_extremes_of_p(method):
+    frame = of_counts(6, 4).assign(
+        same=lambda f: 0.1 + 0.2 * f.y, opposite=lambda f: -f.y, unrelated=[0, 1] * 5, constant=0.1
+    )
+    found = frame.imbx.feature_tests("y", correction=method)
+    assert found["r"][:3].tolist() == [1, -1, 0]
+    assert found["pvalue"][:3].tolist() == [0, 0, 1]
+    assert found["discriminative"][["same", "opposite", "constant"]].tolist() == [True, True, False]
+
+
+def exact_r(x, y):
+    x, y = [Fraction(value) for value in x.tolist()], [Fraction(value) for value in y.tolist()]
+    dx, dy = ([value - sum(v) / len(v) for value in v] for v in (x, y))
+    xy, xx, yy = (sum(map(Fraction.__mul__, a, b)) for a, b in [(dx, dy), (dx, dx), (dy, dy)])
+    return math.sqrt(xy**2 / (xx * yy)) * (1 if xy > 0 else -1)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda x: x * 1e90,
+        lambda x: x * 3e307,
+        lambda x: x * 1e-300,
+        lambda x: x + 1e9,
+        lambda x: x + 1e15,
+        lambda x: (x + 1e4).astype("float32"),
+        lambda x: x.astype("float16"),
+        lambda x: (x * 30).astype("int8"),
+        lambda x: (x * 9).astype("int64") + 2**62,
+        lambda x: (x * 9 + 99).astype("uint64") + np.uint64(2**63),
+        lambda x: np.r_[1e12, x[1:]],
+    ],
+)
+def test_r_is_that_of_the_stored_values(rng, store):
+    y = np.arange(40) // 25
+    x = store(rng.normal(y))
+    found = pd.DataFrame({"x": x, "y": y}).imbx.feature_tests("y", skew_adjust=True)
+    assert found.loc["x", "r"] == approx(exact_r(x, y), rel=1e-10)
+
+
+def test_positive_sets_the_sign(rng):
+    rare_is_high, tie = gaussians(rng, (60, 30), 2), gaussians(rng, (30, 30), 2)
+    r = rare_is_high.imbx.feature_tests("y")["r"].item()
+    assert r > 0
+    assert rare_is_high.imbx.feature_tests("y", positive=0)["r"].item() == -r
+    assert gaussians(rng, (30, 60), 2).imbx.feature_tests("y")["r"].item() < 0
+    assert tie.imbx.feature_tests("y")["r"].item() > 0
+    with pytest.raises(ImbxError, match="two classes"):
+        gaussians(rng, (9, 9, 9), 2).imbx.feature_tests("y", positive=0)
+
+
+def test_a_feature_seen_in_one_class_is_not_tested(rng):
+    frame = gaussians(rng, (20, 10), 0).assign(x0=lambda f: f.x0.where(f.y == 1))
+    with pytest.warns(ImbxWarning, match="'x0': only one class"):
+        assert frame.imbx.feature_tests("y")["pvalue"].isna().all()
+
+
+def test_skew_adjust_holds_the_family_wise_error(rng):
+    """Under Bonferroni at 0.05, 100 null features should give a discovery in 5% of tables."""
+    frame = pd.DataFrame(rng.lognormal(size=(1_000, 10_000))).assign(y=np.arange(1_000) < 10)
+    plain, adjusted = (
+        (frame.imbx.feature_tests("y", skew_adjust=flag)["pvalue"] < 0.05 / 100)
+        .to_numpy()
+        .reshape(100, 100)
+        .any(axis=1)
+        .mean()
+        for flag in (False, True)
+    )
+    assert plain > 0.35
+    assert adjusted < 0.1
+
+
+def test_skew_adjust_follows_its_formula(rng):
+    y = np.arange(500) < 12
+    x = rng.lognormal(0.8 * y)
+    r, p = stats.pearsonr(x, y * 1.0)
+    null = stats.pearson3(stats.skew(x) * stats.skew(y * 1.0) * math.sqrt(499) / 498)
+    expected = 2 * null.sf(r * math.sqrt(499))
+    assert expected > p
+    found = pd.DataFrame({"x": x, "mirrored": -x}).imbx.feature_tests(y, skew_adjust=True)
+    assert found["pvalue"].tolist() == approx([expected] * 2, rel=1e-6, abs=0)
+
+
+def test_a_correction_warns_when_skewness_decides(rng):
+    frame = pd.DataFrame(rng.lognormal(size=(1_000, 1_000))).assign(y=np.arange(1_000) < 10)
+    with pytest.warns(ImbxWarning, match="skew_adjust=True"):
+        frame.imbx.adjusted_ir("y", correction="bonferroni")
+    with pytest.warns(ImbxWarning, match="two classes only"):
+        gaussians(rng, (9, 9, 9), 1).imbx.feature_tests("y", skew_adjust=True)
+
+
+def test_sparse_chi_square_keeps_its_level(rng):
+    shares = 1 / np.arange(1, 41) ** 1.5
+    codes = rng.choice(40, (600, 400), p=shares / shares.sum())
+    frame = pd.DataFrame(codes).astype("category")
+    found = frame.imbx.feature_tests(np.arange(600) < 12)
+    assert set(found["test"]) == {"chi2_simulated"}
+    assert 0.015 < found["discriminative"].mean() < 0.08
+
+
+def test_sparse_chi_square_matches_a_permutation_test():
+    x, y = np.repeat([0, 1, 2], [8, 4, 2]), np.isin(np.arange(14), [0, 8, 12, 13])
+
+    def statistic(a, b):
+        table = [np.bincount(part.astype(int), minlength=3) for part in (a, b)]
+        return stats.chi2_contingency(table).statistic
+
+    exact = stats.permutation_test((x[y], x[~y]), statistic, alternative="greater")
+    found = pd.DataFrame({"x": pd.Categorical(x)}).imbx.feature_tests(y).loc["x"]
+    assert found["statistic"] == approx(exact.statistic)
+    assert found["pvalue"] == approx(exact.pvalue, abs=0.015)
+
+
+def test_a_small_level_that_holds_the_rare_class_survives_a_correction(rng):
+    y, codes = np.arange(5_000) < 50, rng.integers(1, 300, 5_000)
+    codes[:8] = 0
+    found = pd.DataFrame({"x": pd.Categorical(codes)}).imbx.feature_tests(y)
+    assert found["pvalue"].item() < 1e-9
+
+
+def test_hommel_refuses_a_family_it_would_take_long_on(rng):
+    with pytest.raises(ImbxError, match="at most 20,000"):
+        gaussians(rng, (3, 3), 0, noise=20_000).imbx.adjusted_ir("y", correction="hommel")
+
+
+def test_select_discriminative(mixed):
+    options = {"alpha": 1e-9, "keep": "sex"}
+    found = mixed.imbx.select_discriminative("y", exclude="gappy", **options)
+    pd.testing.assert_frame_equal(found, mixed[["size", "sex", "y"]])
+    found.loc[0, "size"] = 99.0
+    assert mixed.loc[0, "size"] != 99
