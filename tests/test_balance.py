@@ -74,6 +74,7 @@ def test_no_discriminative_feature_leaves_the_ratio(rng):
     assert frame.imbx.adjusted_ir("y", correction="bonferroni") == 2
 
 
+@pytest.mark.filterwarnings("ignore:.*would not pass with skew_adjust")
 def test_metrics_by_equals_metrics_of_each_segment(mixed, backend):
     frame = backend(mixed)
     found = frame.imbx.metrics("y", by=["sex", "member"], correction="holm")

@@ -1,7 +1,6 @@
 """Sorts dtypes into families, and converts the numeric ones to float64."""
 
 import datetime
-from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -37,13 +36,11 @@ def family(dtype: Any) -> Family:
     return _BY_KIND.get(dtype.kind, Family.TEXT)
 
 
-def families(dtypes: Iterable[Any]) -> Array:
-    known: dict[int, int] = {}  # By identity: a wide frame repeats a few dtype objects.
-    dtypes = list(dtypes)
-    for dtype in dtypes:
-        if id(dtype) not in known:
-            known[id(dtype)] = int(family(dtype))
-    return np.array([known[id(dtype)] for dtype in dtypes], dtype=np.int8)
+def families(dtypes: Array) -> Array:
+    # By identity, because a wide frame repeats a few dtype objects and they are slow to compare.
+    identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
+    _, first, which = np.unique(identities, return_index=True, return_inverse=True)
+    return np.array([family(dtype) for dtype in dtypes[first]], np.int8)[which]
 
 
 def without_arrow(series: pd.Series) -> pd.Series:

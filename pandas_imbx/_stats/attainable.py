@@ -122,7 +122,7 @@ def _brier_skill(posterior: Array, truth: Array, rows: Rows) -> tuple[float, flo
 
 
 def _rank_evidence(posterior: Array, truth: Array, rows: Rows) -> float:
-    """A z-score for the labels following the ranks of their probabilities, as in Wilcoxon's test."""
+    """How well the labels follow the ranks of their probabilities: Wilcoxon's z-score."""
     from scipy.stats import rankdata
 
     ranks, labels = (part - part.mean(axis=0) for part in (rankdata(posterior, axis=0), truth))

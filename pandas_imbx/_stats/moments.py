@@ -8,7 +8,7 @@ import numpy as np
 
 from pandas_imbx._typing import Array
 
-_TILE_CELLS = 2**16  # A tile and its mask stay in the processor's cache.
+_TILE_CELLS = 2**17  # A tile stays in the processor's cache.
 _MOST_DENSE_CLASSES = 16
 _TINY = np.finfo(float).tiny
 
@@ -85,8 +85,8 @@ def of_indicator(zeros: Array, ones: Array) -> Moments:
 def of_block(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
     """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns."""
     with np.errstate(all="ignore"):
-        origin = np.fmin.reduce(x[:: len(x) // 8 + 1], axis=0, dtype=float, initial=np.inf)
-        origin[~np.isfinite(origin)] = 0
+        low, high = _range(x[:: len(x) // 8 + 1])
+        origin = np.where(np.isfinite(low) & (np.abs(low) > 8 * (high - low)), low, 0.0)
         count, total, squares, cubes = _power_sums(x, origin, y, n_classes, skewness)
         mean, n = _ratio(total, count), count.sum(axis=0)
         within = squares - (total * mean).sum(axis=0)
@@ -106,8 +106,7 @@ def of_block(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
 def _in_two_passes(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
     x = x.astype(float)
     x[np.isinf(x)] = np.nan
-    low = np.fmin.reduce(x, axis=0, initial=np.inf)
-    high = np.fmax.reduce(x, axis=0, initial=-np.inf)
+    low, high = _range(x)
     origin = np.where(np.isfinite(low), low, 0.0)
     size = np.maximum(np.maximum(-low, high), _TINY)
     scale = np.ldexp(0.5, np.frexp(size)[1])
@@ -135,18 +134,19 @@ def _power_sums(
     total, squares = np.zeros_like(count), np.zeros(n_columns)
     cubes = np.full(n_columns, 0.0 if skewness else np.nan)
     buffer = np.empty_like(x[:height], dtype=float)
-    has_gaps = False
+    has_gaps, is_ready = False, x.dtype == float and not origin.any()
     for start in range(0, n_rows, height):
         tile = x[start : start + height]
         members = membership(y[start : start + height], n_classes)
-        d = np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
+        d = tile if is_ready else np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
         if not has_gaps:
             tile_squares = np.einsum("ij,ij->j", d, d)
             has_gaps = not np.isfinite(tile_squares).all()
         if has_gaps:
             finite = np.isfinite(tile)
-            bits = d.view(np.int64)
-            bits *= finite  # Zeroes the gaps without the branch that masked assignment takes.
+            # Multiplying the bits zeroes the gaps without the branch that a mask would take.
+            bits = np.multiply(d.view(np.int64), finite, out=buffer[: len(tile)].view(np.int64))
+            d = bits.view(float)
             count -= members @ (~finite).astype(float)
             tile_squares = np.einsum("ij,ij->j", d, d)
         total += members @ d
@@ -163,6 +163,12 @@ def membership(y: Array, n_classes: int) -> Any:
     from scipy.sparse import csc_array
 
     return csc_array((np.ones(len(y)), y, np.arange(len(y) + 1)), shape=(n_classes, len(y)))
+
+
+def _range(x: Array) -> tuple[Array, Array]:
+    """The least and greatest value of each column, NaN aside."""
+    low = np.fmin.reduce(x, axis=0, dtype=float, initial=np.inf)
+    return low, np.fmax.reduce(x, axis=0, dtype=float, initial=-np.inf)
 
 
 def _ratio(total: Array, count: Array) -> Array:

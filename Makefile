@@ -1,0 +1,25 @@
+# Every target builds what it needs in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+PIP_OPTIONS ?=
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/has-plot
+	$(BIN)/python examples/quickstart.py
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/has-test $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable ".[$*]"
+	touch $@

@@ -1,0 +1,73 @@
+"""Scores both kappa estimates on problems with known answers, beside a plain kNN estimator."""
+
+import argparse
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from problems import PROBLEMS
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import scale
+from tqdm import tqdm
+
+import pandas_imbx  # noqa: F401
+
+PREVALENCES = [0.5, 0.1, 0.03]
+
+
+def plain_knn(frame: pd.DataFrame) -> float:
+    """The poster's formula, from first neighbours over every standardised column."""
+    x = np.nan_to_num(scale(pd.get_dummies(frame.drop(columns="y")).to_numpy(float)))
+    parts, divergences = [x[frame["y"]], x[~frame["y"]]], []
+    for own, other in (parts, parts[::-1]):
+        rho = NearestNeighbors(n_neighbors=1).fit(own).kneighbors()[0]
+        nu = NearestNeighbors(n_neighbors=1).fit(other).kneighbors(own)[0]
+        divergences.append(
+            x.shape[1] * np.log(nu / rho).mean() + np.log(len(other) / (len(own) - 1))
+        )
+    return 1 - np.exp(-np.prod(divergences) / sum(divergences)) if min(divergences) > 0 else 0.0
+
+
+def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
+    problem = PROBLEMS[name]
+    frame = problem.table(rows, prevalence, np.random.default_rng([seed, *name.encode()]))
+    bound = frame.imbx.kappa_bound("y", progress=False)
+    attainable = frame.imbx.attainable_kappa("y", progress=False)
+    limit, best = problem.limit(), problem.best_kappa(prevalence)
+    return {
+        "problem": name,
+        "prevalence": prevalence,
+        "plain kNN": abs(plain_knn(frame) - limit),
+        "kappa_bound": abs(bound.kappa - limit),
+        "bound covers": bound.ci.low <= limit <= bound.ci.high,
+        "bound as best": abs(bound.kappa - best),
+        "attainable_kappa": abs(attainable.kappa - best),
+        "attainable covers": attainable.ci.low - 1e-9 <= best <= attainable.ci.high,
+        "width": attainable.ci.high - attainable.ci.low,
+        "ceiling holds": attainable.ceiling >= best,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one small table for each problem")
+    quick = parser.parse_args().quick
+    settings = ([0.5], [0], [200]) if quick else (PREVALENCES, range(4), [3_000])
+    scores = pd.DataFrame([score(*case) for case in tqdm(list(product(PROBLEMS, *settings)))])
+
+    errors = ["plain kNN", "kappa_bound", "bound as best", "attainable_kappa"]
+    by_problem = scores.groupby("problem", sort=False)[errors].mean()
+    by_problem.loc["mean"], by_problem.loc["worst table"] = (
+        scores[errors].mean(),
+        scores[errors].max(),
+    )
+    by_prevalence = scores.drop(columns="problem").groupby("prevalence", sort=False).mean()
+    by_prevalence.loc["all"] = by_prevalence.mean()
+    print(
+        "Absolute errors: the first two against the exact limit, the others against the best kappa"
+    )
+    print(by_problem.round(3).to_string(), by_prevalence.round(3).to_string(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Two-class problems whose densities, and so whose best kappa and divergences, are known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.metrics import roc_curve
+
+
+class Independent:
+    """Independent columns, each with its own scipy distribution."""
+
+    def __init__(self, *columns):
+        self.columns = columns
+
+    def rvs(self, size, random_state):
+        return np.column_stack([c.rvs(size=size, random_state=random_state) for c in self.columns])
+
+    def logpdf(self, x):
+        densities = [
+            getattr(c, "logpmf" if hasattr(c.dist, "pmf") else "logpdf") for c in self.columns
+        ]
+        return sum(density(column) for density, column in zip(densities, x.T, strict=True))
+
+
+class Board:
+    """Uniform within the squares of a 3 by 3 board, with nine rows in ten on one colour."""
+
+    def __init__(self, colour):
+        favoured = np.arange(9) % 2 == colour
+        self.shares = np.where(favoured, 0.9 / favoured.sum(), 0.1 / (~favoured).sum())
+
+    def rvs(self, size, random_state):
+        squares = random_state.choice(9, size, p=self.shares)
+        return np.column_stack(np.divmod(squares, 3)) + random_state.random((size, 2))
+
+    def logpdf(self, x):
+        return np.log(self.shares[x.astype(int) @ [3, 1]])
+
+
+@dataclass
+class Problem:
+    common: object
+    rare: object
+    noise: int
+    dress: Callable[[pd.DataFrame], pd.DataFrame] = lambda frame: frame
+
+    def table(self, rows: int, prevalence: float, rng: np.random.Generator) -> pd.DataFrame:
+        y = np.arange(rows) < round(rows * prevalence)
+        x = np.vstack([self.rare.rvs(y.sum(), rng), self.common.rvs((~y).sum(), rng)])
+        noise = pd.DataFrame(rng.normal(size=(rows, self.noise))).add_prefix("noise")
+        return self.dress(pd.DataFrame(x).add_prefix("x")).join(noise).assign(y=y)
+
+    @cached_property
+    def _log_ratios(self) -> list[np.ndarray]:
+        rng = np.random.default_rng(0)
+        draws = (density.rvs(200_000, rng) for density in (self.common, self.rare))
+        return [self.rare.logpdf(x) - self.common.logpdf(x) for x in draws]
+
+    def limit(self) -> float:
+        divergences = np.abs([ratios.mean() for ratios in self._log_ratios])
+        return 1 - np.exp(-divergences.prod() / divergences.sum()) if divergences.all() else 0.0
+
+    def best_kappa(self, p: float) -> float:
+        ratios = np.concatenate(self._log_ratios)
+        alarms, recall, _ = roc_curve(np.arange(len(ratios)) >= len(ratios) / 2, ratios)
+        errors, flagged = p * (1 - recall) + (1 - p) * alarms, p * recall + (1 - p) * alarms
+        return (1 - errors / (p + flagged - 2 * p * flagged)).max()
+
+
+def repeated(common, rare, times: int, noise: int) -> Problem:
+    return Problem(Independent(*[common] * times), Independent(*[rare] * times), noise)
+
+
+def _levels(seed: int) -> Independent:
+    shares = np.random.default_rng(seed).dirichlet([1.5] * 80)
+    return Independent(stats.rv_discrete(values=(range(80), shares)).freeze())
+
+
+_NORMAL, _normal = stats.norm(), stats.multivariate_normal
+_CHAIN = 0.8 ** np.abs(np.subtract.outer(range(8), range(8)))
+
+PROBLEMS = {
+    "noise only": repeated(_NORMAL, _NORMAL, 1, noise=11),
+    "2 columns among 100": repeated(_NORMAL, stats.norm(1.3), 2, noise=98),
+    "50 weak columns": repeated(_NORMAL, stats.norm(0.3), 50, noise=0),
+    "correlated chain": Problem(_normal(cov=_CHAIN), _normal(np.eye(8)[3], _CHAIN), noise=4),
+    "opposite correlation": Problem(
+        _normal(cov=[[1, 0.7], [0.7, 1]]), _normal(cov=[[1, -0.7], [-0.7, 1]]), noise=10
+    ),
+    "wider in 12 columns": repeated(_NORMAL, stats.norm(0, 1.5), 12, noise=4),
+    "Cauchy tails": repeated(stats.cauchy(), stats.cauchy(2), 3, noise=5),
+    "lognormal": repeated(stats.lognorm(2), stats.lognorm(2, scale=8), 3, noise=5),
+    "counts": repeated(stats.poisson(1), stats.poisson(2), 5, noise=5),
+    "80 levels": Problem(_levels(1), _levels(2), 5, lambda frame: "level " + frame.astype(str)),
+    "telling gaps": Problem(
+        Independent(_NORMAL, stats.bernoulli(0.1)),
+        Independent(stats.norm(1), stats.bernoulli(0.6)),
+        noise=5,
+        dress=lambda frame: frame.assign(x1=np.sin(frame.index).where(frame["x1"] == 0)),
+    ),
+    "3 by 3 board": Problem(Board(0), Board(1), noise=4),
+}
