@@ -1,14 +1,14 @@
 """The calls of ``df.imbx``: their signatures and docstrings."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 
 import pandas as pd
 
-from pandas_imbx._analyses import attainable, bound, check, comparison, imbalance, report
+from pandas_imbx import _lazy as lazy
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._errors import ImbxError, warn
-from pandas_imbx._intake.roles import Roles, mask
-from pandas_imbx._intake.table import FrameSource, Source, read
 from pandas_imbx._options import (
     ALPHA,
     CONFIDENCE_LEVEL,
@@ -18,13 +18,13 @@ from pandas_imbx._options import (
     RNG,
     Estimation,
     K,
+    Roles,
     Testing,
     require_choice,
     require_count,
     require_number,
 )
 from pandas_imbx._plot_accessor import PlotAccessor
-from pandas_imbx._stats import balance
 from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Seed, Vector
 
 
@@ -38,11 +38,11 @@ class ImbxAccessor:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def _source(self, roles: Roles) -> Source:
-        return FrameSource(self._frame, roles)
+    def _source(self, roles: Roles) -> lazy.table.Source:
+        return lazy.table.FrameSource(self._frame, roles)
 
     def _counts(self, target: Vector) -> Array:
-        return read(self._source(Roles(target, features=[]))).classes.counts
+        return lazy.table.read(self._source(Roles(target, features=[]))).classes.counts
 
     @property
     def plot(self) -> PlotAccessor:
@@ -58,7 +58,7 @@ class ImbxAccessor:
         >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
         3.0
         """
-        return balance.imbalance_ratio(self._counts(target))
+        return lazy.balance.imbalance_ratio(self._counts(target))
 
     @with_shared_options
     def adjusted_ir(
@@ -94,10 +94,10 @@ class ImbxAccessor:
         require_number("lam", lam)
         require_choice("count", count, Count)
         testing = Testing(alpha, correction, skew_adjust)
-        table = read(self._source(Roles(target, features, exclude, include)), testing)
-        tests = imbalance.feature_tests(table, testing)
+        table = lazy.table.read(self._source(Roles(target, features, exclude, include)), testing)
+        tests = lazy.imbalance.feature_tests(table, testing)
         p = tests.n_tested if count == "all" else tests.n_discriminative
-        return balance.adjusted_ir(table.classes.counts, p, float(lam))
+        return lazy.balance.adjusted_ir(table.classes.counts, p, float(lam))
 
     @with_shared_options
     def imbalance_degree(self, target: Vector, *, distance: Distance = DISTANCE) -> float:
@@ -112,7 +112,7 @@ class ImbxAccessor:
             How the class shares are compared with equal shares.
         """
         require_choice("distance", distance, Distance)
-        return balance.imbalance_degree(self._counts(target), distance)
+        return lazy.balance.imbalance_degree(self._counts(target), distance)
 
     @with_shared_options
     def lrid(self, target: Vector, *, normalize: bool = False) -> float:
@@ -123,7 +123,7 @@ class ImbxAccessor:
         normalize : bool
             Divide by the number of rows, with which it otherwise grows.
         """
-        return balance.lrid(self._counts(target), normalize)
+        return lazy.balance.lrid(self._counts(target), normalize)
 
     @with_shared_options
     def feature_tests(
@@ -160,8 +160,8 @@ class ImbxAccessor:
         b          NaN           False
         """
         testing = Testing(alpha, correction, skew_adjust)
-        table = read(self._source(Roles(target, features, exclude, include)), testing)
-        return imbalance.feature_tests(table, testing, positive).to_frame()
+        table = lazy.table.read(self._source(Roles(target, features, exclude, include)), testing)
+        return lazy.imbalance.feature_tests(table, testing, positive).to_frame()
 
     @with_shared_options
     def metrics(
@@ -190,10 +190,14 @@ class ImbxAccessor:
             ``adjusted_ir``, ``imbalance_degree``, ``lrid``, ``c1`` and ``c2``.
         """
         testing = Testing(alpha, correction, skew_adjust)
-        table = read(self._source(Roles(target, features, exclude, include, by=by)), testing)
+        table = lazy.table.read(
+            self._source(Roles(target, features, exclude, include, by=by)), testing
+        )
         if by is not None:
-            return imbalance.metrics_by(table, testing)
-        return imbalance.metrics(table.classes.counts, imbalance.feature_tests(table, testing))
+            return lazy.imbalance.metrics_by(table, testing)
+        return lazy.imbalance.metrics(
+            table.classes.counts, lazy.imbalance.feature_tests(table, testing)
+        )
 
     @with_shared_options
     def select_discriminative(
@@ -220,9 +224,9 @@ class ImbxAccessor:
             Columns to keep whatever their test says. They are still tested, unless excluded.
         """
         testing = Testing(alpha, correction, skew_adjust)
-        kept = mask(self._frame.columns, keep, "keep")
+        kept = lazy.roles.mask(self._frame.columns, keep, "keep")
         source = self._source(Roles(target, features, exclude, include))
-        tests = imbalance.feature_tests(read(source, testing), testing)
+        tests = lazy.imbalance.feature_tests(lazy.table.read(source, testing), testing)
         kept[source.candidates.positions[tests.discriminative]] = True
         return self._frame.iloc[:, (kept | source.candidates.has_role).nonzero()[0].tolist()]
 
@@ -242,7 +246,7 @@ class ImbxAccessor:
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
         progress: bool | None = None,
-    ) -> bound.KappaBound:
+    ) -> lazy.bound.KappaBound:
         """Crow and Watts' limit on Cohen's kappa, ``1 - 2**-CDR``.
 
         The formula is an approximation for roughly equal classes. To plan a model at the table's
@@ -265,8 +269,8 @@ class ImbxAccessor:
                 raise ImbxError("max_features selects, so it needs select=True. Or use features=.")
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         source = self._source(Roles(target, features, exclude, include, groups))
-        return bound.kappa_bound(
-            read(source, None, estimation), estimation, k, max_features, select
+        return lazy.bound.kappa_bound(
+            lazy.table.read(source, None, estimation), estimation, k, max_features, select
         )
 
     @with_shared_options
@@ -283,7 +287,7 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> attainable.AttainableKappa:
+    ) -> lazy.attainable.AttainableKappa:
         """The best Cohen's kappa that a classifier can reach at the table's own class shares.
 
         It is estimated from a blend of cross-validated learners, so structure that none of them
@@ -291,7 +295,9 @@ class ImbxAccessor:
         """
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         source = self._source(Roles(target, features, exclude, include, groups))
-        return attainable.attainable_kappa(read(source, None, estimation), estimation, positive)
+        return lazy.attainable.attainable_kappa(
+            lazy.table.read(source, None, estimation), estimation, positive
+        )
 
     @with_shared_options
     def compare(
@@ -308,7 +314,7 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> comparison.Comparison:
+    ) -> lazy.comparison.Comparison:
         """Hold a model's predictions against both limits, and give a verdict.
 
         The predictions must be out of sample, as those of ``cross_val_predict`` are.
@@ -317,7 +323,9 @@ class ImbxAccessor:
             raise ImbxError("predicted is None. Pass the model's out-of-sample labels.")
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         source = self._source(Roles(target, features, exclude, include, groups, predicted))
-        return comparison.compare(read(source, None, estimation), estimation, positive)
+        return lazy.comparison.compare(
+            lazy.table.read(source, None, estimation), estimation, positive
+        )
 
     @with_shared_options
     def report(
@@ -336,12 +344,14 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> report.Report:
+    ) -> lazy.report.Report:
         """The classes, both kappa estimates and the features, opening with a plain summary."""
         testing = Testing(alpha, correction, skew_adjust)
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         source = self._source(Roles(target, features, exclude, include, groups))
-        return report.report(read(source, testing, estimation), testing, estimation, positive)
+        return lazy.report.report(
+            lazy.table.read(source, testing, estimation), testing, estimation, positive
+        )
 
     @with_shared_options
     def check(
@@ -391,15 +401,15 @@ class ImbxAccessor:
         - max_ir=2, but the table has 3.
         """
         require_choice("on_fail", on_fail, OnFail)
-        limits = check.Limits(
+        limits = lazy.check.Limits(
             max_ir, max_adjusted_ir, min_class_size, min_discriminative, min_kappa
         )
         testing = Testing(alpha, correction, skew_adjust)
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         roles = Roles(target, features, exclude, include, groups)
         source = self._source(roles if limits.need_features else Roles(target, features=[]))
-        if failures := check.failures(source, limits, testing, estimation):
+        if failures := lazy.check.failures(source, limits, testing, estimation):
             if on_fail == "raise":
-                raise check.CheckError(failures)
-            warn(str(check.CheckError(failures)))
+                raise lazy.check.CheckError(failures)
+            warn(str(lazy.check.CheckError(failures)))
         return self._frame

@@ -10,7 +10,7 @@ import numpy as np
 
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._stats.corrections import is_correction
-from pandas_imbx._typing import Seed
+from pandas_imbx._typing import Names, Seed, Vector
 
 ALPHA: Final = 0.05
 CONFIDENCE_LEVEL: Final = 0.95
@@ -38,6 +38,19 @@ def require_choice(name: str, value: object, literal: object) -> None:
     if not isinstance(value, str) or value not in choices:
         valid = listing(choices, most=len(choices))
         raise ImbxError(f"{name} cannot be {quote(value)}; the choices are {valid}.")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What a call says about the frame's columns."""
+
+    target: Vector
+    features: Names = None
+    exclude: Names = None
+    include: Names = None
+    groups: Vector = None
+    predicted: Vector = None
+    by: Vector = None
 
 
 @dataclass(frozen=True)

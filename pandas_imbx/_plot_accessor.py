@@ -1,16 +1,14 @@
 """The calls of ``df.imbx.plot``."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
-from pandas_imbx._analyses import attainable, bound, comparison, imbalance
-from pandas_imbx._analyses.features import cut_off
-from pandas_imbx._display import plots
+from pandas_imbx import _lazy as lazy
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._errors import warn
-from pandas_imbx._intake.roles import Roles
-from pandas_imbx._intake.table import Source, Table, read
-from pandas_imbx._options import ALPHA, CONFIDENCE_LEVEL, MAX_ROWS, RNG, Estimation, Testing
+from pandas_imbx._options import ALPHA, CONFIDENCE_LEVEL, MAX_ROWS, RNG, Estimation, Roles, Testing
 from pandas_imbx._typing import Names, Seed, Vector
 
 if TYPE_CHECKING:
@@ -20,44 +18,44 @@ if TYPE_CHECKING:
 class PlotAccessor:
     """Plots of a table. Each returns its matplotlib Axes."""
 
-    def __init__(self, source: Callable[[Roles], Source]) -> None:
+    def __init__(self, source: Callable[[Roles], lazy.table.Source]) -> None:
         self._source = source
 
     def _read(
         self, roles: Roles, testing: Testing | None = None, estimation: Estimation | None = None
-    ) -> Table:
-        plots.require_matplotlib()  # before the slow part
-        table = read(self._source(roles), testing, estimation)
+    ) -> lazy.table.Table:
+        lazy.plots.require_matplotlib()  # before the slow part
+        table = lazy.table.read(self._source(roles), testing, estimation)
         for note in table.sample.doubts if estimation else ():  # A plot has no notes.
             warn(note)
         return table
 
     @with_shared_options
-    def classes(self, target: Vector, *, ax: "Axes | None" = None) -> "Axes":
+    def classes(self, target: Vector, *, ax: Axes | None = None) -> Axes:
         """The size of each class; among very many, of the largest and the smallest."""
         table = self._read(Roles(target, features=[]))
-        return plots.classes(imbalance.class_sizes(table.classes), ax)
+        return lazy.plots.classes(lazy.imbalance.class_sizes(table.classes), ax)
 
     @with_shared_options
     def features(
         self,
         target: Vector,
         *,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         features: Names = None,
         exclude: Names = None,
         include: Names = None,
         alpha: float = ALPHA,
         correction: str | None = None,
         skew_adjust: bool = False,
-    ) -> "Axes":
+    ) -> Axes:
         """The evidence for the strongest features, with the cut-off that they must pass."""
         testing = Testing(alpha, correction, skew_adjust)
         table = self._read(Roles(target, features, exclude, include), testing)
-        tests = imbalance.feature_tests(table, testing)
+        tests = lazy.imbalance.feature_tests(table, testing)
         evidence = tests.evidence(len(table.classes))
-        cut = cut_off(tests, evidence, testing)
-        return plots.features(table.columns.names, evidence, tests.discriminative, cut, ax)
+        cut = lazy.features.cut_off(tests, evidence, testing)
+        return lazy.plots.features(table.columns.names, evidence, tests.discriminative, cut, ax)
 
     @with_shared_options
     def kappa(
@@ -65,7 +63,7 @@ class PlotAccessor:
         target: Vector,
         *,
         predicted: Vector = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         features: Names = None,
         exclude: Names = None,
         include: Names = None,
@@ -74,20 +72,20 @@ class PlotAccessor:
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
         progress: bool | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Crow and Watts' curve of kappa against CDR, with this table and any model on it."""
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         roles = Roles(target, features, exclude, include, groups, predicted)
         table = self._read(roles, None, estimation)
-        model = None if predicted is None else comparison.model_kappa(table, confidence_level)
-        return plots.kappa(bound.kappa_bound(table, estimation), model, ax)
+        model = None if predicted is None else lazy.comparison.model_kappa(table, confidence_level)
+        return lazy.plots.kappa(lazy.bound.kappa_bound(table, estimation), model, ax)
 
     @with_shared_options
     def prevalence(
         self,
         target: Vector,
         *,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         features: Names = None,
         exclude: Names = None,
         include: Names = None,
@@ -97,9 +95,11 @@ class PlotAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> "Axes":
+    ) -> Axes:
         """The attainable kappa as the positive one of two classes grows rarer."""
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         table = self._read(Roles(target, features, exclude, include, groups), None, estimation)
-        attainable.require_two_classes(table.classes)
-        return plots.prevalence(attainable.attainable_kappa(table, estimation, positive), ax)
+        lazy.attainable.require_two_classes(table.classes)
+        return lazy.plots.prevalence(
+            lazy.attainable.attainable_kappa(table, estimation, positive), ax
+        )

@@ -16,7 +16,6 @@ from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.roles import (
-    Roles,
     Vectors,
     by_keys,
     find_candidates,
@@ -25,6 +24,7 @@ from pandas_imbx._intake.roles import (
 )
 from pandas_imbx._intake.survey import M
 from pandas_imbx._intake.table import Source
+from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
 
 try:

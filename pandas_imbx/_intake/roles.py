@@ -10,20 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
-from pandas_imbx._typing import Array, Names, Vector
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What a call says about the frame's columns."""
-
-    target: Vector
-    features: Names = None
-    exclude: Names = None
-    include: Names = None
-    groups: Vector = None
-    predicted: Vector = None
-    by: Vector = None
+from pandas_imbx._options import Roles
+from pandas_imbx._typing import Array
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from pandas_imbx._errors import ImbxError, warn
 from pandas_imbx._intake import draw, dtypes, labels, predictions
 from pandas_imbx._intake.columns import Columns, decide
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.roles import Candidates, Roles, Vectors, find_candidates, find_vectors
+from pandas_imbx._intake.roles import Candidates, Vectors, find_candidates, find_vectors
 from pandas_imbx._intake.sample import MOST_CLASSES, Sample, prepare, refuse_too_many_classes
 from pandas_imbx._intake.summary import Summary, summarise
 from pandas_imbx._intake.survey import M, has_categories, merge_by_key, survey
-from pandas_imbx._options import Estimation, Testing
+from pandas_imbx._options import Estimation, Roles, Testing
 from pandas_imbx._typing import Array
 
 _UNSTABLE = "The frame gave different rows when it was read again. Call .persist() on it first."

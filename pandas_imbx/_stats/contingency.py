@@ -6,6 +6,7 @@ from pandas_imbx._typing import Array
 
 _MOST_DRAWS, _FEWEST_DRAWS = 9_999, 199
 _CELLS_TO_DRAW = 2_000_000
+_WORTH_BOUNDING = 10
 _CLEARLY_NULL = 200  # Stop once so many simulated tables are as extreme (Besag and Clifford 1991).
 
 
@@ -18,15 +19,17 @@ def chi_square(table: Array) -> tuple[float, float, bool]:
 
     expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
     statistic = float(((table - expected) ** 2 / expected).sum())
+    df = (table.shape[0] - 1) * (table.shape[1] - 1)
     if expected.min() >= 1 and (expected >= 5).mean() >= 0.8:  # Cochran's rule
-        df = (table.shape[0] - 1) * (table.shape[1] - 1)
         return statistic, float(chdtrc(df, statistic)), False
 
     # Simulation cannot resolve the small p-values that corrections need; a bound can.
     draws = int(np.clip(_CELLS_TO_DRAW // table.size, _FEWEST_DRAWS, _MOST_DRAWS))
-    bound = 2 * min(_one_cell_bound(table, expected), _many_cell_bound(table))
-    pvalue = bound if bound < 1 / (draws + 1) else _simulate(table, statistic, draws)
-    return statistic, pvalue, True
+    if statistic > df + _WORTH_BOUNDING:
+        bound = 2 * min(_one_cell_bound(table, expected), _many_cell_bound(table))
+        if bound < 1 / (draws + 1):
+            return statistic, bound, True
+    return statistic, _simulate(table, statistic, draws), True
 
 
 def _simulate(table: Array, statistic: float, draws: int) -> float:
@@ -36,10 +39,10 @@ def _simulate(table: Array, statistic: float, draws: int) -> float:
     levels, classes = np.sort(table.sum(axis=1)), np.sort(table.sum(axis=0))
     expected = np.outer(levels, classes / classes.sum())
     tables = random_table(levels, classes, seed=np.random.default_rng(0))
-    batch = int(np.clip(_CELLS_TO_DRAW // table.size, 1, 500))
+    most_at_once = max(_CELLS_TO_DRAW // table.size, 1)
     drawn = extreme = 0
     while drawn < draws and extreme < _CLEARLY_NULL:
-        null = tables.rvs(min(batch, draws - drawn))
+        null = tables.rvs(min(2 * _CLEARLY_NULL + drawn, most_at_once, draws - drawn))
         statistics = ((null - expected) ** 2 / expected).sum(axis=(1, 2))
         extreme += int((statistics >= statistic * (1 - 1e-9)).sum())
         drawn += len(null)

@@ -5,7 +5,8 @@ import numpy as np
 from pandas_imbx._stats.sampling import Rows
 from pandas_imbx._typing import Array
 
-_BUCKETS, _DRAWS = 200, 1_000
+_BUCKETS = 200
+_DRAWS = (20, 100)  # batches, and draws in each
 # A row also serves as a neighbour, which adds about as much variance as its own term shows.
 _NEIGHBOUR_NOISE = np.sqrt(2)
 # Neighbours cannot follow a density far into its tail, so the divergences come out low.
@@ -61,8 +62,11 @@ def limit_interval(
     buckets = np.zeros((_BUCKETS, *divergences.shape))
     bucket = rng.permutation(rows.units.max() + 1)[rows.units] % _BUCKETS
     np.add.at(buckets, (bucket, rows.y), deviations)
-    noise = np.tensordot(rng.standard_normal((_DRAWS, _BUCKETS)), buckets, 1)
-    draws = resistor_average(divergences + _NEIGHBOUR_NOISE * noise)
-    low = np.quantile(limit(draws, totals), (1 - level) / 2)
-    high = np.quantile(limit(draws * (1 + _SHORTFALL), totals), (1 + level) / 2)
-    return float(low), float(high)
+    lows, highs = [], []
+    for multipliers in rng.standard_normal((*_DRAWS, _BUCKETS)):
+        cdr = resistor_average(
+            divergences + _NEIGHBOUR_NOISE * np.tensordot(multipliers, buckets, 1)
+        )
+        lows.append(limit(cdr, totals))
+        highs.append(limit(cdr * (1 + _SHORTFALL), totals))
+    return float(np.quantile(lows, (1 - level) / 2)), float(np.quantile(highs, (1 + level) / 2))

@@ -51,7 +51,7 @@ def cross_fitted_scores(
     """
     training = np.delete(np.arange(N_FOLDS), held_out)
     scorer = np.where(folds == held_out, rng.choice(training, len(folds)), folds)
-    scores = np.zeros((len(BASES), len(folds), rows.n_classes))
+    scores = np.zeros((len(BASES), len(folds), rows.n_classes), np.float32)
     for fold in training:
         fit = thin(np.flatnonzero((folds != held_out) & (folds != fold)), rows.y, FIT_ROWS, rng)
         new = np.flatnonzero(scorer == fold)

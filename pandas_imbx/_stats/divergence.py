@@ -144,7 +144,7 @@ def _along_projection(
     for a, b in combinations(range(len(members)), 2):
         pair = np.concatenate([members[a], members[b]])
         is_b, queried = y[pair] == b, is_query[pair]
-        score = scores[pair, a] - scores[pair, b]
+        score = np.subtract(scores[pair, a], scores[pair, b], dtype=float)
         score /= score.std() or 1
         # Scores of discrete columns tie. A little noise gives them a density and costs no signal.
         # It also redraws the gaps between neighbours, whose chance averages out over the draws.
