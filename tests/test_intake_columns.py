@@ -138,10 +138,16 @@ def test_identifiers_are_skipped_unless_named(name, column, reason, backend):
 
 @pytest.mark.parametrize(
     ("name", "column"),
-    [("income", SPARSE_INTEGERS), ("id", np.arange(N) * 1.0), ("shop_id", np.arange(N) // 2)],
+    [("income", SPARSE_INTEGERS), ("counter", np.arange(N) * 1.0), ("shop_id", np.arange(N) // 2)],
 )
 def test_what_is_not_an_identifier(name, column):
     assert row_of(column, name)["test"] == "pearson"
+
+
+def test_an_identifier_stored_as_floats_is_used_but_named():
+    with pytest.warns(ImbxWarning, match="Used 'id' as a feature because it holds floats"):
+        assert row_of(np.arange(N) * 1.0, "id")["test"] == "pearson"
+    assert row_of(np.arange(N) + 0.5, "id")["test"] == "pearson"
 
 
 def test_a_short_frame_has_no_identifiers():

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,12 @@ def test_lookalike_labels_stay_apart(twins):
     with pytest.warns(ImbxWarning, match="differ only by") as caught:
         assert pd.DataFrame({"y": [*twins, *twins, "z"]}).imbx.metrics("y")["n_classes"] == 3
     assert all(repr(label) in str(caught[0].message) for label in twins)
+
+
+@pytest.mark.parametrize("stray", ["Total", "y", "?"])
+def test_a_row_that_is_not_data_is_named(stray):
+    with pytest.warns(ImbxWarning, match=re.escape(f"Counted {stray!r} as a class")):
+        assert pd.DataFrame({"y": [*"aaabb", stray]}).imbx.imbalance_ratio("y") == 3
 
 
 @pytest.mark.parametrize(

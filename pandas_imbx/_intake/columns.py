@@ -1,5 +1,6 @@
 """Decides whether each candidate column is numeric, nominal or skipped."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ def decide(
     names, is_numeric = candidates.names, families <= Family.ORDERED
     may_skip = ~candidates.trusted & (classes.counts.sum() >= FEWEST_ROWS)
     reasons = dict.fromkeys(survey.unreadable, UNREADABLE)
-    misread, twins = {}, {}
+    misread, twins, float_ids = {}, {}, []
     for column, text in survey.text.items():
         if column in reasons:
             continue
@@ -67,12 +68,16 @@ def decide(
             twins[column] = text.twins
     for column, run in survey.runs.items():
         if may_skip[column] and column not in survey.not_runs and run.is_identifier(names[column]):
-            reasons[column] = IDENTIFIER
+            if families[column] == Family.FLOAT:
+                float_ids.append(names[column])
+            else:
+                reasons[column] = IDENTIFIER
 
     notes = [
         _skipped_note(names, reasons),
         _misread_note(names, misread, survey),
         _twins_note(names, twins),
+        _float_id_note(float_ids),
     ]
     reasons |= {c: DATES_AS_TEXT if f == "date" else NUMBERS_AS_TEXT for c, f in misread.items()}
     kinds = np.array(["nominal", "numeric"], object)[is_numeric.astype(int)]
@@ -130,6 +135,15 @@ def _misread_note(names: pd.Index, misread: dict[int, str], survey: Survey) -> s
         f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
         f"{listing(sorted(misread), show)}. To use such cells as levels, convert the column with "
         ".astype('category')."
+    )
+
+
+def _float_id_note(names: list[Hashable]) -> str:
+    if not names:
+        return ""
+    return (
+        f"Used {listing(names)} as a feature because it holds floats, but it looks like an "
+        "identifier; blank rows in a file turn integers to floats. Name it in exclude= or include=."
     )
 
 

@@ -16,6 +16,7 @@ _WHOLE_NAMES = re.compile(
     r"unnamed: \d+.*|level_\d+|__index_level_\d+__|no\.?|#|"
     r"(row|customer|user|patient|order|account|record|serial|case)[ _]?(id|no|num|number)"
 )
+_ANY_HINT = re.compile("id|key|index|row|no|num|unnamed|level_|#")  # spares most names the rest
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,12 @@ class Run:
         dense = 2 * n > self.high - self.low
         suspect = self.rising or self.falling or dense or is_named_like_id(name)
         return suspect and self.distinct.count == n and 2 * n >= FEWEST_ROWS
+
+
+def named_like_ids(names: list[Hashable]) -> list[int]:
+    """The places of the names that suggest an identifier."""
+    hinted = (place for place, name in enumerate(names) if _ANY_HINT.search(str(name).lower()))
+    return [place for place in hinted if is_named_like_id(names[place])]
 
 
 def is_named_like_id(name: Hashable) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote
 from pandas_imbx._typing import Array
 
 MOST_CLASSES = 1_000
+_STRAY_LABELS = ("total", "subtotal", "grand total", "sum", "?", "-", "nan", "na", "n/a", "#n/a")
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
     return Classes(labels, np.array([counts[label] for label in labels], dtype=np.int64))
 
 
-def label_notes(classes: Classes, n_unlabelled: int) -> list[str]:
+def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:
     notes = []
     if n_unlabelled:
         notes.append(
@@ -135,6 +137,14 @@ def label_notes(classes: Classes, n_unlabelled: int) -> list[str]:
             "Labels that differ only by case, spaces or type are kept as separate classes: "
             f"{listing(twins, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they mean the "
             "same, merge them, for example with .astype(str).str.strip().str.lower()."
+        )
+    stray = {*_STRAY_LABELS, str(target_name).strip().casefold()}
+    few = classes.counts <= max(1, 0.02 * classes.counts.sum())
+    strays = [v for v in compress(classes.labels, few) if str(v).strip().casefold() in stray]
+    if strays and len(classes) > 2:
+        notes.append(
+            f"Counted {listing(strays)} as a class, though it looks like a total, a repeated "
+            "header or a missing label. If so, drop its rows: it decides the imbalance ratio."
         )
     return notes
 

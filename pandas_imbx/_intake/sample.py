@@ -9,7 +9,7 @@ import pandas as pd
 from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.draw import Drawn
-from pandas_imbx._intake.identifiers import is_named_like_id
+from pandas_imbx._intake.identifiers import named_like_ids
 from pandas_imbx._intake.labels import Classes
 from pandas_imbx._stats.design import Design, build_design
 from pandas_imbx._stats.leaks import find_copies, is_notable, single_column_skill
@@ -122,8 +122,7 @@ def _varying_columns(drawn: Drawn, columns: Columns) -> tuple[Array, Array, list
 
 def _repeated_keys(x: Array, names: list[Any]) -> list[Any]:
     """Features named like an identifier, with many values that each occur a few times."""
-    named = (j for j, name in enumerate(names) if is_named_like_id(name))
-    whole = (j for j in named if (x[:, j] % 1 == 0).all())
+    whole = (j for j in named_like_ids(names) if (x[:, j] % 1 == 0).all())
     return [names[j] for j in whole if 20 <= len(np.unique(x[:, j])) < len(x)]
 
 

@@ -85,7 +85,12 @@ def survey(part: Part, columns: Array) -> Survey:
         return found
     families = part.families[columns]
     _survey_integers(part, columns[families == Family.INTEGER], found)
-    found.not_runs.update(columns[families == Family.FLOAT].tolist())
+    for column in columns[families == Family.FLOAT].tolist():
+        values = part.series(column).dropna().to_numpy(float)
+        if (np.abs(values) < _LARGEST_PLAIN_INTEGER).all() and (values == values.round()).all():
+            _note_run(values.astype(np.int64), part, column, found)
+        else:
+            found.not_runs.add(column)
     for column in columns[families > Family.INTEGER].tolist():
         if part.families[column] == Family.TIME:
             _note_origin(part, column, found)

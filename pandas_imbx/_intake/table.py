@@ -16,6 +16,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, warn
 from pandas_imbx._intake import draw, dtypes, labels, predictions
 from pandas_imbx._intake.columns import Columns, decide
+from pandas_imbx._intake.identifiers import named_like_ids
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.roles import Candidates, Vectors, find_candidates, find_vectors
 from pandas_imbx._intake.sample import MOST_CLASSES, Sample, prepare, refuse_too_many_classes
@@ -110,7 +111,9 @@ def read(
 ) -> Table:
     """Read what is needed for the feature tests, for the kappa estimates, or for both."""
     families = dtypes.families(source.candidates.dtypes)
-    undecided = np.flatnonzero(families != dtypes.Family.FLOAT)
+    needs_a_look = families != dtypes.Family.FLOAT
+    needs_a_look[named_like_ids(source.candidates.names.tolist())] = True
+    undecided = np.flatnonzero(needs_a_look)
     # A sample is planned on the first pass's partitions, and Dask cuts a file into others when
     # other columns are selected. So a call that samples selects the same columns twice.
     every = np.arange(len(families))
@@ -119,7 +122,8 @@ def read(
     labels.refuse_too_many(counts, has_categories(source.vectors.target.dtype))
     classes = labels.find_classes(counts, found.n_unlabelled)
     columns, column_notes = decide(source.candidates, families, found, classes)
-    notes = labels.label_notes(classes, found.n_unlabelled) + column_notes
+    notes = labels.label_notes(classes, found.n_unlabelled, source.vectors.target.name)
+    notes += column_notes
     for note in notes:
         warn(note)
 
