@@ -84,4 +84,5 @@ def _pool(initializer: Callable[[], Any] | None = None) -> Iterator[ThreadPoolEx
     try:
         yield pool
     finally:
-        pool.shutdown(cancel_futures=True)  # After Ctrl-C, only the running tasks finish.
+        # After Ctrl-C, return at once: the running tasks end unobserved and the rest never start.
+        pool.shutdown(wait=False, cancel_futures=True)

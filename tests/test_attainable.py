@@ -75,6 +75,12 @@ def test_a_rare_class_with_many_useless_columns(rng):
     assert found.kappa == approx(gaussian_best_kappa(2.5, 0.05), abs=0.08)
 
 
+def test_structure_that_takes_many_rows_to_learn(rng):
+    """The sign of a product of three columns is the label, so the best kappa is 1."""
+    frame = gaussians(rng, [6_000], 0, noise=5).assign(y=lambda f: f.x0 * f.x1 * f.x2 > 0)
+    assert frame.imbx.attainable_kappa("y").kappa > 0.93
+
+
 def test_hundreds_of_informative_levels(rng):
     """The level gives the label nine times in ten, so kappa is 0.8."""
     level = rng.integers(0, 200, 4_000)

@@ -117,8 +117,8 @@ def cut_off(tests: Tests, evidence: Array, testing: Testing) -> float:
     family = max(tests.n_tested, 1) if testing.correction else 1
     failed = np.nanmax(evidence[~tests.discriminative], initial=0)
     passed = evidence[tests.discriminative].min(initial=np.inf)
-    nominal = -ndtri(testing.alpha / family / 2)
-    return float(nominal if failed <= nominal <= passed else (failed + min(passed, failed + 1)) / 2)
+    margin = min(0.02, (passed - failed) / 2)
+    return float(np.clip(-ndtri(testing.alpha / family / 2), failed + margin, passed - margin))
 
 
 def _as_indicator(table: LevelCounts) -> moments.Moments:

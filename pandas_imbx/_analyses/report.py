@@ -92,7 +92,7 @@ def report(table: Table, testing: Testing, estimation: Estimation, positive: Any
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
     advice = _advice(bound, attainable, table.classes) if bound and attainable else ""
-    notes = [*(attainable.notes if attainable else table.notes), *notes]
+    notes = [*(sample.doubts if sample else []), *notes, *(attainable or table).notes]
     notes += tests.notes if tests else []
     sentences = [_imbalance(table.classes), _outlook(attainable), _watch(table, sample)]
     return Report(

@@ -129,7 +129,7 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
     ordered = classes.sort_values("count", ascending=False, kind="stable")
     labels = [name(label) for label in ordered.index]
     counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
-    bars = [count / counts[0] for count in counts]
+    bars = shares.copy()
     if len(labels) > _MOST_CLASSES:  # Both ends matter: the ratio is between them.
         middle = slice(_MOST_CLASSES // 2, 1 - _MOST_CLASSES // 2)
         labels[middle] = [f"({len(labels[middle]):,} more)"]

@@ -93,6 +93,8 @@ def kappa(bound: KappaBound, model: tuple[float, Interval] | None, ax: Axes | No
 
 
 def prevalence(result: AttainableKappa, ax: Axes | None) -> Axes:
+    from matplotlib.ticker import LogLocator
+
     assert result._curve is not None
     ax, own = _axes(ax), result._curve.own_share
     shares = np.geomspace(max(min(own / 5, 0.005), 2e-6), max(own, 0.5), 200)
@@ -101,8 +103,9 @@ def prevalence(result: AttainableKappa, ax: Axes | None) -> Axes:
     ax.set(xscale="log", ylim=(-0.02, 1.02), ylabel="Attainable Cohen's kappa")
     ax.set_title("Attainable kappa against prevalence")
     ax.set_xlabel(f"Share of class {name(result._curve.positive)}", parse_math=False, usetex=False)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if shares[0] > 5e-4 else (1,)))
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    ax.grid(color=_GREY, alpha=0.25, which="both")
+    ax.grid(color=_GREY, alpha=0.25)
     ax.legend(loc="best")
     return ax
 

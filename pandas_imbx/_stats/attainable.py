@@ -9,7 +9,7 @@ from pandas_imbx._stats.sampling import Rows
 from pandas_imbx._typing import Array
 
 RAREST = 1e-6  # the end of the prevalence curve
-_CURVE_POINTS = 57
+_CURVE_STEP, _CURVE_SMOOTHING = 0.2, 0.7  # in log odds
 # What the learners miss shrinks with the root of the smallest class. Upper ends allow this much.
 _UNLEARNED = 0.25
 # In standard errors. It is high because the blend has had several learners' luck to choose from.
@@ -64,9 +64,12 @@ def summarise(posterior: Array, rows: Rows, level: float) -> Best:
 
 def prevalence_curve(best: Best, rows: Rows, positive: int) -> tuple[Array, Array]:
     """Log odds of the positive class, the table's own among them, and the best kappa at each."""
+    from scipy.ndimage import gaussian_filter1d
+
     totals = rows.totals()
-    own, end = np.log(totals[positive] / totals[1 - positive]), -np.log(RAREST)
-    grid = np.union1d(np.r_[np.linspace(-end, end, _CURVE_POINTS), np.linspace(-5, 5, 100)], own)
+    own = np.log(totals[positive] / totals[1 - positive])
+    reach = int((abs(own) - np.log(RAREST)) / _CURVE_STEP) + 1
+    grid = own + _CURVE_STEP * np.arange(-reach, reach + 1)
 
     # With two classes every best rule is a cut in one order, so all cuts can be tried at once.
     order = np.argsort(
@@ -83,10 +86,14 @@ def prevalence_curve(best: Best, rows: Rows, positive: int) -> tuple[Array, Arra
         chance = share * (1 - rate) + (1 - share) * rate
         return np.asarray(2 * share * (1 - share) * (recall - alarms) / chance)
 
-    curve = np.array(
-        [kappas(observed[kappas(expected, p).argmax()], p) for p in 1 / (1 + np.exp(-grid))]
-    )
-    curve[grid == own] = best.kappa
+    smooth, excess = np.empty((2, len(grid)))
+    for point, share in enumerate(1 / (1 + np.exp(-grid))):
+        by_cut = kappas(expected, share)
+        smooth[point] = by_cut.max()
+        excess[point] = kappas(observed[by_cut.argmax()], share) - by_cut.max()
+    # What the labels add jumps as single rows cross the cut, so it is averaged over nearby shares.
+    curve = smooth + gaussian_filter1d(excess, _CURVE_SMOOTHING / _CURVE_STEP)
+    curve += (best.kappa - curve[reach]) * np.exp(-(((grid - own) / _CURVE_SMOOTHING) ** 2) / 4)
     return grid, curve.clip(0, 1) * (best.kappa > 0)
 
 

@@ -23,6 +23,7 @@ from pandas_imbx._typing import Array
 # quarter of a larger sample.
 _FIT_ROWS = 16_000
 _MOST_LINEAR_COLUMNS, _MOST_NONLINEAR_COLUMNS = 256, 64
+_MANY_ROWS = 2_000
 _MOST_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
 
 
@@ -76,19 +77,25 @@ def _kernel(fold: _Fold, screened: bool) -> Array:
 def _forest(fold: _Fold) -> Array:
     width = np.clip(2 * len(fold.found.relevant), 16, _MOST_NONLINEAR_COLUMNS)
     trees = int(np.clip(240_000 // len(fold.y), 30, 80))
-    model = ExtraTreesClassifier(trees, random_state=fold.seed)
+    # With many rows, greedier splits find deep structure; with few, they only add variance.
+    tried = 0.5 if len(fold.y) >= _MANY_ROWS else "sqrt"
+    model = ExtraTreesClassifier(trees, max_features=tried, random_state=fold.seed)
     return fold.scores(model, fold.columns(fold.found.ranking[:width]))
 
 
 def _boosting(fold: _Fold) -> Array:
+    """Small and fixed on few rows; on many, it grows for as long as that helps."""
+    sizes = np.bincount(fold.y)
+    grows = len(fold.y) >= _MANY_ROWS and sizes.min() >= 100
+    trees_per_round = 1 if len(sizes) == 2 else len(sizes)
     model = HistGradientBoostingClassifier(
-        learning_rate=0.2,
-        max_iter=40 if fold.y.max() == 1 else 20,
-        max_leaf_nodes=12,
+        learning_rate=0.25 if grows else 0.2,
+        max_iter=min(150, 300 // trees_per_round) if grows else min(40, 200 // trees_per_round),
+        max_leaf_nodes=40 if grows else 12,
         min_samples_leaf=10,
         l2_regularization=1,
-        max_bins=127,
-        early_stopping=False,
+        early_stopping=bool(grows),
+        n_iter_no_change=15,
         random_state=fold.seed,
     )
     leading = fold.found.ranking[:_MOST_NONLINEAR_COLUMNS]
