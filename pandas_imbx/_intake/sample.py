@@ -46,6 +46,7 @@ def refuse_too_many_classes(classes: Classes) -> None:
         )
 
 
+@np.errstate(over="ignore", under="ignore")  # Extreme values are clipped, and tiny chances are 0.
 def prepare(drawn: Drawn, classes: Classes, columns: Columns, has_groups: bool) -> Sample:
     x, is_nominal, names = _varying_columns(drawn, columns)
     y, n_drawn = drawn.y.astype(np.intp), len(drawn.y)

@@ -11,7 +11,8 @@ from pandas_imbx._typing import Array
 RAREST = 1e-6  # the end of the prevalence curve
 _CURVE_STEP, _CURVE_SMOOTHING = 0.2, 0.7  # in log odds
 # What the learners miss shrinks with the root of the smallest class. Upper ends allow this much.
-_UNLEARNED = 0.25
+_UNLEARNED = 0.35
+_LEAST_MARGIN = 0.2
 # In standard errors. It is high because the blend has had several learners' luck to choose from.
 _CLEAR_SIGNAL = 3.3
 
@@ -54,7 +55,9 @@ def summarise(posterior: Array, rows: Rows, level: float) -> Best:
     high = max(high + unlearned * (1 - high), counted_kappa)
     skill, skill_variance = _brier_skill(posterior, truth, rows)
     most_skill = interval(max(skill, 0), skill_variance, step, level)[1]
-    ceiling = max(np.sqrt(most_skill + unlearned * high * (1 - most_skill)), high)
+    # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
+    least_ceiling = high + _LEAST_MARGIN * high * (1 - high)
+    ceiling = max(np.sqrt(most_skill + unlearned * high * (1 - most_skill)), least_ceiling)
 
     if kappa <= 0 or max(kappa / error, _rank_evidence(posterior, truth, rows)) < _CLEAR_SIGNAL:
         kappa, low, mass = 0.0, 0.0, np.outer(rows.weights, shares)

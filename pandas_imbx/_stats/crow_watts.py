@@ -9,8 +9,6 @@ _BUCKETS = 200
 _DRAWS = (20, 100)  # batches, and draws in each
 # A row also serves as a neighbour, which adds about as much variance as its own term shows.
 _NEIGHBOUR_NOISE = np.sqrt(2)
-# Neighbours cannot follow a density far into its tail, so the divergences come out low.
-_SHORTFALL = 0.2
 _MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 
 
@@ -62,11 +60,14 @@ def limit_interval(
     buckets = np.zeros((_BUCKETS, *divergences.shape))
     bucket = rng.permutation(rows.units.max() + 1)[rows.units] % _BUCKETS
     np.add.at(buckets, (bucket, rows.y), deviations)
+    # Neighbours cannot follow a density far into its tail, so the divergences come out low, and
+    # the more so for a small class. The allowance is set from benchmarks/accuracy.py.
+    shortfall = 0.15 + 3 / np.sqrt(rows.units_per_class().min())
     lows, highs = [], []
     for multipliers in rng.standard_normal((*_DRAWS, _BUCKETS)):
         cdr = resistor_average(
             divergences + _NEIGHBOUR_NOISE * np.tensordot(multipliers, buckets, 1)
         )
         lows.append(limit(cdr, totals))
-        highs.append(limit(cdr * (1 + _SHORTFALL), totals))
+        highs.append(limit(cdr * (1 + shortfall), totals))
     return float(np.quantile(lows, (1 - level) / 2)), float(np.quantile(highs, (1 + level) / 2))

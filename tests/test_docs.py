@@ -1,0 +1,83 @@
+"""Runs every snippet of the README and the docs, and with them every script and the notebook."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+COMMANDS = {
+    line.split("#")[0].strip()
+    for page in PAGES
+    for b in blocks(page, "sh")
+    for line in b.splitlines()
+}
+
+
+def run(script, *arguments, cwd):
+    done = subprocess.run(
+        [sys.executable, script, *arguments], cwd=cwd, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_snippets(page, tmp_path, monkeypatch):
+    """A page's snippets run in order, with warnings as errors. Its test functions are called."""
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+    for name in [name for name in names if name.startswith("test_")]:
+        names[name]()
+    assert "pandas_imbx" in names or "CheckError" in names, "a page must bring its own import"
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS))
+def test_shell_snippets(command, tmp_path, mixed):
+    if not command.startswith("python "):
+        assert command in (ROOT / ".ci/run").read_text()
+        return
+    _, script, *arguments = shlex.split(command)
+    mixed.drop(columns="joined").rename(columns={"y": "churn"}).to_csv(
+        tmp_path / "customers.csv", index=False
+    )
+    quick = ["--quick"] * ("--quick" in (ROOT / script).read_text())
+    assert run(ROOT / script, *arguments, *quick, cwd=tmp_path)
+    if "--out" in arguments:
+        assert list(tmp_path.glob("figures/*.png"))
+
+
+def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
+    printed = run(ROOT / "examples/quickstart.py", cwd=tmp_path)
+    shown = blocks(PAGES[0], "text")[0]
+    numbers = (list(map(float, re.findall(r"\d\.\d\d\b", text))) for text in (printed, shown))
+    assert next(numbers) == pytest.approx(next(numbers), abs=0.03)
+    assert re.findall("[A-Za-z]+", printed) == re.findall("[A-Za-z]+", shown)
+
+
+def test_the_tour_runs():
+    code = (
+        "import nbclient, nbformat; tour = nbformat.read('tour.ipynb', 4); "
+        "print(nbformat.writes(nbclient.execute(tour, timeout=300)))"
+    )
+    executed = run("-c", code, cwd=ROOT / "examples")
+    assert executed.count('"image/png"') == 4
+    assert "Verdict: room to improve" in executed
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / link).exists(), f"{page.name} links to {link}"
