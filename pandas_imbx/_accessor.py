@@ -407,7 +407,9 @@ class ImbxAccessor:
         testing = Testing(alpha, correction, skew_adjust)
         estimation = Estimation(max_rows, confidence_level, rng, progress)
         roles = Roles(target, features, exclude, include, groups)
-        source = self._source(roles if limits.need_features else Roles(target, features=[]))
+        source = self._source(
+            roles if limits.need_features else Roles(target, [], exclude, None, groups)
+        )
         if failures := lazy.check.failures(source, limits, testing, estimation):
             if on_fail == "raise":
                 raise lazy.check.CheckError(failures)

@@ -8,8 +8,8 @@ from typing import Any, Final, get_args
 
 import numpy as np
 
+from pandas_imbx import _lazy as lazy
 from pandas_imbx._errors import ImbxError, listing, quote
-from pandas_imbx._stats.corrections import is_correction
 from pandas_imbx._typing import Names, Seed, Vector
 
 ALPHA: Final = 0.05
@@ -63,7 +63,7 @@ class Testing:
 
     def __post_init__(self) -> None:
         require_number("alpha", self.alpha, 0, 1)
-        if self.correction is not None and not is_correction(self.correction):
+        if self.correction is not None and not lazy.corrections.is_correction(self.correction):
             raise ImbxError(
                 f"correction cannot be {quote(self.correction)}; use None or a method of "
                 "statsmodels' multipletests, such as 'bonferroni', 'holm' or 'fdr_bh'."

@@ -41,6 +41,10 @@ except ImportError as error:
 __all__: list[str] = []
 
 _MERGED_AT_ONCE = 8
+_MISALIGNED = (
+    "A Dask Series must have the frame's own rows in the same partitions. "
+    "Merge it into the frame on a key, and pass the column's name."
+)
 
 
 class _DaskSource:
@@ -55,16 +59,14 @@ class _DaskSource:
         roles = replace(roles, target=target, groups=groups, predicted=predicted, by=by or None)
         self.vectors = find_vectors(meta, roles)
         self.candidates = find_candidates(meta, roles, self.vectors)
-        self._series = {
-            role: frame[value] if is_name(value) else value
-            for role, value in given.items()
-            if value is not None
-        }
+        self._roles = {role: value for role, value in given.items() if value is not None}
         self._partitions: dict[bytes, list[Any]] = {}
 
     def _plain(self, value: Any, role: str) -> Any:
         """The name of a column that was passed as ``ddf[name]``; anything else as it is."""
         if isinstance(value, dd.Series):
+            if value.npartitions != self._frame.npartitions:
+                raise ImbxError(_MISALIGNED)
             is_column = value.name in self._frame.columns
             same = is_column and tokenize(value) == tokenize(self._frame[value.name])
             return value.name if same else value
@@ -79,7 +81,7 @@ class _DaskSource:
         positions = np.full(len(self.candidates.names), -1)
         positions[columns] = np.arange(len(columns))
         task = delayed(
-            partial(_run, job, positions, list(self._series)), name="imbx", traverse=False
+            partial(_run, job, positions, list(self._roles)), name="imbx", traverse=False
         )
         results = [task(part, number) for number, part in enumerate(self._select(columns))]
         while len(results) > 1:
@@ -91,10 +93,22 @@ class _DaskSource:
     def _select(self, columns: Array) -> list[Any]:
         """Partitions of these candidates, followed by the columns that have a role."""
         if columns.tobytes() not in self._partitions:
-            selected = self._frame[self.candidates.names[columns].tolist()]
-            extra = {f"__imbx {role}": series for role, series in self._series.items()}
-            self._partitions[columns.tobytes()] = selected.assign(**extra).to_delayed()
+            names = self.candidates.names[columns].tolist()
+            named = {f"__imbx {r}": self._frame[v] for r, v in self._roles.items() if is_name(v)}
+            selected = self._frame[names].assign(**named)
+            for role, series in self._roles.items():
+                if not is_name(series):
+                    meta = _attach(make_meta(selected), make_meta(series), role)
+                    selected = selected.map_partitions(_attach, series, role, meta=meta)
+            self._partitions[columns.tobytes()] = selected.to_delayed()
         return self._partitions[columns.tobytes()]
+
+
+def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
+    """Unlike assign, refuses to match rows by an index that restarts in each partition."""
+    if not series.index.equals(frame.index):
+        raise ImbxError(_MISALIGNED)
+    return frame.assign(**{f"__imbx {role}": series})
 
 
 def _run(

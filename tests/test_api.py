@@ -111,7 +111,8 @@ def test_libraries_load_only_when_needed():
     code = """
 import sys, numpy as np, pandas as pd, pandas_imbx
 def loaded():
-    print(*[m for m in "scipy statsmodels sklearn matplotlib dask tqdm".split() if m in sys.modules])
+    heavy = "scipy statsmodels sklearn matplotlib dask tqdm".split()
+    print(*[name for name in heavy if name in sys.modules])
 df = pd.DataFrame({"x": np.sin(range(40)), "y": [0, 1] * 20})
 dir(df), df.imbx.imbalance_ratio("y"), loaded()
 df.imbx.adjusted_ir("y", correction="holm"), df.imbx.kappa_bound("y"), loaded()

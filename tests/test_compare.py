@@ -49,6 +49,18 @@ def test_the_models_figures_use_every_row(frame):
     assert lost[["k_12", "k_21"]].tolist() == approx([matrix[0, 1], matrix[1, 0]])
 
 
+@pytest.mark.parametrize("form", [lambda s: s.to_numpy(), lambda s: s.astype(bool), list])
+def test_the_prediction_column_is_no_feature_however_it_is_passed(frame, form):
+    frame = frame.assign(guess=frame["y"] ^ (frame.index % 20 == 0))
+    assert frame.imbx.compare("y", predicted=form(frame["guess"])).verdict == "above the ceiling"
+
+
+def test_a_column_that_the_predictions_come_from_stays_with_a_note(frame):
+    found = frame.imbx.compare("y", predicted=frame["x0"] > 0.9)
+    assert found.verdict == "no clear gap"
+    assert any("'x0', which is still used" in note for note in found.notes)
+
+
 def test_groups_widen_the_models_interval(frame):
     once = frame[::10].assign(guess=lambda f: f.x0 > 1, subject=lambda f: f.index * 1.0)
     repeated = pd.concat([once] * 9).imbx.compare("y", predicted="guess", groups="subject").ci

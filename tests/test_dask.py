@@ -102,12 +102,25 @@ def test_how_often_the_source_is_read(mixed, call, reads):
 def test_what_cannot_be_done_is_named(mixed):
     with pytest.raises(ImbxError, match="column name or a Dask Series"):
         dd.from_pandas(mixed, npartitions=2).imbx.metrics(mixed["y"].to_numpy())
+    restarting = [partitioned([mixed[:n], mixed[n:].reset_index(drop=True)]) for n in (100, 200)]
+    for other in (restarting[1], partitioned([mixed])):
+        with pytest.raises(ImbxError, match="same partitions"):
+            restarting[0].drop(columns="y").imbx.metrics(other["y"])
     sizes = iter(range(200, 400))
     with pytest.raises(ImbxError, match="persist"):
         partitioned([mixed], lambda part: part[: next(sizes)]).imbx.metrics("y")
     parts = [mixed.assign(x=pd.Categorical([level] * 400, ordered=True)) for level in "ab"]
     with pytest.raises(ImbxError, match="no one order"):
         partitioned(parts).imbx.metrics("y")
+
+
+def test_a_derived_series_on_parquet(mixed, tmp_path):
+    dd.from_pandas(mixed, npartitions=12).to_parquet(tmp_path)
+    found, expected = (
+        f.imbx.metrics((f["y"] == "yes").rename("churn"), by=f["visits"] > 2, features="size")
+        for f in (dd.read_parquet(tmp_path), mixed)
+    )
+    assert_frame_equal(found, expected)
 
 
 def test_parquet_on_a_cluster(mixed, tmp_path):

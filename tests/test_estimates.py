@@ -33,12 +33,12 @@ def test_noise_sorted_by_class_with_a_row_counter(rng, estimate):
         assert estimate(frame).kappa < 0.06
 
 
-@pytest.mark.parametrize(("noise", "decimals"), [(0, 15), (5, 15), (5, 1)])
+@pytest.mark.parametrize(("noise", "decimals"), [(0, 15), (5, 15), (5, 1), (3, 1), (2, 1)])
 def test_oversampled_noise(rng, estimate, noise, decimals):
     frame = gaussians(rng, (600, 100), 0, noise).round(decimals)
     found = estimate(pd.concat([frame, *[frame[frame["y"] == 1]] * 5]))
     assert found.kappa < 0.1
-    assert says(found, "500 rows copied")
+    assert says(found, "rows copied")
 
 
 def test_repeats_of_discrete_rows_are_ordinary(rng, estimate):

@@ -107,7 +107,9 @@ def test_numbers_or_dates_as_text_are_not_guessed(write, remedy, backend):
         assert "stored as text" in row_of(backend(pd.Series(map(write, range(N)))))["skipped"]
 
 
-@pytest.mark.parametrize("levels", [["10-19", "20-29", "30-39"], ["12 months", "36 months", "no"]])
+@pytest.mark.parametrize(
+    "levels", [["10-19", "20-29", "30-39"], ["12 months", "36 months", "no"], ["<30", ">30", "NO"]]
+)
 def test_bands_are_ordinary_levels(levels):
     assert row_of(np.repeat(levels, N // 3))["test"] == "chi2"
 
@@ -178,6 +180,11 @@ def test_one_warning_covers_every_unusable_column():
 )
 def test_constant_and_empty_columns(column, reason, backend):
     assert row_of(backend(pd.Series(column)))["skipped"] == reason
+
+
+def test_a_frequent_word_among_numbers_is_named():
+    with pytest.warns(ImbxWarning, match="'<LOD'.*loses their order"):
+        assert row_of([f"{i}.5" if i % 5 else "<LOD" for i in range(N)])["kind"] == "nominal"
 
 
 def test_levels_that_differ_by_case_are_named():

@@ -98,6 +98,7 @@ def test_a_target_made_from_a_column_does_not_test_that_column(mixed):
         ([0, 1], "each of the 4 rows"),
         (np.zeros((4, 2)), "shape"),
         ({0, 1}, "each of the 4 rows"),
+        (of_counts(2, 2), "single brackets"),
         (pd.Series([0, 1, 0, 1], index=[2, 3, 4, 5]), "lacks 2"),
         (pd.Series([0, 1, 0, 1], index=[0, 0, 1, 1]), "duplicated index"),
     ],
@@ -140,6 +141,15 @@ def test_any_index_and_column_labels(mixed):
     for columns in (range(9), pairs, [*"abcde", 1.5, ("t", 1), None, 0]):
         frame = mixed.set_axis(columns, axis=1).set_axis(["same"] * len(mixed))
         assert frame.imbx.feature_tests(frame.columns[-1])["pvalue"].tolist() == expected
+
+
+def test_a_target_in_the_index_or_with_a_default_name(mixed):
+    with pytest.raises(ImbxError, match="reset_index"):
+        mixed.set_index("y").imbx.imbalance_ratio("y")
+    unnamed = pd.DataFrame(mixed[["size", "noise"]].to_numpy())
+    assert unnamed.imbx.feature_tests(mixed["y"].rename(0)).index.tolist() == [0, 1]
+    with pytest.raises(ImbxError, match="by holds lists"):
+        mixed.assign(tags=[[1]] * len(mixed)).imbx.metrics("y", by="tags")
 
 
 def test_features_exclude_and_their_clashes(mixed):

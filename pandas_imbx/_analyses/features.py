@@ -20,6 +20,7 @@ CONSTANT = "constant"
 CONSTANT_BUT_FOR_GAPS = "constant apart from missing cells"
 ONE_CLASS = "has values in one class only"
 TOO_FEW = "too few values"
+_TELLING = 0.01
 
 
 @dataclass
@@ -101,7 +102,7 @@ def run_tests(
     cautious = np.fmax(pvalue, skewed)
     pvalue = cautious if testing.skew_adjust else pvalue
     reject, adjusted = correct(pvalue, testing.alpha, testing.correction)
-    notes = _untested_notes(columns.names[skipped == ONE_CLASS])
+    notes = _untested_notes(columns.names[places[_has_telling_gaps(found, usable, summary)]])
     if testing.skew_adjust and len(present) > 2:
         notes.append("skew_adjust covers two classes only, so these p-values are not adjusted.")
     elif testing.correction and not testing.skew_adjust and (cautious > pvalue).any():
@@ -126,7 +127,7 @@ def _as_indicator(table: LevelCounts) -> moments.Moments:
     by_level = dict(zip(table.levels, table.counts, strict=True))
     none = np.zeros_like(table.missing)
     zeros, ones, *_ = [*(by_level[level] for level in in_order(by_level)), none, none]
-    return moments.of_indicator(zeros, ones)
+    return moments.of_indicators(zeros[:, None], ones[:, None])
 
 
 def _usable(found: moments.Moments, n_rows: int) -> tuple[Array, Array]:
@@ -143,10 +144,20 @@ def _usable(found: moments.Moments, n_rows: int) -> tuple[Array, Array]:
     return first < 0, np.array([*faults, None])[first]
 
 
+def _has_telling_gaps(found: moments.Moments, usable: Array, summary: Summary) -> Array:
+    """The untested columns whose gaps follow the class, as those of a "yes or blank" flag may."""
+    telling = ~usable & (found.n > 0) & (found.n < summary.counts.sum())
+    filled = found.count[:, telling]
+    gaps = moments.of_indicators(summary.counts[:, None] - filled, filled)
+    telling[telling] = correlation.anova(gaps)[1] < _TELLING
+    return np.asarray(telling)
+
+
 def _untested_notes(names: pd.Index) -> list[str]:
     note = (
-        f"Could not test {listing(names)}: only one class has values there. If the gaps are known "
-        "at prediction time, test them with .isna(); if not, this is a leak to exclude."
+        f"Could not test {listing(names)}: the values allow no comparison, but which cells are "
+        "blank depends on the class. If that is known at prediction time, use .notna() of the "
+        "column; if not, it is a leak to exclude."
     )
     return [note] if len(names) else []
 

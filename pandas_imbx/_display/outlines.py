@@ -28,11 +28,11 @@ _VERDICTS = {
 
 
 def bound(result: KappaBound) -> list[Block]:
-    facts = f"CDR {result.cdr:.2f} bits, from {counted(result.n_rows_used, 'row')}."
+    facts = f"CDR {result.cdr:z.2f} bits, from {counted(result.n_rows_used, 'row')}."
     if len(result.pairs) > 1:
         pair: Any = result.pairs["kappa"].idxmin()
         weakest = result.pairs["kappa"].min()
-        facts += f" The weakest pair is {listing(pair)}, at {weakest:.2f}."
+        facts += f" The weakest pair is {listing(pair)}, at {weakest:z.2f}."
     if result.features:
         facts += f" It relies on {listing(result.features, most=8)}."
     return [
@@ -61,8 +61,8 @@ def comparison(result: Comparison) -> list[Block]:
             {"Model": result, "Attainable": result.attainable, "Crow-Watts limit": result.bound}
         ),
         Paragraph(
-            f"The headroom is {result.headroom:.2f}. {_ceiling(result.attainable)} The model's K "
-            f"is {result.k_bits:.2f} bits, against a CDR of {result.bound.cdr:.2f}."
+            f"The headroom is {result.headroom:z.2f}. {_ceiling(result.attainable)} The model's K "
+            f"is {result.k_bits:z.2f} bits, against a CDR of {result.bound.cdr:z.2f}."
         ),
         *_matrix("The model's confusion matrix", result.confusion_matrix),
         *_notes(result.notes),
@@ -94,7 +94,7 @@ def report(result: Report) -> list[Block]:
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:
     ci = result.ci
-    return f"{result.kappa:.2f} ({_level(result)} {ci.low:.2f} to {ci.high:.2f})"
+    return f"{result.kappa:z.2f} ({_level(result)} {ci.low:z.2f} to {ci.high:z.2f})"
 
 
 def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
@@ -102,12 +102,12 @@ def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
 
 
 def _ceiling(result: AttainableKappa) -> str:
-    return f"No honestly evaluated model should pass {result.ceiling:.2f}."
+    return f"No honestly evaluated model should pass {result.ceiling:z.2f}."
 
 
 def _estimates(results: dict[str, KappaBound | AttainableKappa | Comparison]) -> Grid:
     rows = [
-        [label, f"{r.kappa:.2f}", f"{r.ci.low:.2f} to {r.ci.high:.2f}", getattr(r, "rating", "")]
+        [label, f"{r.kappa:z.2f}", f"{r.ci.low:z.2f} to {r.ci.high:z.2f}", getattr(r, "rating", "")]
         for label, r in results.items()
     ]
     header = ["", "kappa", _level(results["Attainable"]), "rating"]

@@ -130,5 +130,5 @@ def _point(
     ax: Axes, x: float, y: float, ci: Interval, marker: str, colour: str, label: str
 ) -> None:
     errors = np.maximum([[y - ci.low], [ci.high - y]], 0)
-    label = f"{label}: {y:.2f} ({ci.low:.2f} to {ci.high:.2f})"
+    label = f"{label}: {y:z.2f} ({ci.low:z.2f} to {ci.high:z.2f})"
     ax.errorbar([x], [y], errors, fmt=marker, color=colour, capsize=4, label=label)

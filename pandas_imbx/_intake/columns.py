@@ -29,7 +29,7 @@ _REMEDIES = {
     "pd.to_numeric",
     "quantity": "strip the unit and use pd.to_numeric",
     "placeholder": "read the file with na_values=, or use pd.to_numeric(..., errors='coerce')",
-    "word": "correct such cells, or use pd.to_numeric(..., errors='coerce')",
+    "word": "if that is a level, see below; if a mistake, use pd.to_numeric(..., errors='coerce')",
 }
 
 
@@ -52,7 +52,7 @@ def decide(
     names, is_numeric = candidates.names, families <= Family.ORDERED
     may_skip = ~candidates.trusted & (classes.counts.sum() >= FEWEST_ROWS)
     reasons = dict.fromkeys(survey.unreadable, UNREADABLE)
-    misread, twins, float_ids = {}, {}, []
+    misread, mixed, twins, float_ids = {}, {}, {}, []
     for column, text in survey.text.items():
         if column in reasons:
             continue
@@ -64,6 +64,8 @@ def decide(
             reasons[column] = reason
         elif text.distinct.count * len(classes) > MOST_TABLE_CELLS:
             reasons[column] = TOO_MANY_LEVELS
+        elif _is_mostly_numbers(text):
+            mixed[column] = text.examples["word"]
         elif text.twins:
             twins[column] = text.twins
     for column, run in survey.runs.items():
@@ -76,6 +78,7 @@ def decide(
     notes = [
         _skipped_note(names, reasons),
         _misread_note(names, misread, survey),
+        _mixed_note(names, mixed),
         _twins_note(names, twins),
         _float_id_note(float_ids),
     ]
@@ -98,6 +101,15 @@ def _misread_form(text: TextProfile) -> str | None:
     if alike == 0 or alike < 0.9 * (forms.total() - forms["placeholder"]):
         return None
     return max(_REMEDIES, key=lambda form: forms[form])
+
+
+def _is_mostly_numbers(text: TextProfile) -> bool:
+    """Many numbers and a frequent word or two, such as "<LOD": as levels they lose their order."""
+    numbers, words = (
+        text.level_forms["integer"] + text.level_forms["number"],
+        text.level_forms["word"],
+    )
+    return text.distinct.count > 20 and words > 0 and numbers >= 0.9 * text.level_forms.total()
 
 
 def _as_identifier(text: TextProfile) -> str | None:
@@ -135,6 +147,16 @@ def _misread_note(names: pd.Index, misread: dict[int, str], survey: Survey) -> s
         f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
         f"{listing(sorted(misread), show)}. To use such cells as levels, convert the column with "
         ".astype('category')."
+    )
+
+
+def _mixed_note(names: pd.Index, words: dict[int, str]) -> str:
+    if not words:
+        return ""
+    found = listing(sorted(words), lambda c: f"{quote(names[c])} (a cell is {quote(words[c])})")
+    return (
+        f"Text among many numbers makes {found} nominal, which loses their order. Convert with "
+        "pd.to_numeric(..., errors='coerce'), or if the numbers are codes, .astype('category')."
     )
 
 

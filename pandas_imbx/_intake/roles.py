@@ -33,6 +33,7 @@ class Candidates:
     positions: Array
     trusted: Array  # named by the user, so never taken for an identifier
     has_role: Array  # over all the frame's columns: the target, groups, predicted or by
+    notes: list[str]
 
 
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
@@ -65,7 +66,7 @@ def find_candidates(frame: pd.DataFrame, roles: Roles, vectors: Vectors) -> Cand
     named = mask(columns, roles.features, "features")
     trusted = named | mask(columns, roles.include, "include")
     excluded = mask(columns, roles.exclude, "exclude")
-    taken = _taken(frame, roles, vectors, trusted)
+    taken, notes = _taken(frame, roles, vectors, ~(trusted | excluded) & (roles.features is None))
     for clash, why in [
         (trusted & taken, "the target, groups, predicted or by"),
         (trusted & excluded, "excluded"),
@@ -81,7 +82,7 @@ def find_candidates(frame: pd.DataFrame, roles: Roles, vectors: Vectors) -> Cand
             "them, or keep the first of each with df.loc[:, ~df.columns.duplicated()]."
         )
     dtypes = frame.dtypes.to_numpy()[positions]
-    return Candidates(names, dtypes, positions, trusted[positions], taken)
+    return Candidates(names, dtypes, positions, trusted[positions], taken, notes)
 
 
 def mask(columns: pd.Index, names: Any, option: str) -> Array:
@@ -94,28 +95,74 @@ def mask(columns: pd.Index, names: Any, option: str) -> Array:
     return chosen
 
 
-def _taken(frame: pd.DataFrame, roles: Roles, vectors: Vectors, trusted: Array) -> Array:
-    """The columns that have another role, whether passed by name or as ``df[name]``."""
-    taken = np.zeros(len(frame.columns), bool)
-    given = [roles.target, roles.groups, roles.predicted, *by_keys(frame, roles.by)]
-    found = [vectors.target, vectors.groups, vectors.predicted, *vectors.by]
-    for value, series in zip(given, found, strict=True):
-        if series is None or series.name is None or series.name not in frame.columns:
+def _taken(
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors, is_open: Array
+) -> tuple[Array, list[str]]:
+    """The columns that have another role, however they were passed, and notes on unclear cases.
+
+    ``is_open`` marks the columns about which the call says nothing.
+    """
+    taken, notes = np.zeros(len(frame.columns), bool), []
+    given = [
+        ("target", roles.target, vectors.target),
+        ("groups", roles.groups, vectors.groups),
+        ("predicted", roles.predicted, vectors.predicted),
+        *(("by", *pair) for pair in zip(by_keys(frame, roles.by), vectors.by, strict=True)),
+    ]
+    for role, value, series in given:
+        if series is None:
             continue
-        position = int(_locate(frame.columns, series.name, "Series name")[0])
-        if is_name(value) or (len(frame) and frame.iloc[:, position].equals(series)):
+        if series.name is None or series.name not in frame.columns:
+            if role in ("groups", "predicted"):
+                equal = _equal_columns(frame, series, is_open & ~taken)
+                taken[equal] = True
+                notes += [
+                    f"Left out {quote(n)}, which equals {role}." for n in frame.columns[equal]
+                ]
+            continue
+        position, name = int(_locate(frame.columns, series.name, role)[0]), quote(series.name)
+        if is_name(value) or _is_relabelling(frame.iloc[:, position], series):
             taken[position] = True
-        elif series is vectors.target and roles.features is None and not trusted[position]:
+        elif taken[position] or not is_open[position] or role == "by":
+            continue
+        elif role == "target" and series.name != 0:  # 0 is the name of any unnamed column.
             taken[position] = True
             warn(
-                f"The target seems to be made from the column {quote(series.name)}, so that "
-                "column is not used as a feature. To use it, name it in include=."
+                f"The target seems to be made from the column {name}, so that column is not used "
+                "as a feature. To use it, name it in include=."
             )
-    return taken
+        else:
+            notes.append(
+                f"{role} has the name of the column {name}, which is still used as a feature. If "
+                "that column holds labels, a model's output or the groups, name it in exclude=."
+            )
+    return taken, notes
+
+
+def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
+    """Whether the two differ at most in the names of their values. Unknown without rows."""
+    if len(column) == 0 or column.equals(series):
+        return len(column) > 0
+    try:
+        return np.array_equal(pd.factorize(column)[0], pd.factorize(series)[0])
+    except (TypeError, NotImplementedError):
+        return False
+
+
+def _equal_columns(frame: pd.DataFrame, series: pd.Series, among: Array) -> list[int]:
+    if len(frame) == 0:
+        return []
+    alike = among & frame.iloc[0].astype(object).isin(series.iloc[:1].tolist()).to_numpy()
+    values = series.astype(object)
+    return [
+        j for j in np.flatnonzero(alike).tolist() if frame.iloc[:, j].astype(object).equals(values)
+    ]
 
 
 def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
     if is_name(value):
+        if value is not None and value in frame.index.names and value not in frame.columns:
+            raise ImbxError(f"{quote(value)} is in the index. Call .reset_index() first.")
         positions = _locate(frame.columns, value, option)
         if len(positions) > 1:
             raise ImbxError(
@@ -129,6 +176,8 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
         value = pd.Series(value, dtype=None if value else object).array
     if np.ndim(value) != 1 or len(value) != len(frame):
         hint = " For probabilities, take each row's likeliest class." * (option == "predicted")
+        if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
+            hint = " Select the column with single brackets."
         raise ImbxError(
             f"{option} must be one column name or one value for each of the {len(frame):,} rows, "
             f"but its shape is {np.shape(value)}.{hint}"

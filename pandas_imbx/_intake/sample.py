@@ -130,10 +130,12 @@ def _repeated_keys(x: Array, names: list[Any]) -> list[Any]:
 def _refuse_small_classes(classes: Classes, sizes: Array, unit: str, n_drawn: int) -> None:
     if sizes.min() < N_FOLDS:
         starved = n_drawn < classes.counts.sum() and classes.counts.min() >= N_FOLDS
+        remedy = "Raise max_rows, or merge" if starved else "Merge"
+        remedy = "Use finer groups, or merge" if unit == "group" else remedy
         raise DataError(
             f"The kappa estimates need at least {N_FOLDS} {unit}s of each class, but "
             f"{_sizes(classes, sizes, unit, N_FOLDS)}{' in the sample' * bool(starved)}. "
-            f"{'Raise max_rows, or merge' if starved else 'Merge'} or drop the smallest classes."
+            f"{remedy} or drop the smallest classes."
         )
 
 

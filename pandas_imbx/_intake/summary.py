@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.labels import Classes
+from pandas_imbx._intake.labels import Classes, factorize_labels
 from pandas_imbx._intake.part import Part, Rows
 from pandas_imbx._intake.survey import merge_by_key
 from pandas_imbx._intake.text import Cells
@@ -90,14 +90,14 @@ def summarise(
 def _segments(part: Part) -> dict[tuple[Any, ...], Rows]:
     if not part.vectors.by:
         return {(): slice(None)}
-    keys = [part.labelled(key) for key in part.vectors.by]
-    codes = pd.DataFrame({place: pd.factorize(key)[0] for place, key in enumerate(keys)})
-    segments: dict[tuple[Any, ...], Rows] = {}
-    for rows in codes.groupby(list(codes.columns)).indices.values():
-        values = (key.iloc[int(rows[0])] for key in keys)
-        # None stands for a missing key, because NaN would not equal itself between partitions.
-        segments[tuple(None if pd.isna(value) else value for value in values)] = np.asarray(rows)
-    return segments
+    keys = [factorize_labels(part.labelled(key), "by") for key in part.vectors.by]
+    codes = pd.DataFrame({place: key[0] for place, key in enumerate(keys)})
+    # The code -1 picks None. NaN would not equal itself between partitions.
+    values = [[*labels, None] for _, labels in keys]
+    return {
+        tuple(v[key[0][rows[0]]] for v, key in zip(values, keys, strict=True)): np.asarray(rows)
+        for rows in codes.groupby(list(codes.columns)).indices.values()
+    }
 
 
 def _count_levels(cells: Cells, rows: Rows, y: Array, n_classes: int) -> LevelCounts:

@@ -33,6 +33,7 @@ def merge_by_key(first: dict[Any, M], later: dict[Any, M]) -> dict[Any, M]:
 @dataclass(frozen=True)
 class TextProfile:
     forms: Counter[str]  # non-blank cells by their form
+    level_forms: Counter[str]  # distinct cells by their form, summed over partitions
     examples: dict[str, str]
     distinct: Distinct
     is_prose: bool
@@ -41,6 +42,7 @@ class TextProfile:
     def merge(self, later: "TextProfile") -> "TextProfile":
         return TextProfile(
             self.forms + later.forms,
+            self.level_forms + later.level_forms,
             later.examples | self.examples,
             self.distinct.merge(later.distinct),
             self.is_prose and later.is_prose,
@@ -139,10 +141,11 @@ def _survey_text(part: Part, column: int, found: Survey) -> None:
         return
     if not cells.levels:
         return
-    if part.families[column] == Family.CATEGORY:
-        forms, examples = Counter(word=int((cells.codes >= 0).sum())), dict[str, str]()
+    if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
+        forms, level_forms = Counter(word=int((cells.codes >= 0).sum())), Counter[str]()
+        examples: dict[str, str] = {}
     else:
-        forms, examples = cells.forms()
+        forms, level_forms, examples = cells.forms()
     if set(forms) == {"integer"} and len(cells.levels) == forms.total():
         _note_run(np.array([int(cell) for cell in cells.levels], object), part, column, found)
     else:
@@ -150,6 +153,7 @@ def _survey_text(part: Part, column: int, found: Survey) -> None:
     some = cells.levels[:_LEVELS_TO_COMPARE]
     found.text[column] = TextProfile(
         forms,
+        level_forms,
         examples,
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
         is_prose=sum(str(cell).count(" ") for cell in some) >= 4 * len(some),

@@ -84,7 +84,7 @@ class Table:
     classes: labels.Classes
     columns: Columns
     n_unlabelled: int
-    notes: list[str]  # what the intake warned of
+    notes: list[str]  # what the intake has to say
     gathered: Gathered
 
     @property
@@ -126,6 +126,7 @@ def read(
     notes += column_notes
     for note in notes:
         warn(note)
+    notes += source.candidates.notes
 
     if source.vectors.predicted is not None:
         refuse_too_many_classes(classes)

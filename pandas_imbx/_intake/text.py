@@ -28,7 +28,7 @@ _FORMS = {
     "placeholder": r"[-?.*_\u2013\u2014]+|n\.?/?a\.?|null|none|nil|missing|unknown|#[a-z/0]+[!?]?",
     "date": rf"({_DAY})([t ,]+{_CLOCK})?|{_CLOCK}",
     "formatted": (
-        rf"['(<>]?{_SIGN}({_CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
+        rf"['(]?{_SIGN}({_CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
         rf"\s?(%|{_CURRENCY})?[-)]?"
     ),
     "quantity": rf"{_SIGN}\d[\d.,]*\s[^\d\s]{{1,8}}",
@@ -51,18 +51,19 @@ class Cells:
         """The column as floats, for text that is all numbers."""
         return np.array([*map(float, self.levels), np.nan])[self.codes]
 
-    def forms(self) -> tuple[Counter[str], dict[str, str]]:
-        """How many cells take each form, and an example of each."""
+    def forms(self) -> tuple[Counter[str], Counter[str], dict[str, str]]:
+        """How many cells, and how many levels, take each form; and an example of each."""
         sizes = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
         probe = self.levels[:: len(self.levels) // _PROBE + 1]
         if len(self.levels) > _PROBE and all(_form(cell) == "word" for cell in probe):
-            return Counter(word=int(sizes.sum())), {"word": probe[0]}
-        counts, examples = Counter[str](), dict[str, str]()
+            return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
+        counts, levels, examples = Counter[str](), Counter[str](), dict[str, str]()
         for cell, size in zip(self.levels, sizes.tolist(), strict=True):
             form = _form(cell)
             counts[form] += size
+            levels[form] += 1
             examples.setdefault(form, cell)
-        return counts, examples
+        return counts, levels, examples
 
 
 def _form(cell: str) -> str:

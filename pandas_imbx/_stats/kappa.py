@@ -15,7 +15,8 @@ def rating(kappa: float) -> str:
 def cohen_kappa(matrix: Array) -> float:
     shares = matrix / matrix.sum()
     missed = (shares * (1 - np.eye(len(shares)))).sum()  # Unlike 1 - trace, exact when small.
-    return float(1 - missed / _chance_disagreement(shares))
+    kappa = float(1 - missed / _chance_disagreement(shares))
+    return kappa if abs(kappa) > 1e-14 else 0.0  # A constant prediction scores exactly 0.
 
 
 def _chance_disagreement(shares: Array) -> float:

@@ -7,6 +7,7 @@ from pandas_imbx._typing import Array
 
 _MOST_DISCRETE_VALUES = 20
 _BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
+_SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
 _BY_CHANCE_IF_DISCRETE = 1e-6
 _NOTABLE_SHARE = 0.05
 
@@ -30,11 +31,16 @@ def find_copies(x: Array, is_nominal: Array, y: Array) -> tuple[Array, int]:
         values = values[~np.isnan(values)]
         continuous[j] = not is_nominal[j] and len(values) > _MOST_DISCRETE_VALUES
         if continuous[j]:
-            twins *= np.minimum((counts - 1) / len(first) + _grid_chance(values), 1)[codes]
+            twins *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
         else:
             twins *= (counts / len(first))[codes]
     has_continuous = (np.abs(distinct[:, continuous]) > 0).any(axis=1)
     is_copy = has_continuous & (twins < _BY_CHANCE) & (times > 1)
+    # Where no one repeat rules out chance, their number in a class still can.
+    seldom = has_continuous & (twins < _SELDOM)
+    observed, expected = (np.bincount(y[first], seldom * part) for part in (times > 1, twins))
+    if (observed > 3 * expected + 5).any():
+        is_copy = seldom & (times > 1)
     if is_copy.any() and not is_notable(is_copy[which], y):
         # A few repeats may well be chance among correlated columns. They are, it seems, where
         # rows that differ elsewhere have the very same continuous values.
@@ -61,7 +67,7 @@ def _grid_chance(values: Array) -> float:
     steps = np.sort(np.diff(values))
     if steps[1] > steps[0] * 1.001:
         return 0.0
-    return float(steps[0] / (values[3 * len(values) // 4] - values[len(values) // 4]))
+    return float(steps[0] / (values[3 * len(values) // 4] - values[len(values) // 4]) / 2)
 
 
 def single_column_skill(x: Array, rows: Rows) -> Array:

@@ -73,13 +73,13 @@ def side_by_side(blocks: Sequence[Moments]) -> Moments:
     return Moments(*(np.concatenate([getattr(b, name) for b in blocks], axis=-1) for name in names))
 
 
-def of_indicator(zeros: Array, ones: Array) -> Moments:
-    """The moments of a 0/1 column, from how often each value occurs in each class."""
-    count, ones = (zeros + ones)[:, None].astype(float), ones[:, None]
+def of_indicators(zeros: Array, ones: Array) -> Moments:
+    """The moments of 0/1 columns, from the (classes, columns) counts of each value."""
+    count = (zeros + ones).astype(float)
     mean, n = _ratio(ones, count), count.sum(axis=0)
     share = _ratio(ones.sum(axis=0), n)
-    third = n * share * (1 - share) * (1 - 2 * share)
-    return Moments(count, mean, (ones * (1 - mean)).sum(axis=0), third, np.zeros(1), np.ones(1))
+    within, third = (ones * (1 - mean)).sum(axis=0), n * share * (1 - share) * (1 - 2 * share)
+    return Moments(count, mean, within, third, np.zeros_like(n), np.ones_like(n))
 
 
 def of_block(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
