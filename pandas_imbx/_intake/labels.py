@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote
+from pandas_imbx._intake.dtypes import Family, family
 from pandas_imbx._typing import Array
 
 MOST_CLASSES = 1_000
+_FIRST_ROWS = 20_000
 _STRAY_LABELS = ("total", "subtotal", "grand total", "sum", "?", "-", "nan", "na", "n/a", "#n/a")
 
 
@@ -87,12 +89,13 @@ def in_order(values: Iterable[Any]) -> list[Any]:
         return sorted(values, key=lambda value: (type(value).__name__, str(value)))
 
 
-def refuse_too_many(labels: Collection[Any], is_categorical: bool) -> None:
+def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
     """The checks that one partition can fail, made before its labels are sent anywhere."""
+    is_categorical = family(dtype) in (Family.CATEGORY, Family.ORDERED)
     fractions = [v for v in labels if isinstance(v, float | Decimal) and v != int(v)]
     if fractions and len(labels) > 2 and not is_categorical:
         raise DataError(
-            f"The target looks continuous: it has {len(labels):,} distinct values, such as "
+            f"The target looks continuous: it has values such as "
             f"{listing(fractions[:2])}. Bin it with pd.cut, or if these are classes, convert it "
             "with .astype('category')."
         )
@@ -101,6 +104,14 @@ def refuse_too_many(labels: Collection[Any], is_categorical: bool) -> None:
             f"The target has {len(labels):,} classes or more, and the limit is {MOST_CLASSES:,}. "
             "Check that it is not an identifier or a measurement, or merge its classes."
         )
+
+
+def factorize_target(target: pd.Series) -> tuple[Array, list[Any]]:
+    """Codes and labels. Its first rows are enough to refuse a long column of measurements."""
+    for rows in (target.iloc[:_FIRST_ROWS], target):
+        codes, labels = factorize_labels(rows, "The target")
+        refuse_too_many(labels, target.dtype)
+    return codes, labels
 
 
 def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:

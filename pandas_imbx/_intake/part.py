@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.labels import Classes, factorize_labels
+from pandas_imbx._intake.labels import Classes, factorize_target
 from pandas_imbx._intake.roles import Vectors
 from pandas_imbx._intake.text import Cells, read_cells
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
@@ -33,7 +33,7 @@ class Part:
         self.number = number or 0
         # Dask already runs one partition on each core.
         self.run: Runner = in_sequence if self.is_partition else on_threads
-        codes, self.labels = factorize_labels(vectors.target, "The target")
+        codes, self.labels = factorize_target(vectors.target)
         self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)

@@ -10,7 +10,7 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.identifiers import Distinct, Run
-from pandas_imbx._intake.labels import lookalike_sets, refuse_too_many
+from pandas_imbx._intake.labels import lookalike_sets
 from pandas_imbx._intake.part import Part
 from pandas_imbx._typing import Array
 
@@ -80,7 +80,6 @@ class Survey:
 
 
 def survey(part: Part, columns: Array) -> Survey:
-    refuse_too_many(part.labels, has_categories(part.vectors.target.dtype))
     sizes = np.bincount(part.label_codes).tolist()
     found = Survey([Counter(dict(zip(part.labels, sizes, strict=True)))], part.n_unlabelled)
     if part.n_rows == 0 or len(columns) == 0:
@@ -101,10 +100,6 @@ def survey(part: Part, columns: Array) -> Survey:
         else:
             _survey_text(part, column, found)
     return found
-
-
-def has_categories(dtype: Any) -> bool:
-    return dtypes.family(dtype) in (Family.CATEGORY, Family.ORDERED)
 
 
 def _survey_integers(part: Part, columns: Array, found: Survey) -> None:

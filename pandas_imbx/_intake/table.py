@@ -21,7 +21,7 @@ from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.roles import Candidates, Vectors, find_candidates, find_vectors
 from pandas_imbx._intake.sample import MOST_CLASSES, Sample, prepare, refuse_too_many_classes
 from pandas_imbx._intake.summary import Summary, summarise
-from pandas_imbx._intake.survey import M, has_categories, merge_by_key, survey
+from pandas_imbx._intake.survey import M, merge_by_key, survey
 from pandas_imbx._options import Estimation, Roles, Testing
 from pandas_imbx._typing import Array
 
@@ -119,7 +119,7 @@ def read(
     every = np.arange(len(families))
     found = source.gather(partial(survey, columns=undecided), every if estimation else undecided)
     counts = sum(found.counts, Counter[Any]())
-    labels.refuse_too_many(counts, has_categories(source.vectors.target.dtype))
+    labels.refuse_too_many(counts, source.vectors.target.dtype)
     classes = labels.find_classes(counts, found.n_unlabelled)
     columns, column_notes = decide(source.candidates, families, found, classes)
     notes = labels.label_notes(classes, found.n_unlabelled, source.vectors.target.name)
