@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from accuracy import plain_knn
+from scipy.stats import chi2_contingency
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import f_classif, r_regression
 from sklearn.model_selection import cross_val_predict
@@ -90,6 +91,10 @@ def peers() -> None:
         beside(f"{call} on {frame.shape}", seconds(ours(call, frame), 2), peer, other)
 
 
+def by_hand(x: pd.DataFrame, y: pd.Series) -> list:
+    return [chi2_contingency(pd.crosstab(x[column], y)) for column in x]
+
+
 def frames() -> None:
     forms = {
         "one block": lambda x: x,
@@ -115,8 +120,11 @@ def frames() -> None:
             name: seconds(ours(call, pd.concat([form(x), y], axis=1)), 1 if call == "report" else 3)
             for name, form in forms.items()
         }
+        if call == "adjusted_ir":
+            text = forms["Arrow strings"](x)
+            times["the same by crosstab and scipy"] = seconds(partial(by_hand, text, y), 1)
         table[f"{call} {shape}"] = pd.Series(times)
-    print("Seconds", pd.DataFrame(table).round(3).to_string(), sep="\n")
+    print("Seconds", pd.concat(table, axis=1).round(3).to_string(), sep="\n")
 
 
 def growth() -> None:

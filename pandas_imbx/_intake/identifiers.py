@@ -28,7 +28,7 @@ class Distinct:
 
     @classmethod
     def of(cls, uniques: Array, will_merge: bool) -> "Distinct":
-        hashes = pd.util.hash_array(uniques if will_merge else uniques[:0], categorize=False)
+        hashes = pd.util.hash_array(uniques, categorize=False) if will_merge else np.empty(0)
         return cls(len(uniques), np.sort(hashes)[:_SKETCH_SIZE])
 
     def merge(self, other: "Distinct") -> "Distinct":

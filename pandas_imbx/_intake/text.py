@@ -75,7 +75,7 @@ def read_cells(series: pd.Series) -> Cells | None:
     """The column without its surrounding spaces, or None if it holds lists or complex numbers."""
     series = without_arrow(series)
     try:
-        codes, uniques = pd.factorize(series)
+        codes, uniques = series.array.factorize()
     except TypeError:
         return None
     values = uniques.tolist()
@@ -89,6 +89,7 @@ def read_cells(series: pd.Series) -> Cells | None:
             values = [in_seconds(value) for value in values]
         values = [str(value) for value in values]
     stripped = [(value.strip() or None) if isinstance(value, str) else value for value in values]
-    merged, levels = pd.factorize(np.fromiter(stripped, object, len(stripped)))
-    narrow = np.min_scalar_type(-len(levels) - 2)
-    return Cells(np.append(merged, -1).astype(narrow)[codes], levels.tolist())
+    if stripped != values or series.dtype == object:  # Distinct cells may now be one level.
+        merged, levels = pd.factorize(np.fromiter(stripped, object, len(stripped)))
+        codes, values = np.append(merged, -1)[codes], levels.tolist()
+    return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values)

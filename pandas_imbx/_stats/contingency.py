@@ -37,13 +37,14 @@ def _simulate(table: Array, statistic: float, draws: int) -> float:
 
     # Sorted margins and a fixed seed make the result independent of row order and of names.
     levels, classes = np.sort(table.sum(axis=1)), np.sort(table.sum(axis=0))
-    expected = np.outer(levels, classes / classes.sum())
-    tables = random_table(levels, classes, seed=np.random.default_rng(0))
+    expected = np.outer(levels, classes / classes.sum()).ravel()
+    rng = np.random.default_rng(0)
     most_at_once = max(_CELLS_TO_DRAW // table.size, 1)
     drawn = extreme = 0
     while drawn < draws and extreme < _CLEARLY_NULL:
-        null = tables.rvs(min(2 * _CLEARLY_NULL + drawn, most_at_once, draws - drawn))
-        statistics = ((null - expected) ** 2 / expected).sum(axis=(1, 2))
+        size = min(2 * _CLEARLY_NULL + drawn, most_at_once, draws - drawn)
+        null = random_table.rvs(levels, classes, size=size, random_state=rng).reshape(size, -1)
+        statistics = (null - expected) ** 2 @ (1 / expected)
         extreme += int((statistics >= statistic * (1 - 1e-9)).sum())
         drawn += len(null)
     return (extreme + 1) / (drawn + 1)
