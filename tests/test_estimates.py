@@ -1,6 +1,7 @@
 """What both kappa estimates owe the user: not to be fooled, and to say what they did."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -133,7 +134,10 @@ def test_progress_shows_only_when_watched_or_asked(mixed, estimate, capsys):
     assert "step" in capsys.readouterr().err
 
 
-def test_ctrl_c_abandons_the_waiting_tasks():
+def test_ctrl_c_abandons_the_waiting_tasks(request):
+    # A process started in the background inherits a handler that ignores Ctrl-C.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     started = []
 
     def task():
