@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pandas_imbx import _lazy as lazy
 from pandas_imbx._docstrings import with_shared_options
-from pandas_imbx._errors import warn
 from pandas_imbx._options import ALPHA, CONFIDENCE_LEVEL, MAX_ROWS, RNG, Estimation, Roles, Testing
 from pandas_imbx._typing import Names, Seed, Vector
 
@@ -26,8 +25,8 @@ class PlotAccessor:
     ) -> lazy.table.Table:
         lazy.plots.require_matplotlib()  # before the slow part
         table = lazy.table.read(self._source(roles), testing, estimation)
-        for note in table.sample.doubts if estimation else ():  # A plot has no notes.
-            warn(note)
+        if estimation:
+            table.sample.warn_of_doubts()
         return table
 
     @with_shared_options

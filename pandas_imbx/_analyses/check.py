@@ -7,7 +7,7 @@ from typing import Any
 
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.imbalance import feature_tests
-from pandas_imbx._errors import DataError, ImbxError, listing, warn
+from pandas_imbx._errors import DataError, ImbxError, listing
 from pandas_imbx._intake.table import Source, Table, read
 from pandas_imbx._options import LAM, Estimation, Testing, require_number
 from pandas_imbx._stats import balance
@@ -118,7 +118,5 @@ def failures(
 
 
 def _kappa(table: Table, estimation: Estimation) -> float:
-    """``check`` returns no notes, so those that could make it pass wrongly become warnings."""
-    for note in table.sample.doubts:
-        warn(note)
+    table.sample.warn_of_doubts()
     return attainable_kappa(table, estimation).kappa

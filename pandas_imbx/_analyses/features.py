@@ -15,11 +15,6 @@ from pandas_imbx._stats.contingency import chi_square
 from pandas_imbx._stats.corrections import correct
 from pandas_imbx._typing import Array
 
-EMPTY = "empty"
-CONSTANT = "constant"
-CONSTANT_BUT_FOR_GAPS = "constant apart from missing cells"
-ONE_CLASS = "has values in one class only"
-TOO_FEW = "too few values"
 _TELLING = 0.01
 
 
@@ -134,11 +129,11 @@ def _usable(found: moments.Moments, n_rows: int) -> tuple[Array, Array]:
     n, classes = found.n, (found.count > 0).sum(axis=0)
     is_constant = found.within + found.between == 0
     faults = {
-        EMPTY: n == 0,
-        CONSTANT: is_constant & (n == n_rows),
-        ONE_CLASS: classes < 2,
-        CONSTANT_BUT_FOR_GAPS: is_constant,
-        TOO_FEW: n <= classes,
+        "empty": n == 0,
+        "constant": is_constant & (n == n_rows),
+        "has values in one class only": classes < 2,
+        "constant apart from missing cells": is_constant,
+        "too few values": n <= classes,
     }
     first = np.select(list(faults.values()), list(range(len(faults))), -1)
     return first < 0, np.array([*faults, None])[first]

@@ -108,9 +108,10 @@ def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
 
 def factorize_target(target: pd.Series) -> tuple[Array, list[Any]]:
     """Codes and labels. Its first rows are enough to refuse a long column of measurements."""
-    for rows in (target.iloc[:_FIRST_ROWS], target):
-        codes, labels = factorize_labels(rows, "The target")
-        refuse_too_many(labels, target.dtype)
+    if len(target) > _FIRST_ROWS:
+        factorize_target(target.iloc[:_FIRST_ROWS])
+    codes, labels = factorize_labels(target, "The target")
+    refuse_too_many(labels, target.dtype)
     return codes, labels
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import DataError, counted, listing, quote
+from pandas_imbx._errors import DataError, counted, listing, quote, warn
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.draw import Drawn
 from pandas_imbx._intake.identifiers import named_like_ids
@@ -36,6 +36,11 @@ class Sample:
     @property
     def notes(self) -> list[str]:
         return self.doubts + self.limits
+
+    def warn_of_doubts(self) -> None:
+        """For the calls that return no notes: ``check`` and the plots."""
+        for note in self.doubts:
+            warn(note)
 
 
 def refuse_too_many_classes(classes: Classes) -> None:

@@ -71,11 +71,18 @@ def _many_cell_bound(table: Array) -> float:
     """
     from scipy.special import gammaln, logsumexp
 
-    levels, classes, n = table.sum(axis=1), table.sum(axis=0), table.sum()
-    shuffled = gammaln(classes + 1).sum() - gammaln(n + 1)
-    alternatives = [
-        (gammaln(table + strength * classes / n) - gammaln(strength * classes / n)).sum()
-        - (gammaln(levels + strength) - gammaln(strength)).sum()
-        for strength in 10.0 ** np.arange(-1, 5)
-    ]
+    shuffled = gammaln(table.sum(axis=0) + 1).sum() - gammaln(table.sum() + 1)
+    alternatives = [dirichlet_evidence(table, strength) for strength in 10.0 ** np.arange(-1, 5)]
     return float(np.exp(min(shuffled - logsumexp(alternatives, b=1 / len(alternatives)), 0)))
+
+
+def dirichlet_evidence(table: Array, strength: float) -> float:
+    """The log-probability of the labels if each level's shares scatter about the overall ones.
+
+    ``strength`` is the Dirichlet distribution's concentration, in rows.
+    """
+    from scipy.special import gammaln
+
+    prior, sizes = strength * table.sum(axis=0) / table.sum(), table.sum(axis=1)
+    by_cell = (gammaln(table + prior) - gammaln(prior)).sum()
+    return float(by_cell - (gammaln(sizes + strength) - gammaln(strength)).sum())

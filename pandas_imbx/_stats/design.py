@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from pandas_imbx._stats.contingency import dirichlet_evidence
 from pandas_imbx._stats.sampling import N_FOLDS, Rows
 from pandas_imbx._typing import Array
 
@@ -93,25 +95,12 @@ def _by_class_share(codes: Array, rows: Rows, folds: Array, held_out: int) -> Ar
     total = counts.sum(axis=0)
     others = total - counts
     shares = others.sum(axis=1, keepdims=True) / others.sum(axis=(1, 2), keepdims=True)
-    prior = _prior_strength(total)
+    # Shrink by as many rows as best explain the table.
+    prior = max((4.0**power for power in range(6)), key=partial(dirichlet_evidence, total))
     smoothed = (others + prior * shares) / (others.sum(axis=2, keepdims=True) + prior)
     odds = np.log(smoothed / shares) - np.log((1 - smoothed) / (1 - shares))
     encoded = odds[folds, codes][:, 1:] if k == 2 else odds[folds, codes]
     return np.asarray(encoded / np.maximum(encoded.std(axis=0), 0.25), np.float32)
-
-
-def _prior_strength(table: Array) -> float:
-    """The rows' worth of shrinkage under which a Dirichlet model best explains the table."""
-    from scipy.special import gammaln
-
-    shares, sizes = table.sum(axis=0) / table.sum(), table.sum(axis=1)
-    return max(
-        (4.0**power for power in range(6)),
-        key=lambda strength: (
-            (gammaln(table + strength * shares) - gammaln(strength * shares)).sum()
-            - (gammaln(sizes + strength) - gammaln(strength)).sum()
-        ),
-    )
 
 
 def spread_ties(columns: Array, rng: "np.random.Generator") -> Array:
