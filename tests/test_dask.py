@@ -126,12 +126,12 @@ def test_a_derived_series_on_parquet(mixed, tmp_path):
 def test_parquet_on_a_cluster(mixed, tmp_path):
     dd.from_pandas(mixed, npartitions=12).to_parquet(tmp_path)
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
+    # Even without a dashboard the scheduler serves HTTP, by default on a port that may be taken.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     expected = mixed.imbx.report("y", max_rows=300), mixed.imbx.feature_tests("y")
     with (
         warnings.catch_warnings(action="ignore", category=ResourceWarning),
-        LocalCluster(
-            dashboard_address=None, scheduler_kwargs={"dashboard": False}, **options
-        ) as cluster,
+        LocalCluster(dashboard_address=None, scheduler_kwargs=scheduler, **options) as cluster,
         Client(cluster),
     ):
         lazy = dd.read_parquet(tmp_path)
