@@ -4,13 +4,16 @@ VENV ?= .venv
 PIP_OPTIONS ?=
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-scripts lint
 
 demo: $(VENV)/has-plot
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 -m "not scripts"
+
+test-scripts: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n 2 -m scripts
 
 lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check .

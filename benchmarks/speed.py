@@ -1,8 +1,6 @@
 """Times the calls beside what a user would run instead. Every figure is a ratio within one run."""
 
 import argparse
-import subprocess
-import sys
 import timeit
 import tracemalloc
 import warnings
@@ -20,7 +18,7 @@ from sklearn.model_selection import cross_val_predict
 from pandas_imbx import ImbxWarning
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help="any of peers, frames, growth, import; default all")
+parser.add_argument("parts", nargs="*", help="any of peers, frames, growth; default all")
 parser.add_argument("--quick", action="store_true", help="tiny tables, to see that it runs")
 ARGS = parser.parse_args()
 
@@ -148,19 +146,9 @@ def growth() -> None:
         )
 
 
-def import_time() -> None:
-    code = (
-        "from time import perf_counter as now; a = now(); import pandas; b = now(); "
-        "import pandas_imbx; print((now() - b) / (b - a))"
-    )
-    runs = range(1 if ARGS.quick else 9)
-    shares = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in runs]
-    print(f"import pandas_imbx: {np.median(shares):.1%} of pandas' own import time")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ImbxWarning)
-    parts = {"peers": peers, "frames": frames, "growth": growth, "import": import_time}
+    parts = {"peers": peers, "frames": frames, "growth": growth}
     make(200, 5).imbx.report("y")  # Loads the libraries, so that no timing pays for it.
     for part in ARGS.parts or parts:
         parts[part]()

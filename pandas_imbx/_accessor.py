@@ -1,14 +1,17 @@
 """The calls of ``df.imbx``: their signatures and docstrings."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 
 import pandas as pd
 
-from pandas_imbx import _lazy as lazy
+from pandas_imbx._analyses import attainable, bound, comparison, imbalance
+from pandas_imbx._analyses.check import Limits, find_failures
+from pandas_imbx._analyses.report import build_report
+from pandas_imbx._analyses.study import study
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._errors import ImbxError, warn
+from pandas_imbx._intake.step1_roles import mask
+from pandas_imbx._intake.table import FrameSource, Source
 from pandas_imbx._options import (
     ALPHA,
     CONFIDENCE_LEVEL,
@@ -18,14 +21,20 @@ from pandas_imbx._options import (
     RNG,
     Estimation,
     K,
+    Neighbours,
     Roles,
     Testing,
     require_choice,
-    require_count,
     require_number,
 )
 from pandas_imbx._plot_accessor import PlotAccessor
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.comparison import Comparison
+from pandas_imbx._results.failure import CheckError
+from pandas_imbx._results.report import Report
 from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Seed, Vector
+from pandas_imbx._univariate import balance
 
 
 class ImbxAccessor:
@@ -38,11 +47,11 @@ class ImbxAccessor:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def _source(self, roles: Roles) -> lazy.table.Source:
-        return lazy.table.FrameSource(self._frame, roles)
+    def _source(self, roles: Roles) -> Source:
+        return FrameSource(self._frame, roles)
 
     def _counts(self, target: Vector) -> Array:
-        return lazy.table.read(self._source(Roles(target, features=[]))).classes.counts
+        return study(self._source(Roles(target=target, features=[]))).classes.counts
 
     @property
     def plot(self) -> PlotAccessor:
@@ -58,7 +67,7 @@ class ImbxAccessor:
         >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
         3.0
         """
-        return lazy.balance.imbalance_ratio(self._counts(target))
+        return balance.imbalance_ratio(self._counts(target))
 
     @with_shared_options
     def adjusted_ir(
@@ -93,11 +102,12 @@ class ImbxAccessor:
         """
         require_number("lam", lam)
         require_choice("count", count, Count)
-        testing = Testing(alpha, correction, skew_adjust)
-        table = lazy.table.read(self._source(Roles(target, features, exclude, include)), testing)
-        tests = lazy.imbalance.feature_tests(table, testing)
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        roles = Roles(target=target, features=features, exclude=exclude, include=include)
+        table = study(self._source(roles), testing=testing)
+        tests = imbalance.feature_tests(table, testing)
         p = tests.n_tested if count == "all" else tests.n_discriminative
-        return lazy.balance.adjusted_ir(table.classes.counts, p, float(lam))
+        return balance.adjusted_ir(table.classes.counts, p, float(lam))
 
     @with_shared_options
     def imbalance_degree(self, target: Vector, *, distance: Distance = DISTANCE) -> float:
@@ -112,7 +122,7 @@ class ImbxAccessor:
             How the class shares are compared with equal shares.
         """
         require_choice("distance", distance, Distance)
-        return lazy.balance.imbalance_degree(self._counts(target), distance)
+        return balance.imbalance_degree(self._counts(target), distance)
 
     @with_shared_options
     def lrid(self, target: Vector, *, normalize: bool = False) -> float:
@@ -123,7 +133,7 @@ class ImbxAccessor:
         normalize : bool
             Divide by the number of rows, with which it otherwise grows.
         """
-        return lazy.balance.lrid(self._counts(target), normalize)
+        return balance.lrid(self._counts(target), normalize)
 
     @with_shared_options
     def feature_tests(
@@ -159,9 +169,10 @@ class ImbxAccessor:
         a        0.989            True
         b          NaN           False
         """
-        testing = Testing(alpha, correction, skew_adjust)
-        table = lazy.table.read(self._source(Roles(target, features, exclude, include)), testing)
-        return lazy.imbalance.feature_tests(table, testing, positive).to_frame()
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        roles = Roles(target=target, features=features, exclude=exclude, include=include)
+        table = study(self._source(roles), testing=testing)
+        return imbalance.feature_tests(table, testing, positive).to_frame()
 
     @with_shared_options
     def metrics(
@@ -189,15 +200,12 @@ class ImbxAccessor:
             ``n_rows``, ``n_classes``, ``n_features``, ``n_discriminative``, ``imbalance_ratio``,
             ``adjusted_ir``, ``imbalance_degree``, ``lrid``, ``c1`` and ``c2``.
         """
-        testing = Testing(alpha, correction, skew_adjust)
-        table = lazy.table.read(
-            self._source(Roles(target, features, exclude, include, by=by)), testing
-        )
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        roles = Roles(target=target, features=features, exclude=exclude, include=include, by=by)
+        table = study(self._source(roles), testing=testing)
         if by is not None:
-            return lazy.imbalance.metrics_by(table, testing)
-        return lazy.imbalance.metrics(
-            table.classes.counts, lazy.imbalance.feature_tests(table, testing)
-        )
+            return imbalance.metrics_by(table, testing)
+        return imbalance.metrics(table.classes.counts, imbalance.feature_tests(table, testing))
 
     @with_shared_options
     def select_discriminative(
@@ -223,10 +231,11 @@ class ImbxAccessor:
         keep : label or list of labels, optional
             Columns to keep whatever their test says. They are still tested, unless excluded.
         """
-        testing = Testing(alpha, correction, skew_adjust)
-        kept = lazy.roles.mask(self._frame.columns, keep, "keep")
-        source = self._source(Roles(target, features, exclude, include))
-        tests = lazy.imbalance.feature_tests(lazy.table.read(source, testing), testing)
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        kept = mask(self._frame.columns, keep, "keep")
+        roles = Roles(target=target, features=features, exclude=exclude, include=include)
+        source = self._source(roles)
+        tests = imbalance.feature_tests(study(source, testing=testing), testing)
         kept[source.candidates.positions[tests.discriminative]] = True
         return self._frame.iloc[:, (kept | source.candidates.has_role).nonzero()[0].tolist()]
 
@@ -246,7 +255,7 @@ class ImbxAccessor:
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
         progress: bool | None = None,
-    ) -> lazy.bound.KappaBound:
+    ) -> KappaBound:
         """Crow and Watts' limit on Cohen's kappa, ``1 - 2**-CDR``.
 
         The formula is an approximation for roughly equal classes. To plan a model at the table's
@@ -262,16 +271,15 @@ class ImbxAccessor:
             If False, measure distances over all the columns as normal scores, with no selection
             or projection. Columns without signal then pull the estimate down.
         """
-        require_count("k", k)
-        if max_features is not None:
-            require_count("max_features", max_features)
-            if not select:
-                raise ImbxError("max_features selects, so it needs select=True. Or use features=.")
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        source = self._source(Roles(target, features, exclude, include, groups))
-        return lazy.bound.kappa_bound(
-            lazy.table.read(source, None, estimation), estimation, k, max_features, select
+        neighbours = Neighbours(k=k, max_features=max_features, select=select)
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
+        roles = Roles(
+            target=target, features=features, exclude=exclude, include=include, groups=groups
+        )
+        source = self._source(roles)
+        return bound.kappa_bound(study(source, estimation=estimation), estimation, neighbours)
 
     @with_shared_options
     def attainable_kappa(
@@ -287,16 +295,21 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> lazy.attainable.AttainableKappa:
+    ) -> AttainableKappa:
         """The best Cohen's kappa that a classifier can reach at the table's own class shares.
 
         It is estimated from a blend of cross-validated learners, so structure that none of them
         finds is missed.
         """
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        source = self._source(Roles(target, features, exclude, include, groups))
-        return lazy.attainable.attainable_kappa(
-            lazy.table.read(source, None, estimation), estimation, positive
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target, features=features, exclude=exclude, include=include, groups=groups
+        )
+        source = self._source(roles)
+        return attainable.attainable_kappa(
+            study(source, estimation=estimation), estimation, positive
         )
 
     @with_shared_options
@@ -314,18 +327,26 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> lazy.comparison.Comparison:
+    ) -> Comparison:
         """Hold a model's predictions against both limits, and give a verdict.
 
         The predictions must be out of sample, as those of ``cross_val_predict`` are.
         """
         if predicted is None:
             raise ImbxError("predicted is None. Pass the model's out-of-sample labels.")
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        source = self._source(Roles(target, features, exclude, include, groups, predicted))
-        return lazy.comparison.compare(
-            lazy.table.read(source, None, estimation), estimation, positive
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            predicted=predicted,
+        )
+        source = self._source(roles)
+        return comparison.compare(study(source, estimation=estimation), estimation, positive)
 
     @with_shared_options
     def report(
@@ -344,13 +365,18 @@ class ImbxAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
         positive: Hashable = None,
-    ) -> lazy.report.Report:
+    ) -> Report:
         """The classes, both kappa estimates and the features, opening with a plain summary."""
-        testing = Testing(alpha, correction, skew_adjust)
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        source = self._source(Roles(target, features, exclude, include, groups))
-        return lazy.report.report(
-            lazy.table.read(source, testing, estimation), testing, estimation, positive
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target, features=features, exclude=exclude, include=include, groups=groups
+        )
+        source = self._source(roles)
+        return build_report(
+            study(source, testing=testing, estimation=estimation), testing, estimation, positive
         )
 
     @with_shared_options
@@ -401,17 +427,27 @@ class ImbxAccessor:
         - max_ir=2, but the table has 3.
         """
         require_choice("on_fail", on_fail, OnFail)
-        limits = lazy.check.Limits(
-            max_ir, max_adjusted_ir, min_class_size, min_discriminative, min_kappa
+        limits = Limits(
+            max_ir=max_ir,
+            max_adjusted_ir=max_adjusted_ir,
+            min_class_size=min_class_size,
+            min_discriminative=min_discriminative,
+            min_kappa=min_kappa,
         )
-        testing = Testing(alpha, correction, skew_adjust)
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        roles = Roles(target, features, exclude, include, groups)
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target, features=features, exclude=exclude, include=include, groups=groups
+        )
         source = self._source(
-            roles if limits.need_features else Roles(target, [], exclude, None, groups)
+            roles
+            if limits.need_features
+            else Roles(target=target, features=[], exclude=exclude, groups=groups)
         )
-        if failures := lazy.check.failures(source, limits, testing, estimation):
+        if failures := find_failures(source, limits, testing, estimation):
             if on_fail == "raise":
-                raise lazy.check.CheckError(failures)
-            warn(str(lazy.check.CheckError(failures)))
+                raise CheckError(failures)
+            warn(str(CheckError(failures)))
         return self._frame

@@ -8,7 +8,6 @@ from typing import Any, Final, get_args
 
 import numpy as np
 
-from pandas_imbx import _lazy as lazy
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._typing import Names, Seed, Vector
 
@@ -19,6 +18,7 @@ K: Final = 1
 LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
 RNG: Final = 0
+RAREST_SHARE: Final = 1e-6  # the end of the prevalence curve
 
 
 def require_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
@@ -40,7 +40,19 @@ def require_choice(name: str, value: object, literal: object) -> None:
         raise ImbxError(f"{name} cannot be {quote(value)}; the choices are {valid}.")
 
 
-@dataclass(frozen=True)
+def _is_correction(method: object) -> bool:
+    from statsmodels.stats.multitest import multipletests
+
+    if not isinstance(method, str):
+        return False
+    try:
+        multipletests([0.1, 0.5], method=method)
+    except ValueError:
+        return False
+    return True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Roles:
     """What a call says about the frame's columns."""
 
@@ -53,7 +65,7 @@ class Roles:
     by: Vector = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Testing:
     """How features are tested."""
 
@@ -63,7 +75,7 @@ class Testing:
 
     def __post_init__(self) -> None:
         require_number("alpha", self.alpha, 0, 1)
-        if self.correction is not None and not lazy.corrections.is_correction(self.correction):
+        if self.correction is not None and not _is_correction(self.correction):
             raise ImbxError(
                 f"correction cannot be {quote(self.correction)}; use None or a method of "
                 "statsmodels' multipletests, such as 'bonferroni', 'holm' or 'fdr_bh'."
@@ -75,7 +87,23 @@ class Testing:
         return self.skew_adjust or self.correction is not None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Neighbours:
+    """How the divergences of kappa_bound are measured."""
+
+    k: int = K
+    max_features: int | None = None
+    select: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("k", self.k)
+        if self.max_features is not None:
+            require_count("max_features", self.max_features)
+            if not self.select:
+                raise ImbxError("max_features selects, so it needs select=True. Or use features=.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Estimation:
     """How kappa is estimated."""
 
@@ -99,6 +127,6 @@ class Estimation:
     def _entropy(self) -> int:
         return int(np.random.default_rng(self.rng).integers(2**63))
 
-    def stream(self, purpose: str) -> "np.random.Generator":
+    def stream(self, purpose: str) -> np.random.Generator:
         """A generator for one step, so that it draws the same numbers alone as in a report."""
         return np.random.default_rng([self._entropy, *purpose.encode()])

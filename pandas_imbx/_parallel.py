@@ -6,49 +6,68 @@ the number of threads.
 
 import os
 import sys
-import warnings
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from pandas_imbx._process import borrowed_process
 
 T = TypeVar("T")
 
 _MOST_THREADS = 4  # Each holds a block of the frame, and more would mostly wait for the GIL.
-_PROGRESS_DELAY = 2.0
+_PROGRESS_DELAY = 2.0  # seconds
 
 
 class Runner(Protocol):
-    def __call__(self, tasks: Sequence[Callable[[], T]]) -> list[T]: ...
+    def __call__(self, tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
+        """The tasks' results, in order. The first ``n_here`` run on the calling thread."""
 
 
-def in_sequence(tasks: Sequence[Callable[[], T]]) -> list[T]:
+def in_sequence(tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
     return [task() for task in tasks]
 
 
-def on_threads(tasks: Sequence[Callable[[], T]]) -> list[T]:
-    if len(tasks) < 2:
-        return in_sequence(tasks)
-    with _pool() as pool:
-        return list(pool.map(lambda task: task(), tasks))
+def on_threads(
+    tasks: Sequence[Callable[[], T]],
+    n_here: int = 0,
+    *,
+    tick: Callable[[], Any] = lambda: None,
+    initializer: Callable[[], Any] | None = None,
+) -> list[T]:
+    """The calling thread works too: it takes each task that no helper has begun."""
+    n_helpers = min(_n_threads(), len(tasks)) - 1 if len(tasks) > 1 else 0
+    pool = ThreadPoolExecutor(max(n_helpers, 1), initializer=initializer)
+    try:
+        offered = range(n_here, len(tasks)) if n_helpers else []
+        futures = {place: pool.submit(tasks[place]) for place in offered}
+        results = {}
+        for place, task in enumerate(tasks):
+            if place not in futures or futures[place].cancel():
+                results[place] = task()
+                tick()
+        for place, future in futures.items():
+            if place not in results:
+                results[place] = future.result()
+                tick()
+    finally:
+        # After Ctrl-C the waiting tasks never start, and no running one outlives the call.
+        pool.shutdown(cancel_futures=True)
+    return [results[place] for place in range(len(tasks))]
 
 
 @contextmanager
 def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
-    """A runner for long numerical work, with a progress bar and without nested thread pools.
-
-    Import the libraries that the tasks use first: only those already loaded can be limited.
-    """
-    from threadpoolctl import ThreadpoolController
-    from tqdm import tqdm
-
-    libraries = ThreadpoolController()
+    """A runner for long numerical work, with a progress bar and without nested thread pools."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     with (
-        # Recorded rather than ignored: scikit-learn resets the filters from its own threads.
-        warnings.catch_warnings(record=True, action="ignore"),
-        libraries.limit(limits=1),
-        tqdm(
+        borrowed_process() as limit_threads,
+        np.errstate(under="ignore"),  # Tiny probabilities are 0, whatever the caller has set.
+        _progress_bar()(
             desc=description,
             total=0,
             unit="step",
@@ -56,33 +75,31 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
             delay=0 if progress else _PROGRESS_DELAY,
             disable=not (watched if progress is None else progress),
         ) as bar,
-        # An OpenMP limit holds only in the thread that sets it.
-        _pool(lambda: libraries.select(user_api="openmp").limit(limits=1)) as pool,
     ):
 
-        def run(tasks: Sequence[Callable[[], T]]) -> list[T]:
+        def run(tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
             bar.total = bar.n + len(tasks)
-            results = []
-            for result in pool.map(lambda task: task(), tasks):
-                results.append(result)
-                bar.update()
-            return results
+            return on_threads(tasks, n_here, tick=bar.update, initializer=limit_threads)
 
         yield run
 
 
-@contextmanager
-def _pool(initializer: Callable[[], Any] | None = None) -> Iterator[ThreadPoolExecutor]:
+@cache
+def _progress_bar() -> Any:
+    """tqdm without its monitor thread, and without the lock that fixes the start method."""
+    from tqdm import tqdm
+
+    bar: Any = type("ProgressBar", (tqdm,), {"monitor_interval": 0})
+    bar.set_lock(threading.RLock())
+    return bar
+
+
+def _n_threads() -> int:
     from joblib import cpu_count
 
-    threads = min(cpu_count(), _MOST_THREADS)
+    threads = min(int(cpu_count()), _MOST_THREADS)
     # joblib and Dask set this in their worker processes, to ask libraries to hold back.
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit():
         threads = max(1, min(threads, int(limit)))
-    pool = ThreadPoolExecutor(threads, initializer=initializer)
-    try:
-        yield pool
-    finally:
-        # After Ctrl-C, return at once: the running tasks end unobserved and the rest never start.
-        pool.shutdown(wait=False, cancel_futures=True)
+    return threads

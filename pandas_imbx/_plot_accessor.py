@@ -5,10 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
-from pandas_imbx import _lazy as lazy
+from pandas_imbx._analyses import attainable, bound, comparison, imbalance
+from pandas_imbx._analyses.study import Study, study
+from pandas_imbx._display import plots
 from pandas_imbx._docstrings import with_shared_options
-from pandas_imbx._options import ALPHA, CONFIDENCE_LEVEL, MAX_ROWS, RNG, Estimation, Roles, Testing
+from pandas_imbx._intake.table import Source
+from pandas_imbx._options import (
+    ALPHA,
+    CONFIDENCE_LEVEL,
+    MAX_ROWS,
+    RNG,
+    Estimation,
+    Neighbours,
+    Roles,
+    Testing,
+)
+from pandas_imbx._results.attainable import needs_two_classes
 from pandas_imbx._typing import Names, Seed, Vector
+from pandas_imbx._univariate.feature_tests import cut_off
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,23 +31,23 @@ if TYPE_CHECKING:
 class PlotAccessor:
     """Plots of a table. Each returns its matplotlib Axes."""
 
-    def __init__(self, source: Callable[[Roles], lazy.table.Source]) -> None:
+    def __init__(self, source: Callable[[Roles], Source]) -> None:
         self._source = source
 
     def _read(
-        self, roles: Roles, testing: Testing | None = None, estimation: Estimation | None = None
-    ) -> lazy.table.Table:
-        lazy.plots.require_matplotlib()  # before the slow part
-        table = lazy.table.read(self._source(roles), testing, estimation)
+        self, roles: Roles, *, testing: Testing | None = None, estimation: Estimation | None = None
+    ) -> Study:
+        plots.require_matplotlib()  # before the slow part
+        table = study(self._source(roles), testing=testing, estimation=estimation)
         if estimation:
-            table.sample.warn_of_doubts()
+            table.warn_of_doubts()
         return table
 
     @with_shared_options
     def classes(self, target: Vector, *, ax: Axes | None = None) -> Axes:
         """The size of each class; among very many, of the largest and the smallest."""
-        table = self._read(Roles(target, features=[]))
-        return lazy.plots.classes(lazy.imbalance.class_sizes(table.classes), ax)
+        table = self._read(Roles(target=target, features=[]))
+        return plots.classes(imbalance.class_sizes(table.classes), ax)
 
     @with_shared_options
     def features(
@@ -49,12 +63,15 @@ class PlotAccessor:
         skew_adjust: bool = False,
     ) -> Axes:
         """The evidence for the strongest features, with the cut-off that they must pass."""
-        testing = Testing(alpha, correction, skew_adjust)
-        table = self._read(Roles(target, features, exclude, include), testing)
-        tests = lazy.imbalance.feature_tests(table, testing)
+        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
+        table = self._read(
+            Roles(target=target, features=features, exclude=exclude, include=include),
+            testing=testing,
+        )
+        tests = imbalance.feature_tests(table, testing)
         evidence = tests.evidence(len(table.classes))
-        cut = lazy.features.cut_off(tests, evidence, testing)
-        return lazy.plots.features(table.columns.names, evidence, tests.discriminative, cut, ax)
+        cut = cut_off(tests, evidence, testing)
+        return plots.features(tests.columns.names, evidence, tests.discriminative, cut, ax)
 
     @with_shared_options
     def kappa(
@@ -73,11 +90,20 @@ class PlotAccessor:
         progress: bool | None = None,
     ) -> Axes:
         """Crow and Watts' curve of kappa against CDR, with this table and any model on it."""
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        roles = Roles(target, features, exclude, include, groups, predicted)
-        table = self._read(roles, None, estimation)
-        model = None if predicted is None else lazy.comparison.model_kappa(table, confidence_level)
-        return lazy.plots.kappa(lazy.bound.kappa_bound(table, estimation), model, ax)
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            predicted=predicted,
+        )
+        table = self._read(roles, estimation=estimation)
+        model = None if predicted is None else comparison.model_kappa(table, confidence_level)
+        return plots.kappa(bound.kappa_bound(table, estimation, Neighbours()), model, ax)
 
     @with_shared_options
     def prevalence(
@@ -96,9 +122,15 @@ class PlotAccessor:
         positive: Hashable = None,
     ) -> Axes:
         """The attainable kappa as the positive one of two classes grows rarer."""
-        estimation = Estimation(max_rows, confidence_level, rng, progress)
-        table = self._read(Roles(target, features, exclude, include, groups), None, estimation)
-        lazy.attainable.require_two_classes(table.classes)
-        return lazy.plots.prevalence(
-            lazy.attainable.attainable_kappa(table, estimation, positive), ax
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
+        table = self._read(
+            Roles(
+                target=target, features=features, exclude=exclude, include=include, groups=groups
+            ),
+            estimation=estimation,
+        )
+        if len(table.classes) > 2:
+            raise needs_two_classes(len(table.classes))
+        return plots.prevalence(attainable.attainable_kappa(table, estimation, positive), ax)

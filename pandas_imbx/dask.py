@@ -1,7 +1,7 @@
 """Importing this module gives Dask DataFrames the ``imbx`` accessor.
 
-The analyses are those of pandas. Only the source differs: it runs each of the intake's two passes
-on every partition, and merges what comes back.
+The analyses are those of pandas. Only the source differs: it runs each of the intake's passes on
+every partition, and merges what comes back.
 """
 
 from collections.abc import Callable
@@ -14,15 +14,15 @@ import pandas as pd
 
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._errors import ImbxError
+from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.roles import (
+from pandas_imbx._intake.step1_roles import (
     Vectors,
     by_keys,
     find_candidates,
     find_vectors,
     is_name,
 )
-from pandas_imbx._intake.survey import M
 from pandas_imbx._intake.table import Source
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
+from pandas_imbx._model.rows import Rows
+
 
 def of_counts(*counts):
     return pd.DataFrame({"y": np.repeat(np.arange(len(counts)), counts)})
@@ -30,3 +33,17 @@ def gaussian_best_kappa(separation, prevalence):
     agreement = prevalence * recall + (1 - prevalence) * (1 - alarms)
     chance = prevalence * flagged + (1 - prevalence) * (1 - flagged)
     return ((agreement - chance) / (1 - chance)).max()
+
+
+def as_rows(y):
+    """Independent rows of equal weight."""
+    each = np.arange(len(y))
+    return Rows(y, np.ones(len(y)), each, each, y.max() + 1)
+
+
+def as_out_of_fold(y, probabilities):
+    """As if the learners had given these probabilities; for two classes, those of class 1."""
+    if probabilities.ndim == 1:
+        probabilities = np.column_stack([1 - probabilities, probabilities])
+    rows = Predicted(**vars(as_rows(y)), probabilities=probabilities)
+    return OutOfFold(**vars(rows), split=np.zeros(len(y), int), calibration=[rows])

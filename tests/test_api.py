@@ -1,6 +1,7 @@
 """Pins what is released: names, signatures, and the keys of to_dict(). Only ever add to these."""
 
 import inspect
+import re
 import subprocess
 import sys
 
@@ -62,7 +63,8 @@ def test_signatures(namespace, calls):
         assert (target.name, target.kind) == ("target", target.POSITIONAL_OR_KEYWORD)
         assert {option.name: option.default for option in options} == defaults
         assert all(option.kind is option.KEYWORD_ONLY for option in options)
-        assert all(option in call.__doc__ for option in defaults)
+        entries = re.findall(r"^(\w+(?:, \w+)*) : ", call.__doc__, re.MULTILINE)
+        assert {"target", *defaults} <= set(", ".join(entries).split(", "))
 
 
 def shape(value):

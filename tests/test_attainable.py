@@ -9,7 +9,7 @@ from scipy.stats import norm
 from tables import gaussian_best_kappa, gaussians, of_counts
 
 from pandas_imbx import ImbxError
-from pandas_imbx._stats.kappa import best_rule
+from pandas_imbx._scores.rules import kappa_handicaps
 
 
 @given(st.integers(0, 2**32), st.integers(2, 3))
@@ -22,7 +22,7 @@ def test_no_rule_beats_the_best_rule(seed, n_classes):
         return (weights @ posterior[range(6), rule] - chance) / (1 - chance)
 
     best = max(map(kappa, product(range(n_classes), repeat=6)))
-    assert kappa(best_rule(posterior, weights)) == approx(best)
+    assert kappa((posterior - kappa_handicaps(posterior, weights)).argmax(axis=1)) == approx(best)
 
 
 def test_two_gaussians_at_their_own_and_other_shares(rng):

@@ -9,8 +9,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import cohen_kappa_score
 from tables import gaussian_bound, gaussians, of_counts
 
-from pandas_imbx._stats.divergence import log_density
-from pandas_imbx._stats.kappa import rating
+from pandas_imbx._divergence.neighbours import log_density
+from pandas_imbx._results.rating import rating
 
 LN2 = math.log(2)
 

@@ -44,6 +44,7 @@ def test_python_snippets(page, tmp_path, monkeypatch):
     assert "pandas_imbx" in names or "CheckError" in names, "a page must bring its own import"
 
 
+@pytest.mark.scripts
 @pytest.mark.parametrize("command", sorted(COMMANDS))
 def test_shell_snippets(command, tmp_path, mixed):
     if not command.startswith("python "):
@@ -67,6 +68,7 @@ def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
     assert re.findall("[A-Za-z]+", printed) == re.findall("[A-Za-z]+", shown)
 
 
+@pytest.mark.scripts
 def test_the_tour_runs():
     code = (
         "import nbclient, nbformat; tour = nbformat.read('tour.ipynb', 4); "

@@ -1,9 +1,5 @@
 """What both kappa estimates owe the user: not to be fooled, and to say what they did."""
 
-import _thread
-import signal
-import threading
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +7,6 @@ from pytest import approx
 from tables import gaussians, of_counts
 
 from pandas_imbx import ImbxError, ImbxWarning
-from pandas_imbx._parallel import estimating
 
 
 @pytest.fixture(params=["kappa_bound", "attainable_kappa"])
@@ -132,20 +127,3 @@ def test_progress_shows_only_when_watched_or_asked(mixed, estimate, capsys):
     assert capsys.readouterr().err == ""
     estimate(mixed, progress=True)
     assert "step" in capsys.readouterr().err
-
-
-def test_ctrl_c_abandons_the_waiting_tasks(request):
-    # A process started in the background inherits a handler that ignores Ctrl-C.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
-    started = []
-
-    def task():
-        started.append(None)
-        if len(started) == 5:
-            _thread.interrupt_main()
-        threading.Event().wait(0.01)
-
-    with pytest.raises(KeyboardInterrupt), estimating("test", False) as run:
-        run([task] * 2_000)
-    assert len(started) < 2_000

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from pandas_imbx._stats import moments
+from pandas_imbx._univariate import moments
 
 seeds = st.integers(0, 2**32)
 

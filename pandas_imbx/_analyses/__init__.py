@@ -1,1 +1,1 @@
-"""One module for each question, with its result class."""
+"""One module for each question: it gathers the pieces and words the notes."""

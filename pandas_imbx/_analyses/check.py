@@ -1,58 +1,21 @@
 """Does the table keep within a script's limits?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.imbalance import feature_tests
+from pandas_imbx._analyses.study import Study, study
 from pandas_imbx._errors import DataError, ImbxError, listing
-from pandas_imbx._intake.table import Source, Table, read
+from pandas_imbx._intake.table import Source
 from pandas_imbx._options import LAM, Estimation, Testing, require_number
-from pandas_imbx._stats import balance
+from pandas_imbx._results.failure import Failure
+from pandas_imbx._univariate import balance
 
 
-@dataclass(frozen=True)
-class Failure:
-    """A broken limit.
-
-    Attributes
-    ----------
-    name : str
-        The argument of ``check``, such as ``"max_ir"``.
-    limit : float
-    value : float or None
-        What the table gave; None if the limit could not be evaluated.
-    reason : str or None
-        Why it could not be evaluated.
-    """
-
-    name: str
-    limit: float
-    value: float | None
-    reason: str | None = None
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return f"{self.name}={self.limit:.10g} could not be evaluated. {self.reason}"
-        return f"{self.name}={self.limit:.10g}, but the table has {self.value:.7g}."
-
-
-class CheckError(ImbxError):
-    """The table broke limits of ``check``; ``failures`` holds a ``Failure`` for each."""
-
-    __module__ = "pandas_imbx"
-
-    def __init__(self, failures: Sequence[Failure]) -> None:
-        self.failures = tuple(failures)
-        super().__init__(self.failures)
-
-    def __str__(self) -> str:
-        return "\n- ".join(["The table failed its check:", *map(str, self.failures)])
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     max_ir: float | None
     max_adjusted_ir: float | None
@@ -83,27 +46,27 @@ class Limits:
         return self.need_tests or self.need_kappa
 
 
-def failures(
+def find_failures(
     source: Source, limits: Limits, testing: Testing, estimation: Estimation
 ) -> list[Failure]:
     given = {name: float(limit) for name, limit in limits.given.items()}
     try:
-        table = read(
+        load = study(
             source,
-            testing if limits.need_tests else None,
-            estimation if limits.need_kappa else None,
+            testing=testing if limits.need_tests else None,
+            estimation=estimation if limits.need_kappa else None,
         )
     except DataError as error:
         return [Failure(name, limit, None, str(error)) for name, limit in given.items()]
 
-    counts = table.classes.counts
-    n_discriminative = cache(lambda: feature_tests(table, testing).n_discriminative)
+    counts = load.classes.counts
+    n_discriminative = cache(lambda: feature_tests(load, testing).n_discriminative)
     measures: dict[str, Callable[[], float]] = {
         "max_ir": lambda: balance.imbalance_ratio(counts),
         "max_adjusted_ir": lambda: balance.adjusted_ir(counts, n_discriminative(), LAM),
         "min_class_size": lambda: int(counts.min()),
         "min_discriminative": n_discriminative,
-        "min_kappa": lambda: _kappa(table, estimation),
+        "min_kappa": lambda: _kappa(load, estimation),
     }
     broken = []
     for name, limit in given.items():
@@ -117,6 +80,6 @@ def failures(
     return broken
 
 
-def _kappa(table: Table, estimation: Estimation) -> float:
-    table.sample.warn_of_doubts()
-    return attainable_kappa(table, estimation).kappa
+def _kappa(load: Study, estimation: Estimation) -> float:
+    load.warn_of_doubts()
+    return attainable_kappa(load, estimation).kappa

@@ -2,27 +2,30 @@
 
 import pandas as pd
 
-from pandas_imbx._analyses.attainable import AttainableKappa
-from pandas_imbx._analyses.bound import RARE_RATIO, KappaBound
+from pandas_imbx._analyses.bound import RARE_RATIO
+from pandas_imbx._analyses.sample_notes import SMALL_CLASS, Doubts
 from pandas_imbx._display.blocks import percent
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.labels import Classes
-from pandas_imbx._intake.sample import SMALL_CLASS, Sample
+from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.table import Table
-from pandas_imbx._stats.balance import imbalance_ratio
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.rating import ALTMAN
+from pandas_imbx._univariate.balance import imbalance_ratio
 
-_NOTABLE_GAP = 0.05
+_NOTABLE_GAP = 0.05  # about the error of either estimate
+# Our words for an imbalance ratio, each with the ratio at which it ends.
+_DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def opening(table: Table, sample: Sample | None, attainable: AttainableKappa | None) -> str:
-    sentences = [_imbalance(table.classes), _outlook(attainable), _watch(table, sample)]
+def opening(table: Table, doubts: Doubts | None, attainable: AttainableKappa | None) -> str:
+    sentences = [_imbalance(table.classes), _outlook(attainable), _watch(table, doubts)]
     return " ".join(filter(None, sentences))
 
 
 def _imbalance(classes: Classes) -> str:
     ratio, rarest = imbalance_ratio(classes.counts), int(classes.counts.argmin())
-    degrees = {1.5: "about balanced", RARE_RATIO: "mildly imbalanced", 20: "imbalanced"}
-    degree = next((word for top, word in degrees.items() if ratio < top), "severely imbalanced")
+    degree = next((word for word, top in _DEGREES if ratio < top), "severely imbalanced")
     n_rows, label = classes.counts.sum(), quote(classes.labels[rarest])
     return (
         f"The {len(classes):,} classes are {degree}: the smallest, class {label}, has "
@@ -40,18 +43,23 @@ def _outlook(attainable: AttainableKappa | None) -> str:
     )
 
 
-def _watch(table: Table, sample: Sample | None) -> str:
-    n_skipped = int(pd.notna(table.columns.skipped).sum())
-    concerns = {
-        f"a possible leak in {listing(sample.leaks if sample else [])}": sample and sample.leaks,
-        "rows that are not independent": sample and sample.may_be_dependent,
-        "a small class": table.classes.counts.min() < SMALL_CLASS,
-        "rows without a label": table.n_unlabelled,
-        "labels that look alike": table.classes.twins,
-        counted(n_skipped, "skipped column"): n_skipped,
-    }
-    found = [concern for concern, applies in concerns.items() if applies]
-    return f"Watch out for {listing(found, str, len(found))}; see the notes." if found else ""
+def _watch(table: Table, doubts: Doubts | None) -> str:
+    concerns = []
+    if doubts and doubts.leaks:
+        concerns.append(f"a possible leak in {listing(doubts.leaks)}")
+    if doubts and doubts.may_be_dependent:
+        concerns.append("rows that are not independent")
+    if table.classes.counts.min() < SMALL_CLASS:
+        concerns.append("a small class")
+    if table.survey.n_unlabelled:
+        concerns.append("rows without a label")
+    if table.classes.twins:
+        concerns.append("labels that look alike")
+    if n_skipped := int(pd.notna(table.columns.skipped).sum()):
+        concerns.append(counted(n_skipped, "skipped column"))
+    if not concerns:
+        return ""
+    return f"Watch out for {listing(concerns, str, len(concerns))}; see the notes."
 
 
 def advice(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> str:
@@ -59,7 +67,7 @@ def advice(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> 
     gap = bound.kappa - attainable.kappa
     if abs(gap) < _NOTABLE_GAP:
         return ""
-    if gap < 0 and attainable.kappa > 0.8:
+    if gap < 0 and attainable.kappa > ALTMAN["good"]:
         why = "lower because neighbours understate the distance between classes that hardly overlap"
     elif gap < 0:
         why = "lower because its formula runs low when classes overlap, so a model can beat it"

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analyses.features import Tests, run_tests
-from pandas_imbx._errors import counted, warn
-from pandas_imbx._intake.labels import Classes, in_order
-from pandas_imbx._intake.table import Table
+from pandas_imbx._analyses.study import Study
+from pandas_imbx._errors import counted, listing, warn
+from pandas_imbx._intake.step3_classes import Classes, in_order
 from pandas_imbx._options import DISTANCE, LAM, Testing
-from pandas_imbx._stats import balance
 from pandas_imbx._typing import Array
+from pandas_imbx._univariate import balance
+from pandas_imbx._univariate.feature_tests import Tests, run_tests
 
 _MEASURES = [
     "n_rows",
@@ -27,11 +27,31 @@ _MEASURES = [
 ]
 
 
-def feature_tests(table: Table, testing: Testing, positive: Any = None) -> Tests:
-    tests = run_tests(table.columns, table.summary, testing, table.classes.positive(positive))
-    for note in tests.notes:
+def feature_tests(study: Study, testing: Testing, positive: Any = None) -> Tests:
+    direction = study.classes.positive(positive)
+    tests = run_tests(study.table.columns, study.summaries[()], testing, direction)
+    for note in notes_on(tests, testing, len(study.classes)):
         warn(note)
     return tests
+
+
+def notes_on(tests: Tests, testing: Testing, n_classes: int) -> list[str]:
+    notes = []
+    if len(tests.telling_gaps):
+        notes.append(
+            f"Could not test {listing(tests.telling_gaps)}: the values allow no comparison, but "
+            "which cells are blank depends on the class. If that is known at prediction time, use "
+            ".notna() of the column; if not, it is a leak to exclude."
+        )
+    if testing.skew_adjust and n_classes > 2:
+        notes.append("skew_adjust covers two classes only, so these p-values are not adjusted.")
+    if len(tests.passed_by_skew):
+        notes.append(
+            f"{counted(len(tests.passed_by_skew), 'feature')} would not pass with "
+            f"skew_adjust=True: {listing(tests.passed_by_skew)}. Use that option if a class is "
+            "rare and features are skewed, because the t-test then finds too much."
+        )
+    return notes
 
 
 def class_sizes(classes: Classes) -> pd.DataFrame:
@@ -43,8 +63,8 @@ def metrics(counts: Array, tests: Tests) -> pd.Series:
     return pd.Series(_measure(counts, tests), _MEASURES, dtype=float)
 
 
-def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
-    summaries = table.gathered.summaries
+def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
+    table, summaries = study.table, study.summaries
     keys = _sorted_keys(list(summaries), table.vectors.by)
     rows, notes = [], []
     for key in keys:
@@ -54,7 +74,7 @@ def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
             continue
         tests = run_tests(table.columns, summaries[key], testing)
         rows.append(_measure(counts, tests))
-        notes += tests.notes[:1]
+        notes += notes_on(tests, testing, len(counts))[:1]
     if notes:
         warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")
     index = pd.MultiIndex.from_tuples(keys, names=[key.name for key in table.vectors.by])

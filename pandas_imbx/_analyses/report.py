@@ -1,74 +1,22 @@
 """Everything about a table, from one reading of it."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._analyses import conclusions, imbalance
-from pandas_imbx._analyses.attainable import AttainableKappa, attainable_kappa
-from pandas_imbx._analyses.bound import KappaBound, kappa_bound
-from pandas_imbx._analyses.result import Result
-from pandas_imbx._display import html, outlines
-from pandas_imbx._display.blocks import Block
+from pandas_imbx._analyses.attainable import attainable_kappa
+from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.study import Study
 from pandas_imbx._errors import DataError
-from pandas_imbx._intake.table import Table
-from pandas_imbx._options import Estimation, Testing
-from pandas_imbx._typing import Array
+from pandas_imbx._options import Estimation, Neighbours, Testing
+from pandas_imbx._results.report import Report
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Report(Result):
-    """A table's imbalance, features and kappa estimates.
-
-    A part that the data cannot support is None, and a note says why.
-
-    Attributes
-    ----------
-    summary : str
-        The opening sentences.
-    classes : DataFrame
-        ``count`` and ``share`` of each class.
-    metrics : Series or None
-    feature_tests : DataFrame or None
-    bound : KappaBound or None
-    attainable : AttainableKappa or None
-    notes : tuple of str
-    """
-
-    summary: str
-    classes: pd.DataFrame
-    metrics: pd.Series | None
-    feature_tests: pd.DataFrame | None
-    bound: KappaBound | None
-    attainable: AttainableKappa | None
-    notes: tuple[str, ...]
-    _target: Any
-    _ranking: Array  # rows of feature_tests, the strongest evidence first
-    _advice: str  # why the two estimates differ, if they do
-
-    @overload
-    def to_html(self, path: None = None) -> str: ...
-    @overload
-    def to_html(self, path: str | os.PathLike[str]) -> None: ...
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Return the report as an HTML fragment, or write it to ``path`` as a whole page."""
-        if path is None:
-            return self._repr_html_()
-        Path(path).write_text(html.page(self._repr_html_()), encoding="utf-8")
-        return None
-
-    def _outline(self) -> list[Block]:
-        return outlines.report(self)
-
-
-def report(table: Table, testing: Testing, estimation: Estimation, positive: Any) -> Report:
+def build_report(study: Study, testing: Testing, estimation: Estimation, positive: Any) -> Report:
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -78,26 +26,36 @@ def report(table: Table, testing: Testing, estimation: Estimation, positive: Any
             notes.append(str(error))
             return None
 
-    tests = attempt(lambda: imbalance.feature_tests(table, testing, positive))
-    sample = attempt(lambda: table.sample)
-    bound = attempt(lambda: kappa_bound(table, estimation)) if sample else None
-    attainable = attempt(lambda: attainable_kappa(table, estimation, positive)) if sample else None
-    if sample and sample.n_copies:
-        notes.append("Copied rows also inflate the feature tests, which count each as evidence.")
+    table, classes = study.table, study.classes
+    tests = attempt(lambda: imbalance.feature_tests(study, testing, positive))
+    bound, attainable, doubts, advice = None, None, None, ""
+    if sample := attempt(lambda: study.sample):
+        doubts = study.doubts
+        bound = attempt(lambda: kappa_bound(study, estimation, Neighbours()))
+        attainable = attempt(lambda: attainable_kappa(study, estimation, positive))
+        notes = doubts.notes + notes
+        if sample.n_copies:
+            notes.append(
+                "Copied rows also inflate the feature tests, which count each as evidence."
+            )
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
-    advice = conclusions.advice(bound, attainable, table.classes) if bound and attainable else ""
-    notes = [*(sample.doubts if sample else []), *notes, *(attainable or table).notes]
-    notes += tests.notes if tests else []
+    notes += attainable.notes if attainable else table.notes
+    ranking = np.empty(0, np.intp)
+    if tests:
+        notes += imbalance.notes_on(tests, testing, len(classes))
+        ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
+    if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
+        notes.append(advice)
     return Report(
-        summary=conclusions.opening(table, sample, attainable),
-        classes=imbalance.class_sizes(table.classes),
-        metrics=imbalance.metrics(table.classes.counts, tests) if tests else None,
+        summary=conclusions.opening(table, doubts, attainable),
+        classes=imbalance.class_sizes(classes),
+        metrics=imbalance.metrics(classes.counts, tests) if tests else None,
         feature_tests=tests.to_frame() if tests else None,
         bound=bound,
         attainable=attainable,
-        notes=tuple(dict.fromkeys(filter(None, [*notes, advice]))),
-        _target=table.vectors.target.name,
-        _ranking=np.argsort(-tests.evidence(len(table.classes)) if tests else [], kind="stable"),
-        _advice=advice,
+        notes=tuple(dict.fromkeys(notes)),
+        target=table.vectors.target.name,
+        ranking=ranking,
+        advice=advice,
     )

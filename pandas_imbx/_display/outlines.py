@@ -1,22 +1,20 @@
 """What each result shows, and in which order. Every list is cut to a length that can be read."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from functools import singledispatch
+from typing import Any
 
 import pandas as pd
 
 from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph, name, percent
 from pandas_imbx._errors import counted, listing
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.base import Result
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.comparison import Comparison
+from pandas_imbx._results.report import Report
 
-if TYPE_CHECKING:
-    from pandas_imbx._analyses.attainable import AttainableKappa
-    from pandas_imbx._analyses.bound import KappaBound
-    from pandas_imbx._analyses.comparison import Comparison
-    from pandas_imbx._analyses.report import Report
-
-_MOST_CLASSES, _MOST_FEATURES, _MOST_SKIPPED, _LARGEST_MATRIX = 12, 10, 25, 6
+_CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN, _LARGEST_MATRIX = 12, 10, 25, 6
 _VERDICTS = {
     "above the ceiling": "The model scores above what these features should allow. Suspect a "
     "leak, or predictions made on the training rows.",
@@ -27,7 +25,13 @@ _VERDICTS = {
 }
 
 
-def bound(result: KappaBound) -> list[Block]:
+@singledispatch
+def outline(result: Result) -> list[Block]:
+    raise NotImplementedError
+
+
+@outline.register
+def _bound(result: KappaBound) -> list[Block]:
     facts = f"CDR {result.cdr:z.2f} bits, from {counted(result.n_rows_used, 'row')}."
     if len(result.pairs) > 1:
         pair: Any = result.pairs["kappa"].idxmin()
@@ -44,7 +48,8 @@ def bound(result: KappaBound) -> list[Block]:
     ]
 
 
-def attainable(result: AttainableKappa) -> list[Block]:
+@outline.register
+def _attainable(result: AttainableKappa) -> list[Block]:
     return [
         Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
         Paragraph(f"{_ceiling(result)} From {counted(result.n_rows_used, 'row')}."),
@@ -53,7 +58,8 @@ def attainable(result: AttainableKappa) -> list[Block]:
     ]
 
 
-def comparison(result: Comparison) -> list[Block]:
+@outline.register
+def _comparison(result: Comparison) -> list[Block]:
     return [
         Heading(f"Verdict: {result.verdict}"),
         Paragraph(_VERDICTS[result.verdict]),
@@ -69,8 +75,9 @@ def comparison(result: Comparison) -> list[Block]:
     ]
 
 
-def report(result: Report) -> list[Block]:
-    title = "Report" if result._target is None else f"Report on {name(result._target)}"
+@outline.register
+def _report(result: Report) -> list[Block]:
+    title = "Report" if result.target is None else f"Report on {name(result.target)}"
     blocks = [Heading(title), Paragraph(result.summary), *_classes(result.classes)]
     if result.metrics is not None:
         ratio, adjusted = result.metrics["imbalance_ratio"], result.metrics["adjusted_ir"]
@@ -84,12 +91,12 @@ def report(result: Report) -> list[Block]:
         blocks += [
             Heading("How good a classifier can get"),
             _estimates({"Attainable": result.attainable, "Crow-Watts limit": result.bound}),
-            Paragraph(f"{_ceiling(result.attainable)} {result._advice}".strip()),
+            Paragraph(f"{_ceiling(result.attainable)} {result.advice}".strip()),
         ]
     if result.feature_tests is not None:
-        blocks += _features(result.feature_tests.iloc[result._ranking])
+        blocks += _features(result.feature_tests.iloc[result.ranking])
         blocks += _skipped(result.feature_tests["skipped"].dropna())
-    return blocks + _notes(tuple(note for note in result.notes if note != result._advice))
+    return blocks + _notes(tuple(note for note in result.notes if note != result.advice))
 
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:
@@ -130,8 +137,8 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
     labels = [name(label) for label in ordered.index]
     counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
     bars = shares.copy()
-    if len(labels) > _MOST_CLASSES:  # Both ends matter: the ratio is between them.
-        middle = slice(_MOST_CLASSES // 2, 1 - _MOST_CLASSES // 2)
+    if len(labels) > _CLASSES_SHOWN:  # Both ends matter: the ratio is between them.
+        middle = slice(_CLASSES_SHOWN // 2, 1 - _CLASSES_SHOWN // 2)
         labels[middle] = [f"({len(labels[middle]):,} more)"]
         counts[middle], shares[middle] = [sum(counts[middle])], [sum(shares[middle])]
         bars[middle] = [math.nan]
@@ -141,7 +148,7 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
 
 def _features(ranked: pd.DataFrame) -> list[Block]:
     passed, n_tested = ranked[ranked["discriminative"]], int(ranked["pvalue"].count())
-    shown = passed.head(_MOST_FEATURES)
+    shown = passed.head(_FEATURES_SHOWN)
     rows = [
         [name(feature), test, "" if math.isnan(r) else f"{r:+.2f}", _pvalue(p)]
         for feature, test, r, p in shown[["test", "r", "pvalue_adjusted"]].itertuples(name=None)
@@ -166,11 +173,11 @@ def _skipped(reasons: pd.Series) -> list[Block]:
     if reasons.empty:
         return []
     items = [
-        f"{reason}: {listing(group.index, name, _MOST_SKIPPED)}"
+        f"{reason}: {listing(group.index, name, _SKIPPED_SHOWN)}"
         for reason, group in reasons.groupby(reasons.to_numpy(), sort=False)
     ]
     blocks: list[Block] = [Heading("Skipped columns"), Bullets(items)]
-    if reasons.value_counts().max() > _MOST_SKIPPED:
+    if reasons.value_counts().max() > _SKIPPED_SHOWN:
         blocks.append(Paragraph("The report's feature_tests table lists them all."))
     return blocks
 

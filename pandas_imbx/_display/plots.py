@@ -11,15 +11,14 @@ import pandas as pd
 
 from pandas_imbx._display.blocks import name, percent
 from pandas_imbx._errors import ImbxError
-from pandas_imbx._stats.kappa import ALTMAN
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.base import Interval
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.rating import ALTMAN
 from pandas_imbx._typing import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from pandas_imbx._analyses.attainable import AttainableKappa
-    from pandas_imbx._analyses.bound import KappaBound
-    from pandas_imbx._analyses.result import Interval
 
 _BLUE, _VERMILION, _GREY = "#0072B2", "#D55E00", "#999999"
 _MOST_BARS = 24
@@ -95,14 +94,14 @@ def kappa(bound: KappaBound, model: tuple[float, Interval] | None, ax: Axes | No
 def prevalence(result: AttainableKappa, ax: Axes | None) -> Axes:
     from matplotlib.ticker import LogLocator
 
-    assert result._curve is not None
-    ax, own = _axes(ax), result._curve.own_share
+    assert result.curve is not None
+    ax, own = _axes(ax), result.curve.own_share
     shares = np.geomspace(max(min(own / 5, 0.005), 2e-6), max(own, 0.5), 200)
     ax.plot(shares, [result.at_prevalence(p) for p in shares], color=_GREY, label="at other shares")
     _point(ax, own, result.kappa, result.ci, "o", _BLUE, f"this table, at {percent(own)}")
     ax.set(xscale="log", ylim=(-0.02, 1.02), ylabel="Attainable Cohen's kappa")
     ax.set_title("Attainable kappa against prevalence")
-    ax.set_xlabel(f"Share of class {name(result._curve.positive)}", parse_math=False, usetex=False)
+    ax.set_xlabel(f"Share of class {name(result.curve.positive)}", parse_math=False, usetex=False)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if shares[0] > 5e-4 else (1,)))
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.grid(color=_GREY, alpha=0.25)

@@ -10,13 +10,13 @@ import pandas as pd
 
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.labels import Classes, factorize_target
-from pandas_imbx._intake.roles import Vectors
+from pandas_imbx._intake.step1_roles import Vectors
+from pandas_imbx._intake.step3_classes import Classes, factorize_target
 from pandas_imbx._intake.text import Cells, read_cells
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
 from pandas_imbx._typing import Array
 
-Rows = slice | Array
+RowChoice = slice | Array
 
 
 class Part:
@@ -51,6 +51,10 @@ class Part:
     def labelled(self, series: pd.Series) -> pd.Series:
         return series if self._kept is None else series.take(self._kept)
 
+    def row_numbers(self, rows: Array) -> Array:
+        """Where these labelled rows stand among all the rows of the part."""
+        return rows if self._kept is None else np.asarray(self._kept[rows])
+
     def series(self, column: int) -> pd.Series:
         return self.labelled(self._frame.iloc[:, self._positions[column]])
 
@@ -65,7 +69,7 @@ class Part:
         assert cells is not None
         return cells
 
-    def reader(self, columns: Array, origins: dict[int, int]) -> Callable[[Rows], Array]:
+    def reader(self, columns: Array, origins: dict[int, int]) -> Callable[[RowChoice], Array]:
         """A function that gives some rows of these numeric columns as a 2-D array.
 
         Neighbouring plain columns are sliced together, which costs no copy in a consolidated
@@ -84,7 +88,7 @@ class Part:
             for start, stop in pairwise(edges)
         ]
 
-        def read(rows: Rows) -> Array:
+        def read(rows: RowChoice) -> Array:
             in_frame = rows if self._kept is None else self._kept[rows]
             blocks = [
                 dtypes.block_to_floats(piece.iloc[in_frame]).T

@@ -1,12 +1,13 @@
-"""The intake's entry point: two passes over a source give a checked table.
+"""The intake's entry point: a first pass over a source gives a checked table.
 
-The first pass settles the classes and the columns' kinds. The second gathers, at once, whatever
-the call needs. A pandas frame is a source of one partition, so Dask runs the very same code.
+That pass settles the classes and the columns' kinds. ``Table.gather`` then runs, in one more pass,
+whichever jobs a call needs. A pandas frame is a source of one partition, so Dask runs the very same
+code.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Protocol
 
@@ -14,16 +15,18 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, warn
-from pandas_imbx._intake import draw, dtypes, labels, predictions
-from pandas_imbx._intake.columns import Columns, decide
+from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.identifiers import named_like_ids
+from pandas_imbx._intake.merging import Keyed, M
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.roles import Candidates, Vectors, find_candidates, find_vectors
-from pandas_imbx._intake.sample import MOST_CLASSES, Sample, prepare, refuse_too_many_classes
-from pandas_imbx._intake.summary import Summary, summarise
-from pandas_imbx._intake.survey import M, merge_by_key, survey
-from pandas_imbx._options import Estimation, Roles, Testing
+from pandas_imbx._intake.step1_roles import Candidates, Vectors, find_candidates, find_vectors
+from pandas_imbx._intake.step2_survey import Survey, survey
+from pandas_imbx._intake.step3_classes import Classes, find_classes, label_notes, refuse_too_many
+from pandas_imbx._intake.step4_columns import Columns, decide
+from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
+
+Jobs = dict[str, Callable[[Part], Any]]
 
 _UNSTABLE = "The frame gave different rows when it was read again. Call .persist() on it first."
 
@@ -55,110 +58,65 @@ class FrameSource:
 
 
 @dataclass(frozen=True)
-class Gathered:
-    """What the second pass brings back. Each field is empty unless it was asked for."""
-
-    n_rows: int = 0
-    summaries: dict[tuple[Any, ...], Summary] = field(default_factory=dict)
-    drawn: draw.Drawn | None = None
-    tally: predictions.Tally | None = None
-
-    def merge(self, later: "Gathered") -> "Gathered":
-        return Gathered(
-            self.n_rows + later.n_rows,
-            merge_by_key(self.summaries, later.summaries),
-            _merge(self.drawn, later.drawn),
-            _merge(self.tally, later.tally),
-        )
-
-
-def _merge(first: M | None, later: M | None) -> M | None:
-    return first.merge(later) if first and later else first or later
-
-
-@dataclass(frozen=True)
 class Table:
-    """All that the analyses know of a frame."""
+    """A source whose classes and columns are settled."""
 
-    vectors: Vectors
-    classes: labels.Classes
+    source: Source
+    survey: Survey
+    classes: Classes
     columns: Columns
-    n_unlabelled: int
     notes: list[str]  # what the intake has to say
-    gathered: Gathered
+    selection: Array  # the candidates that later passes read
 
     @property
-    def summary(self) -> Summary:
-        return self.gathered.summaries[()]
+    def vectors(self) -> Vectors:
+        return self.source.vectors
 
-    @property
-    def predictions(self) -> Array:
-        """Rows by (bucket of groups, true class, predicted class)."""
-        assert self.gathered.tally is not None
-        return self.gathered.tally.counts
-
-    @cached_property
-    def sample(self) -> Sample:
-        """The rows for the kappa estimates. Raises DataError if they cannot support one."""
-        refuse_too_many_classes(self.classes)
-        assert self.gathered.drawn is not None
-        has_groups = self.vectors.groups is not None
-        return prepare(self.gathered.drawn, self.classes, self.columns, has_groups)
+    def gather(self, jobs: Jobs) -> dict[str, Any]:
+        """Each job's merged result, from one more pass. No job sees an empty partition."""
+        if not jobs:
+            return {}
+        task = partial(_run_jobs, jobs=jobs, classes=self.classes)
+        gathered = self.source.gather(task, self.selection)
+        if gathered.n_rows != self.classes.counts.sum():
+            raise ImbxError(_UNSTABLE)
+        return gathered.results.by_key
 
 
-def read(
-    source: Source, testing: Testing | None = None, estimation: Estimation | None = None
-) -> Table:
-    """Read what is needed for the feature tests, for the kappa estimates, or for both."""
+def read(source: Source, will_sample: bool = False) -> Table:
     families = dtypes.families(source.candidates.dtypes)
     needs_a_look = families != dtypes.Family.FLOAT
     needs_a_look[named_like_ids(source.candidates.names.tolist())] = True
     undecided = np.flatnonzero(needs_a_look)
     # A sample is planned on the first pass's partitions, and Dask cuts a file into others when
-    # other columns are selected. So a call that samples selects the same columns twice.
+    # other columns are selected. So a call that samples selects the same columns every time.
     every = np.arange(len(families))
-    found = source.gather(partial(survey, columns=undecided), every if estimation else undecided)
-    counts = sum(found.counts, Counter[Any]())
-    labels.refuse_too_many(counts, source.vectors.target.dtype)
-    classes = labels.find_classes(counts, found.n_unlabelled)
-    columns, column_notes = decide(source.candidates, families, found, classes)
-    notes = labels.label_notes(classes, found.n_unlabelled, source.vectors.target.name)
-    notes += column_notes
+    job = partial(survey, columns=undecided)
+    surveyed = source.gather(job, every if will_sample else undecided)
+
+    counts = sum(surveyed.counts, Counter[Any]())
+    refuse_too_many(counts, source.vectors.target.dtype)
+    classes = find_classes(counts, surveyed.n_unlabelled)
+    columns, column_notes = decide(source.candidates, families, surveyed, classes)
+    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name) + column_notes
     for note in notes:
         warn(note)
-    notes += source.candidates.notes
-
-    if source.vectors.predicted is not None:
-        refuse_too_many_classes(classes)
-    plan = None
-    if estimation and len(classes) <= MOST_CLASSES:
-        plan = draw.plan(classes, found.counts, estimation.max_rows, estimation.stream("sample"))
-    gathered = Gathered()
-    if testing or plan:
-        job = partial(_second_pass, classes=classes, columns=columns, testing=testing, plan=plan)
-        usable = np.sort(np.concatenate([columns.numeric, columns.nominal]))
-        gathered = source.gather(job, every if estimation else usable)
-        if gathered.n_rows != classes.counts.sum():
-            raise ImbxError(_UNSTABLE)
-    if gathered.tally:
-        predictions.require_labels(gathered.tally, classes)
-    return Table(source.vectors, classes, columns, found.n_unlabelled, notes, gathered)
+    selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
+    return Table(source, surveyed, classes, columns, notes + source.candidates.notes, selection)
 
 
-def _second_pass(
-    part: Part,
-    classes: labels.Classes,
-    columns: Columns,
-    testing: Testing | None,
-    plan: draw.Plan | None,
-) -> Gathered:
+@dataclass(frozen=True)
+class _Gathered:
+    n_rows: int
+    results: Keyed[Any]
+
+    def merge(self, later: "_Gathered") -> "_Gathered":
+        return _Gathered(self.n_rows + later.n_rows, self.results.merge(later.results))
+
+
+def _run_jobs(part: Part, jobs: Jobs, classes: Classes) -> _Gathered:
     if part.n_rows == 0:
-        return Gathered()
+        return _Gathered(0, Keyed({}))
     if (classes.codes(part.labels) < 0).any():
         raise ImbxError(_UNSTABLE)
-    return Gathered(
-        part.n_rows,
-        summarise(part, classes, columns, testing.needs_skewness) if testing else {},
-        draw.draw(part, classes, columns, plan) if plan else None,
-        predictions.tally(part, classes) if part.vectors.predicted is not None else None,
-    )
+    return _Gathered(part.n_rows, Keyed({name: job(part) for name, job in jobs.items()}))

@@ -1,0 +1,1 @@
+"""Crow and Watts' limit, from nearest-neighbour estimates of divergence."""

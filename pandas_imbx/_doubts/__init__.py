@@ -1,0 +1,1 @@
+"""One detector for each reason why an estimate may not hold."""

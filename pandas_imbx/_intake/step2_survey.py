@@ -1,0 +1,150 @@
+"""The first pass: counts the labels and gathers what decides each column's kind."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._errors import DataError
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.identifiers import Distinct, Run
+from pandas_imbx._intake.merging import merge_by_key
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.step3_classes import lookalike_sets
+from pandas_imbx._typing import Array
+
+_HEAD = 64
+_LARGEST_PLAIN_INTEGER = 2.0**50  # Beyond about this, float64 would round its neighbours.
+_LEVELS_TO_COMPARE = 1_000
+_SPACES_IN_PROSE = 4  # on average; names and addresses mostly have fewer
+
+
+@dataclass(frozen=True)
+class TextProfile:
+    forms: Counter[str]  # non-blank cells by their form
+    level_forms: Counter[str]  # distinct cells by their form, summed over partitions
+    examples: dict[str, str]
+    distinct: Distinct
+    is_prose: bool
+    twins: list[Any]  # levels that differ only by case
+
+    def merge(self, later: "TextProfile") -> "TextProfile":
+        return TextProfile(
+            self.forms + later.forms,
+            self.level_forms + later.level_forms,
+            later.examples | self.examples,
+            self.distinct.merge(later.distinct),
+            self.is_prose and later.is_prose,
+            self.twins or later.twins,
+        )
+
+
+@dataclass
+class Survey:
+    counts: list[Counter[Any]]  # rows by label, for each partition
+    lengths: list[int]  # all rows, labelled or not, of each partition
+    n_unlabelled: int
+    text: dict[int, TextProfile] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    not_runs: set[int] = field(default_factory=set)  # a partition repeats an integer, or has none
+    unreadable: set[int] = field(default_factory=set)
+    origins: dict[int, int] = field(default_factory=dict)
+    orders: dict[int, list[Any]] = field(default_factory=dict)
+
+    def merge(self, later: "Survey") -> "Survey":
+        if any(self.orders.get(column, order) != order for column, order in later.orders.items()):
+            raise DataError(
+                "An ordered categorical column has different categories in different partitions, "
+                "so it has no one order. Give it one with .astype(pd.CategoricalDtype(...))."
+            )
+        return Survey(
+            self.counts + later.counts,
+            self.lengths + later.lengths,
+            self.n_unlabelled + later.n_unlabelled,
+            merge_by_key(self.text, later.text),
+            merge_by_key(self.runs, later.runs),
+            self.not_runs | later.not_runs,
+            self.unreadable | later.unreadable,
+            later.origins | self.origins,
+            self.orders | later.orders,
+        )
+
+
+def survey(part: Part, columns: Array) -> Survey:
+    sizes = np.bincount(part.label_codes).tolist()
+    counts = Counter(dict(zip(part.labels, sizes, strict=True)))
+    surveyed = Survey([counts], [part.n_rows + part.n_unlabelled], part.n_unlabelled)
+    if part.n_rows == 0 or len(columns) == 0:
+        return surveyed
+    families = part.families[columns]
+    _survey_integers(part, columns[families == Family.INTEGER], surveyed)
+    for column in columns[families == Family.FLOAT].tolist():
+        values = part.series(column).dropna().to_numpy(float)
+        if (np.abs(values) < _LARGEST_PLAIN_INTEGER).all() and (values == values.round()).all():
+            _note_run(values.astype(np.int64), part, column, surveyed)
+        else:
+            surveyed.not_runs.add(column)
+    for column in columns[families > Family.INTEGER].tolist():
+        if part.families[column] == Family.TIME:
+            _note_origin(part, column, surveyed)
+        elif part.families[column] == Family.ORDERED:
+            surveyed.orders[column] = list(dtypes.without_arrow(part.series(column)).cat.categories)
+        else:
+            _survey_text(part, column, surveyed)
+    return surveyed
+
+
+def _survey_integers(part: Part, columns: Array, surveyed: Survey) -> None:
+    """Most integer columns repeat a value in their first rows, and need no closer look."""
+    head = np.sort(part.reader(columns, {})(slice(_HEAD)).astype(float), axis=0)
+    maybe_large = ~(np.fmin.reduce(np.abs(head), axis=0) < _LARGEST_PLAIN_INTEGER)
+    repeats = (head[1:] == head[:-1]).any(axis=0) & ~maybe_large
+    surveyed.not_runs.update(columns[repeats].tolist())
+    for column in columns[maybe_large].tolist():
+        _note_origin(part, column, surveyed)
+    for column in columns[~repeats].tolist():
+        _note_run(np.array(part.series(column).dropna().array.to_numpy()), part, column, surveyed)
+
+
+def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
+    origin = dtypes.origin_of(part.series(column))
+    if origin is not None:
+        surveyed.origins[column] = origin
+
+
+def _note_run(values: Array, part: Part, column: int, surveyed: Survey) -> None:
+    if len(values) == 0:
+        return
+    if run := Run.of(values, part.is_partition):
+        surveyed.runs[column] = run
+    else:
+        surveyed.not_runs.add(column)
+
+
+def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
+    cells = part.cells(column)
+    if cells is None:
+        surveyed.unreadable.add(column)
+        return
+    if not cells.levels:
+        return
+    if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
+        forms, level_forms = Counter(word=int((cells.codes >= 0).sum())), Counter[str]()
+        examples: dict[str, str] = {}
+    else:
+        forms, level_forms, examples = cells.forms()
+    if set(forms) == {"integer"} and len(cells.levels) == forms.total():
+        _note_run(np.array([int(cell) for cell in cells.levels], object), part, column, surveyed)
+    else:
+        surveyed.not_runs.add(column)
+    some = cells.levels[:_LEVELS_TO_COMPARE]
+    surveyed.text[column] = TextProfile(
+        forms,
+        level_forms,
+        examples,
+        Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
+        is_prose=sum(str(cell).count(" ") for cell in some) >= _SPACES_IN_PROSE * len(some),
+        twins=next(iter(lookalike_sets(some)), []),
+    )

@@ -1,0 +1,170 @@
+"""Turns a target into classes, and refuses one that is not a set of classes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote
+from pandas_imbx._intake.dtypes import Family, family
+from pandas_imbx._typing import Array
+
+MOST_CLASSES = 1_000
+_FIRST_ROWS = 20_000
+_STRAY_SHARE = 0.02
+_STRAY_LABELS = ("total", "subtotal", "grand total", "sum", "?", "-", "nan", "na", "n/a", "#n/a")
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The labels that occur, in sorted order, and the rows of each."""
+
+    labels: list[Any]
+    counts: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def twins(self) -> list[list[Any]]:
+        return lookalike_sets(self.labels)
+
+    def index(self, name: str) -> pd.Index:
+        index: pd.Index = pd.Index(self.labels, name=name, tupleize_cols=False)
+        return index
+
+    def codes(self, labels: Iterable[Any]) -> Array:
+        """The position of each label among the classes, or -1."""
+        positions = {label: position for position, label in enumerate(self.labels)}
+        return np.array([positions.get(label, -1) for label in labels], dtype=np.int16)
+
+    def positive(self, label: Any) -> int | None:
+        """The class that gives a direction: the rarer by default, and none among three or more."""
+        if label is None:
+            return int(self.counts[1] <= self.counts[0]) if len(self) == 2 else None
+        if len(self) > 2:
+            raise ImbxError(
+                f"positive applies to two classes, and the target has {len(self)}. To set one "
+                "class against the rest, pass target=df[name] == label."
+            )
+        if not pd.api.types.is_hashable(label) or self.codes([label])[0] < 0:
+            raise ImbxError(f"positive={quote(label)} is not a class: use {listing(self.labels)}.")
+        return int(self.codes([label])[0])
+
+
+def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
+    """Codes and distinct values. Missing, blank and infinite values get the code -1."""
+    try:
+        codes, uniques = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise DataError(f"{option} holds lists or the like; it needs one value a row.") from error
+    values = [_plain(value) for value in uniques.tolist()]
+    present = np.array([value is not None for value in values], dtype=bool)
+    if not present.all():
+        codes = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[codes]
+    return codes, [value for value in values if value is not None]
+
+
+def _plain(value: Any) -> Any:
+    """A label as the same Python value whichever dtype held it, or None if it is no label."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value if math.isfinite(value) else None
+    return value
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    values = list(values)
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=lambda value: (type(value).__name__, str(value)))
+
+
+def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
+    """The checks that one partition can fail, made before its labels are sent anywhere."""
+    is_categorical = family(dtype) in (Family.CATEGORY, Family.ORDERED)
+    fractions = [v for v in labels if isinstance(v, float | Decimal) and v != int(v)]
+    if fractions and len(labels) > 2 and not is_categorical:
+        raise DataError(
+            f"The target looks continuous: it has values such as "
+            f"{listing(fractions[:2])}. Bin it with pd.cut, or if these are classes, convert it "
+            "with .astype('category')."
+        )
+    if len(labels) > MOST_CLASSES:
+        raise DataError(
+            f"The target has {len(labels):,} classes or more, and the limit is {MOST_CLASSES:,}. "
+            "Check that it is not an identifier or a measurement, or merge its classes."
+        )
+
+
+def factorize_target(target: pd.Series) -> tuple[Array, list[Any]]:
+    """Codes and labels. Its first rows are enough to refuse a long column of measurements."""
+    if len(target) > _FIRST_ROWS:
+        factorize_target(target.iloc[:_FIRST_ROWS])
+    codes, labels = factorize_labels(target, "The target")
+    refuse_too_many(labels, target.dtype)
+    return codes, labels
+
+
+def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
+    n_rows, n_classes = sum(counts.values()), len(counts)
+    if n_rows == 0:
+        raise DataError(
+            "Every label is missing or blank, so no rows are left. Check the target column."
+            if n_unlabelled
+            else "The frame has no rows. Check the filters that came before."
+        )
+    if n_classes == 1:
+        raise DataError(
+            f"The target has only one class, {listing(counts)}, and two or more are needed. "
+            "Check the filters that came before."
+        )
+    if n_classes == n_rows > 2 or (n_classes >= 10 and n_classes > n_rows / 2):
+        raise DataError(
+            f"The target has a different label on nearly every row ({n_classes:,} labels on "
+            f"{n_rows:,} rows), like an identifier or a measurement. Name the class column."
+        )
+    labels = in_order(counts)
+    return Classes(labels, np.array([counts[label] for label in labels], dtype=np.int64))
+
+
+def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:
+    notes = []
+    if n_unlabelled:
+        notes.append(
+            f"Dropped {counted(n_unlabelled, 'row')} with a missing or blank label. "
+            "To count them as a class, fill in the label."
+        )
+    if twins := classes.twins:
+        notes.append(
+            "Labels that differ only by case, spaces or type are kept as separate classes: "
+            f"{listing(twins, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they mean the "
+            "same, merge them, for example with .astype(str).str.strip().str.lower()."
+        )
+    stray = {*_STRAY_LABELS, str(target_name).strip().casefold()}
+    few = classes.counts <= max(1, _STRAY_SHARE * classes.counts.sum())
+    strays = [v for v in compress(classes.labels, few) if str(v).strip().casefold() in stray]
+    if strays and len(classes) > 2:
+        notes.append(
+            f"Counted {listing(strays)} as a class, though it looks like a total, a repeated "
+            "header or a missing label. If so, drop its rows: it decides the imbalance ratio."
+        )
+    return notes
+
+
+def lookalike_sets(values: Iterable[Any]) -> list[list[Any]]:
+    """Sets of values that differ only by case, spaces or type."""
+    alike = defaultdict(list)
+    for value in values:
+        alike[" ".join(str(value).split()).casefold()].append(value)
+    return [twins for twins in alike.values() if len(twins) > 1]

@@ -1,0 +1,188 @@
+"""Decides whether each candidate column is numeric, nominal or skipped."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.identifiers import FEWEST_ROWS
+from pandas_imbx._intake.step1_roles import Candidates
+from pandas_imbx._intake.step2_survey import Survey, TextProfile
+from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._typing import Array
+
+MOST_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
+_NEARLY_ALL = 0.9  # of a column's cells; the rest may be typing errors
+_FEW_LEVELS = 20
+_DISTINCT_IN_FREE_TEXT = 0.5
+
+IDENTIFIER = "identifier"
+FREE_TEXT = "free text"
+UNREADABLE = "lists or complex numbers"
+TOO_MANY_LEVELS = "too many levels"
+NUMBERS_AS_TEXT = "numbers stored as text"
+DATES_AS_TEXT = "dates stored as text"
+
+_REMEDIES = {
+    "date": "parse it with pd.to_datetime(..., format=...)",
+    "formatted": "read the file with decimal= or thousands=, or strip the symbols and use "
+    "pd.to_numeric",
+    "quantity": "strip the unit and use pd.to_numeric",
+    "placeholder": "read the file with na_values=, or use pd.to_numeric(..., errors='coerce')",
+    "word": "if that is a level, see below; if a mistake, use pd.to_numeric(..., errors='coerce')",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The candidate columns, with one entry each in ``names``, ``kinds`` and ``skipped``."""
+
+    names: pd.Index
+    kinds: Array  # "numeric", "nominal" or "other"
+    skipped: Array  # the reason, or None
+    numeric: Array  # places of the usable numeric columns
+    nominal: Array  # places of the usable nominal columns
+    origins: dict[int, int]
+
+
+def decide(
+    candidates: Candidates, families: Array, survey: Survey, classes: Classes
+) -> tuple[Columns, list[str]]:
+    """The columns' kinds, and what the user must be told about them."""
+    names, is_numeric = candidates.names, families <= Family.ORDERED
+    may_skip = ~candidates.trusted & (classes.counts.sum() >= FEWEST_ROWS)
+    reasons = dict.fromkeys(survey.unreadable, UNREADABLE)
+    misread, mixed, twins, float_ids = {}, {}, {}, []
+    for column, text in survey.text.items():
+        if column in reasons:
+            continue
+        if set(text.forms) <= {"integer", "number"}:
+            is_numeric[column] = True
+        elif form := _misread_form(text):
+            misread[column] = form
+        elif may_skip[column] and (reason := _as_identifier(text)):
+            reasons[column] = reason
+        elif text.distinct.count * len(classes) > MOST_TABLE_CELLS:
+            reasons[column] = TOO_MANY_LEVELS
+        elif _is_mostly_numbers(text):
+            mixed[column] = text.examples["word"]
+        elif text.twins:
+            twins[column] = text.twins
+    for column, run in survey.runs.items():
+        if may_skip[column] and column not in survey.not_runs and run.is_identifier(names[column]):
+            if families[column] == Family.FLOAT:
+                float_ids.append(names[column])
+            else:
+                reasons[column] = IDENTIFIER
+
+    notes = [
+        _skipped_note(names, reasons),
+        _misread_note(names, misread, survey),
+        _mixed_note(names, mixed),
+        _twins_note(names, twins),
+        _float_id_note(float_ids),
+    ]
+    reasons |= {c: DATES_AS_TEXT if f == "date" else NUMBERS_AS_TEXT for c, f in misread.items()}
+    kinds = np.array(["nominal", "numeric"], object)[is_numeric.astype(int)]
+    kinds[list(survey.unreadable)] = "other"
+    skipped, usable = np.full(len(names), None), np.ones(len(names), bool)
+    skipped[list(reasons)], usable[list(reasons)] = list(reasons.values()), False
+    numeric, nominal = np.flatnonzero(usable & is_numeric), np.flatnonzero(usable & ~is_numeric)
+    columns = Columns(names, kinds, skipped, numeric, nominal, survey.origins)
+    return columns, [note for note in notes if note]
+
+
+def _misread_form(text: TextProfile) -> str | None:
+    """The form of cell to blame, if nine cells in ten look like numbers or dates."""
+    forms = text.forms
+    alike = forms["integer"] + forms["number"] + forms["formatted"] + forms["date"]
+    if (
+        text.distinct.count > _FEW_LEVELS
+    ):  # A few quantities, such as "36 months", make good levels.
+        alike += forms["quantity"]
+    if alike == 0 or alike < _NEARLY_ALL * (forms.total() - forms["placeholder"]):
+        return None
+    return max(_REMEDIES, key=lambda form: forms[form])
+
+
+def _is_mostly_numbers(text: TextProfile) -> bool:
+    """Many numbers and a frequent word or two, such as "<LOD": as levels they lose their order."""
+    numbers, words = (
+        text.level_forms["integer"] + text.level_forms["number"],
+        text.level_forms["word"],
+    )
+    return (
+        text.distinct.count > _FEW_LEVELS
+        and words > 0
+        and numbers >= _NEARLY_ALL * text.level_forms.total()
+    )
+
+
+def _as_identifier(text: TextProfile) -> str | None:
+    cells = text.forms.total()
+    if 2 * cells < FEWEST_ROWS:  # Mostly blank: whether it is filled in may well be a feature.
+        return None
+    if text.is_prose and text.distinct.count > _DISTINCT_IN_FREE_TEXT * cells:
+        return FREE_TEXT
+    return IDENTIFIER if text.distinct.count >= _NEARLY_ALL * cells else None
+
+
+def _skipped_note(names: pd.Index, reasons: dict[int, str]) -> str:
+    if not reasons:
+        return ""
+    named = listing(sorted(reasons), lambda column: f"{quote(names[column])} ({reasons[column]})")
+    note = f"Skipped {counted(len(reasons), 'column')}: {named}."
+    if TOO_MANY_LEVELS in reasons.values():
+        note += f" Levels times classes may be at most {MOST_TABLE_CELLS:,}: merge rare levels."
+    return (
+        f"{note} To use an identifier or free text anyway, name it in include=; to leave a column "
+        "out without this warning, name it in exclude=."
+    )
+
+
+def _misread_note(names: pd.Index, misread: dict[int, str], survey: Survey) -> str:
+    if not misread:
+        return ""
+
+    def show(column: int) -> str:
+        form = misread[column]
+        cell = survey.text[column].examples[form]
+        return f"{quote(names[column])} (a cell is {quote(cell)}: {_REMEDIES[form]})"
+
+    return (
+        f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
+        f"{listing(sorted(misread), show)}. To use such cells as levels, convert the column with "
+        ".astype('category')."
+    )
+
+
+def _mixed_note(names: pd.Index, words: dict[int, str]) -> str:
+    if not words:
+        return ""
+    named = listing(sorted(words), lambda c: f"{quote(names[c])} (a cell is {quote(words[c])})")
+    return (
+        f"Text among many numbers makes {named} nominal, which loses their order. Convert with "
+        "pd.to_numeric(..., errors='coerce'), or if the numbers are codes, .astype('category')."
+    )
+
+
+def _float_id_note(names: list[Hashable]) -> str:
+    if not names:
+        return ""
+    return (
+        f"Used {listing(names)} as a feature because it holds floats, but it looks like an "
+        "identifier; blank rows in a file turn integers to floats. Name it in exclude= or include=."
+    )
+
+
+def _twins_note(names: pd.Index, twins: dict[int, list[str]]) -> str:
+    if not twins:
+        return ""
+    named = listing(sorted(twins), lambda c: f"{quote(names[c])} ({listing(twins[c])})")
+    return (
+        f"Levels that differ only by case or spacing are kept apart in {named}. "
+        "If they mean the same, merge them, for example with .str.lower()."
+    )

@@ -1,0 +1,1 @@
+"""From sampled rows and their splits to out-of-fold class probabilities."""

@@ -1,0 +1,73 @@
+"""Tells rows that were copied from rows that are equal by chance."""
+
+import numpy as np
+
+from pandas_imbx._typing import Array
+
+_MOST_DISCRETE_VALUES = 20
+_BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
+_SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
+_BY_CHANCE_IF_DISCRETE = 1e-6
+_NOTABLE_SHARE = 0.05  # of a class
+_EXCESS_FACTOR, _EXCESS_ROWS = (
+    3,
+    5,
+)  # A class has too many repeats beyond this times chance, plus this.
+
+
+def find_copies(x: Array, is_nominal: Array, y: Array) -> tuple[Array, int]:
+    """A number for each row, shared by its copies; and a count of unlikely all-discrete repeats.
+
+    The chance that another row equals a given one is taken as the product over columns of the
+    chance of its value. That is too small when columns are correlated, as discrete ones often are,
+    so only a continuous value can make a repeat a copy. Zero cannot: rows share it for a reason.
+    """
+    n = len(x)
+    first, which, times = _distinct_rows(x)
+    if len(first) == n:
+        return np.arange(n), 0
+
+    distinct, continuous = x[first], np.zeros(x.shape[1], bool)
+    twins = np.full(len(first), float(n))
+    for j, column in enumerate(distinct.T):
+        values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+        values = values[~np.isnan(values)]
+        continuous[j] = not is_nominal[j] and len(values) > _MOST_DISCRETE_VALUES
+        if continuous[j]:
+            twins *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
+        else:
+            twins *= (counts / len(first))[codes]
+    has_continuous = (np.abs(distinct[:, continuous]) > 0).any(axis=1)
+    is_copy = has_continuous & (twins < _BY_CHANCE) & (times > 1)
+    # Where no one repeat rules out chance, their number in a class still can.
+    seldom = has_continuous & (twins < _SELDOM)
+    observed, expected = (np.bincount(y[first], seldom * part) for part in (times > 1, twins))
+    if (observed > _EXCESS_FACTOR * expected + _EXCESS_ROWS).any():
+        is_copy = seldom & (times > 1)
+    if is_copy.any() and not is_notable(is_copy[which], y):
+        # A few repeats may well be chance among correlated columns. They are, it seems, where
+        # rows that differ elsewhere have the very same continuous values.
+        _, alike, n_alike = _distinct_rows(distinct[:, continuous])
+        is_copy &= n_alike[alike] == 1
+    unlikely = ~has_continuous & (twins < _BY_CHANCE_IF_DISCRETE) & (times > 1)
+    n_unlikely = int((times - 1)[unlikely].sum()) if is_notable(unlikely[which], y) else 0
+    return np.where(is_copy[which], first[which], np.arange(n)), n_unlikely
+
+
+def is_notable(repeated: Array, y: Array) -> bool:
+    """Whether repeated rows are a large enough share of some class to move an estimate."""
+    return bool((np.bincount(y, repeated) > _NOTABLE_SHARE * np.bincount(y)).any())
+
+
+def _distinct_rows(x: Array) -> tuple[Array, Array, Array]:
+    packed = np.add(x, 0.0, order="C")  # Adding zero gives -0.0 the bytes of 0.0.
+    as_bytes = packed.view(np.dtype((np.void, packed.shape[1] * packed.itemsize))).ravel()
+    return np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)[1:]
+
+
+def _grid_chance(values: Array) -> float:
+    """Roughly the chance of hitting one given value of a rounded column; 0 if it is not rounded."""
+    steps = np.sort(np.diff(values))
+    if steps[1] > steps[0] * 1.001:
+        return 0.0
+    return float(steps[0] / (values[3 * len(values) // 4] - values[len(values) // 4]) / 2)

@@ -1,0 +1,68 @@
+"""Runs the learners and the blend over given splits. Every score is a function of the outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pandas_imbx._model.blend import fit_blend
+from pandas_imbx._model.encoding import Design
+from pandas_imbx._model.learners import learner_scores
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splits import Split
+from pandas_imbx._parallel import Runner
+from pandas_imbx._typing import Array
+
+
+@dataclass(frozen=True)
+class Predicted(Rows):
+    """Rows, with class probabilities from learners that did not train on them."""
+
+    probabilities: Array  # (rows, classes), at the class shares of the training rows
+
+
+@dataclass(frozen=True)
+class OutOfFold(Predicted):
+    """The scored rows, in the order of their splits.
+
+    ``calibration[s]`` holds the training rows of split s on which its blend was fitted. A rule
+    chosen on them has seen no label of the rows that split s scores.
+    """
+
+    split: Array
+    calibration: list[Predicted]
+
+
+def out_of_fold(
+    design: Design,
+    rows: Rows,
+    splits: Sequence[Split],
+    rng: np.random.Generator,
+    run: Runner,
+    warm_up: Sequence[Split] = (),
+) -> OutOfFold:
+    """Class probabilities for the test rows of the splits.
+
+    A split's blend is fitted on those of its training rows that some other split has tested.
+    Where there would be none, ``warm_up`` splits provide them; their rows are not scored.
+    """
+    every = [*warm_up, *splits]
+    learning, blending = rng.spawn(2)
+    scores = learner_scores(design, rows, every, learning, run)
+    tested = np.concatenate([split.test for split in every])
+
+    def blended(split: Split, rng: np.random.Generator) -> tuple[Predicted, Array]:
+        known = np.intersect1d(split.train, tested)
+        blend = fit_blend(scores[:, known], rows.take(known), rng)
+        seen, unseen = (blend.probabilities(scores[:, part]) for part in (known, split.test))
+        return Predicted(**vars(rows.take(known)), probabilities=seen), unseen
+
+    streams = zip(splits, blending.spawn(len(splits)), strict=True)
+    outcomes = run([partial(blended, split, stream) for split, stream in streams])
+    return OutOfFold(
+        **vars(rows.take(np.concatenate([split.test for split in splits]))),
+        probabilities=np.concatenate([unseen for _, unseen in outcomes]),
+        split=np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
+        calibration=[seen for seen, _ in outcomes],
+    )

@@ -1,0 +1,51 @@
+"""What is known of each sampled row besides its features."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pandas_imbx._intake.step5_draw import quotas
+from pandas_imbx._typing import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrays with one entry for each row."""
+
+    y: Array
+    weights: Array  # the rows of the whole table that it stands for
+    units: Array  # rows of one unit are not independent: a group, or copies
+    positions: Array  # in the frame
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, chosen: Array) -> Self:
+        names = [name for name, value in vars(self).items() if isinstance(value, np.ndarray)]
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
+
+    def totals(self) -> Array:
+        return np.bincount(self.y, self.weights, self.n_classes)
+
+    def shares(self) -> Array:
+        return np.asarray(self.totals() / self.weights.sum())
+
+    def one_hot(self) -> Array:
+        return np.asarray(np.eye(self.n_classes)[self.y])
+
+    def units_per_class(self) -> Array:
+        pairs = np.unique(self.units * self.n_classes + self.y)
+        return np.bincount(pairs % self.n_classes, minlength=self.n_classes)
+
+    def thin(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:
+        """At most so many of the chosen rows, with rare classes kept whole where they can be."""
+        if len(chosen) <= most:
+            return chosen
+        labels = self.y[chosen]
+        picks = [
+            rng.choice(chosen[labels == c], quota, replace=False)
+            for c, quota in enumerate(quotas(np.bincount(labels), most))
+        ]
+        return np.sort(np.concatenate(picks))

@@ -1,0 +1,1 @@
+"""The result classes. They hold figures and sentences, and compute nothing from a frame."""

@@ -1,0 +1,45 @@
+"""The result of kappa_bound."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pandas_imbx._results.base import Interval, Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KappaBound(Result):
+    """Crow and Watts' limit on Cohen's kappa.
+
+    Attributes
+    ----------
+    kappa : float
+        ``1 - 2**-cdr``.
+    ci : Interval
+    cdr : float
+        The class distance resistance, in bits. With more than two classes it is solved from kappa.
+    rating : str
+        Altman's word for kappa.
+    confusion_matrix : DataFrame
+        The predicted matrix, with true classes in rows, scaled to the whole frame.
+    pairs : DataFrame
+        For each pair of classes: ``kl_12`` and ``kl_21`` in bits, ``cdr`` and ``kappa``.
+    features : tuple
+        The features that the estimate relied on, the most important first.
+    n_rows_used : int
+    notes : tuple of str
+    """
+
+    kappa: float
+    ci: Interval
+    cdr: float
+    rating: str
+    confusion_matrix: pd.DataFrame
+    pairs: pd.DataFrame
+    features: tuple[Any, ...]
+    n_rows_used: int
+    notes: tuple[str, ...]
+
+    def __float__(self) -> float:
+        return self.kappa

@@ -1,0 +1,48 @@
+"""The result of compare."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.base import Interval, Result
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._typing import Verdict
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """A model's out-of-sample predictions against both limits.
+
+    Attributes
+    ----------
+    kappa : float
+        The model's Cohen's kappa, over all rows.
+    ci : Interval
+    confusion_matrix : DataFrame
+        The model's, with true classes in rows.
+    k_bits : float
+        Crow and Watts' K, ``-log2(1 - kappa)``.
+    pairs : DataFrame
+        Their ``k_12`` and ``k_21`` for each pair of classes, in bits.
+    bound : KappaBound
+    attainable : AttainableKappa
+    headroom : float
+        The attainable kappa less the model's.
+    verdict : {"above the ceiling", "room to improve", "no clear gap"}
+    notes : tuple of str
+    """
+
+    kappa: float
+    ci: Interval
+    confusion_matrix: pd.DataFrame
+    k_bits: float
+    pairs: pd.DataFrame
+    bound: KappaBound
+    attainable: AttainableKappa
+    headroom: float
+    verdict: Verdict
+    notes: tuple[str, ...]
+
+    def __float__(self) -> float:
+        return self.kappa

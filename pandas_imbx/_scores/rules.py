@@ -1,0 +1,31 @@
+"""The decision rule that makes the most of given probabilities."""
+
+import numpy as np
+
+from pandas_imbx._model.out_of_fold import OutOfFold
+from pandas_imbx._scores.kappa import cohen_kappa, confusion
+from pandas_imbx._typing import Array
+
+_CONVERGED = 1e-12
+
+
+def kappa_handicaps(probabilities: Array, weights: Array) -> Array:
+    """What to take from each class's probability, so that the largest left gives the best kappa.
+
+    The probabilities are taken as true, so no label is needed. Kappa is a ratio of two functions
+    that are linear in the rule, and the iteration of Dinkelbach (1967) finds its maximum.
+    """
+    mass = probabilities * weights[:, None]
+    shares, kappa = mass.sum(axis=0) / mass.sum(), 0.0
+    while True:
+        handicaps = (1 - kappa) * shares
+        predicted = (probabilities - handicaps).argmax(axis=1)
+        previous, kappa = kappa, cohen_kappa(confusion(mass, predicted))
+        if not kappa > previous + _CONVERGED:
+            return np.asarray(handicaps)
+
+
+def kappa_rule(oof: OutOfFold) -> Array:
+    """A class for each scored row, by the rule that was best on its split's training rows."""
+    handicaps = np.array([kappa_handicaps(c.probabilities, c.weights) for c in oof.calibration])
+    return np.asarray((oof.probabilities - handicaps[oof.split]).argmax(axis=1))

@@ -1,0 +1,59 @@
+"""Sampling error, for rows that come in units and stand for others."""
+
+import numpy as np
+
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, influence
+from pandas_imbx._typing import Array
+
+
+def variance_of_sum(effects: Array, rows: Rows) -> float:
+    """The variance of a sum over rows, given the class sizes, when units are independent.
+
+    This is the cluster-robust estimate (Liang and Zeger 1986), with the usual n / (n - 1).
+    """
+    class_means = np.bincount(rows.y, effects) / rows.totals()
+    by_unit = np.bincount(rows.units, effects - rows.weights * class_means[rows.y])
+    fewest = rows.units_per_class().min()
+    return float(by_unit @ by_unit * fewest / (fewest - 1))
+
+
+def kappa_step(rows: Rows) -> float:
+    """How far one independent error moves kappa, in the class where it moves it most."""
+    unit_sizes = np.bincount(rows.units)[rows.units]
+    _, cell, cell_sizes = np.unique(
+        rows.units * rows.n_classes + rows.y, return_inverse=True, return_counts=True
+    )
+    # A unit of one class tends to be right or wrong as a whole.
+    is_pure = cell_sizes[cell] == unit_sizes
+    n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1))
+    shares = rows.shares()
+    return float((shares / n_independent).max() / (1 - shares @ shares))
+
+
+def score_interval(score: float, variance: float, step: float, level: float) -> tuple[float, float]:
+    """An interval that stays below 1, and has a width even when no error was seen.
+
+    ``step`` is the effect of one error. As in the interval of Wilson (1927), each further error
+    that the truth might hold adds its square to the variance; fewer errors take it away. The ends
+    solve ``(end - score)**2 = z**2 * (variance + step * (score - end))``.
+    """
+    from scipy.special import ndtri
+
+    z = ndtri((1 + level) / 2)
+    shift = z**2 * step / 2
+    half_width = np.sqrt(shift**2 + z**2 * variance)
+    # Near 0 the errors are not rare, and it is the few successes that shift the interval.
+    centre = score - shift * (2 * max(score, 0) - 1)
+    return float(max(centre - half_width, -1)), float(min(centre + half_width, 1))
+
+
+def counted_interval(counts: Array, level: float) -> tuple[float, float]:
+    """The interval of a classifier's kappa, from its (groups, true, predicted) counts."""
+    matrix = counts.sum(axis=0)
+    effect = influence(matrix)
+    between_rows, between_groups = (matrix * effect**2).sum(), (counts * effect).sum(axis=(1, 2))
+    n_groups = np.count_nonzero(counts.any(axis=(1, 2)))
+    variance = max(between_rows, (between_groups**2).sum() * n_groups / max(n_groups - 1, 1))
+    step = 1 / (matrix.sum() * chance_disagreement(matrix))
+    return score_interval(cohen_kappa(matrix), variance, step, level)

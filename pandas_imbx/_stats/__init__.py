@@ -1,1 +1,0 @@
-"""Arrays in, numbers out. Nothing here knows pandas or a column's name."""

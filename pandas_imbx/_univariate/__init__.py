@@ -1,0 +1,1 @@
+"""Measures of imbalance, and tests of one feature at a time."""

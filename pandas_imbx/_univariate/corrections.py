@@ -1,0 +1,29 @@
+"""statsmodels' multiple-testing corrections, made safe for any p-values."""
+
+import numpy as np
+
+from pandas_imbx._errors import DataError
+from pandas_imbx._typing import Array
+
+MOST_HOMMEL_TESTS = 20_000  # Its time grows with the square of their number.
+
+
+def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Array]:
+    """Decisions and adjusted p-values. A NaN stands for no test, and is outside the family."""
+    tested = ~np.isnan(pvalues)
+    reject, adjusted = pvalues <= alpha, pvalues.copy()
+    if method is None or not tested.any():
+        return reject, adjusted
+    if method.lower() in ("ho", "hommel") and tested.sum() > MOST_HOMMEL_TESTS:
+        raise DataError(
+            f"The hommel correction takes at most {MOST_HOMMEL_TESTS:,} features, and there are "
+            f"{tested.sum():,}. Use correction='simes-hochberg', which is nearly as powerful."
+        )
+    from statsmodels.stats.multitest import multipletests
+
+    # lfdr refuses p = 0, and several methods warn of a harmless log(0) at p = 1.
+    family = np.maximum(pvalues[tested], 1e-300)
+    with np.errstate(all="ignore"):
+        reject[tested], adjusted[tested], _, _ = multipletests(family, alpha, method)
+    adjusted[pvalues == 0] = 0
+    return reject, adjusted
