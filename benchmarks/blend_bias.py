@@ -15,7 +15,7 @@ from tqdm import tqdm
 from pandas_imbx._analyses.study import study
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._model.out_of_fold import out_of_fold
-from pandas_imbx._model.splits import inner_splits, random_splits
+from pandas_imbx._model.splits import Scheme, inner_splits, random_splits
 from pandas_imbx._options import Estimation, Roles
 from pandas_imbx._parallel import estimating
 from pandas_imbx._scores.estimate import count_kappa
@@ -32,9 +32,11 @@ def both_kappas(name: str, seed: int) -> tuple[float, float]:
     design, rows = sample.design, sample.rows
     splits = random_splits(rows, rng)
     with estimating("", progress=False) as run:
-        shared = out_of_fold(design, rows, splits, rng, run)
+        shared = out_of_fold(design, rows, Scheme(splits), rng, run)
         nested = [
-            out_of_fold(design, rows, [split], rng, run, inner_splits(rows, split.train, rng))
+            out_of_fold(
+                design, rows, Scheme([split], inner_splits(rows, split.train, rng)), rng, run
+            )
             for split in splits
         ]
     exact = np.concatenate([kappa_rule(fold) for fold in nested])

@@ -8,7 +8,7 @@ from pandas.api.extensions import register_dataframe_accessor as _register
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._errors import ImbxError, ImbxWarning
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Interval
+from pandas_imbx._results.base import Doubt, Interval
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError, Failure
@@ -19,6 +19,7 @@ __all__ = [
     "AttainableKappa",
     "CheckError",
     "Comparison",
+    "Doubt",
     "Failure",
     "ImbxAccessor",
     "ImbxError",

@@ -12,6 +12,7 @@ from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._errors import ImbxError, warn
 from pandas_imbx._intake.step1_roles import mask
 from pandas_imbx._intake.table import FrameSource, Source
+from pandas_imbx._intake.training_frame import training_source
 from pandas_imbx._options import (
     ALPHA,
     CONFIDENCE_LEVEL,
@@ -33,7 +34,7 @@ from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError
 from pandas_imbx._results.report import Report
-from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Seed, Vector
+from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Probabilities, Seed, Vector
 from pandas_imbx._univariate import balance
 
 
@@ -251,6 +252,7 @@ class ImbxAccessor:
         exclude: Names = None,
         include: Names = None,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -276,20 +278,27 @@ class ImbxAccessor:
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
         roles = Roles(
-            target=target, features=features, exclude=exclude, include=include, groups=groups
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
         )
         source = self._source(roles)
-        return bound.kappa_bound(study(source, estimation=estimation), estimation, neighbours)
+        return bound.kappa_bound(study(source, estimation=estimation), neighbours)
 
     @with_shared_options
     def attainable_kappa(
         self,
         target: Vector,
         *,
+        by: Vector = None,
         features: Names = None,
         exclude: Names = None,
         include: Names = None,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -300,40 +309,13 @@ class ImbxAccessor:
 
         It is estimated from a blend of cross-validated learners, so structure that none of them
         finds is missed.
-        """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target, features=features, exclude=exclude, include=include, groups=groups
-        )
-        source = self._source(roles)
-        return attainable.attainable_kappa(
-            study(source, estimation=estimation), estimation, positive
-        )
 
-    @with_shared_options
-    def compare(
-        self,
-        target: Vector,
-        *,
-        predicted: Vector,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
-    ) -> Comparison:
-        """Hold a model's predictions against both limits, and give a verdict.
-
-        The predictions must be out of sample, as those of ``cross_val_predict`` are.
+        Parameters
+        ----------
+        by : label, Series, array, or list of these, optional
+            Also score the same predictions for each value, in ``segments``. A column named here
+            is still a feature.
         """
-        if predicted is None:
-            raise ImbxError("predicted is None. Pass the model's out-of-sample labels.")
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
@@ -343,10 +325,67 @@ class ImbxAccessor:
             exclude=exclude,
             include=include,
             groups=groups,
-            predicted=predicted,
+            time=time,
+            by=by,
+            by_is_feature=True,
         )
         source = self._source(roles)
-        return comparison.compare(study(source, estimation=estimation), estimation, positive)
+        return attainable.attainable_kappa(study(source, estimation=estimation), positive)
+
+    @with_shared_options
+    def compare(
+        self,
+        target: Vector,
+        *,
+        predicted: Vector = None,
+        probabilities: Probabilities = None,
+        train: pd.DataFrame | None = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        time: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> Comparison:
+        """Hold a model's predictions against both limits, and give a verdict.
+
+        The predictions must be out of sample, as those of ``cross_val_predict`` are. Pass
+        ``predicted``, ``probabilities`` or both.
+
+        Parameters
+        ----------
+        probabilities : label, Series, array or DataFrame, optional
+            What ``predict_proba`` returns, a DataFrame with a column named after each class, or
+            one column for the positive class.
+        train : DataFrame, optional
+            The frame that the model was fitted on. Our learners then fit on it too, and both sides
+            are scored on this frame. ``target`` must name a column of both.
+        """
+        if predicted is None and probabilities is None:
+            raise ImbxError(
+                "predicted is None, and so is probabilities. Pass the model's out-of-sample "
+                "labels, its probabilities or both."
+            )
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
+            predicted=predicted,
+            probabilities=probabilities,
+        )
+        source = self._source(roles)
+        trained = None if train is None else _training_source(train, source, roles)
+        return comparison.compare(study(source, estimation=estimation, train=trained), positive)
 
     @with_shared_options
     def report(
@@ -360,6 +399,7 @@ class ImbxAccessor:
         correction: str | None = None,
         skew_adjust: bool = False,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -372,11 +412,16 @@ class ImbxAccessor:
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
         roles = Roles(
-            target=target, features=features, exclude=exclude, include=include, groups=groups
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
         )
         source = self._source(roles)
         return build_report(
-            study(source, testing=testing, estimation=estimation), testing, estimation, positive
+            study(source, testing=testing, estimation=estimation), testing, positive
         )
 
     @with_shared_options
@@ -397,6 +442,7 @@ class ImbxAccessor:
         correction: str | None = None,
         skew_adjust: bool = False,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -439,15 +485,27 @@ class ImbxAccessor:
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
         roles = Roles(
-            target=target, features=features, exclude=exclude, include=include, groups=groups
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
         )
         source = self._source(
             roles
             if limits.need_features
-            else Roles(target=target, features=[], exclude=exclude, groups=groups)
+            else Roles(target=target, features=[], exclude=exclude, groups=groups, time=time)
         )
         if failures := find_failures(source, limits, testing, estimation):
             if on_fail == "raise":
                 raise CheckError(failures)
             warn(str(CheckError(failures)))
         return self._frame
+
+
+def _training_source(train: pd.DataFrame, source: Source, roles: Roles) -> Source:
+    accessor = getattr(train, "imbx", None)  # A Dask frame brings its own.
+    if not isinstance(accessor, ImbxAccessor):
+        raise ImbxError(f"train must be a DataFrame with the target, not {type(train).__name__}.")
+    return training_source(source, roles, train.columns, accessor._source)

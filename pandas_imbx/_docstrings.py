@@ -17,6 +17,7 @@ _OPTIONS = {
     "skew_adjust": ("bool", "Keep p-values valid for a rare class and skewed features."),
     "positive": ("label, optional", "Which of two classes sets the direction; default the rarer."),
     "groups": ("label, Series or array, optional", "Rows of a group stay in one fold."),
+    "time": ("label, Series or array, optional", "Score later rows from earlier ones alone."),
     "max_rows": ("int", "Above this many rows, sample within classes and correct for it."),
     "confidence_level": ("float", "The level of the intervals."),
     "rng": ("int, Generator or None", "The seed. By default results repeat."),

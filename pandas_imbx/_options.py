@@ -62,7 +62,10 @@ class Roles:
     include: Names = None
     groups: Vector = None
     predicted: Vector = None
+    probabilities: Any = None
+    time: Vector = None
     by: Vector = None
+    by_is_feature: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
-from pandas_imbx._analyses import attainable, bound, comparison, imbalance
+from pandas_imbx._analyses import attainable, bound, imbalance
+from pandas_imbx._analyses.model_outputs import model_outputs
 from pandas_imbx._analyses.study import Study, study
 from pandas_imbx._display import plots
 from pandas_imbx._docstrings import with_shared_options
@@ -84,6 +85,7 @@ class PlotAccessor:
         exclude: Names = None,
         include: Names = None,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -99,11 +101,15 @@ class PlotAccessor:
             exclude=exclude,
             include=include,
             groups=groups,
+            time=time,
             predicted=predicted,
         )
         table = self._read(roles, estimation=estimation)
-        model = None if predicted is None else comparison.model_kappa(table, confidence_level)
-        return plots.kappa(bound.kappa_bound(table, estimation, Neighbours()), model, ax)
+        model = None
+        if predicted is not None:
+            outputs = model_outputs(table, confidence_level)
+            model = outputs.kappa, outputs.ci
+        return plots.kappa(bound.kappa_bound(table, Neighbours()), model, ax)
 
     @with_shared_options
     def prevalence(
@@ -115,6 +121,7 @@ class PlotAccessor:
         exclude: Names = None,
         include: Names = None,
         groups: Vector = None,
+        time: Vector = None,
         max_rows: int = MAX_ROWS,
         confidence_level: float = CONFIDENCE_LEVEL,
         rng: Seed = RNG,
@@ -127,10 +134,15 @@ class PlotAccessor:
         )
         table = self._read(
             Roles(
-                target=target, features=features, exclude=exclude, include=include, groups=groups
+                target=target,
+                features=features,
+                exclude=exclude,
+                include=include,
+                groups=groups,
+                time=time,
             ),
             estimation=estimation,
         )
         if len(table.classes) > 2:
             raise needs_two_classes(len(table.classes))
-        return plots.prevalence(attainable.attainable_kappa(table, estimation, positive), ax)
+        return plots.prevalence(attainable.attainable_kappa(table, positive), ax)

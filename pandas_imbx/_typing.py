@@ -10,6 +10,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 #: A column label, a Series aligned on the index, or one value for each row.
 Vector: TypeAlias = "Hashable | pd.Series | Array | Sequence[Any]"
+Probabilities: TypeAlias = "Vector | pd.DataFrame"
 #: One column label or several.
 Names: TypeAlias = Hashable | Iterable[Hashable] | None
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -20,3 +21,4 @@ Distance: TypeAlias = Literal[
 Count: TypeAlias = Literal["discriminative", "all"]
 OnFail: TypeAlias = Literal["raise", "warn"]
 Verdict: TypeAlias = Literal["above the ceiling", "room to improve", "no clear gap"]
+DoubtKind: TypeAlias = Literal["order", "subjects", "copies", "leak", "unused"]

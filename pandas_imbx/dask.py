@@ -17,11 +17,13 @@ from pandas_imbx._errors import ImbxError
 from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
+    Columnwise,
     Vectors,
-    by_keys,
     find_candidates,
+    find_echoes,
     find_vectors,
     is_name,
+    keyed,
 )
 from pandas_imbx._intake.table import Source
 from pandas_imbx._options import Roles
@@ -29,7 +31,7 @@ from pandas_imbx._typing import Array
 
 try:
     import dask.dataframe as dd
-    from dask.base import tokenize
+    from dask.base import compute, tokenize
     from dask.dataframe.extensions import register_dataframe_accessor
     from dask.dataframe.utils import make_meta
     from dask.delayed import delayed
@@ -50,17 +52,32 @@ _MISALIGNED = (
 class _DaskSource:
     def __init__(self, frame: Any, roles: Roles) -> None:
         self._frame, meta = frame, make_meta(frame)
-        given = {"target": roles.target, "groups": roles.groups, "predicted": roles.predicted}
-        given |= {f"by {place}": key for place, key in enumerate(by_keys(meta, roles.by))}
-        given = {role: self._plain(value, role) for role, value in given.items()}
+        _require_lazy(roles.probabilities, "probabilities")
+        self._roles = {key: self._plain(value, key) for key, value in keyed(meta, roles).items()}
+        self._partitions: dict[bytes, list[Any]] = {}
 
         # Names are resolved, and mistakes in them raised, on the frame's empty stand-in.
-        target, groups, predicted, *by = (v if is_name(v) else make_meta(v) for v in given.values())
-        roles = replace(roles, target=target, groups=groups, predicted=predicted, by=by or None)
+        empty = {key: v if is_name(v) else make_meta(v) for key, v in self._roles.items()}
+        roles = replace(
+            roles,
+            target=empty["target"],
+            groups=empty.get("groups"),
+            predicted=empty.get("predicted"),
+            time=empty.get("time"),
+            probabilities=Columnwise(_of_role(empty, "probabilities")),
+            by=_of_role(empty, "by") or None,
+        )
         self.vectors = find_vectors(meta, roles)
-        self.candidates = find_candidates(meta, roles, self.vectors)
-        self._roles = {role: value for role, value in given.items() if value is not None}
-        self._partitions: dict[bytes, list[Any]] = {}
+        self.candidates = find_candidates(meta, roles, self.vectors, self._echoes)
+
+    def _echoes(self, key: str, _: pd.Series) -> list[int]:
+        """Costs one more read, which the target and ``by`` are spared."""
+        if key.split()[0] in ("target", "by"):
+            return []
+        parts = zip(self._frame.to_delayed(), self._roles[key].to_delayed(), strict=True)
+        by_part = compute(*(delayed(_echoes_in)(part, key, series) for part, series in parts))
+        of_filled = [set(echoes) for echoes in by_part if echoes is not None]
+        return sorted(set.intersection(*of_filled)) if of_filled else []
 
     def _plain(self, value: Any, role: str) -> Any:
         """The name of a column that was passed as ``ddf[name]``; anything else as it is."""
@@ -70,11 +87,7 @@ class _DaskSource:
             is_column = value.name in self._frame.columns
             same = is_column and tokenize(value) == tokenize(self._frame[value.name])
             return value.name if same else value
-        if not is_name(value):
-            raise ImbxError(
-                f"On a Dask frame, {role.split()[0]} must be a column name or a Dask Series. "
-                "Add the values to the frame as a column."
-            )
+        _require_lazy(value, role.split()[0])
         return value
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
@@ -104,6 +117,24 @@ class _DaskSource:
         return self._partitions[columns.tobytes()]
 
 
+def _require_lazy(value: Any, option: str) -> None:
+    if not (is_name(value) or isinstance(value, dd.Series | dd.DataFrame)):
+        raise ImbxError(
+            f"On a Dask frame, {option} must be a column name or a Dask Series. "
+            "Add the values to the frame as a column."
+        )
+
+
+def _of_role(by_key: dict[str, Any], role: str) -> list[Any]:
+    return [value for key, value in by_key.items() if key.split()[0] == role]
+
+
+def _echoes_in(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int] | None:
+    if not series.index.equals(frame.index):
+        raise ImbxError(_MISALIGNED)
+    return find_echoes(frame, key, series) if len(frame) else None
+
+
 def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
     """Unlike assign, refuses to match rows by an index that restarts in each partition."""
     if not series.index.equals(frame.index):
@@ -115,8 +146,14 @@ def _run(
     job: Callable[[Part], M], positions: Array, roles: list[str], frame: pd.DataFrame, number: int
 ) -> M:
     series = {role: frame[f"__imbx {role}"] for role in roles}
-    by = [series[role] for role in roles if role.startswith("by")]
-    vectors = Vectors(series["target"], series.get("groups"), series.get("predicted"), by)
+    vectors = Vectors(
+        target=series["target"],
+        groups=series.get("groups"),
+        predicted=series.get("predicted"),
+        probabilities=_of_role(series, "probabilities"),
+        time=series.get("time"),
+        by=_of_role(series, "by"),
+    )
     return job(Part(frame, positions, vectors, number))
 
 

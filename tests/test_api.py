@@ -10,11 +10,10 @@ import pytest
 
 import pandas_imbx
 
-REQUIRED = inspect.Parameter.empty
 FEATURES = {"features": None, "exclude": None, "include": None}
 TESTS = FEATURES | {"alpha": 0.05, "correction": None, "skew_adjust": False}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
-KAPPA |= {"progress": None}
+KAPPA |= {"progress": None, "time": None}
 POSITIVE, AX = {"positive": None}, {"ax": None}
 LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "min_kappa"]
 
@@ -27,8 +26,8 @@ CALLS = {
     "metrics": TESTS | {"by": None},
     "select_discriminative": TESTS | {"keep": None},
     "kappa_bound": KAPPA | {"k": 1, "max_features": None, "select": True},
-    "attainable_kappa": KAPPA | POSITIVE,
-    "compare": KAPPA | POSITIVE | {"predicted": REQUIRED},
+    "attainable_kappa": KAPPA | POSITIVE | {"by": None},
+    "compare": KAPPA | POSITIVE | {"predicted": None, "probabilities": None, "train": None},
     "report": TESTS | KAPPA | POSITIVE,
     "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"},
 }
@@ -42,8 +41,8 @@ PLOTS = {
 
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
-        "AttainableKappa CheckError Comparison Failure ImbxAccessor ImbxError ImbxWarning Interval "
-        "KappaBound Report"
+        "AttainableKappa CheckError Comparison Doubt Failure ImbxAccessor ImbxError ImbxWarning "
+        "Interval KappaBound Report"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__
@@ -86,17 +85,18 @@ def test_stored_format(mixed):
     shared = {"ci": keys("low high confidence_level"), "confusion_matrix": keys("labels counts")}
     pairs = [keys("class_1 class_2 kl_12 kl_21 cdr kappa")]
     estimates = {
-        "bound": keys("kappa cdr rating features n_rows_used notes", pairs=pairs, **shared),
-        "attainable": keys("kappa ceiling rating n_rows_used notes", **shared),
+        "bound": keys("kappa cdr rating features n_rows_used notes doubts", pairs=pairs, **shared),
+        "attainable": keys("kappa ceiling rating n_rows_used notes doubts segments", **shared),
     }
     assert shape(mixed.imbx.compare("y", predicted=mixed["y"].to_numpy()).to_dict()) == keys(
-        "kappa k_bits headroom verdict notes",
+        "kappa k_bits headroom verdict notes doubts summary threshold",
+        scores=[keys("score model attainable headroom low high")],
         pairs=[keys("class_1 class_2 k_12 k_21")],
         **shared,
         **estimates,
     )
     assert shape(mixed.imbx.report("y").to_dict()) == keys(
-        "summary notes",
+        "summary notes doubts",
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "

@@ -1,14 +1,19 @@
 import math
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from sklearn.metrics import cohen_kappa_score, confusion_matrix
+from scipy.special import expit, softmax
+from scipy.stats import norm
+from sklearn.metrics import cohen_kappa_score, confusion_matrix, roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.stats.inter_rater import cohens_kappa
-from tables import gaussians
+from tables import gaussians, studied
 
 from pandas_imbx import ImbxError
+from pandas_imbx._analyses.model_outputs import model_outputs
 
 
 @pytest.fixture
@@ -82,3 +87,108 @@ def test_groups_widen_the_models_interval(frame):
 def test_predictions_that_are_not_labels(frame, model, cause):
     with pytest.raises(ImbxError, match=cause):
         frame.imbx.compare("y", predicted=model(frame))
+
+
+def exact_probability(frame):
+    """Of class 1, at the fixture's separation and shares."""
+    return expit(1.5 * (frame["x0"].to_numpy() - 0.75) + np.log(600 / 900))
+
+
+def test_probabilities_alone_are_scored_at_their_best_cut(frame):
+    p = exact_probability(frame)
+    found = frame.imbx.compare("y", probabilities=p)
+    best = max(cohen_kappa_score(frame["y"], p >= cut) for cut in p[(p > 0.35) & (p < 0.6)])
+    assert found.kappa == approx(best) == approx(cohen_kappa_score(frame["y"], p > found.threshold))
+    assert found.scores["model"]["roc_auc"] == approx(roc_auc_score(frame["y"], p))
+    assert found.verdict == "no clear gap"
+    # Paired, the interval is far narrower than that of either score alone.
+    assert found.scores["high"]["roc_auc"] - found.scores["low"]["roc_auc"] < 0.015
+
+
+def test_every_form_of_probabilities(frame):
+    frame = frame.assign(y=frame["y"].map({0: "no", 1: "yes"}), p=exact_probability(frame))
+    p = frame["p"].to_numpy()
+    for form in ("p", p, p[:, None], np.c_[1 - p, p], pd.DataFrame({"yes": p, "no": 1 - p})):
+        table = studied(frame, probabilities=form)
+        assert model_outputs(table, 0.95).probabilities[:, 1] == approx(p)
+        assert "p" not in table.sample.features.names
+    other = model_outputs(studied(frame, probabilities=1 - p), 0.95, positive="no")
+    assert other.probabilities[:, 1] == approx(p)
+
+
+def test_a_threshold_is_told_from_a_ranking(frame):
+    p = exact_probability(frame)
+    timid = frame.imbx.compare("y", predicted=p > 0.9, probabilities=p)
+    assert timid.verdict == "room to improve"
+    assert "start with its threshold" in timid.summary
+    assert "is only the threshold" in timid.summary
+    blurred = frame.imbx.compare("y", probabilities=expit(frame["x0"] + 1.5 * frame["x1"]))
+    assert "Its ranking is at fault" in blurred.summary
+
+
+def test_three_classes_of_probabilities(rng):
+    frame = gaussians(rng, (300, 300, 300), 2)
+    p = softmax(norm.logpdf(frame[["x0"]], [0, 2, 4]), axis=1)
+    found = frame.imbx.compare("y", probabilities=p)
+    assert found.threshold is None
+    assert found.scores["model"]["roc_auc"] == approx(roc_auc_score(frame.y, p, multi_class="ovr"))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda p: 1 - p, "against the labels.*positive=0"),
+        (lambda p: np.c_[p, 1 - p], "against the labels.*positive="),
+        (lambda p: 100 * p, "between 0 and 1"),
+        (lambda p: np.c_[p, p], "add up to 1"),
+        (lambda p: np.c_[p, p, p] / 3, "3 columns, and the target has 2"),
+        (lambda p: pd.DataFrame({"a": 1 - p, "b": p}), "Name each column after its class"),
+        (lambda p: np.r_[np.nan, p[1:]], "missing on 1 scored row"),
+        (lambda p: np.where(p > 0.5, "yes", "no"), "must be numbers"),
+    ],
+)
+def test_probabilities_that_cannot_be_used(frame, change, cause):
+    with pytest.raises(ImbxError, match=cause):
+        frame.imbx.compare("y", probabilities=change(exact_probability(frame)))
+
+
+def test_an_honest_model_is_under_the_ceiling_when_train_is_given(rng):
+    """A board of 8 by 8 squares takes far more than the 300 test rows to learn."""
+    table = pd.DataFrame(rng.random((4_300, 2)), columns=["a", "b"])
+    table["y"] = (8 * table).astype(int).sum(axis=1) % 2
+    train, test = table[:4_000], table[4_000:]
+    predicted = KNeighborsClassifier().fit(train[["a", "b"]], train["y"]).predict(test[["a", "b"]])
+    alone = test.imbx.compare("y", predicted=predicted)
+    assert alone.verdict == "above the ceiling"
+    assert re.search(r"\(1\).*train=.*\(2\).*structure.*\(3\).*leak", alone.summary)
+    fair = test.imbx.compare("y", predicted=predicted, train=train[["y", "b", "a"]])
+    assert fair.verdict != "above the ceiling"
+    assert fair.attainable.kappa > fair.kappa - 0.05
+    assert fair.attainable.confusion_matrix.sum(axis=1).tolist() == approx(np.bincount(test["y"]))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda f: f.drop(columns="y"), "column of both frames"),
+        (lambda f: f.assign(y=f.y + 1), "Both need the same"),
+        (lambda f: f.assign(x0=np.where(f.x0 > 1, "high", "low")), "different kinds.*'x0'"),
+        (lambda f: f.to_numpy(), "train must be a DataFrame"),
+    ],
+)
+def test_a_training_frame_that_does_not_fit(frame, change, cause):
+    with pytest.raises(ImbxError, match=cause):
+        frame.imbx.compare("y", predicted=frame["y"].to_numpy(), train=change(frame))
+
+
+def test_test_rows_that_are_also_in_train_are_doubted(frame):
+    found = frame[::5].imbx.compare("y", predicted=frame["y"][::5].to_numpy(), train=frame)
+    assert "300 rows of this frame in train too" in found.doubts[0].message
+
+
+def test_a_model_clearly_above_our_estimate_is_told_so(frame):
+    peeking = (frame["x0"] > 1).where(frame.index % 9 > 0, frame["y"] == 1).astype(int).rename(None)
+    found = frame.imbx.compare("y", predicted=peeking)
+    assert found.verdict == "no clear gap"
+    assert "clearly better than our estimate" in found.summary
+    assert "sampling noise" not in repr(found)

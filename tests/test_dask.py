@@ -137,3 +137,18 @@ def test_parquet_on_a_cluster(mixed, tmp_path):
         lazy = dd.read_parquet(tmp_path)
         assert_same_report(lazy.imbx.report("y", max_rows=300), expected[0])
         assert_frame_equal(lazy.imbx.feature_tests("y"), expected[1])
+
+
+def test_a_models_output_is_left_out_under_any_name(rng):
+    frame = gaussians(rng, (300, 100), 2).assign(guess=lambda f: f.y, p=lambda f: 0.2 + f.y / 2)
+    found, expected = (
+        f.imbx.compare(
+            "y",
+            predicted=f["guess"].rename("other"),
+            probabilities=f[["p"]].assign(q=1 - f["p"]).rename(columns={"p": "1", "q": "0"}),
+            train=f,
+        )
+        for f in (dd.from_pandas(frame, npartitions=3), frame)
+    )
+    assert found.bound.features == ("x0",)
+    assert found.to_dict() == expected.to_dict()

@@ -24,6 +24,13 @@ COMMANDS = {
 }
 
 
+def assert_alike(printed, shown, tolerance):
+    """The same words, and scores that differ no more than between versions of the libraries."""
+    scores = (list(map(float, re.findall(r"\b\d\.\d+", text))) for text in (printed, shown))
+    assert next(scores) == pytest.approx(next(scores), abs=tolerance)
+    assert re.findall("[A-Za-z]+", printed) == re.findall("[A-Za-z]+", shown)
+
+
 def run(script, *arguments, cwd):
     done = subprocess.run(
         [sys.executable, script, *arguments], cwd=cwd, capture_output=True, text=True
@@ -33,12 +40,15 @@ def run(script, *arguments, cwd):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_snippets(page, tmp_path, monkeypatch):
-    """A page's snippets run in order, with warnings as errors. Its test functions are called."""
+def test_python_snippets(page, tmp_path, monkeypatch, capsys):
+    """A page's snippets run in order, and print what it shows. Its test functions are called."""
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), names)
+    names, snippet = {}, r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?"
+    for code, shown in re.findall(snippet, page.read_text("utf-8"), re.M | re.S):
+        exec(compile(code, page.name, "exec"), names)
+        printed = capsys.readouterr().out
+        if shown:
+            assert_alike(printed, shown, tolerance=0.1)
     for name in [name for name in names if name.startswith("test_")]:
         names[name]()
     assert "pandas_imbx" in names or "CheckError" in names, "a page must bring its own import"
@@ -62,10 +72,7 @@ def test_shell_snippets(command, tmp_path, mixed):
 
 def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
     printed = run(ROOT / "examples/quickstart.py", cwd=tmp_path)
-    shown = blocks(PAGES[0], "text")[0]
-    numbers = (list(map(float, re.findall(r"\d\.\d\d\b", text))) for text in (printed, shown))
-    assert next(numbers) == pytest.approx(next(numbers), abs=0.03)
-    assert re.findall("[A-Za-z]+", printed) == re.findall("[A-Za-z]+", shown)
+    assert_alike(printed, blocks(PAGES[0], "text")[0], tolerance=0.03)
 
 
 @pytest.mark.scripts

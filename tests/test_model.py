@@ -9,17 +9,15 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from tables import as_rows, gaussians
+from tables import as_rows, gaussians, studied
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._analyses.study import study
 from pandas_imbx._divergence.terms import divergence_terms
-from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._model.encoding import build_design
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.out_of_fold import out_of_fold
-from pandas_imbx._model.splits import Split, inner_splits, random_splits
-from pandas_imbx._options import Estimation, Neighbours, Roles
+from pandas_imbx._model.splits import Scheme, Split, inner_splits, random_splits
+from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import in_sequence
 from pandas_imbx._scores.rules import kappa_rule
 
@@ -65,7 +63,7 @@ def test_only_training_labels_reach_a_prediction_or_its_rule(table):
     split = Split(np.arange(300), np.arange(400, 600))
     warm_up = inner_splits(rows, split.train, np.random.default_rng(0))
     first, second = (
-        out_of_fold(design, r, [split], np.random.default_rng(0), in_sequence, warm_up)
+        out_of_fold(design, r, Scheme([split], warm_up), np.random.default_rng(0), in_sequence)
         for r in (rows, flipped(rows, 300))
     )
     assert first.positions.tolist() == split.test.tolist()
@@ -88,7 +86,6 @@ def test_divergences_use_only_the_rows_of_a_split(table):
 def test_a_sampled_row_knows_its_position_in_the_frame(rng):
     frame = gaussians(rng, (300, 100), 1)
     frame["y"] = frame["y"].where(frame.index % 7 > 0)
-    estimation = Estimation(max_rows=150, confidence_level=0.95, rng=0, progress=False)
     with pytest.warns(ImbxWarning, match="Dropped"):
-        sample = study(FrameSource(frame, Roles(target="y")), estimation=estimation).sample
-    assert frame["x0"].iloc[sample.rows.positions].tolist() == sample.x[:, 0].tolist()
+        sample = studied(frame, max_rows=150).sample
+    assert frame["x0"].iloc[sample.rows.positions].tolist() == sample.features.x[:, 0].tolist()

@@ -3,11 +3,8 @@
 from typing import Any
 
 from pandas_imbx._analyses.labelling import labelled_matrix
+from pandas_imbx._analyses.segments import segments
 from pandas_imbx._analyses.study import Study
-from pandas_imbx._model.out_of_fold import out_of_fold
-from pandas_imbx._model.splits import random_splits
-from pandas_imbx._options import Estimation
-from pandas_imbx._parallel import estimating
 from pandas_imbx._results.attainable import AttainableKappa, Curve
 from pandas_imbx._results.base import Interval
 from pandas_imbx._results.rating import rating
@@ -15,19 +12,15 @@ from pandas_imbx._scores.attainable import best_kappa
 from pandas_imbx._scores.prevalence import prevalence_curve
 
 
-def attainable_kappa(study: Study, estimation: Estimation, positive: Any = None) -> AttainableKappa:
-    classes, level = study.classes, estimation.confidence_level
-    direction, sample = classes.positive(positive), study.sample
-    import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
-
-    with estimating("attainable_kappa", estimation.progress) as run:
-        rng = estimation.stream("attainable")
-        oof = out_of_fold(sample.design, sample.rows, random_splits(sample.rows, rng), rng, run)
-        best = best_kappa(oof, level)
-        curve = None
-        if direction is not None:
-            share = classes.counts[direction] / classes.counts.sum()
-            curve = Curve(classes.labels[direction], share, *prevalence_curve(oof, best, direction))
+def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
+    classes, level = study.classes, study.estimation.confidence_level
+    direction = classes.positive(positive)
+    oof = study.out_of_fold
+    best = best_kappa(oof, level)
+    curve = None
+    if direction is not None:
+        share = oof.shares()[direction]
+        curve = Curve(classes.labels[direction], share, *prevalence_curve(oof, best, direction))
     notes = study.sample_notes
     if best.kappa == 0:
         notes.append(
@@ -40,7 +33,9 @@ def attainable_kappa(study: Study, estimation: Estimation, positive: Any = None)
         ceiling=best.ceiling,
         rating=rating(best.kappa),
         confusion_matrix=labelled_matrix(best.matrix, classes),
-        n_rows_used=sample.n_drawn,
+        n_rows_used=len(study.sample.drawn),
         notes=(*notes, *study.table.notes),
         curve=curve,
+        doubts=study.doubts,
+        segments=segments(study, oof, best.predicted, direction, level),
     )

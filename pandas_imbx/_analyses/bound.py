@@ -7,7 +7,7 @@ from pandas_imbx._analyses.study import Study
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._divergence.terms import divergence_terms, n_repeats
 from pandas_imbx._model.splits import random_splits
-from pandas_imbx._options import Estimation, Neighbours
+from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import estimating
 from pandas_imbx._results.base import Interval
 from pandas_imbx._results.bound import KappaBound
@@ -20,19 +20,22 @@ _OVERLAPPING, _SEPARATED = 0.7, 0.85  # kappas; see the table of Gaussians in do
 _RELIANCE_TO_NAME = 0.97
 
 
-def kappa_bound(study: Study, estimation: Estimation, options: Neighbours) -> KappaBound:
-    sample, counts = study.sample, study.classes.counts
+def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
+    sample, estimation = study.sample, study.estimation
     rng, level = estimation.stream("bound"), estimation.confidence_level
-    splits = []
-    for _ in range(n_repeats(sample.rows)):
-        splits += random_splits(sample.rows, rng)
+    splits = study.scheme.splits.copy()
+    for _ in range(n_repeats(sample.rows) - 1):
+        # Other splits cannot be drawn afresh, but their ties can be broken afresh.
+        is_random = study.scheme.is_cross_validation
+        splits += random_splits(sample.rows, rng) if is_random else study.scheme.splits
     with estimating("kappa_bound", estimation.progress) as run:
         terms = divergence_terms(sample.design, sample.rows, splits, options, rng, run)
         low, high = crow_watts.limit_interval(terms.bits, terms.rows, level, rng)
+    counts = terms.rows.totals()
     divergences = crow_watts.mean_terms(terms.bits, terms.rows)
     cdr = crow_watts.resistor_average(divergences)
     kappa = float(crow_watts.limit(cdr, counts))
-    relied_on = np.arange(len(sample.names))
+    relied_on = np.arange(len(sample.features.names))
     if options.select:
         relied_on = _leading(terms.reliance)[: options.max_features]
     return KappaBound(
@@ -44,9 +47,10 @@ def kappa_bound(study: Study, estimation: Estimation, options: Neighbours) -> Ka
         pairs=by_pair(
             study.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=1 - 2.0**-cdr
         ),
-        features=tuple(sample.names[j] for j in relied_on),
-        n_rows_used=sample.n_drawn,
+        features=tuple(sample.features.names[j] for j in relied_on),
+        n_rows_used=len(sample.drawn),
         notes=(*study.sample_notes, *_caveats(kappa, counts), *study.table.notes),
+        doubts=study.doubts,
     )
 
 

@@ -66,7 +66,7 @@ def find_failures(
         "max_adjusted_ir": lambda: balance.adjusted_ir(counts, n_discriminative(), LAM),
         "min_class_size": lambda: int(counts.min()),
         "min_discriminative": n_discriminative,
-        "min_kappa": lambda: _kappa(load, estimation),
+        "min_kappa": lambda: _kappa(load),
     }
     broken = []
     for name, limit in given.items():
@@ -80,6 +80,6 @@ def find_failures(
     return broken
 
 
-def _kappa(load: Study, estimation: Estimation) -> float:
+def _kappa(load: Study) -> float:
     load.warn_of_doubts()
-    return attainable_kappa(load, estimation).kappa
+    return attainable_kappa(load).kappa

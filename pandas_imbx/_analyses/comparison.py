@@ -1,49 +1,65 @@
 """How does a model stand against the limits?"""
 
-import math
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._analyses import verdict
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
+from pandas_imbx._analyses.model_outputs import ModelOutputs, model_outputs
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._divergence import crow_watts
-from pandas_imbx._options import Estimation, Neighbours
+from pandas_imbx._model.out_of_fold import OutOfFold
+from pandas_imbx._options import Neighbours
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Interval
 from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._scores.kappa import cohen_kappa
-from pandas_imbx._scores.uncertainty import counted_interval
-from pandas_imbx._typing import Verdict
+from pandas_imbx._scores.estimate import measure_kappa
+from pandas_imbx._scores.ranking import roc_auc
+from pandas_imbx._scores.rules import kappa_rule
+from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 
 
-def model_kappa(study: Study, level: float) -> tuple[float, Interval]:
-    counts = study.predictions
-    return cohen_kappa(counts.sum(axis=0)), Interval(*counted_interval(counts, level), level)
-
-
-def compare(study: Study, estimation: Estimation, positive: Any) -> Comparison:
-    matrix = study.predictions.sum(axis=0)
-    kappa, ci = model_kappa(study, estimation.confidence_level)
-    attainable = attainable_kappa(study, estimation, positive)
-    exponents = crow_watts.error_exponents(matrix)
+def compare(study: Study, positive: Any) -> Comparison:
+    level = study.estimation.confidence_level
+    model = model_outputs(study, level, positive)
+    attainable = attainable_kappa(study, positive)
+    scores = _paired_scores(model, study.out_of_fold, attainable, level)
+    exponents = crow_watts.error_exponents(model.matrix)
+    outcome = verdict.decide(model, attainable, scores)
     return Comparison(
-        kappa=kappa,
-        ci=ci,
-        confusion_matrix=labelled_matrix(matrix, study.classes),
-        k_bits=crow_watts.in_bits(kappa),
+        kappa=model.kappa,
+        ci=model.ci,
+        confusion_matrix=labelled_matrix(model.matrix, study.classes),
+        k_bits=crow_watts.in_bits(model.kappa),
         pairs=by_pair(study.classes, k_12=exponents, k_21=exponents.T),
-        bound=kappa_bound(study, estimation, Neighbours()),
+        bound=kappa_bound(study, Neighbours()),
         attainable=attainable,
-        headroom=attainable.kappa - kappa,
-        verdict=_verdict(kappa, ci, attainable),
+        headroom=attainable.kappa - model.kappa,
+        verdict=outcome,
         notes=attainable.notes,
+        doubts=attainable.doubts,
+        summary=verdict.explain(outcome, model, scores, study),
+        scores=scores,
+        threshold=model.threshold,
     )
 
 
-def _verdict(kappa: float, ci: Interval, attainable: AttainableKappa) -> Verdict:
-    if ci.low > attainable.ceiling:
-        return "above the ceiling"
-    # Both kappas err the same way on the same rows, so adding their noise is on the safe side.
-    noise = math.hypot(ci.high - kappa, attainable.kappa - attainable.ci.low)
-    return "room to improve" if attainable.kappa - max(kappa, 0) > noise else "no clear gap"
+def _paired_scores(
+    model: ModelOutputs, oof: OutOfFold, attainable: AttainableKappa, level: float
+) -> pd.DataFrame:
+    ours, theirs = measure_kappa(oof, kappa_rule(oof)), measure_kappa(oof, model.predicted)
+    low, high = paired_interval(ours, theirs, oof, level, kappa_step(oof))
+    # The two headline kappas are steadied or counted on more rows, so the interval takes them in.
+    headroom = attainable.kappa - model.kappa
+    lines = {
+        "kappa": [model.kappa, attainable.kappa, headroom, min(low, headroom), max(high, headroom)]
+    }
+    if model.probabilities is not None:
+        ours, theirs = roc_auc(oof, oof.probabilities), roc_auc(oof, model.probabilities)
+        ends = paired_interval(ours, theirs, oof, level)
+        lines["roc_auc"] = [theirs.value, ours.value, ours.value - theirs.value, *ends]
+    columns = ["model", "attainable", "headroom", "low", "high"]
+    return pd.DataFrame(np.array(list(lines.values())), pd.Index(lines, name="score"), columns)

@@ -1,16 +1,16 @@
 """The conclusions that a report draws, in plain sentences."""
 
-import pandas as pd
-
 from pandas_imbx._analyses.bound import RARE_RATIO
-from pandas_imbx._analyses.sample_notes import SMALL_CLASS, Doubts
+from pandas_imbx._analyses.sample_notes import SMALL_CLASS
 from pandas_imbx._display.blocks import percent
-from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._errors import listing, quote
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.table import Table
 from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.base import Doubt
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.rating import ALTMAN
+from pandas_imbx._typing import Array
 from pandas_imbx._univariate.balance import imbalance_ratio
 
 _NOTABLE_GAP = 0.05  # about the error of either estimate
@@ -18,8 +18,12 @@ _NOTABLE_GAP = 0.05  # about the error of either estimate
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def opening(table: Table, doubts: Doubts | None, attainable: AttainableKappa | None) -> str:
-    sentences = [_imbalance(table.classes), _outlook(attainable), _watch(table, doubts)]
+def opening(
+    table: Table, doubts: tuple[Doubt, ...], class_sizes: Array, attainable: AttainableKappa | None
+) -> str:
+    """``class_sizes`` counts independent units, which are groups where there are any."""
+    sentences = [doubt.message for doubt in doubts]
+    sentences += [_imbalance(table.classes), _outlook(attainable), _watch(table, class_sizes)]
     return " ".join(filter(None, sentences))
 
 
@@ -37,26 +41,22 @@ def _imbalance(classes: Classes) -> str:
 def _outlook(attainable: AttainableKappa | None) -> str:
     if attainable is None:
         return "The attainable kappa could not be estimated; the notes say why."
+    subject = "Taking the table as it is, a good" if attainable.doubts else "A good"
     return (
-        f"The best classifier should reach a Cohen's kappa of about {attainable.kappa:.2f} "
+        f"{subject} classifier should reach a Cohen's kappa of about {attainable.kappa:.2f} "
         f"({attainable.ci.low:.2f} to {attainable.ci.high:.2f}), which is {attainable.rating}."
     )
 
 
-def _watch(table: Table, doubts: Doubts | None) -> str:
+def _watch(table: Table, class_sizes: Array) -> str:
     concerns = []
-    if doubts and doubts.leaks:
-        concerns.append(f"a possible leak in {listing(doubts.leaks)}")
-    if doubts and doubts.may_be_dependent:
-        concerns.append("rows that are not independent")
-    if table.classes.counts.min() < SMALL_CLASS:
-        concerns.append("a small class")
+    if class_sizes.min() < SMALL_CLASS:
+        has_groups = table.vectors.groups is not None
+        concerns.append("a class with few groups" if has_groups else "a small class")
     if table.survey.n_unlabelled:
         concerns.append("rows without a label")
     if table.classes.twins:
         concerns.append("labels that look alike")
-    if n_skipped := int(pd.notna(table.columns.skipped).sum()):
-        concerns.append(counted(n_skipped, "skipped column"))
     if not concerns:
         return ""
     return f"Watch out for {listing(concerns, str, len(concerns))}; see the notes."

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analyses.labelling import segment_index, sorted_keys
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._errors import counted, listing, warn
-from pandas_imbx._intake.step3_classes import Classes, in_order
+from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._options import DISTANCE, LAM, Testing
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate import balance
@@ -65,7 +66,7 @@ def metrics(counts: Array, tests: Tests) -> pd.Series:
 
 def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
     table, summaries = study.table, study.summaries
-    keys = _sorted_keys(list(summaries), table.vectors.by)
+    keys = sorted_keys(list(summaries), table.vectors.by)
     rows, notes = [], []
     for key in keys:
         counts = summaries[key].counts[summaries[key].counts > 0]
@@ -77,18 +78,7 @@ def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
         notes += notes_on(tests, testing, len(counts))[:1]
     if notes:
         warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")
-    index = pd.MultiIndex.from_tuples(keys, names=[key.name for key in table.vectors.by])
-    return pd.DataFrame(rows, index if index.nlevels > 1 else index.get_level_values(0), _MEASURES)
-
-
-def _sorted_keys(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> list[tuple[Any, ...]]:
-    """The keys in groupby's order: by categories where there are any, missing values last."""
-    ranks = []
-    for values, series in zip(zip(*keys, strict=True), by, strict=True):
-        declared = getattr(series.dtype, "categories", [])
-        order = dict.fromkeys([*declared, *in_order(set(values) - {None}), None])
-        ranks.append({value: rank for rank, value in enumerate(order)})
-    return sorted(keys, key=lambda key: [rank[v] for rank, v in zip(ranks, key, strict=True)])
+    return pd.DataFrame(rows, segment_index(keys, table.vectors.by), _MEASURES)
 
 
 def _measure(counts: Array, tests: Tests) -> list[float]:

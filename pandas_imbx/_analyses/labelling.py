@@ -1,9 +1,11 @@
-"""Puts the classes' labels on arrays."""
+"""Puts the labels of classes and segments on arrays."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._intake.step3_classes import Classes, in_order
 from pandas_imbx._typing import Array
 
 
@@ -17,3 +19,18 @@ def by_pair(classes: Classes, **matrices: Array) -> pd.DataFrame:
     labels = classes.index("class")
     index = pd.MultiIndex.from_arrays([labels[first], labels[second]], names=["class_1", "class_2"])
     return pd.DataFrame({name: matrix[first, second] for name, matrix in matrices.items()}, index)
+
+
+def sorted_keys(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> list[tuple[Any, ...]]:
+    """The keys in groupby's order: by categories where there are any, missing values last."""
+    ranks = []
+    for values, series in zip(zip(*keys, strict=True), by, strict=True):
+        declared = getattr(series.dtype, "categories", [])
+        order = dict.fromkeys([*declared, *in_order(set(values) - {None}), None])
+        ranks.append({value: rank for rank, value in enumerate(order)})
+    return sorted(keys, key=lambda key: [rank[v] for rank, v in zip(ranks, key, strict=True)])
+
+
+def segment_index(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> pd.Index:
+    index = pd.MultiIndex.from_tuples(keys, names=[key.name for key in by])
+    return index if index.nlevels > 1 else index.get_level_values(0)

@@ -8,15 +8,17 @@ import numpy as np
 from pandas_imbx._analyses import conclusions, imbalance
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.sample_notes import scored_sizes
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._errors import DataError
-from pandas_imbx._options import Estimation, Neighbours, Testing
+from pandas_imbx._options import Neighbours, Testing
+from pandas_imbx._results.base import Doubt
 from pandas_imbx._results.report import Report
 
 T = TypeVar("T")
 
 
-def build_report(study: Study, testing: Testing, estimation: Estimation, positive: Any) -> Report:
+def build_report(study: Study, testing: Testing, positive: Any) -> Report:
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -28,16 +30,16 @@ def build_report(study: Study, testing: Testing, estimation: Estimation, positiv
 
     table, classes = study.table, study.classes
     tests = attempt(lambda: imbalance.feature_tests(study, testing, positive))
-    bound, attainable, doubts, advice = None, None, None, ""
-    if sample := attempt(lambda: study.sample):
-        doubts = study.doubts
-        bound = attempt(lambda: kappa_bound(study, estimation, Neighbours()))
-        attainable = attempt(lambda: attainable_kappa(study, estimation, positive))
-        notes = doubts.notes + notes
-        if sample.n_copies:
-            notes.append(
-                "Copied rows also inflate the feature tests, which count each as evidence."
-            )
+    bound, attainable, advice = None, None, ""
+    doubts: tuple[Doubt, ...] = ()
+    class_sizes = classes.counts
+    if scheme := attempt(lambda: study.scheme):
+        doubts, class_sizes = study.doubts, scored_sizes(study.sample, scheme)
+        bound = attempt(lambda: kappa_bound(study, Neighbours()))
+        attainable = attempt(lambda: attainable_kappa(study, positive))
+    notes[:0] = [doubt.message for doubt in doubts]
+    if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
+        notes.append("Such rows also inflate the feature tests, which count each as evidence.")
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
     notes += attainable.notes if attainable else table.notes
@@ -48,7 +50,7 @@ def build_report(study: Study, testing: Testing, estimation: Estimation, positiv
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
         notes.append(advice)
     return Report(
-        summary=conclusions.opening(table, doubts, attainable),
+        summary=conclusions.opening(table, doubts, class_sizes, attainable),
         classes=imbalance.class_sizes(classes),
         metrics=imbalance.metrics(classes.counts, tests) if tests else None,
         feature_tests=tests.to_frame() if tests else None,
@@ -58,4 +60,5 @@ def build_report(study: Study, testing: Testing, estimation: Estimation, positiv
         target=table.vectors.target.name,
         ranking=ranking,
         advice=advice,
+        doubts=doubts,
     )

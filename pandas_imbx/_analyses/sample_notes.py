@@ -1,85 +1,116 @@
-"""What the user must be told about the rows behind a kappa estimate."""
-
-from dataclasses import dataclass
-from typing import Any
+"""What the user must be told about the rows behind a kappa estimate, and when they are too few."""
 
 import numpy as np
 
-from pandas_imbx._doubts.leak import leaking_features
-from pandas_imbx._doubts.subjects import repeated_keys
 from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake.table import Table
 from pandas_imbx._model.sample import Sample
-from pandas_imbx._model.splits import N_FOLDS
+from pandas_imbx._model.splits import N_FOLDS, N_STEPS, Scheme
+from pandas_imbx._typing import Array
 
 SMALL_CLASS = 100  # Below this, an interval is typically 0.2 wide.
 
 
-@dataclass(frozen=True)
-class Doubts:
-    """Reasons why an estimate may be too high."""
-
-    leaks: list[Any]
-    may_be_dependent: bool
-    notes: list[str]
-
-
-def find_doubts(sample: Sample, table: Table) -> Doubts:
-    has_groups = table.vectors.groups is not None
-    leaks = [sample.names[j] for j in leaking_features(sample.x, sample.rows)]
-    keys = [] if has_groups else repeated_keys(sample.x, sample.names)
-    notes = []
-    if leaks:
+def caveats(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
+    notes, n_rows = ungrouped(sample, table), table.classes.counts.sum()
+    if small := _classes_under(SMALL_CLASS, scored_sizes(sample, scheme), sample, table):
+        where = "" if scheme.is_cross_validation else " among the scored rows"
         notes.append(
-            f"Possible leak: {listing(leaks)} alone almost gives the label. If that would not be "
-            "known at prediction time, name it in exclude=."
+            f"A class is small{where}: {small}. The estimate is noisy and may miss structure that "
+            "more data would show, so read the interval."
         )
-    if sample.n_copies:
+    is_train = sample.drawn.is_train
+    n_drawn = len(sample.drawn) if is_train is None else int((~is_train).sum())
+    if n_drawn < n_rows:
         notes.append(
-            f"Found {counted(sample.n_copies, 'row')} copied from another, too exactly for chance, "
-            "as after oversampling or a join; copies were kept in one fold. If they are "
-            "artificial, drop them, because they also count towards the class shares."
-        )
-    if sample.n_unlikely_repeats:
-        notes.append(
-            f"Found {counted(sample.n_unlikely_repeats, 'row')} equal to another across many "
-            "discrete columns, and took them for ordinary rows. If they come from oversampling or "
-            "a join, the estimate is too high: drop them, or pass groups=."
-        )
-    if keys:
-        notes.append(
-            f"Used {listing(keys)} as a feature, because its values repeat. If it says which rows "
-            "belong to one subject, pass it as groups=, or the estimate will be too high."
-        )
-    if has_groups and sample.n_ungrouped:
-        notes.append(
-            f"groups is missing on {counted(sample.n_ungrouped, 'row')}; each was taken for a "
-            "group of its own. Fill it in if some of them belong together."
-        )
-    return Doubts(leaks, bool(sample.has_many_copies or sample.n_unlikely_repeats or keys), notes)
-
-
-def imprecision(sample: Sample, table: Table) -> list[str]:
-    notes, n_rows = [], table.classes.counts.sum()
-    if small := _classes_under(SMALL_CLASS, sample, table):
-        notes.append(
-            f"A class is small: {small}. The estimate is noisy and may miss structure that more "
-            "data would show, so read the interval."
-        )
-    if sample.n_drawn < n_rows:
-        notes.append(
-            f"Estimated from {sample.n_drawn:,} of {n_rows:,} rows, sampled within classes and "
+            f"Estimated from {n_drawn:,} of {n_rows:,} rows, sampled within classes and "
             "weighted back to the true shares. Raise max_rows to use more."
+        )
+    if is_train is not None:
+        notes += _on_train(is_train, scheme)
+    elif sample.rows.times is not None:
+        notes += _on_steps(sample, scheme, table)
+    return notes
+
+
+def scored_sizes(sample: Sample, scheme: Scheme) -> Array:
+    """Independent units of each class: groups where there are any, else distinct rows."""
+    return sample.rows.take(scheme.scored).units_per_class()
+
+
+def ungrouped(sample: Sample, table: Table) -> list[str]:
+    if table.vectors.groups is None or not sample.n_ungrouped:
+        return []
+    return [
+        f"groups is missing on {counted(sample.n_ungrouped, 'row')}; each was taken for a group of "
+        "its own. Fill it in if some of them belong together."
+    ]
+
+
+def _on_train(is_train: Array, scheme: Scheme) -> list[str]:
+    n_used = len(scheme.splits[0].train)
+    notes = [f"Our learners were fitted on {counted(n_used, 'row')} of train."]
+    if n_shared := int(is_train.sum()) - n_used:
+        notes.append(
+            f"Left out {counted(n_shared, 'row')} of train whose groups are also in this frame. A "
+            "model that trained on them has seen the groups that it is scored on."
         )
     return notes
 
 
+def _on_steps(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
+    rows, n_steps = sample.rows, len(scheme.splits)
+    share = rows.weights[scheme.scored].sum() / rows.weights.sum()
+    notes = [
+        f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
+        "earlier rows alone. The pooled kappa also earns credit for following the class shares, "
+        "so read it beside the segments of attainable_kappa."
+    ]
+    if n_steps < N_STEPS:
+        notes.append(
+            f"time has too few distinct values for {N_STEPS} steps. Finer times allow more."
+        )
+    is_absent = np.array([rows.take(split.test).totals() == 0 for split in scheme.splits])
+    if is_absent.any():
+        absent = [table.classes.labels[c] for c in np.flatnonzero(is_absent.any(axis=0))]
+        notes.append(
+            f"Class {listing(absent)} is absent from {counted(is_absent.any(axis=1).sum(), 'step')}"
+            ". A step with only one class has no kappa of its own."
+        )
+    return notes
+
+
+def thin_class(code: int, sample: Sample, table: Table) -> str:
+    label = quote(table.classes.labels[code])
+    if sample.rows.is_train is None:
+        cause = (
+            f"Class {label} is absent or nearly so from the earlier rows, so it cannot be learned"
+        )
+        remedy = "Start the table where the class first appears, or merge or drop the class."
+    else:
+        cause, remedy = f"Class {label} has too few rows in train", "Merge or drop the class."
+    if table.vectors.groups is not None:
+        remedy += (
+            " The groups that are scored do not train; if they recur in use, leave out groups=."
+        )
+    return f"{cause}. {remedy}"
+
+
+def refuse_unscored_classes(sample: Sample, scheme: Scheme, table: Table) -> None:
+    absent = [table.classes.labels[c] for c in np.flatnonzero(scored_sizes(sample, scheme) == 0)]
+    if absent:
+        raise DataError(
+            f"Class {listing(absent)} is absent from the later rows, which time= scores. End the "
+            "table where the class ends, or merge or drop the class."
+        )
+
+
 def refuse_small_classes(sample: Sample, table: Table) -> None:
-    small, counts = _classes_under(N_FOLDS, sample, table), table.classes.counts
+    small = _classes_under(N_FOLDS, sample.rows.units_per_class(), sample, table)
     if not small:
         return
-    remedy = "Merge"
-    if sample.n_drawn < counts.sum() and counts.min() >= N_FOLDS:
+    remedy, counts = "Merge", table.classes.counts
+    if len(sample.drawn) < counts.sum() and counts.min() >= N_FOLDS:
         small, remedy = f"{small} in the sample", "Raise max_rows, or merge"
     if table.vectors.groups is not None:
         remedy = "Use finer groups, or merge"
@@ -92,10 +123,10 @@ def refuse_small_classes(sample: Sample, table: Table) -> None:
 def _unit(sample: Sample, table: Table) -> str:
     if table.vectors.groups is not None:
         return "group"
-    return "distinct row" if sample.n_copies else "row"
+    return "distinct row" if len(sample.rows) < len(sample.drawn) else "row"
 
 
-def _classes_under(limit: int, sample: Sample, table: Table) -> str:
-    sizes, labels, unit = sample.rows.units_per_class(), table.classes.labels, _unit(sample, table)
+def _classes_under(limit: int, sizes: Array, sample: Sample, table: Table) -> str:
+    labels, unit = table.classes.labels, _unit(sample, table)
     small = [c for c in np.argsort(sizes, kind="stable") if sizes[c] < limit]
     return listing(small, lambda c: f"{quote(labels[c])} has {counted(sizes[c], unit)}")

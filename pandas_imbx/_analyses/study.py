@@ -4,13 +4,25 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from pandas_imbx._analyses import sample_notes
-from pandas_imbx._errors import DataError, warn
+from pandas_imbx._analyses.doubts import find_doubts
+from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._errors import DataError, counted, warn
 from pandas_imbx._intake import step5_draw, step5_predictions
+from pandas_imbx._intake.probabilities import class_columns
 from pandas_imbx._intake.step3_classes import Classes
-from pandas_imbx._intake.table import Jobs, Source, Table, read
+from pandas_imbx._intake.step5_draw import Drawn
+from pandas_imbx._intake.table import Jobs, Source, Table, announce, settle
+from pandas_imbx._intake.training_frame import read_both
+from pandas_imbx._model.out_of_fold import OutOfFold, out_of_fold
+from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import Sample, build_sample
+from pandas_imbx._model.splits import Scheme, ThinClassError, make_scheme
 from pandas_imbx._options import Estimation, Testing
+from pandas_imbx._parallel import estimating
+from pandas_imbx._results.base import Doubt
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.summary import Summary, summarise
 
@@ -21,10 +33,16 @@ _MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
 class Study:
     table: Table
     gathered: dict[str, Any]
+    _estimation: Estimation | None
 
     @property
     def classes(self) -> Classes:
         return self.table.classes
+
+    @property
+    def estimation(self) -> Estimation:
+        assert self._estimation is not None
+        return self._estimation
 
     @property
     def summaries(self) -> dict[tuple[Any, ...], Summary]:
@@ -37,48 +55,123 @@ class Study:
         counts: Array = self.gathered["tally"].counts
         return counts
 
+    @property
+    def scores_every_row(self) -> bool:
+        return self.table.vectors.time is None or "train" in self.gathered
+
     @cached_property
     def sample(self) -> Sample:
         """The rows for the kappa estimates. Raises DataError if they cannot support one."""
         _refuse_too_many_classes(self.classes)
-        sample = build_sample(self.gathered["drawn"], self.classes.counts, self.table.columns)
+        drawn, train = self.gathered["drawn"], self.gathered.get("train")
+        if n_rows := drawn.n_untimed + (train.n_untimed if train else 0):
+            raise DataError(
+                f"time is missing on {counted(n_rows, 'row')}, which cannot be placed before or "
+                "after the others. Fill it in, or drop those rows."
+            )
+        sample = build_sample(drawn, self.classes.counts, self.table.columns, train)
         sample_notes.refuse_small_classes(sample, self.table)
         return sample
 
     @cached_property
-    def doubts(self) -> sample_notes.Doubts:
-        return sample_notes.find_doubts(self.sample, self.table)
+    def scheme(self) -> Scheme:
+        try:
+            scheme = make_scheme(self.sample.rows, self.estimation.stream("splits"))
+        except ThinClassError as error:
+            raise DataError(sample_notes.thin_class(error.code, self.sample, self.table)) from None
+        sample_notes.refuse_unscored_classes(self.sample, scheme, self.table)
+        return scheme
+
+    @cached_property
+    def _scored(self) -> tuple[Array, Array]:
+        """The drawn rows that are scored, and the place of each one's stand-in among the tests."""
+        place = np.full(len(self.sample.rows), -1)
+        place[self.scheme.scored] = np.arange(len(self.scheme.scored))
+        scored = np.flatnonzero(place[self.sample.stand_in] >= 0)
+        return scored, place[self.sample.stand_in[scored]]
+
+    @property
+    def scored_rows(self) -> Rows:
+        """In the frame's order, copies included."""
+        return self.sample.drawn.take(self._scored[0])
+
+    def drawn_for(self, rows: Rows) -> Drawn:
+        drawn: Drawn = self.gathered["drawn"]
+        return drawn.take(np.searchsorted(drawn.positions, rows.positions))
+
+    @cached_property
+    def out_of_fold(self) -> OutOfFold:
+        """Probabilities for ``scored_rows``."""
+        sample, scheme = self.sample, self.scheme
+        import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
+
+        with estimating("attainable_kappa", self.estimation.progress) as run:
+            rng = self.estimation.stream("attainable")
+            learned = out_of_fold(sample.design, sample.rows, scheme, rng, run)
+        return learned.spread_to(self.scored_rows, self._scored[1])
+
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        trial = Trial(self.sample, int(self.estimation.stream("doubts").integers(2**63)))
+        with estimating("doubts", progress=False):
+            return find_doubts(trial, self.table)
 
     @property
     def sample_notes(self) -> list[str]:
-        return self.doubts.notes + sample_notes.imprecision(self.sample, self.table)
+        notes = sample_notes.caveats(self.sample, self.scheme, self.table)
+        return [doubt.message for doubt in self.doubts] + notes
 
     def warn_of_doubts(self) -> None:
-        """For the calls that return no notes: ``check`` and the plots."""
-        for note in self.doubts.notes:
+        """For the calls that return no notes."""
+        for doubt in self.doubts:
+            warn(doubt.message)
+        for note in sample_notes.ungrouped(self.sample, self.table):
             warn(note)
 
 
 def study(
-    source: Source, *, testing: Testing | None = None, estimation: Estimation | None = None
+    source: Source,
+    *,
+    testing: Testing | None = None,
+    estimation: Estimation | None = None,
+    train: Source | None = None,
 ) -> Study:
     """Read what is needed for the feature tests, for the kappa estimates, or for both."""
-    table = read(source, will_sample=estimation is not None)
-    classes, columns = table.classes, table.columns
+    trained = None
+    if train is None:
+        table = announce(settle(source, will_sample=estimation is not None))
+    else:
+        table, trained = read_both(source, train)
+    classes, columns, vectors = table.classes, table.columns, table.vectors
+
     jobs: Jobs = {}
     if testing:
         skewness = testing.needs_skewness
         jobs["summaries"] = partial(summarise, classes=classes, columns=columns, skewness=skewness)
-    if estimation and len(classes) <= _MOST_KAPPA_CLASSES:
-        plan = step5_draw.plan(table, estimation.max_rows, estimation.stream("sample"))
-        jobs["drawn"] = partial(step5_draw.draw, classes=classes, columns=columns, chosen=plan)
-    if table.vectors.predicted is not None:
+    if estimation:
+        jobs |= _drawing(table, estimation, "drawn")
+    if vectors.probabilities:
+        class_columns(vectors.probabilities, classes)
+    if vectors.predicted is not None:
         _refuse_too_many_classes(classes)
         jobs["tally"] = partial(step5_predictions.tally, classes=classes)
     gathered = table.gather(jobs)
+    if trained and estimation:
+        gathered |= trained.gather(_drawing(trained, estimation, "train"))
+
+    result = Study(table, gathered, estimation)
     if "tally" in gathered:
-        step5_predictions.require_labels(gathered["tally"], classes)
-    return Study(table, gathered)
+        step5_predictions.require_labels(gathered["tally"], classes, result.scores_every_row)
+    return result
+
+
+def _drawing(table: Table, estimation: Estimation, name: str) -> Jobs:
+    if len(table.classes) > _MOST_KAPPA_CLASSES:
+        return {}
+    plan = step5_draw.plan(table, estimation.max_rows, estimation.stream("sample"))
+    return {
+        name: partial(step5_draw.draw, classes=table.classes, columns=table.columns, chosen=plan)
+    }
 
 
 def _refuse_too_many_classes(classes: Classes) -> None:

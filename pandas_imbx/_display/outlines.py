@@ -15,14 +15,7 @@ from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.report import Report
 
 _CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN, _LARGEST_MATRIX = 12, 10, 25, 6
-_VERDICTS = {
-    "above the ceiling": "The model scores above what these features should allow. Suspect a "
-    "leak, or predictions made on the training rows.",
-    "room to improve": "The features allow more than the model reaches. Try another model, or "
-    "tune its threshold for kappa.",
-    "no clear gap": "The model is within sampling noise of the attainable kappa. To do clearly "
-    "better, look for new features or more rows.",
-}
+_SEGMENTS_SHOWN = 12
 
 
 @singledispatch
@@ -41,10 +34,11 @@ def _bound(result: KappaBound) -> list[Block]:
         facts += f" It relies on {listing(result.features, most=8)}."
     return [
         Heading(f"Crow-Watts limit on kappa: {_estimate(result)}, {result.rating}"),
+        *_doubts(result),
         Paragraph(facts),
         Paragraph("The formula is an approximation for roughly equal classes."),
         *_matrix("Predicted confusion matrix", result.confusion_matrix),
-        *_notes(result.notes),
+        *_notes(result),
     ]
 
 
@@ -52,9 +46,11 @@ def _bound(result: KappaBound) -> list[Block]:
 def _attainable(result: AttainableKappa) -> list[Block]:
     return [
         Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
+        *_doubts(result),
         Paragraph(f"{_ceiling(result)} From {counted(result.n_rows_used, 'row')}."),
+        *_segments(result.segments),
         *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
-        *_notes(result.notes),
+        *_notes(result),
     ]
 
 
@@ -62,7 +58,8 @@ def _attainable(result: AttainableKappa) -> list[Block]:
 def _comparison(result: Comparison) -> list[Block]:
     return [
         Heading(f"Verdict: {result.verdict}"),
-        Paragraph(_VERDICTS[result.verdict]),
+        Paragraph(result.summary),
+        *_doubts(result),
         _estimates(
             {"Model": result, "Attainable": result.attainable, "Crow-Watts limit": result.bound}
         ),
@@ -70,8 +67,9 @@ def _comparison(result: Comparison) -> list[Block]:
             f"The headroom is {result.headroom:z.2f}. {_ceiling(result.attainable)} The model's K "
             f"is {result.k_bits:z.2f} bits, against a CDR of {result.bound.cdr:z.2f}."
         ),
+        *_paired(result.scores),
         *_matrix("The model's confusion matrix", result.confusion_matrix),
-        *_notes(result.notes),
+        *_notes(result),
     ]
 
 
@@ -92,11 +90,12 @@ def _report(result: Report) -> list[Block]:
             Heading("How good a classifier can get"),
             _estimates({"Attainable": result.attainable, "Crow-Watts limit": result.bound}),
             Paragraph(f"{_ceiling(result.attainable)} {result.advice}".strip()),
+            *_segments(result.attainable.segments),
         ]
     if result.feature_tests is not None:
         blocks += _features(result.feature_tests.iloc[result.ranking])
         blocks += _skipped(result.feature_tests["skipped"].dropna())
-    return blocks + _notes(tuple(note for note in result.notes if note != result.advice))
+    return blocks + _notes(result, result.advice)
 
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:
@@ -109,7 +108,10 @@ def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
 
 
 def _ceiling(result: AttainableKappa) -> str:
-    return f"No honestly evaluated model should pass {result.ceiling:z.2f}."
+    return (
+        f"Going by what our learners found, a model trained on these rows and columns is unlikely "
+        f"to pass {result.ceiling:z.2f}."
+    )
 
 
 def _estimates(results: dict[str, KappaBound | AttainableKappa | Comparison]) -> Grid:
@@ -182,5 +184,48 @@ def _skipped(reasons: pd.Series) -> list[Block]:
     return blocks
 
 
-def _notes(notes: tuple[str, ...]) -> list[Block]:
+def _doubts(result: KappaBound | AttainableKappa | Comparison) -> list[Block]:
+    return (
+        [Bullets([f"Doubt: {doubt.message}" for doubt in result.doubts])] if result.doubts else []
+    )
+
+
+def _segments(segments: pd.DataFrame | None) -> list[Block]:
+    if segments is None:
+        return []
+    shown = segments
+    if len(segments) > _SEGMENTS_SHOWN:
+        shown = segments.nlargest(_SEGMENTS_SHOWN, "n_rows")
+    has_share = "share" in segments
+    rows = []
+    for label, line in shown.iterrows():
+        cells = [name(label), f"{line['n_rows']:,.0f}", "", ""]
+        if not math.isnan(line["kappa"]):
+            cells[2:] = f"{line['kappa']:z.2f}", f"{line['low']:z.2f} to {line['high']:z.2f}"
+        rows.append([*cells, percent(line["share"])] if has_share else cells)
+    keys = ", ".join(name(key) for key in segments.index.names if key is not None)
+    header = [keys, "rows", "kappa", "interval"]
+    if has_share:
+        header.append("positive")
+    title = "Segments"
+    if len(shown) < len(segments):
+        title = f"The largest {len(shown)} of {len(segments):,} segments"
+    return [Heading(title), Grid(header, rows, "<".ljust(len(header), ">"))]
+
+
+def _paired(scores: pd.DataFrame | None) -> list[Block]:
+    if scores is None:
+        return []
+    rows = [
+        [score, f"{model:z.3f}", f"{ours:z.3f}", f"{room:z.3f}", f"{low:z.3f} to {high:z.3f}"]
+        for score, model, ours, room, low, high in scores.itertuples()
+    ]
+    header = ["score", "model", "attainable", "headroom", "its interval"]
+    return [Heading("On the same rows"), Grid(header, rows, "<>>>>")]
+
+
+def _notes(result: KappaBound | AttainableKappa | Comparison | Report, *shown: str) -> list[Block]:
+    """Those that have not been shown higher up, as the doubts have."""
+    said = {*shown, *(doubt.message for doubt in result.doubts)}
+    notes = [note for note in result.notes if note not in said]
     return [Heading("Notes"), Bullets(notes)] if notes else []

@@ -57,12 +57,16 @@ def mean_terms(bits: Array, rows: Rows) -> Array:
 def limit_interval(
     bits: Array, rows: Rows, level: float, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """A multiplier bootstrap of the terms, in which the rows of a unit move together."""
+    """A multiplier bootstrap of the terms, in which the rows of a unit or spell move together."""
     divergences, totals = mean_terms(bits, rows), rows.totals()
     deviations = (bits - divergences[rows.y]) * (rows.weights / totals[rows.y])[:, None]
     buckets = np.zeros((_BUCKETS, *divergences.shape))
     bucket = rng.permutation(rows.units.max() + 1)[rows.units] % _BUCKETS
     np.add.at(buckets, (bucket, rows.y), deviations)
+    if rows.spells is not None:
+        by_spell = np.zeros_like(buckets)
+        np.add.at(by_spell, (rows.spells, rows.y), deviations)
+        buckets = max(buckets, by_spell, key=lambda sums: (sums**2).sum())
     shortfall = _SHORTFALL + _SMALL_CLASS_SHORTFALL / np.sqrt(rows.units_per_class().min())
     lows, highs = [], []
     for multipliers in rng.standard_normal((*_DRAWS, _BUCKETS)):

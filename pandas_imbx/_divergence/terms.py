@@ -145,6 +145,8 @@ def _along_projection(
     noise = rng.standard_normal((np.clip(_REDRAW_BUDGET // cost, 1, _MOST_REDRAWS), len(y)))
     for a, b in combinations(range(n_classes), 2):
         queries = np.concatenate([tested[a], tested[b]])
+        if len(queries) == 0:
+            continue
         pair = np.concatenate([trained[a], trained[b], queries])
         within_pair = Split(*np.split(np.arange(len(pair)), [len(pair) - len(queries)]))
         side = (y[pair] == b).astype(np.intp)

@@ -1,21 +1,86 @@
-"""Finds columns that give the label away."""
+"""Finds a column, or a few together, that give the label away."""
 
 import numpy as np
 
+from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._typing import Array
 
-_LEAK_SKILL = 0.85  # as a kappa; the best column of the breast cancer table has about 0.7
+# As kappas, set on benchmarks/doubts.py. Honest columns can do very well together, so a set must
+# come nearer to 1 than a single column.
+_ALONE, _TOGETHER = 0.85, 0.96
+_EXACT = 0.99  # the share of the label's variance that a sum of columns explains
+_MOST_FEW, _MOST_SUMMED, _MOST_SEARCHED = 3, 50, 200
+_SEARCHED_ROWS, _FEWEST_IN_A_CLASS = 4_000, 20
+_BLOCK = 256  # columns
 
 
-def leaking_features(x: Array, rows: Rows) -> Array:
-    """The columns in whose order a row's label can be guessed from the next row's."""
+def single_leaks(trial: Trial, rows: Rows) -> list[int]:
+    x = trial.sample.features.x
+    blocks = [x[:, start : start + _BLOCK] for start in range(0, x.shape[1], _BLOCK)]
+    skill = np.concatenate([_neighbour_skill(block, rows) for block in blocks])
+    return np.flatnonzero(skill >= _ALONE).tolist()
+
+
+def _neighbour_skill(x: Array, rows: Rows) -> Array:
+    """For each column, the kappa of guessing a row's label from the next row in its order."""
     shuffle = np.random.default_rng(0).permutation(len(x))  # Ties must not follow the file's order.
-    y, units = rows.y[shuffle], rows.units[shuffle]
-    by_chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
-    skill = np.empty(x.shape[1])
-    for j, column in enumerate(x.T):
-        order = np.argsort(column[shuffle])
-        independent = np.diff(units[order]) != 0
-        skill[j] = 1 - (np.diff(y[order]) != 0)[independent].mean() / by_chance
-    return np.flatnonzero(skill >= _LEAK_SKILL)
+    order = shuffle[np.argsort(np.ascontiguousarray(x[shuffle].T), axis=1)]
+    independent = np.diff(rows.units[order], axis=1) != 0
+    differs = np.diff(rows.y[order], axis=1) != 0
+    by_chance = 1 - ((np.bincount(rows.y) / len(rows)) ** 2).sum()
+    return np.asarray(1 - (differs & independent).sum(axis=1) / independent.sum(axis=1) / by_chance)
+
+
+def joint_leak(trial: Trial, rows: Rows) -> list[int]:
+    """Columns that add up to the rarest class, or of which a few give it by a threshold."""
+    design, features = trial.sample.design, trial.sample.features
+    if rows.units_per_class().min() < _FEWEST_IN_A_CLASS:
+        return []
+    chosen = rows.thin(np.arange(len(rows)), _SEARCHED_ROWS, trial.rng())
+    is_rarest = (rows.y[chosen] == rows.totals().argmin()).astype(np.intp)
+    two_classes = Rows(is_rarest, np.ones(len(chosen)), rows.units[chosen], chosen, 2)
+
+    columns = trial.ranking[:_MOST_SEARCHED]
+    owners, x = design.owner[columns], design.values[np.ix_(chosen, columns)].astype(float)
+    # A sum holds in the stored values, and not in those whose tails were pulled in.
+    raw = features.x[np.ix_(chosen, owners)]
+    is_plain = ~features.is_nominal[owners] & ~np.isnan(raw).any(axis=0) & raw.any(axis=0)
+    x[:, is_plain] = raw[:, is_plain] / np.abs(raw[:, is_plain]).max(axis=0)
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+
+    most = min(_MOST_SUMMED, np.bincount(is_rarest).min() // 2)
+    picks, explained = _forward_selection(x, is_rarest - is_rarest.mean(), most)
+    leak = picks if explained >= _EXACT else _giving_by_threshold(x, picks, two_classes)
+    # Among more classes, one that stands apart is no sign of a leak.
+    if explained < _EXACT and rows.n_classes > 2:
+        return []
+    return sorted(set(owners[leak].tolist()))
+
+
+def _forward_selection(x: Array, y: Array, most: int) -> tuple[list[int], float]:
+    """Columns by least squares, one at a time, and the share of the variance that they explain."""
+    gram, cross, total = x.T @ x, x.T @ y, float(y @ y)
+    picks: list[int] = []
+    explained = 0.0
+    while len(picks) < min(most, x.shape[1]) and explained < _EXACT:
+        left = np.diag(gram)
+        gains = np.where(left > 1e-9 * len(x), cross**2 / np.maximum(left, 1e-300), 0)
+        best = int(gains.argmax())
+        if gains[best] <= 0:
+            break
+        picks.append(best)
+        explained += gains[best] / total
+        along = gram[:, best] / left[best]
+        cross, gram = cross - along * cross[best], gram - np.outer(along, gram[best])
+    return picks, explained
+
+
+def _giving_by_threshold(x: Array, picks: list[int], rows: Rows) -> list[int]:
+    for size in range(2, min(_MOST_FEW, len(picks)) + 1):
+        few = x[:, picks[:size]]
+        logits = fit_logistic(few, rows.y, ridge=0).logits(few)
+        if _neighbour_skill(logits[:, 1:], rows)[0] >= _TOGETHER:
+            return picks[:size]
+    return []

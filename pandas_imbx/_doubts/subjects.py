@@ -1,16 +1,242 @@
-"""Finds columns that may say which rows belong to one subject."""
+"""Finds rows that belong to one subject, from the values alone.
 
-from typing import Any
+Three kinds of sign are sought in turn: a key, columns that repeat together, and tight clumps. Each
+gives a guess at the subjects, which counts only if keeping them apart lowers the trial's kappa.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from pandas_imbx._intake.identifiers import named_like_ids
+from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.sample import link_units
+from pandas_imbx._model.screening import as_normal
 from pandas_imbx._typing import Array
 
-_FEWEST_SUBJECTS = 20
+# These were set on benchmarks/doubts.py.
+_FEWEST_SUBJECTS = 12  # as the inverse of the chance that two rows share one
+_LEAST_WITH_A_MATE = 0.15  # of the rows
+_FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
+_FOLLOWS, _FEWEST_FOLLOWERS = 0.25, 2  # the share of a column's variance that subjects explain
+_SPIKE = 10  # times the usual rows of a value, as a 0 or a cap has: such a value is no subject
+_EQUIVALENT = 0.8  # of the best key's evidence
+_DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
+_COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
+_CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
+_CONTINUOUS_VALUES = 50
 
 
-def repeated_keys(x: Array, names: list[Any]) -> list[Any]:
-    """Features named like an identifier, with many values that each occur a few times."""
-    whole = (j for j in named_like_ids(names) if (x[:, j] % 1 == 0).all())
-    return [names[j] for j in whole if _FEWEST_SUBJECTS <= len(np.unique(x[:, j])) < len(x)]
+@dataclass(frozen=True)
+class Guess:
+    columns: list[int]
+    is_key: bool
+    subjects: Array  # a code for each row
+    hidden: int = -1  # a key whose order must not help the trial, since groups= would take it away
+
+
+@dataclass(frozen=True)
+class Subjects:
+    guess: Guess
+    rows: Rows  # with the subjects as units
+    mixed: float
+    apart: float
+
+
+def find_subjects(trial: Trial) -> Subjects | None:
+    rows = trial.sample.rows
+    for guess in _guesses(trial):
+        separated = replace(rows, units=link_units(rows.units, guess.subjects))
+        apart = trial.kappa(separated, without=guess.hidden)
+        mixed = None if apart is None else trial.kappa(rows, key=guess.subjects)
+        if mixed is not None and apart is not None and trial.matters(mixed - apart):
+            return Subjects(guess, separated, mixed, apart)
+    return None
+
+
+def _guesses(trial: Trial) -> Iterator[Guess]:
+    features = trial.sample.features
+    ordered = np.sort(features.x, axis=0)
+    n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
+    repeating = np.flatnonzero(n_values <= (1 - _LEAST_WITH_A_MATE / 2) * len(ordered))
+    most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
+
+    if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _FEWEST_SUBJECTS]):
+        yield key
+    together = _repeating_together(trial, most_values_first[:_COMBINED_COLUMNS])
+    continuous = np.flatnonzero((n_values >= _CONTINUOUS_VALUES) & ~features.is_nominal)
+    for guess in (together, _clumps(trial, continuous[:_CLUMPED_COLUMNS])):
+        if guess and _has_subjects_shape(trial, guess.subjects, guess.columns):
+            shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
+            if _label_scatter(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
+                yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
+
+
+def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
+    """A key that was handed out class by class shows no jumps, but it matches the subjects."""
+    for feature in candidates.tolist():
+        if _could_be_a_key(trial, feature):
+            codes = _codes(trial, feature)
+            shared = _n_mates(guess.subjects * len(codes) + codes)
+            if shared >= _DETERMINED * max(_n_mates(codes), _n_mates(guess.subjects)):
+                return Guess([feature], True, codes, hidden=feature)
+    return guess
+
+
+def _could_be_a_key(trial: Trial, feature: int) -> bool:
+    features = trial.sample.features
+    return not (features.x[:, feature] % 1 > 0).any() and not features.is_date[feature]
+
+
+def _codes(trial: Trial, feature: int) -> Array:
+    """In the order of the values, or for levels at random. A missing cell is like no other."""
+    features = trial.sample.features
+    column = features.x[:, feature]
+    if features.is_nominal[feature]:
+        renamed = trial.rng().permutation(int(column.max()) + 1)[column.astype(int)]
+        column = np.where(column < 0, np.nan, renamed)
+    return np.unique(column, return_inverse=True, equal_nan=False)[1]
+
+
+def _best_key(trial: Trial, candidates: Array) -> Guess | None:
+    scatter = {}
+    for feature in candidates.tolist():
+        codes = _codes(trial, feature)
+        if _has_subjects_shape(trial, codes, [feature]):
+            evidence, excess = _label_scatter(codes, trial.sample.rows)
+            if evidence >= CLEAR_EVIDENCE:
+                scatter[feature] = excess
+    if not scatter:
+        return None
+    best = [j for j in scatter if scatter[j] >= _EQUIVALENT * max(scatter.values())]
+    for feature in best:
+        if _could_be_a_key(trial, feature):
+            return Guess([feature], True, _codes(trial, feature))
+    return Guess(sorted(best), False, _codes(trial, best[0]))
+
+
+def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
+    """How far the class shares jump from one value to the next: a z-score, and the excess.
+
+    Comparing neighbouring values, as in von Neumann's ratio, leaves out any smooth effect.
+    """
+    k, sizes = rows.n_classes, np.bincount(codes)
+    is_ordinary = sizes <= _SPIKE * max(np.median(sizes), 2)
+    rows, codes = (
+        rows.take(is_ordinary[codes]),
+        (is_ordinary.cumsum() - 1)[codes[is_ordinary[codes]]],
+    )
+    sizes = sizes[is_ordinary]
+    counts = np.bincount(codes * k + rows.y, minlength=len(sizes) * k).reshape(-1, k)
+    shares = np.maximum(counts.sum(axis=0), 1) / len(codes)
+    jumps = np.diff(counts / sizes[:, None], axis=0) ** 2 / shares
+    chi_square = (jumps.sum(axis=1) / (1 / sizes[1:] + 1 / sizes[:-1])).sum()
+    df = max((len(sizes) - 1) * (k - 1), 1)
+    # Lone rows dilute that, so rows of one value are also held against rows of the next.
+    order = np.argsort(codes + np.random.default_rng(0).random(len(codes)))
+    centred = rows.one_hot()[order] - shares
+    alike = (centred[1:] * centred[:-1]).sum(axis=1)
+    is_mate = np.diff(codes[order]) == 0
+    by_pairs = 0.0
+    if 0 < is_mate.sum() < len(is_mate):
+        error = alike.std() * np.sqrt(1 / is_mate.sum() + 1 / (~is_mate).sum())
+        by_pairs = (alike[is_mate].mean() - alike[~is_mate].mean()) / (error + 1e-12)
+    # Each jump shares a value with the next, which leaves two thirds of the degrees of freedom.
+    by_values = float(as_normal(np.asarray(chi_square * 2 / 3), max(df * 2 // 3, 1)))
+    return max(by_values, by_pairs), max(float(chi_square - df), 0)
+
+
+def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
+    sizes = np.bincount(codes)[codes]
+    if len(codes) / sizes.mean() < _FEWEST_SUBJECTS or (sizes > 1).mean() < _LEAST_WITH_A_MATE:
+        return False
+    return (
+        bool(np.median(sizes) <= _FEW_ROWS)
+        or _n_followers(trial, codes, columns) >= _FEWEST_FOLLOWERS
+    )
+
+
+def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
+    """The other features that differ between subjects, even within a class."""
+    design, y = trial.sample.design, trial.sample.rows.y
+    followers = set()
+    for column in np.flatnonzero(~np.isin(design.owner, columns))[:_FOLLOWER_COLUMNS]:
+        values = design.scores[:, column]
+        values = values - (np.bincount(y, values) / np.bincount(y))[y]
+        explained = (np.bincount(codes, values) ** 2 / np.bincount(codes)).sum()
+        if explained > _FOLLOWS * (values @ values) + 1e-6:
+            followers.add(design.owner[column])
+    return len(followers)
+
+
+def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
+    """Adds columns until rows that agree on them also agree on the next, as a subject's do."""
+    codes = {int(j): _codes(trial, j) for j in candidates}
+    n_rows = len(trial.sample.rows)
+    chance = {j: _n_mates(column) / (n_rows * (n_rows - 1)) for j, column in codes.items()}
+
+    def agreement(subjects: Array, n_mates: int, j: int) -> float:
+        shared = _n_mates(subjects * n_rows + codes[j]) / max(n_mates, 1)
+        return (shared - chance[j]) / (1 - chance[j])
+
+    def surprise(pair: tuple[int, int]) -> float:
+        expected = chance[pair[0]] * chance[pair[1]] * n_rows * (n_rows - 1)
+        observed = _n_mates(codes[pair[0]] * n_rows + codes[pair[1]])
+        return float((observed - expected) / np.sqrt(expected + n_rows))
+
+    # The columns with the most values tell subjects apart soonest.
+    start = max(combinations(list(codes)[: _COMBINED_COLUMNS // 2], 2), key=surprise, default=None)
+    if start is None:
+        return None
+    chosen, subjects = [start[0]], codes[start[0]]
+    following = [start[1]]
+    while following:
+        for j in following:
+            subjects = np.unique(subjects * n_rows + codes[j], return_inverse=True)[1]
+        chosen += following
+        n_mates = _n_mates(subjects)
+        if n_mates < _LEAST_WITH_A_MATE * n_rows:
+            return None
+        others = {j: agreement(subjects, n_mates, j) for j in codes if j not in chosen}
+        determined = [j for j in others if others[j] >= _DETERMINED]
+        if determined and n_mates <= _FEW_ROWS * n_rows:
+            # If every column agrees, the rows are plain repeats.
+            if len(chosen) + len(determined) == len(trial.sample.features.names):
+                return None
+            return Guess(sorted(chosen + determined), False, subjects)
+        following = determined or sorted(others, key=lambda j: -others[j])[:1]
+    return None
+
+
+def _n_mates(codes: Array) -> int:
+    """The ordered pairs of rows with one code."""
+    sizes = np.unique(codes, return_counts=True)[1]
+    return int(sizes @ (sizes - 1))
+
+
+def _clumps(trial: Trial, continuous: Array) -> Guess | None:
+    """Rows whose few nearest neighbours are far nearer than the next, as when measured twice."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    design, rng = trial.sample.design, trial.rng()
+    x = design.values[:, np.isin(design.owner, continuous)].astype(float)
+    if len(continuous) < 3 or len(x) <= _CLUMP_NEIGHBOURS:  # On a line, large gaps are common.
+        return None
+    x += 1e-6 * rng.standard_normal(x.shape)
+    tree = KDTree(x)
+    distances = tree.query(rng.permutation(x)[:_CLUMP_PROBES], _CLUMP_NEIGHBOURS + 1)[0][:, 1:]
+    gaps = np.where(distances[:, :-1] > 1e-4, distances[:, 1:] / distances[:, :-1], 1)
+    clumped = np.flatnonzero(gaps.max(axis=1) >= _CLUMP_GAP)
+    if len(clumped) < len(distances) / 2:
+        return None
+    inside = distances[clumped, gaps[clumped].argmax(axis=1)]
+    radius = np.median(inside) * np.sqrt(_CLUMP_GAP)
+    nearest = tree.query(x, _CLUMP_NEIGHBOURS, distance_upper_bound=radius)[1].astype(np.int32)
+    row, rank = np.nonzero(nearest < len(x))
+    edges = (row.astype(np.int32), nearest[row, rank])
+    graph = coo_array((np.ones(len(row)), edges), shape=(len(x), len(x)))
+    return Guess(continuous.tolist(), False, connected_components(graph, directed=False)[1])

@@ -21,6 +21,7 @@ class Family(IntEnum):
 
 _BY_KIND = dict.fromkeys("fb", Family.FLOAT)
 _BY_KIND |= dict.fromkeys("iu", Family.INTEGER) | dict.fromkeys("mM", Family.TIME)
+OBJECT_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -34,6 +35,11 @@ def family(dtype: Any) -> Family:
     if isinstance(dtype, pd.PeriodDtype):
         return Family.TIME
     return _BY_KIND.get(dtype.kind, Family.TEXT)
+
+
+def holds_dates(dtype: Any) -> bool:
+    """Points in time, and not durations."""
+    return family(dtype) == Family.TIME and dtype.kind != "m"
 
 
 def families(dtypes: Array) -> Array:

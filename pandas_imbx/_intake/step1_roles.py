@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ class Vectors:
     target: pd.Series
     groups: pd.Series | None
     predicted: pd.Series | None
+    probabilities: list[pd.Series]
+    time: pd.Series | None
     by: list[pd.Series]
 
 
@@ -32,8 +34,23 @@ class Candidates:
     dtypes: Array
     positions: Array
     trusted: Array  # named by the user, so never taken for an identifier
-    has_role: Array  # over all the frame's columns: the target, groups, predicted or by
+    has_role: Array  # over all the frame's columns: the target, groups and the like
+    excluded: list[Any]  # by the user
+    like_predicted: list[Any]  # left out because they equal the predictions
     notes: list[str]
+
+    def take(self, places: Array) -> "Candidates":
+        return replace(
+            self,
+            names=self.names[places],
+            dtypes=self.dtypes[places],
+            positions=self.positions[places],
+            trusted=self.trusted[places],
+        )
+
+
+#: Gives the positions of the columns that hold the same as a Series, which has the given role.
+FindEchoes = Callable[[str, pd.Series], list[int]]
 
 
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
@@ -48,6 +65,26 @@ def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
     return [by] if is_values else by
 
 
+@dataclass(frozen=True)
+class Columnwise:
+    """Probabilities that are already taken apart."""
+
+    vectors: list[Any]
+
+
+def probability_columns(probabilities: Any) -> list[Any]:
+    """``probabilities`` as a list of columns, each given as any other vector may be."""
+    if probabilities is None:
+        return []
+    if isinstance(probabilities, Columnwise):
+        return probabilities.vectors
+    if getattr(probabilities, "ndim", 1) == 2 and hasattr(probabilities, "columns"):
+        return [probabilities[name] for name in probabilities.columns]
+    if isinstance(probabilities, np.ndarray | list) and np.ndim(probabilities) == 2:
+        return list(np.asarray(probabilities).T)
+    return [probabilities]
+
+
 def is_name(value: object) -> bool:
     return isinstance(value, tuple) or not pd.api.types.is_list_like(value)
 
@@ -57,18 +94,23 @@ def find_vectors(frame: pd.DataFrame, roles: Roles) -> Vectors:
         _vector(frame, roles.target, "target"),
         None if roles.groups is None else _vector(frame, roles.groups, "groups"),
         None if roles.predicted is None else _vector(frame, roles.predicted, "predicted"),
+        [_vector(frame, c, "probabilities") for c in probability_columns(roles.probabilities)],
+        None if roles.time is None else _vector(frame, roles.time, "time"),
         [_vector(frame, key, "by") for key in by_keys(frame, roles.by)],
     )
 
 
-def find_candidates(frame: pd.DataFrame, roles: Roles, vectors: Vectors) -> Candidates:
+def find_candidates(
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors, echoes: FindEchoes
+) -> Candidates:
     columns = frame.columns
     named = mask(columns, roles.features, "features")
     trusted = named | mask(columns, roles.include, "include")
     excluded = mask(columns, roles.exclude, "exclude")
-    taken, notes = _taken(frame, roles, vectors, ~(trusted | excluded) & (roles.features is None))
+    is_open = ~(trusted | excluded) & (roles.features is None)
+    taken, like_predicted, notes = _taken(frame, roles, vectors, is_open, echoes)
     for clash, why in [
-        (trusted & taken, "the target, groups, predicted or by"),
+        (trusted & taken, "the target, groups, time, by or a model's output"),
         (trusted & excluded, "excluded"),
     ]:
         if clash.any():
@@ -82,7 +124,18 @@ def find_candidates(frame: pd.DataFrame, roles: Roles, vectors: Vectors) -> Cand
             "them, or keep the first of each with df.loc[:, ~df.columns.duplicated()]."
         )
     dtypes = frame.dtypes.to_numpy()[positions]
-    return Candidates(names, dtypes, positions, trusted[positions], taken, notes)
+    is_left_out = ~taken
+    is_left_out[positions] = False
+    return Candidates(
+        names=names,
+        dtypes=dtypes,
+        positions=positions,
+        trusted=trusted[positions],
+        has_role=taken,
+        excluded=columns[is_left_out].tolist(),
+        like_predicted=like_predicted,
+        notes=notes,
+    )
 
 
 def mask(columns: pd.Index, names: Any, option: str) -> Array:
@@ -96,35 +149,40 @@ def mask(columns: pd.Index, names: Any, option: str) -> Array:
 
 
 def _taken(
-    frame: pd.DataFrame, roles: Roles, vectors: Vectors, is_open: Array
-) -> tuple[Array, list[str]]:
-    """The columns that have another role, however they were passed, and notes on unclear cases.
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors, is_open: Array, echoes: FindEchoes
+) -> tuple[Array, list[Any], list[str]]:
+    """The columns that have another role, those among them that only equal predicted, and notes.
 
     ``is_open`` marks the columns about which the call says nothing.
     """
-    taken, notes = np.zeros(len(frame.columns), bool), []
-    given = [
-        ("target", roles.target, vectors.target),
-        ("groups", roles.groups, vectors.groups),
-        ("predicted", roles.predicted, vectors.predicted),
-        *(("by", *pair) for pair in zip(by_keys(frame, roles.by), vectors.by, strict=True)),
-    ]
-    for role, value, series in given:
-        if series is None:
+    taken, like_predicted, notes = np.zeros(len(frame.columns), bool), [], []
+    for key, value, series in given_roles(frame, roles, vectors):
+        role = key.split()[0]
+        if role == "by" and roles.by_is_feature:
             continue
-        if series.name is None or series.name not in frame.columns:
-            if role in ("groups", "predicted"):
-                equal = _equal_columns(frame, series, is_open & ~taken)
+        if is_name(value):
+            taken[_locate(frame.columns, value, role)] = True
+            continue
+        if not _has_a_namesake(frame, role, series):
+            if role not in ("target", "by") and is_open.any():
+                equal = [j for j in echoes(key, series) if is_open[j] and not taken[j]]
                 taken[equal] = True
-                notes += [
-                    f"Left out {quote(n)}, which equals {role}." for n in frame.columns[equal]
-                ]
+                if role == "predicted":
+                    like_predicted += frame.columns[equal].tolist()
+                else:
+                    notes += [
+                        f"Left out {quote(n)}, which equals {role}." for n in frame.columns[equal]
+                    ]
             continue
+
         position, name = int(_locate(frame.columns, series.name, role)[0]), quote(series.name)
-        if is_name(value) or _is_relabelling(frame.iloc[:, position], series):
+        if position in echoes(key, series):
             taken[position] = True
         elif taken[position] or not is_open[position] or role == "by":
             continue
+        elif role == "time":
+            taken[position] = True
+            notes.append(f"Left out {name}, which time seems to be made from.")
         elif role == "target" and series.name != 0:  # 0 is the name of any unnamed column.
             taken[position] = True
             warn(
@@ -136,27 +194,60 @@ def _taken(
                 f"{role} has the name of the column {name}, which is still used as a feature. If "
                 "that column holds labels, a model's output or the groups, name it in exclude=."
             )
-    return taken, notes
+    return taken, like_predicted, notes
 
 
-def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
-    """Whether the two differ at most in the names of their values. Unknown without rows."""
-    if len(column) == 0 or column.equals(series):
-        return len(column) > 0
-    try:
-        return np.array_equal(pd.factorize(column)[0], pd.factorize(series)[0])
-    except (TypeError, NotImplementedError):
-        return False
+def given_roles(
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors
+) -> list[tuple[str, Any, pd.Series]]:
+    """Each vector's key, how it was passed, and its values."""
+    values = [vectors.target, vectors.groups, vectors.predicted, vectors.time]
+    series = [v for v in values if v is not None] + vectors.probabilities + vectors.by
+    return [(*item, s) for item, s in zip(keyed(frame, roles).items(), series, strict=True)]
 
 
-def _equal_columns(frame: pd.DataFrame, series: pd.Series, among: Array) -> list[int]:
+def keyed(frame: pd.DataFrame, roles: Roles) -> dict[str, Any]:
+    """The vectors as they were passed. A key is the role, with a number if it has several."""
+    given = {"target": roles.target}
+    for role in ("groups", "predicted", "time"):
+        if getattr(roles, role) is not None:
+            given[role] = getattr(roles, role)
+    for place, column in enumerate(probability_columns(roles.probabilities)):
+        given[f"probabilities {place}"] = column
+    for place, key in enumerate(by_keys(frame, roles.by)):
+        given[f"by {place}"] = key
+    return given
+
+
+def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
+    """Columns of probabilities are named after classes, so their names say nothing."""
+    return role != "probabilities" and series.name is not None and series.name in frame.columns
+
+
+def find_echoes(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int]:
+    """The Series' namesake if only the names of its values differ; else the equal columns."""
     if len(frame) == 0:
         return []
-    alike = among & frame.iloc[0].astype(object).isin(series.iloc[:1].tolist()).to_numpy()
+    if _has_a_namesake(frame, key.split()[0], series):
+        position = int(_locate(frame.columns, series.name, key)[0])
+        return [position] if _is_relabelling(frame.iloc[:, position], series) else []
+    # One row spares most columns a closer look.
+    middle = series.iloc[[len(series) // 2]]
+    row = frame.iloc[len(series) // 2].astype(object)
+    alike = row.isna() if middle.isna().all() else row.isin(middle.tolist())
     values = series.astype(object)
     return [
         j for j in np.flatnonzero(alike).tolist() if frame.iloc[:, j].astype(object).equals(values)
     ]
+
+
+def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
+    if column.equals(series):
+        return True
+    try:
+        return np.array_equal(pd.factorize(column)[0], pd.factorize(series)[0])
+    except (TypeError, NotImplementedError):
+        return False
 
 
 def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
@@ -179,7 +270,7 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
         if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
             hint = " Select the column with single brackets."
         elif option == "predicted":
-            hint = " For probabilities, take each row's likeliest class."
+            hint = " Pass probabilities as probabilities=."
         raise ImbxError(
             f"{option} must be one column name or one value for each of the {len(frame):,} rows, "
             f"but its shape is {np.shape(value)}.{hint}"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.dtypes import Family, holds_dates
 from pandas_imbx._intake.identifiers import FEWEST_ROWS
 from pandas_imbx._intake.step1_roles import Candidates
 from pandas_imbx._intake.step2_survey import Survey, TextProfile
@@ -45,6 +45,7 @@ class Columns:
     skipped: Array  # the reason, or None
     numeric: Array  # places of the usable numeric columns
     nominal: Array  # places of the usable nominal columns
+    dates: list[int]  # places of the numeric columns that hold points in time
     origins: dict[int, int]
 
 
@@ -91,7 +92,12 @@ def decide(
     skipped, usable = np.full(len(names), None), np.ones(len(names), bool)
     skipped[list(reasons)], usable[list(reasons)] = list(reasons.values()), False
     numeric, nominal = np.flatnonzero(usable & is_numeric), np.flatnonzero(usable & ~is_numeric)
-    columns = Columns(names, kinds, skipped, numeric, nominal, survey.origins)
+    dates = [
+        c
+        for c in np.flatnonzero(families == Family.TIME).tolist()
+        if holds_dates(candidates.dtypes[c])
+    ]
+    columns = Columns(names, kinds, skipped, numeric, nominal, dates, survey.origins)
     return columns, [note for note in notes if note]
 
 

@@ -1,14 +1,18 @@
 """Draws the rows that the kappa estimates work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.probabilities import read_probabilities
 from pandas_imbx._intake.step3_classes import Classes, factorize_labels
 from pandas_imbx._intake.step4_columns import Columns
+from pandas_imbx._intake.step5_predictions import predicted_classes
 from pandas_imbx._intake.table import Table
+from pandas_imbx._intake.times import read_times
 from pandas_imbx._typing import Array
 
 
@@ -31,10 +35,24 @@ class Drawn:
     numeric: Array  # (rows, numeric columns)
     nominal: Array  # (rows, nominal columns) of levels, None where missing
     groups: Array  # (rows,) of labels, None where missing or not given
+    times: Array  # (rows,) of floats, NaN if not given
+    time_labels: Array  # the same as the frame holds them
+    by: Array  # (rows, keys) of labels
+    predicted: Array  # (rows,) of classes, -1 where missing or not given
+    probabilities: Array  # (rows, given columns)
+    n_untimed: int  # among all rows, drawn or not
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
 
     def merge(self, later: "Drawn") -> "Drawn":
-        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
-        return Drawn(*(np.concatenate(pair) for pair in pairs))
+        arrays = {
+            name: np.concatenate([v, vars(later)[name]]) for name, v in self._arrays().items()
+        }
+        return replace(self, **arrays, n_untimed=self.n_untimed + later.n_untimed)
+
+    def take(self, rows: Array) -> "Drawn":
+        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
 
 
 def quotas(counts: Array, most: int) -> Array:
@@ -67,17 +85,45 @@ def draw(part: Part, classes: Classes, columns: Columns, chosen: Plan) -> Drawn:
         )
     ]
     rows = np.sort(np.concatenate(picks))
+    return read_rows(part, rows, classes, columns, chosen.first_rows[part.number])
+
+
+def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first_row: int) -> Drawn:
+    vectors, nothing = part.vectors, np.full(len(rows), None)
+
+    def labels(series: pd.Series, option: str) -> Array:
+        return _decode(*factorize_labels(part.labelled(series).take(rows), option))
 
     nominal = np.empty((len(rows), len(columns.nominal)), object)
     for place, column in enumerate(columns.nominal):
         cells = part.nominal(column)
         nominal[:, place] = _decode(cells.codes[rows], cells.levels)
-    groups = np.full(len(rows), None)
-    if part.vectors.groups is not None:
-        groups = _decode(*factorize_labels(part.labelled(part.vectors.groups).take(rows), "groups"))
-    numeric = part.reader(columns.numeric, columns.origins)(rows)
-    positions = chosen.first_rows[part.number] + part.row_numbers(rows)
-    return Drawn(y[rows], positions, numeric, nominal, groups)
+    by = np.empty((len(rows), len(vectors.by)), object)
+    for place, key in enumerate(vectors.by):
+        by[:, place] = labels(key, "by")
+    times, time_labels, n_untimed = np.full(len(rows), np.nan), nothing, 0
+    if vectors.time is not None:
+        every_time = read_times(part.labelled(vectors.time))
+        times, n_untimed = every_time[rows], int(np.isnan(every_time).sum())
+        time_labels = part.labelled(vectors.time).take(rows).to_numpy(object)
+    predicted, probabilities = np.full(len(rows), -1), np.empty((len(rows), 0))
+    if vectors.predicted is not None:
+        predicted = predicted_classes(part, classes)[0][rows]
+    if vectors.probabilities:
+        probabilities = read_probabilities(part)[rows]
+    return Drawn(
+        y=part.y(classes)[rows],
+        positions=first_row + part.row_numbers(rows),
+        numeric=part.reader(columns.numeric, columns.origins)(rows),
+        nominal=nominal,
+        groups=nothing if vectors.groups is None else labels(vectors.groups, "groups"),
+        times=times,
+        time_labels=time_labels,
+        by=by,
+        predicted=predicted,
+        probabilities=probabilities,
+        n_untimed=n_untimed,
+    )
 
 
 def _decode(codes: Array, levels: list[Any]) -> Array:

@@ -13,6 +13,7 @@ from pandas_imbx._typing import Array
 
 # Groups are hashed into buckets, so that the spread between them merges in bounded memory.
 _BUCKETS = 1_024
+_UNKNOWN_TO_KEEP = 100
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,17 @@ class Tally:
         return Tally(self.counts + later.counts, self.n_missing + later.n_missing, unknown)
 
 
-def tally(part: Part, classes: Classes) -> Tally:
+def predicted_classes(part: Part, classes: Classes) -> tuple[Array, int, list[Any]]:
+    """Each row's predicted class or -1, how many are missing, and the labels that are no class."""
     assert part.vectors.predicted is not None
     codes, labels = factorize_labels(part.labelled(part.vectors.predicted), "predicted")
     known = classes.codes(labels)
-    predicted = np.append(known, -1)[codes]
+    unknown = [labels[place] for place in np.flatnonzero(known < 0)[:_UNKNOWN_TO_KEEP]]
+    return np.append(known, -1)[codes], int((codes < 0).sum()), unknown
+
+
+def tally(part: Part, classes: Classes) -> Tally:
+    predicted, n_missing, unknown = predicted_classes(part, classes)
     bucket, n_buckets = np.zeros(part.n_rows, np.int64), 1
     if part.vectors.groups is not None:
         groups, names = factorize_labels(part.labelled(part.vectors.groups), "groups")
@@ -40,22 +47,21 @@ def tally(part: Part, classes: Classes) -> Tally:
     k = len(classes)
     cells = ((bucket * k + part.y(classes)) * k + predicted)[predicted >= 0]
     counts = np.bincount(cells, minlength=n_buckets * k * k).reshape(-1, k, k)
-    unknown = [labels[place] for place in np.flatnonzero(known < 0)[:100]]
-    return Tally(counts, int((codes < 0).sum()), unknown)
+    return Tally(counts, n_missing, unknown)
 
 
-def require_labels(tallied: Tally, classes: Classes) -> None:
+def require_labels(tallied: Tally, classes: Classes, on_every_row: bool) -> None:
     if scores := [value for value in tallied.unknown if isinstance(value, float)]:
         raise ImbxError(
             f"predicted holds probabilities or scores, such as {listing(scores[:2])}, and needs "
-            "class labels. Use the model's predict, or apply a threshold first."
+            "class labels. Pass them as probabilities=, which also finds the best threshold."
         )
     if tallied.unknown:
         raise ImbxError(
             f"predicted has labels that the target lacks: {listing(tallied.unknown)}. The classes "
             f"are {listing(classes.labels)}; map the predictions onto those."
         )
-    if tallied.n_missing:
+    if tallied.n_missing and on_every_row:
         raise ImbxError(
             f"predicted is missing on {counted(tallied.n_missing, 'row')}. Predict every row, for "
             "example with cross_val_predict, or compare only the rows that have a prediction."

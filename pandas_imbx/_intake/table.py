@@ -19,7 +19,13 @@ from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.identifiers import named_like_ids
 from pandas_imbx._intake.merging import Keyed, M
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.step1_roles import Candidates, Vectors, find_candidates, find_vectors
+from pandas_imbx._intake.step1_roles import (
+    Candidates,
+    Vectors,
+    find_candidates,
+    find_echoes,
+    find_vectors,
+)
 from pandas_imbx._intake.step2_survey import Survey, survey
 from pandas_imbx._intake.step3_classes import Classes, find_classes, label_notes, refuse_too_many
 from pandas_imbx._intake.step4_columns import Columns, decide
@@ -47,7 +53,7 @@ class FrameSource:
             raise ImbxError(f"ImbxAccessor takes a pandas DataFrame, not {type(frame).__name__}.")
         self._frame = frame
         self.vectors = find_vectors(frame, roles)
-        self.candidates = find_candidates(frame, roles, self.vectors)
+        self.candidates = find_candidates(frame, roles, self.vectors, partial(find_echoes, frame))
 
     @cached_property
     def _part(self) -> Part:
@@ -65,12 +71,17 @@ class Table:
     survey: Survey
     classes: Classes
     columns: Columns
-    notes: list[str]  # what the intake has to say
+    label_notes: list[str]
+    column_notes: list[str]
     selection: Array  # the candidates that later passes read
 
     @property
     def vectors(self) -> Vectors:
         return self.source.vectors
+
+    @property
+    def notes(self) -> list[str]:
+        return self.label_notes + self.column_notes + self.source.candidates.notes
 
     def gather(self, jobs: Jobs) -> dict[str, Any]:
         """Each job's merged result, from one more pass. No job sees an empty partition."""
@@ -83,7 +94,13 @@ class Table:
         return gathered.results.by_key
 
 
-def read(source: Source, will_sample: bool = False) -> Table:
+def announce(table: Table) -> Table:
+    for note in table.label_notes + table.column_notes:
+        warn(note)
+    return table
+
+
+def settle(source: Source, will_sample: bool) -> Table:
     families = dtypes.families(source.candidates.dtypes)
     needs_a_look = families != dtypes.Family.FLOAT
     needs_a_look[named_like_ids(source.candidates.names.tolist())] = True
@@ -98,11 +115,9 @@ def read(source: Source, will_sample: bool = False) -> Table:
     refuse_too_many(counts, source.vectors.target.dtype)
     classes = find_classes(counts, surveyed.n_unlabelled)
     columns, column_notes = decide(source.candidates, families, surveyed, classes)
-    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name) + column_notes
-    for note in notes:
-        warn(note)
+    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name)
     selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
-    return Table(source, surveyed, classes, columns, notes + source.candidates.notes, selection)
+    return Table(source, surveyed, classes, columns, notes, column_notes, selection)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.dtypes import Family, family, in_seconds, without_arrow
+from pandas_imbx._intake.dtypes import OBJECT_TIMES, Family, family, in_seconds, without_arrow
 from pandas_imbx._typing import Array
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -36,7 +36,6 @@ _FORMS = {
 _FORM = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _FORMS.items()), re.IGNORECASE)
 _LONGEST_NUMBER = 400
 _PROBE = 1_000
-_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def read_cells(series: pd.Series) -> Cells | None:
             return None
         if held == "boolean":
             values = [float(value) for value in values]
-        elif held in _TIMES:
+        elif held in OBJECT_TIMES:
             values = [in_seconds(value) for value in values]
         values = [str(value) for value in values]
     stripped = [(value.strip() or None) if isinstance(value, str) else value for value in values]

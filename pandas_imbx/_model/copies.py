@@ -1,5 +1,7 @@
 """Tells rows that were copied from rows that are equal by chance."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pandas_imbx._typing import Array
@@ -15,8 +17,14 @@ _EXCESS_FACTOR, _EXCESS_ROWS = (
 )  # A class has too many repeats beyond this times chance, plus this.
 
 
-def find_copies(x: Array, is_nominal: Array, y: Array) -> tuple[Array, int]:
-    """A number for each row, shared by its copies; and a count of unlikely all-discrete repeats.
+@dataclass(frozen=True)
+class Repeats:
+    copies: Array  # for each row, the first of its copies, which may be itself
+    is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
+
+
+def find_repeats(x: Array, is_nominal: Array, y: Array) -> Repeats:
+    """Which rows are copies.
 
     The chance that another row equals a given one is taken as the product over columns of the
     chance of its value. That is too small when columns are correlated, as discrete ones often are,
@@ -25,7 +33,7 @@ def find_copies(x: Array, is_nominal: Array, y: Array) -> tuple[Array, int]:
     n = len(x)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
-        return np.arange(n), 0
+        return Repeats(np.arange(n), np.zeros(n, bool))
 
     distinct, continuous = x[first], np.zeros(x.shape[1], bool)
     twins = np.full(len(first), float(n))
@@ -44,17 +52,17 @@ def find_copies(x: Array, is_nominal: Array, y: Array) -> tuple[Array, int]:
     observed, expected = (np.bincount(y[first], seldom * part) for part in (times > 1, twins))
     if (observed > _EXCESS_FACTOR * expected + _EXCESS_ROWS).any():
         is_copy = seldom & (times > 1)
-    if is_copy.any() and not is_notable(is_copy[which], y):
+    if is_copy.any() and not _is_notable(is_copy[which], y):
         # A few repeats may well be chance among correlated columns. They are, it seems, where
         # rows that differ elsewhere have the very same continuous values.
         _, alike, n_alike = _distinct_rows(distinct[:, continuous])
         is_copy &= n_alike[alike] == 1
     unlikely = ~has_continuous & (twins < _BY_CHANCE_IF_DISCRETE) & (times > 1)
-    n_unlikely = int((times - 1)[unlikely].sum()) if is_notable(unlikely[which], y) else 0
-    return np.where(is_copy[which], first[which], np.arange(n)), n_unlikely
+    is_later = first[which] != np.arange(n)
+    return Repeats(np.where(is_copy[which], first[which], np.arange(n)), unlikely[which] & is_later)
 
 
-def is_notable(repeated: Array, y: Array) -> bool:
+def _is_notable(repeated: Array, y: Array) -> bool:
     """Whether repeated rows are a large enough share of some class to move an estimate."""
     return bool((np.bincount(y, repeated) > _NOTABLE_SHARE * np.bincount(y)).any())
 

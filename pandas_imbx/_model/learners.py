@@ -46,6 +46,10 @@ class _Task:
     y: Array  # of the rows in fit
     seed: int
 
+    @property
+    def log_shares(self) -> Array:
+        return np.asarray(np.log(np.bincount(self.y) / len(self.y)))
+
     def both(self, view: Array, columns: Array) -> tuple[Array, Array]:
         return view[np.ix_(self.fit, columns)], view[np.ix_(self.test, columns)]
 
@@ -72,7 +76,8 @@ def learner_scores(
     scores = np.zeros((len(learners), len(rows), rows.n_classes), np.float32)
     for of_learner in scores:
         for task in tasks:
-            of_learner[task.test] = next(outcomes)
+            # Splits differ in their class shares, which the blend must not take for signal.
+            of_learner[task.test] = next(outcomes) - task.log_shares
     return scores
 
 
@@ -87,7 +92,8 @@ def _many_weak(task: _Task) -> Array:
     """Shrunk nearly to the difference of the class means, which few rare rows can still fix."""
     seen, unseen = task.design.scores[task.fit], task.design.scores[task.test]
     balanced = 1 / np.bincount(task.y)[task.y]
-    return fit_logistic(seen, task.y, _HEAVY_RIDGE_PER_ROW * len(seen), balanced).logits(unseen)
+    model = fit_logistic(seen, task.y, _HEAVY_RIDGE_PER_ROW * len(seen), balanced)
+    return np.asarray(model.logits(unseen) + task.log_shares)
 
 
 def _linear(task: _Task) -> Array:

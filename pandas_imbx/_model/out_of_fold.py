@@ -1,7 +1,6 @@
 """Runs the learners and the blend over given splits. Every score is a function of the outcome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from pandas_imbx._model.blend import fit_blend
 from pandas_imbx._model.encoding import Design
 from pandas_imbx._model.learners import learner_scores
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import Split
+from pandas_imbx._model.splits import Scheme, Split
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
 
@@ -24,7 +23,7 @@ class Predicted(Rows):
 
 @dataclass(frozen=True)
 class OutOfFold(Predicted):
-    """The scored rows, in the order of their splits.
+    """The scored rows.
 
     ``calibration[s]`` holds the training rows of split s on which its blend was fitted. A rule
     chosen on them has seen no label of the rows that split s scores.
@@ -32,22 +31,26 @@ class OutOfFold(Predicted):
 
     split: Array
     calibration: list[Predicted]
+    is_cross_validation: bool
+
+    def spread_to(self, rows: Rows, stand_in: Array) -> "OutOfFold":
+        """Other rows, each with the outcome of one of these."""
+        return replace(self.take(stand_in), **vars(rows))
 
 
 def out_of_fold(
     design: Design,
     rows: Rows,
-    splits: Sequence[Split],
+    scheme: Scheme,
     rng: np.random.Generator,
     run: Runner,
-    warm_up: Sequence[Split] = (),
 ) -> OutOfFold:
     """Class probabilities for the test rows of the splits.
 
     A split's blend is fitted on those of its training rows that some other split has tested.
-    Where there would be none, ``warm_up`` splits provide them; their rows are not scored.
+    Where there would be none, the warm-up splits provide them; their rows are not scored.
     """
-    every = [*warm_up, *splits]
+    splits, every = scheme.splits, scheme.warm_up + scheme.splits
     learning, blending = rng.spawn(2)
     scores = learner_scores(design, rows, every, learning, run)
     tested = np.concatenate([split.test for split in every])
@@ -61,8 +64,9 @@ def out_of_fold(
     streams = zip(splits, blending.spawn(len(splits)), strict=True)
     outcomes = run([partial(blended, split, stream) for split, stream in streams])
     return OutOfFold(
-        **vars(rows.take(np.concatenate([split.test for split in splits]))),
+        **vars(rows.take(scheme.scored)),
         probabilities=np.concatenate([unseen for _, unseen in outcomes]),
         split=np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
         calibration=[seen for seen, _ in outcomes],
+        is_cross_validation=scheme.is_cross_validation,
     )

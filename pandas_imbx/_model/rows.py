@@ -1,6 +1,6 @@
 """What is known of each sampled row besides its features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,10 @@ class Rows:
     units: Array  # rows of one unit are not independent: a group, or copies
     positions: Array  # in the frame
     n_classes: int
+    _: KW_ONLY
+    times: Array | None = None
+    spells: Array | None = None  # stretches of time, within which rows may err together
+    is_train: Array | None = None  # given by the user as a training row
 
     def __len__(self) -> int:
         return len(self.y)
@@ -36,8 +40,9 @@ class Rows:
         return np.asarray(np.eye(self.n_classes)[self.y])
 
     def units_per_class(self) -> Array:
-        pairs = np.unique(self.units * self.n_classes + self.y)
-        return np.bincount(pairs % self.n_classes, minlength=self.n_classes)
+        occurs = np.zeros((self.n_classes, self.units.max(initial=0) + 1), bool)
+        occurs[self.y, self.units] = True
+        return np.asarray(np.count_nonzero(occurs, axis=1))
 
     def thin(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:
         """At most so many of the chosen rows, with rare classes kept whole where they can be."""

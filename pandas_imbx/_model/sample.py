@@ -1,6 +1,6 @@
 """Turns drawn rows into the arrays that the kappa estimates work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,59 +9,96 @@ import pandas as pd
 from pandas_imbx._errors import DataError
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
-from pandas_imbx._model.copies import find_copies, is_notable
+from pandas_imbx._model.copies import Repeats, find_repeats
 from pandas_imbx._model.encoding import Design, build_design
 from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splits import in_spells
 from pandas_imbx._typing import Array
+
+# Rows close in time err together, so intervals are also taken over this many stretches of time.
+# The scored half then has 20: few enough to be long, and enough for a variance.
+_N_SPELLS = 40
+
+
+@dataclass(frozen=True)
+class Features:
+    x: Array  # (rows, features); levels are codes, with -1 for missing
+    names: list[Any]
+    is_nominal: Array
+    is_date: Array
 
 
 @dataclass(frozen=True)
 class Sample:
-    x: Array  # (rows, features); levels are codes, with -1 for missing
-    names: list[Any]
+    """``rows`` are what is learned from: the drawn rows, with one standing in for its copies."""
+
+    features: Features
     design: Design
     rows: Rows
-    n_drawn: int  # copies included
-    n_copies: int
-    has_many_copies: bool
-    n_unlikely_repeats: int  # taken for ordinary rows
+    drawn: Rows
+    stand_in: Array  # for each drawn row, its place in rows
+    repeats: Repeats  # among the drawn rows
     n_ungrouped: int
 
 
 @np.errstate(over="ignore", under="ignore")  # Extreme values are clipped, and tiny chances are 0.
-def build_sample(drawn: Drawn, class_sizes: Array, columns: Columns) -> Sample:
-    x, is_nominal, names = _varying_columns(drawn, columns)
-    y, n_classes = drawn.y.astype(np.intp), len(class_sizes)
-    groups = pd.factorize(drawn.groups)[0]
-    copies, n_unlikely_repeats = find_copies(x, is_nominal, y)
+def build_sample(
+    drawn: Drawn, class_sizes: Array, columns: Columns, train: Drawn | None = None
+) -> Sample:
+    frames = [drawn] if train is None else [train, drawn]
 
-    # One row stands for its copies within a class, and carries their weight.
-    _, kept, times = np.unique(copies * n_classes + y, return_index=True, return_counts=True)
-    class_weights = class_sizes / np.bincount(y, minlength=n_classes).clip(1)
-    weights = times * class_weights[y[kept]]
-    rows = Rows(y[kept], weights, _link(copies, groups)[kept], drawn.positions[kept], n_classes)
-    x = x[kept]
+    def joined(field: str) -> Array:
+        return np.concatenate([getattr(frame, field) for frame in frames])
+
+    features = _varying_columns(joined("numeric"), joined("nominal"), columns)
+    y, n_classes = joined("y").astype(np.intp), len(class_sizes)
+    groups, each = pd.factorize(joined("groups"))[0], np.arange(len(y))
+    has_times = not np.isnan(drawn.times).any()
+    # With times, which rows count as copies may not depend on a later label.
+    repeats = find_repeats(features.x, features.is_nominal, np.zeros_like(y) if has_times else y)
+    rows = Rows(
+        y=y,
+        # The training frame is weighted to this frame's class shares too.
+        weights=np.concatenate([_weights(frame.y, class_sizes) for frame in frames]),
+        # A model had the benefit of any copies between its two frames, and so do the learners.
+        units=link_units(repeats.copies if train is None else each, groups),
+        positions=joined("positions"),
+        n_classes=n_classes,
+        times=joined("times") if has_times else None,
+        is_train=None if train is None else each < len(train.y),
+    )
+    if rows.times is not None:
+        rows = in_spells(rows, _N_SPELLS)
+
+    learned, stand_in = rows, each
+    if train is None and not has_times:
+        cells = repeats.copies * n_classes + y
+        _, kept, stand_in = np.unique(cells, return_index=True, return_inverse=True)
+        learned = replace(rows.take(kept), weights=np.bincount(stand_in, rows.weights))
+        features = replace(features, x=features.x[kept])
     return Sample(
-        x=x,
-        names=names,
-        design=build_design(x, is_nominal),
-        rows=rows,
-        n_drawn=len(y),
-        n_copies=len(y) - len(np.unique(copies)),
-        has_many_copies=is_notable(np.bincount(copies)[copies] > 1, y),
-        n_unlikely_repeats=n_unlikely_repeats,
+        features=features,
+        design=build_design(features.x, features.is_nominal),
+        rows=learned,
+        drawn=rows,
+        stand_in=stand_in,
+        repeats=repeats,
         n_ungrouped=int((groups < 0).sum()),
     )
 
 
-def _varying_columns(drawn: Drawn, columns: Columns) -> tuple[Array, Array, list[Any]]:
+def _weights(y: Array, class_sizes: Array) -> Array:
+    return np.asarray(class_sizes[y] / np.bincount(y)[y])
+
+
+def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> Features:
     """All features as floats, levels as codes. A column that only has gaps still varies."""
     places = np.concatenate([columns.numeric, columns.nominal])
     is_nominal = np.arange(len(places)) >= len(columns.numeric)
-    x = np.empty((len(drawn.y), len(places)), order="F")
-    x[:, : len(columns.numeric)] = drawn.numeric
+    x = np.empty((len(numeric), len(places)), order="F")
+    x[:, : len(columns.numeric)] = numeric
     x[~np.isfinite(x)] = np.nan
-    for place, levels in enumerate(drawn.nominal.T, len(columns.numeric)):
+    for place, levels in enumerate(nominal.T, len(columns.numeric)):
         x[:, place] = pd.factorize(levels)[0]
     varies = (x != x[0]).any(axis=0) & ~np.isnan(x).all(axis=0)
     if not varies.any():
@@ -69,10 +106,12 @@ def _varying_columns(drawn: Drawn, columns: Columns) -> tuple[Array, Array, list
             "There is no usable feature: every other column is constant, empty, skipped or "
             "excluded. feature_tests gives the reason for each."
         )
-    return x[:, varies], is_nominal[varies], columns.names[places[varies]].tolist()
+    places = places[varies]
+    names = columns.names[places].tolist()
+    return Features(x[:, varies], names, is_nominal[varies], np.isin(places, columns.dates))
 
 
-def _link(copies: Array, groups: Array) -> Array:
+def link_units(copies: Array, groups: Array) -> Array:
     """Units that join the rows with the same copy number or the same group (-1 is no group)."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -95,9 +95,9 @@ def _marginal(z: Array, y: Array, n_classes: int) -> Array:
     histogram_df = np.maximum(bins.any(axis=1).sum(axis=0) - 1, 1) * (n_classes - 1)
     return np.array(
         [
-            _as_normal(between(z), n_classes - 1),
-            _as_normal(between(square), n_classes - 1),
-            _as_normal(histogram, histogram_df),
+            as_normal(between(z), n_classes - 1),
+            as_normal(between(square), n_classes - 1),
+            as_normal(histogram, histogram_df),
         ]
     )
 
@@ -112,10 +112,10 @@ def _products(z: Array, y: Array, n_classes: int) -> Array:
         explained += products**2 / len(centred)
         squares += squared.T @ squared
     between, total = explained - sums**2 / len(y), squares - sums**2 / len(y)
-    return _as_normal(between * len(y) / (total + 1), n_classes - 1)
+    return as_normal(between * len(y) / (total + 1), n_classes - 1)
 
 
-def _as_normal(chi_square: Array, df: Array | int) -> Array:
+def as_normal(chi_square: Array, df: Array | int) -> Array:
     """Wilson and Hilferty's normal deviate, which unlike a p-value does not underflow."""
     return np.asarray((np.cbrt(chi_square / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df)))
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._options import RAREST_SHARE, require_number
-from pandas_imbx._results.base import UNSTORED, Interval, Result
+from pandas_imbx._results.base import UNSTORED, Doubt, Interval, Result
 from pandas_imbx._typing import Array
 
 
@@ -31,13 +31,19 @@ class AttainableKappa(Result):
     kappa : float
     ci : Interval
     ceiling : float
-        A kappa that no honestly evaluated model should pass.
+        A kappa that a model trained on these rows and columns is unlikely to pass. It rests on
+        what our learners found.
     rating : str
         Altman's word for kappa.
     confusion_matrix : DataFrame
-        The matrix of the best rule, with true classes in rows, scaled to the whole frame.
+        The matrix of the best rule, with true classes in rows, scaled to all the scored rows.
     n_rows_used : int
     notes : tuple of str
+    doubts : tuple of Doubt
+        Reasons why the figures may not hold in use. ``notes`` has their messages too.
+    segments : DataFrame or None
+        For each value of ``by``, or else each step of ``time``: ``n_rows``, ``kappa``, ``low``,
+        ``high`` and, for two classes, the positive class's ``share``.
     """
 
     kappa: float
@@ -48,6 +54,8 @@ class AttainableKappa(Result):
     n_rows_used: int
     notes: tuple[str, ...]
     curve: Curve | None = field(metadata=UNSTORED)
+    doubts: tuple[Doubt, ...] = ()
+    segments: pd.DataFrame | None = None
 
     def __float__(self) -> float:
         return self.kappa

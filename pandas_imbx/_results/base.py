@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._typing import DoubtKind
+
 UNSTORED = {"stored": False}  # the metadata of a field that to_dict leaves out
 
 
@@ -19,6 +21,24 @@ class Interval:
     low: float
     high: float
     confidence_level: float
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason why an estimate may not hold in use.
+
+    Attributes
+    ----------
+    kind : {"order", "subjects", "copies", "leak", "unused"}
+    columns : tuple
+        The columns that it concerns, if any.
+    message : str
+        What was found, and the call that settles it.
+    """
+
+    kind: DoubtKind
+    columns: tuple[Any, ...]
+    message: str
 
 
 # The display package registers how each of these is done, so results need not import it.
@@ -61,7 +81,7 @@ def _to_json(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, Result | Interval):
+    if isinstance(value, Result | Interval | Doubt):
         return _stored_fields(value)
     if isinstance(value, list | tuple):
         return [_to_json(item) for item in value]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pandas_imbx._results.base import Interval, Result
+from pandas_imbx._results.base import Doubt, Interval, Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +29,8 @@ class KappaBound(Result):
         The features that the estimate relied on, the most important first.
     n_rows_used : int
     notes : tuple of str
+    doubts : tuple of Doubt
+        Reasons why the figures may not hold in use. ``notes`` has their messages too.
     """
 
     kappa: float
@@ -40,6 +42,7 @@ class KappaBound(Result):
     features: tuple[Any, ...]
     n_rows_used: int
     notes: tuple[str, ...]
+    doubts: tuple[Doubt, ...] = ()
 
     def __float__(self) -> float:
         return self.kappa

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Interval, Result
+from pandas_imbx._results.base import Doubt, Interval, Result
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._typing import Verdict
 
@@ -17,7 +17,7 @@ class Comparison(Result):
     Attributes
     ----------
     kappa : float
-        The model's Cohen's kappa, over all rows.
+        The model's Cohen's kappa, over all rows, or with ``time`` over the later half.
     ci : Interval
     confusion_matrix : DataFrame
         The model's, with true classes in rows.
@@ -31,6 +31,16 @@ class Comparison(Result):
         The attainable kappa less the model's.
     verdict : {"above the ceiling", "room to improve", "no clear gap"}
     notes : tuple of str
+    doubts : tuple of Doubt
+        Reasons why the figures may not hold in use. ``notes`` has their messages too.
+    summary : str
+        The verdict, explained.
+    scores : DataFrame
+        A row for each score that the input allows: ``model``, ``attainable``, ``headroom``, and
+        ``low`` and ``high`` for the headroom, paired on the same rows. Positive headroom is room
+        to improve.
+    threshold : float or None
+        For probabilities of two classes, the cut on the positive one with the best kappa.
     """
 
     kappa: float
@@ -43,6 +53,10 @@ class Comparison(Result):
     headroom: float
     verdict: Verdict
     notes: tuple[str, ...]
+    doubts: tuple[Doubt, ...] = ()
+    summary: str = ""
+    scores: pd.DataFrame | None = None
+    threshold: float | None = None
 
     def __float__(self) -> float:
         return self.kappa

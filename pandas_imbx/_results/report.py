@@ -8,7 +8,7 @@ from typing import Any, overload
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import UNSTORED, Result, as_page
+from pandas_imbx._results.base import UNSTORED, Doubt, Result, as_page
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._typing import Array
 
@@ -30,6 +30,8 @@ class Report(Result):
     bound : KappaBound or None
     attainable : AttainableKappa or None
     notes : tuple of str
+    doubts : tuple of Doubt
+        Reasons why the figures may not hold in use. ``notes`` has their messages too.
     """
 
     summary: str
@@ -42,6 +44,7 @@ class Report(Result):
     target: Any = field(metadata=UNSTORED)
     ranking: Array = field(metadata=UNSTORED)  # rows of feature_tests, the strongest evidence first
     advice: str = field(metadata=UNSTORED)  # why the two estimates differ, if they do
+    doubts: tuple[Doubt, ...] = ()
 
     @overload
     def to_html(self, path: None = None) -> str: ...

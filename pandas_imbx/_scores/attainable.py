@@ -20,6 +20,7 @@ class BestKappa:
     low: float
     high: float
     ceiling: float
+    predicted: Array
     matrix: Array
     mass: Array  # (rows, classes): how much of the table each row gives to each class
 
@@ -36,4 +37,4 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
     if not beats_chance(oof, kappa, counted.standard_error):
         kappa, low, mass = 0.0, 0.0, np.outer(oof.weights, oof.shares())
         matrix = confusion(mass, np.full(len(oof), oof.totals().argmax()))
-    return BestKappa(kappa, max(low, 0.0), high, ceiling(oof, high, level), matrix, mass)
+    return BestKappa(kappa, max(low, 0.0), high, ceiling(oof, high, level), predicted, matrix, mass)

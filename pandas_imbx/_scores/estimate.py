@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.out_of_fold import Predicted
+from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, influence
-from pandas_imbx._scores.uncertainty import kappa_step, variance_of_sum
+from pandas_imbx._scores.uncertainty import Measured, kappa_step, variance_of_sum
 from pandas_imbx._typing import Array
 
 _MOST_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
@@ -26,22 +26,27 @@ class Counted:
         return float(np.sqrt(self.variance + self.step**2))
 
 
-def count_kappa(rows: Rows, predicted: Array) -> Counted:
+def measure_kappa(rows: Rows, predicted: Array) -> Measured:
     matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
-    effects = influence(matrix)[rows.y, predicted] * rows.weights
-    return Counted(cohen_kappa(matrix), variance_of_sum(effects, rows), kappa_step(rows))
+    return Measured(cohen_kappa(matrix), influence(matrix)[rows.y, predicted] * rows.weights)
 
 
-def steadied_mass(rows: Predicted, predicted: Array, counted: Counted) -> Array:
+def count_kappa(rows: Rows, predicted: Array) -> Counted:
+    measured = measure_kappa(rows, predicted)
+    return Counted(measured.value, variance_of_sum(measured.effects, rows), kappa_step(rows))
+
+
+def steadied_mass(rows: OutOfFold, predicted: Array, counted: Counted) -> Array:
     """(rows, classes): each row's weight, shared between its label and its probabilities.
 
     Kappa from the probabilities is the steadier, but is biased where they are miscalibrated, so it
-    may move the counted kappa by half a standard error at most.
+    may move the counted kappa by half a standard error at most. Rows that are later than the
+    training rows, or from another frame, may not be calibrated at all.
     """
     expected = rows.probabilities * rows.weights[:, None]
     expected *= rows.totals() / expected.sum(axis=0)
     gap = abs(cohen_kappa(confusion(expected, predicted)) - counted.kappa)
-    trust = _MOST_TRUST
+    trust = _MOST_TRUST if rows.is_cross_validation else 0
     if gap > counted.standard_error:
         trust *= counted.standard_error / gap
     return np.asarray(trust * expected + (1 - trust) * rows.one_hot() * rows.weights[:, None])

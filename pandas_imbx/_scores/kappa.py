@@ -31,6 +31,7 @@ def influence(matrix: Array) -> Array:
     This is the delta method, as in Fleiss, Cohen and Everitt (1969).
     """
     shares, kappa = matrix / matrix.sum(), cohen_kappa(matrix)
+    sizes = matrix.sum(axis=1, keepdims=True)
     effect = (1 - kappa) * (1 - shares.sum(axis=1)) - (1 - np.eye(len(matrix)))
-    effect -= (effect * matrix).sum(axis=1, keepdims=True) / matrix.sum(axis=1, keepdims=True)
+    effect -= (effect * matrix).sum(axis=1, keepdims=True) / np.maximum(sizes, 1e-300)
     return np.asarray(effect / (matrix.sum() * chance_disagreement(matrix)))

@@ -29,3 +29,17 @@ def kappa_rule(oof: OutOfFold) -> Array:
     """A class for each scored row, by the rule that was best on its split's training rows."""
     handicaps = np.array([kappa_handicaps(c.probabilities, c.weights) for c in oof.calibration])
     return np.asarray((oof.probabilities - handicaps[oof.split]).argmax(axis=1))
+
+
+def best_cut(scores: Array, is_positive: Array, weights: Array) -> float:
+    """The score from which rows are best called positive, by kappa on these very labels."""
+    levels, which = np.unique(scores, return_inverse=True)
+    hits, flagged = (
+        np.bincount(which, w)[::-1].cumsum()[::-1] for w in (weights * is_positive, weights)
+    )
+    share, hits, flagged = hits[0] / flagged[0], hits / flagged[0], flagged / flagged[0]
+    kappas = 2 * (hits - share * flagged) / (share + flagged - 2 * share * flagged)
+    best = int(kappas.argmax())
+    # Halfway to the next score, the cut survives rounding, and ``>`` does the same as ``>=``.
+    halfway = (levels[max(best - 1, 0)] + levels[best]) / 2
+    return float(halfway if best == 0 or halfway > levels[best - 1] else levels[best])

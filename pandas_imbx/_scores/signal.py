@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from pandas_imbx._model.out_of_fold import Predicted
+from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 
 # In standard errors. It is high because the blend has had several learners' luck to choose from.
 # Set on tables of pure noise in benchmarks/accuracy.py.
 _CLEAR_SIGNAL = 3.3
+_CLEAR_ON_NEW_ROWS = (
+    2.33  # No luck carries over to rows that never train: this is one in a hundred.
+)
 
 
-def beats_chance(rows: Predicted, kappa: float, standard_error: float) -> bool:
-    return kappa > 0 and max(kappa / standard_error, _rank_evidence(rows)) >= _CLEAR_SIGNAL
+def beats_chance(rows: OutOfFold, kappa: float, standard_error: float) -> bool:
+    needed = _CLEAR_SIGNAL if rows.is_cross_validation else _CLEAR_ON_NEW_ROWS
+    return kappa > 0 and max(kappa / standard_error, _rank_evidence(rows)) >= needed
 
 
 def _rank_evidence(rows: Predicted) -> float:
@@ -21,6 +25,9 @@ def _rank_evidence(rows: Predicted) -> float:
     ranks, labels = ranks - ranks.mean(axis=0), labels - labels.mean(axis=0)
     terms = (ranks * labels).sum(axis=1)
     variance_if_shuffled = ((ranks.T @ ranks) * (labels.T @ labels)).sum() / len(terms)
-    by_unit = np.bincount(rows.units, terms - terms.mean())
-    design_effect = max(by_unit @ by_unit / (len(terms) * terms.var() + 1e-12), 1)
+    design_effect = 1.0
+    for clusters in (rows.units, rows.spells):
+        if clusters is not None:
+            sums = np.bincount(clusters, terms - terms.mean())
+            design_effect = max(sums @ sums / (len(terms) * terms.var() + 1e-12), design_effect)
     return float(terms.sum() / np.sqrt(variance_if_shuffled * design_effect + 1e-12))

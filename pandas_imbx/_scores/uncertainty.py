@@ -1,21 +1,63 @@
 """Sampling error, for rows that come in units and stand for others."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, influence
 from pandas_imbx._typing import Array
 
+_FEWEST_DF = 3  # With fewer, the t distribution has no variance.
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A score, and how far each row moved it. Its error is about the sum of those effects."""
+
+    value: float
+    effects: Array
+
+    @staticmethod
+    def mean(scores: Sequence["Measured"]) -> "Measured":
+        value = float(np.mean([score.value for score in scores]))
+        return Measured(value, np.mean([score.effects for score in scores], axis=0))
+
 
 def variance_of_sum(effects: Array, rows: Rows) -> float:
-    """The variance of a sum over rows, given the class sizes, when units are independent.
+    """The variance of a sum over rows, given the class sizes.
 
-    This is the cluster-robust estimate (Liang and Zeger 1986), with the usual n / (n - 1).
+    This is the cluster-robust estimate (Liang and Zeger 1986), over units or, if that is larger,
+    over spells of time.
     """
-    class_means = np.bincount(rows.y, effects) / rows.totals()
-    by_unit = np.bincount(rows.units, effects - rows.weights * class_means[rows.y])
-    fewest = rows.units_per_class().min()
-    return float(by_unit @ by_unit * fewest / (fewest - 1))
+    class_means = np.bincount(rows.y, effects, rows.n_classes) / np.maximum(rows.totals(), 1e-300)
+    centred = effects - rows.weights * class_means[rows.y]
+    sizes, by_unit = rows.units_per_class(), np.bincount(rows.units, centred)
+    variance = by_unit @ by_unit * _small_sample_factor(sizes[sizes > 0].min())
+    if rows.spells is not None:
+        by_spell, n_spells = np.bincount(rows.spells, centred), len(np.unique(rows.spells))
+        variance = max(variance, by_spell @ by_spell * _small_sample_factor(n_spells))
+    return float(variance)
+
+
+def _small_sample_factor(n_clusters: int) -> float:
+    """The usual n / (n - 1), and what Student's t adds to a normal interval at 95%."""
+    from scipy.special import ndtri, stdtrit
+
+    df = max(n_clusters - 1, _FEWEST_DF)
+    return float((df + 1) / df * (stdtrit(df, 0.975) / ndtri(0.975)) ** 2)
+
+
+def paired_interval(
+    first: Measured, second: Measured, rows: Rows, level: float, step: float = 0
+) -> tuple[float, float]:
+    """For the first score less the second, on the same rows. ``step`` is one row's effect."""
+    from scipy.special import ndtri
+
+    variance = variance_of_sum(first.effects - second.effects, rows) + step**2
+    half_width = float(ndtri((1 + level) / 2) * np.sqrt(variance))
+    return first.value - second.value - half_width, first.value - second.value + half_width
 
 
 def kappa_step(rows: Rows) -> float:
@@ -26,9 +68,9 @@ def kappa_step(rows: Rows) -> float:
     )
     # A unit of one class tends to be right or wrong as a whole.
     is_pure = cell_sizes[cell] == unit_sizes
-    n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1))
+    n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1), rows.n_classes)
     shares = rows.shares()
-    return float((shares / n_independent).max() / (1 - shares @ shares))
+    return float((shares / np.maximum(n_independent, 1)).max() / (1 - shares @ shares))
 
 
 def score_interval(score: float, variance: float, step: float, level: float) -> tuple[float, float]:

@@ -1,0 +1,123 @@
+"""Runs each detector that the call leaves room for, and words what it finds."""
+
+from pandas_imbx._doubts import copies, leak
+from pandas_imbx._doubts.order import Drift, find_drift
+from pandas_imbx._doubts.subjects import Subjects, find_subjects
+from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._doubts.unused import unused_columns
+from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._intake.table import Table
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._results.base import Doubt
+
+
+def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
+    rows, names = trial.sample.rows, trial.sample.features.names
+    copied = _copies(trial, table)
+    subjects = drift = None
+    # Repeats that cross folds would be taken for subjects, and have their own doubt.
+    if table.vectors.groups is None and not copies.n_notable_repeats(trial.sample):
+        subjects = find_subjects(trial)
+    if subjects:
+        rows = subjects.rows  # What they explain is neither a leak nor a drift.
+    if rows.times is None and rows.is_train is None:
+        # Resampling appends its rows, which would look like a drift.
+        drift = find_drift(trial, rows, trust_file_order=copied is None)
+    doubts = [
+        _leak(trial, rows),
+        copied,
+        _subjects(subjects, names) if subjects else None,
+        _order(drift, names) if drift else None,
+        _unused(table),
+    ]
+    return tuple(doubt for doubt in doubts if doubt)
+
+
+def _leak(trial: Trial, rows: Rows) -> Doubt | None:
+    alone = leak.single_leaks(trial, rows)
+    columns = tuple(trial.sample.features.names[j] for j in alone or leak.joint_leak(trial, rows))
+    if not columns:
+        return None
+    if len(columns) == 1:
+        finding = f"{listing(columns)} alone almost gives the label. If that"
+    else:
+        how = "each almost give" if alone else "together almost give"
+        finding = f"{listing(columns)} {how} the label. If one"
+    return Doubt(
+        "leak",
+        columns,
+        f"Possible leak: {finding} would not be known at prediction time, name it in exclude=.",
+    )
+
+
+def _copies(trial: Trial, table: Table) -> Doubt | None:
+    sample, findings = trial.sample, []
+    if interpolated := copies.find_interpolated(trial):
+        findings.append(
+            f"About {interpolated.share:.0%} of the rows of class "
+            f"{quote(table.classes.labels[interpolated.code])} lie on a line between two others, "
+            "as SMOTE makes them, so the estimate is likely too high. Run the call on the table "
+            "from before it was resampled."
+        )
+    if n_rows := copies.n_copied_from_train(sample):
+        findings.append(
+            f"Found {counted(n_rows, 'row')} of this frame in train too, which flatters both the "
+            "model and our learners. Split again after drop_duplicates()."
+        )
+    elif n_rows := copies.n_notable_copies(sample):
+        findings.append(
+            f"Found {counted(n_rows, 'row')} copied from another, as after oversampling or a bad "
+            "join. They count towards the class shares and the sizes; if they are artificial, "
+            "call drop_duplicates() first."
+        )
+    if n_rows := copies.n_notable_repeats(sample):
+        findings.append(
+            f"Found {counted(n_rows, 'row')} equal to another across many discrete columns, and "
+            "took them for ordinary rows. If they come from oversampling or a bad join, the "
+            "estimate is too high: call drop_duplicates() first, or pass groups=."
+        )
+    return Doubt("copies", (), " ".join(findings)) if findings else None
+
+
+def _subjects(subjects: Subjects, names: list[object]) -> Doubt:
+    columns = tuple(names[j] for j in subjects.guess.columns)
+    if subjects.guess.is_key:
+        sign = f"Rows that share a value of {listing(columns)} seem to belong to one subject"
+        remedy = f"pass it as groups={listing(columns)}"
+    else:
+        sign = f"Rows that repeat {listing(columns)} seem to belong to one subject"
+        remedy = "pass the subjects' key as groups="
+    return Doubt(
+        "subjects",
+        columns,
+        f"{sign}: a quick learner scores a kappa of {subjects.mixed:.2f} on subjects that it has "
+        f"seen, and {subjects.apart:.2f} on new ones. If the model will meet new subjects, "
+        f"{remedy}.",
+    )
+
+
+def _order(drift: Drift, names: list[object]) -> Doubt:
+    columns = () if drift.date is None else (names[drift.date],)
+    order = f"the order of {listing(columns)}" if columns else "the order of its rows"
+    option = listing(columns) or "np.arange(len(df)) or a date column"
+    return Doubt(
+        "order",
+        columns,
+        f"The table changes in {order}: a quick learner scores a kappa of {drift.at_random:.2f} on "
+        f"random folds, and {drift.forward:.2f} when it learns from earlier rows alone. If the "
+        f"model will predict later rows, pass time={option}.",
+    )
+
+
+def _unused(table: Table) -> Doubt | None:
+    reasons = unused_columns(table)
+    if not reasons:
+        return None
+    named = listing(reasons, lambda name: f"{quote(name)} ({reasons[name]})")
+    return Doubt(
+        "unused",
+        tuple(reasons),
+        f"The estimate leaves out {named}, so it is too low if there is signal there. Convert "
+        "such a column to numbers, dates or levels, or name it in include=; if it holds no "
+        "signal, name it in exclude=.",
+    )

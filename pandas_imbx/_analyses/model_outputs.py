@@ -1,0 +1,113 @@
+"""What a user's model gave for the rows that our learners scored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._analyses.study import Study
+from pandas_imbx._errors import ImbxError, counted, quote
+from pandas_imbx._intake.probabilities import class_columns
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._results.base import Interval
+from pandas_imbx._scores.estimate import count_kappa
+from pandas_imbx._scores.kappa import cohen_kappa, confusion
+from pandas_imbx._scores.ranking import roc_auc
+from pandas_imbx._scores.rules import best_cut, kappa_handicaps
+from pandas_imbx._scores.uncertainty import counted_interval, score_interval, variance_of_sum
+from pandas_imbx._typing import Array
+
+_CLEARLY_AGAINST = 3.0  # standard errors under a ROC AUC of 0.5
+
+
+@dataclass(frozen=True)
+class ModelOutputs:
+    rows: Rows
+    predicted: Array  # the model's own labels, or else those of the best cut
+    probabilities: Array | None  # (rows, classes)
+    at_best_cut: Array | None
+    threshold: float | None
+    matrix: Array
+    kappa: float
+    ci: Interval
+
+
+def model_outputs(study: Study, level: float, positive: Any = None) -> ModelOutputs:
+    rows, vectors = study.scored_rows, study.table.vectors
+    drawn = study.drawn_for(rows)
+    probabilities = at_best_cut = threshold = None
+    if vectors.probabilities:
+        _require_present("probabilities", np.isnan(drawn.probabilities.sum(axis=1)))
+        direction = study.classes.positive(positive)
+        probabilities = _by_class(drawn.probabilities, study, direction)
+        _require_right_way_round(probabilities, rows, study, direction)
+        at_best_cut, threshold = _best_rule(probabilities, rows, direction)
+    if vectors.predicted is None:
+        assert at_best_cut is not None
+        predicted = at_best_cut
+    else:
+        predicted = drawn.predicted.astype(np.intp)
+        _require_present("predicted", predicted < 0)
+
+    if vectors.predicted is not None and study.scores_every_row:
+        matrix = study.predictions.sum(axis=0)
+        low, high = counted_interval(study.predictions, level)
+    else:
+        matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+        count = count_kappa(rows, predicted)
+        low, high = score_interval(count.kappa, count.variance, count.step, level)
+    return ModelOutputs(
+        rows=rows,
+        predicted=predicted,
+        probabilities=probabilities,
+        at_best_cut=at_best_cut,
+        threshold=threshold,
+        matrix=matrix,
+        kappa=cohen_kappa(matrix),
+        ci=Interval(low, high, level),
+    )
+
+
+def _require_present(option: str, is_missing: Array) -> None:
+    if is_missing.any():
+        raise ImbxError(
+            f"{option} is missing on {counted(int(is_missing.sum()), 'scored row')}. Predict every "
+            "row, or with time= the later half, or compare only the rows that have a prediction."
+        )
+
+
+def _by_class(given: Array, study: Study, positive: int | None) -> Array:
+    columns = class_columns(study.table.vectors.probabilities, study.classes)
+    if columns is not None:
+        return given[:, columns]
+    return np.hstack([1 - given, given] if positive == 1 else [given, 1 - given])
+
+
+def _require_right_way_round(
+    probabilities: Array, rows: Rows, study: Study, positive: int | None
+) -> None:
+    auc = roc_auc(rows, probabilities)
+    # The second term is the variance under shuffled labels, which holds when few rows are rare.
+    variance = max(variance_of_sum(auc.effects, rows), (1 / np.bincount(rows.y).clip(1)).max() / 12)
+    if auc.value >= 0.5 - _CLEARLY_AGAINST * np.sqrt(variance):
+        return
+    remedy = "Put the columns in the sorted order of the classes, or name each after its class."
+    if positive is not None:
+        taken, other = (quote(study.classes.labels[c]) for c in (positive, 1 - positive))
+        if len(study.table.vectors.probabilities) == 1:
+            remedy = f"They were taken for class {taken}. For the other, pass positive={other}."
+        else:
+            remedy += " Or pass one column, and name its class in positive=."
+    raise ImbxError(f"probabilities run against the labels: ROC AUC is {auc.value:.2f}. {remedy}")
+
+
+def _best_rule(
+    probabilities: Array, rows: Rows, positive: int | None
+) -> tuple[Array, float | None]:
+    if positive is not None:
+        threshold = best_cut(probabilities[:, positive], rows.y == positive, rows.weights)
+        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive), threshold
+    # The rule for kappa trusts the probabilities, which does not suit every model.
+    rules = [probabilities - kappa_handicaps(probabilities, rows.weights), probabilities]
+    choices = [rule.argmax(axis=1) for rule in rules]
+    return max(choices, key=lambda choice: count_kappa(rows, choice).kappa), None

@@ -1,0 +1,100 @@
+"""The verdict on a model, and the sentences that explain it."""
+
+import pandas as pd
+
+from pandas_imbx._analyses.model_outputs import ModelOutputs
+from pandas_imbx._analyses.study import Study
+from pandas_imbx._errors import listing
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._scores.estimate import count_kappa
+from pandas_imbx._typing import Verdict
+
+_WORTH_HAVING = 0.005  # A smaller gain in a score rounds to nothing in the text.
+
+
+def decide(model: ModelOutputs, attainable: AttainableKappa, scores: pd.DataFrame) -> Verdict:
+    if model.ci.low > attainable.ceiling:
+        return "above the ceiling"
+    has_room = attainable.kappa > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
+    if has_room and (scores["low"]["kappa"] > 0 or _ranks_worse(scores)):
+        return "room to improve"
+    return "no clear gap"
+
+
+def _ranks_worse(scores: pd.DataFrame) -> bool:
+    if "roc_auc" not in scores.index:
+        return False
+    return bool(scores["low"]["roc_auc"] > 0 and scores["headroom"]["roc_auc"] > _WORTH_HAVING)
+
+
+def explain(verdict: Verdict, model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+    if verdict == "above the ceiling":
+        opening = "The model scores above the ceiling for these rows and columns."
+        sentences = [opening, _causes(study)]
+    elif verdict == "room to improve":
+        sentences = [
+            "Our learners do clearly better on the same rows.",
+            _fault(model, scores, study),
+        ]
+    elif scores["high"]["kappa"] < 0:
+        sentences = [
+            "The model is clearly better than our estimate, but not clearly above the ceiling, so "
+            "our learners show no room to improve it."
+        ]
+    else:
+        sentences = [
+            "On the same rows, the gap between the model and our learners is within sampling noise."
+        ]
+    return " ".join(filter(None, [*sentences, _threshold(model, scores, study)]))
+
+
+def _causes(study: Study) -> str:
+    causes = []
+    if study.sample.rows.is_train is None:
+        causes.append("it was trained on more rows (pass that frame as train=)")
+    unused = [name for d in study.doubts if d.kind == "unused" for name in d.columns]
+    left_out = unused or study.table.source.candidates.excluded
+    if left_out:
+        causes.append(f"it used a column that we left out ({listing(left_out)})")
+    causes.append("it found structure that our learners missed")
+    causes.append("there is a leak, such as predictions made on its own training rows")
+    numbered = "; ".join(f"({place}) {cause}" for place, cause in enumerate(causes, 1))
+    return f"Check these causes in turn: {numbered}."
+
+
+def _fault(model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+    if model.probabilities is None:
+        return "Pass probabilities= to learn whether its ranking or only its threshold is at fault."
+    if _ranks_worse(scores):
+        theirs, ours = scores["model"]["roc_auc"], scores["attainable"]["roc_auc"]
+        return (
+            f"Its ranking is at fault, with a ROC AUC of {theirs:.3f} against {ours:.3f}: try "
+            "another model, or more of the columns."
+        )
+    if _gain_from_threshold(model) >= scores["headroom"]["kappa"] / 2:
+        return "Its ranking is not clearly worse than ours, so start with its threshold."
+    return "Its ROC AUC is not clearly lower, so the gap lies among the rows near the threshold."
+
+
+def _gain_from_threshold(model: ModelOutputs) -> float:
+    assert model.at_best_cut is not None
+    best, own = (count_kappa(model.rows, p).kappa for p in (model.at_best_cut, model.predicted))
+    return best - own
+
+
+def _threshold(model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+    if model.probabilities is None:
+        return ""
+    rule = "the best rule on its probabilities"
+    if model.threshold is not None:
+        rule = f"its best threshold on these rows, {model.threshold:.3g}"
+    if study.table.vectors.predicted is None:
+        return f"The model's kappa is at {rule}."
+    gain, headroom = _gain_from_threshold(model), scores["headroom"]["kappa"]
+    if gain <= _WORTH_HAVING:
+        return f"It would gain nothing from {rule}."
+    sentence = f"At {rule}, its kappa would be {model.kappa + gain:.2f}"
+    if headroom <= _WORTH_HAVING:
+        return f"{sentence}."
+    share = min(gain, headroom)
+    return f"{sentence}: {share:.2f} of the headroom of {headroom:.2f} is only the threshold."

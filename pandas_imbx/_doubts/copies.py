@@ -1,0 +1,88 @@
+"""Finds rows that were copied, or made between two others as SMOTE does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._model.sample import Sample
+from pandas_imbx._typing import Array
+
+# Copies that stay in one fold move kappa only through the class shares, and it takes about this
+# share of a class to move it by 0.03. Repeats that cross folds give their label away.
+_MANY_COPIES, _MANY_CROSSING = 0.2, 0.05
+# These were set on benchmarks/doubts.py.
+_PROBES, _REFERENCES, _NEIGHBOURS, _MOST_COLUMNS = 100, 10_000, 12, 32
+_MANY_BETWEEN, _FEWEST_BETWEEN = 0.1, 5  # a share of a class's probes beyond another's; a count
+_STRAIGHT = 1e-4  # One less the cosine, for four columns or more: allows for rounding.
+_STRAIGHT_IN_FEW = 1e-9  # In two or three columns, nearly straight lines are common.
+_CONTINUOUS_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Interpolated:
+    code: int  # of the class
+    share: float
+
+
+def n_notable_copies(sample: Sample) -> int:
+    """How many rows are copies of an earlier one, or 0 if they are too few to matter."""
+    is_copy = sample.repeats.copies != np.arange(len(sample.drawn))
+    return _if_notable(is_copy, sample.drawn.y, _MANY_COPIES)
+
+
+def n_notable_repeats(sample: Sample) -> int:
+    """The same for unlikely repeats of discrete rows, which are not kept in one fold."""
+    return _if_notable(sample.repeats.is_unlikely, sample.drawn.y, _MANY_CROSSING)
+
+
+def n_copied_from_train(sample: Sample) -> int:
+    is_train, copies = sample.drawn.is_train, sample.repeats.copies
+    if is_train is None:
+        return 0
+    crosses = np.isin(copies[~is_train], copies[is_train])
+    return _if_notable(crosses, sample.drawn.y[~is_train], _MANY_CROSSING)
+
+
+def _if_notable(marked: Array, y: Array, share: float) -> int:
+    is_notable = (np.bincount(y, marked) > np.maximum(share * np.bincount(y), 2)).any()
+    return int(marked.sum()) if is_notable else 0
+
+
+def find_interpolated(trial: Trial) -> Interpolated | None:
+    features, rows, rng = trial.sample.features, trial.sample.rows, trial.rng()
+    x = features.x[:, np.flatnonzero(~features.is_nominal & ~features.is_date)[: 4 * _MOST_COLUMNS]]
+    x = x[:, ~np.isnan(x).any(axis=0)]
+    x = x[:, (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _CONTINUOUS_VALUES]
+    # SMOTE casts a column of integers back, which bends its lines.
+    has_fractions = (x % 1 > 0).any(axis=0)
+    if has_fractions.sum() >= 2:
+        x = x[:, has_fractions]
+    if x.shape[1] < 2:
+        return None
+    x = x[:, :_MOST_COLUMNS] / np.abs(x[:, :_MOST_COLUMNS]).max(axis=0)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    by_class = [
+        _lies_between(rng.permutation(x[rows.y == c])[:_REFERENCES]) for c in range(rows.n_classes)
+    ]
+    # Columns that depend on each other put rows on lines too, but in every class.
+    shares = np.array([between.mean() for between in by_class])
+    code = int(shares.argmax())
+    if shares[code] >= _MANY_BETWEEN + 3 * shares.min() and by_class[code].sum() >= _FEWEST_BETWEEN:
+        return Interpolated(code, float(shares[code]))
+    return None
+
+
+def _lies_between(x: Array) -> Array:
+    """For the first rows, whether two near neighbours lie in exactly opposite directions."""
+    probes = x[:_PROBES]
+    distances = (x**2).sum(axis=1) - 2 * probes @ x.T
+    k = min(_NEIGHBOURS, len(x) - 1)
+    steps = x[np.argpartition(distances, k, axis=1)[:, : k + 1]] - probes[:, None]
+    # On a grid, steps along a few columns line up by chance.
+    is_oblique = (steps != 0).sum(axis=2) >= min(x.shape[1], 4)
+    directions = steps / (np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300)
+    directions[~is_oblique] = 0
+    cosines = directions @ directions.transpose(0, 2, 1)
+    tolerance = _STRAIGHT if x.shape[1] >= 4 else _STRAIGHT_IN_FEW
+    return np.asarray(cosines.min(axis=(1, 2)) < tolerance - 1)

@@ -1,0 +1,56 @@
+"""Reads a model's class probabilities, and matches their columns to the classes."""
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import ImbxError, counted, listing, quote
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._typing import Array
+
+_ROUNDING = 0.005  # of one probability that was saved with two decimals
+
+
+def read_probabilities(part: Part) -> Array:
+    """(labelled rows, given columns), NaN where missing."""
+    columns = [part.labelled(column) for column in part.vectors.probabilities]
+    try:
+        values = np.column_stack([c.to_numpy(float, na_value=np.nan) for c in columns])
+    except (TypeError, ValueError) as error:
+        raise ImbxError("probabilities must be numbers. Pass labels as predicted=.") from error
+    outside = values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]
+    if len(outside):
+        raise ImbxError(
+            f"probabilities must lie between 0 and 1, and one is {quote(outside[0])}. Use the "
+            "model's predict_proba, or pass a score through scipy.special.expit."
+        )
+    sums = values.sum(axis=1)
+    wrong = sums[np.abs(sums - 1) > _ROUNDING * len(columns) + 1e-6]
+    if len(columns) > 1 and len(wrong):
+        raise ImbxError(
+            f"Each row of probabilities must add up to 1, and one adds up to {wrong[0]:.3g}. "
+            "Pass a column for every class, or one column for the positive class."
+        )
+    return values.clip(0, 1)
+
+
+def class_columns(given: list[pd.Series], classes: Classes) -> Array | None:
+    """For each class, its place among the given columns; None for one column of two classes."""
+    if len(given) == 1 and len(classes) == 2:
+        return None
+    if len(given) != len(classes):
+        raise ImbxError(
+            f"probabilities has {counted(len(given), 'column')}, and the target has "
+            f"{len(classes)} classes. Pass a column for each class."
+        )
+    names = [column.name for column in given]
+    if set(names) == set(classes.labels):
+        return np.argsort(classes.codes(names))
+    if set(map(str, names)) == set(map(str, classes.labels)) and not classes.twins:
+        return np.array([[*map(str, names)].index(str(label)) for label in classes.labels])
+    if names in ([None] * len(names), list(range(len(names)))):
+        return np.arange(len(names))  # as predict_proba gives them: in sorted order
+    raise ImbxError(
+        f"The columns of probabilities are {listing(names)}, and the classes are "
+        f"{listing(classes.labels)}. Name each column after its class."
+    )

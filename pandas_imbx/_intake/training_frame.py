@@ -1,0 +1,77 @@
+"""Reads the frame that a model was trained on, so that it lines up with the frame under test."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import ImbxError, listing
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.step1_roles import is_name
+from pandas_imbx._intake.table import Source, Table, announce, settle
+from pandas_imbx._options import Roles
+
+
+def training_source(
+    source: Source, roles: Roles, columns: pd.Index, open_source: Callable[[Roles], Source]
+) -> Source:
+    """The training frame's source. Both sources are left with the candidates that they share."""
+    for role in ("target", "groups", "time"):
+        name = getattr(roles, role)
+        if name is not None and not (is_name(name) and name in columns):
+            raise ImbxError(f"With train=, {role} must be the name of a column of both frames.")
+    is_shared = source.candidates.names.isin(columns)
+    notes = source.candidates.notes
+    if not is_shared.all():
+        notes = [*notes, f"Left out {listing(source.candidates.names[~is_shared])}: not in train."]
+    shared = replace(source.candidates.take(np.flatnonzero(is_shared)), notes=notes)
+    train = open_source(
+        Roles(target=roles.target, features=shared.names, groups=roles.groups, time=roles.time)
+    )
+    in_order = train.candidates.take(train.candidates.names.get_indexer(shared.names))
+    source.candidates, train.candidates = shared, replace(in_order, trusted=shared.trusted)
+    return train
+
+
+def read_both(source: Source, train_source: Source) -> tuple[Table, Table]:
+    """The columns' kinds are settled on the training frame, which is the one that is learned."""
+    tested, train = settle(source, will_sample=True), settle(train_source, will_sample=True)
+    _require_same_classes(tested, train)
+    _require_same_kinds(tested, train)
+    of_train = [f"In train: {note}" for note in train.label_notes]
+    tested = replace(
+        tested,
+        columns=train.columns,
+        label_notes=tested.label_notes + of_train,
+        column_notes=train.column_notes,
+    )
+    return announce(tested), train
+
+
+def _require_same_classes(tested: Table, train: Table) -> None:
+    if tested.classes.labels != train.classes.labels:
+        raise ImbxError(
+            f"This frame has the classes {listing(tested.classes.labels)}, and train has "
+            f"{listing(train.classes.labels)}. Both need the same: split with stratify=, or drop "
+            "the classes that only one has."
+        )
+
+
+def _require_same_kinds(tested: Table, train: Table) -> None:
+    here, there = (dtypes.families(t.source.candidates.dtypes) for t in (tested, train))
+    unlike = [c for c in train.columns.nominal if here[c] < Family.CATEGORY]
+    for c in train.columns.numeric:
+        if (
+            tested.columns.kinds[c] != "numeric"
+            or (here[c] == Family.TIME) != (there[c] == Family.TIME)
+            or tested.survey.orders.get(c) != train.survey.orders.get(c)
+        ):
+            unlike.append(c)
+    unlike += tested.survey.unreadable - train.survey.unreadable
+    if unlike:
+        raise ImbxError(
+            f"This frame and train hold different kinds of values in "
+            f"{listing(train.columns.names[sorted(set(unlike))])}. Give both the same dtypes."
+        )
