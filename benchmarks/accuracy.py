@@ -5,14 +5,15 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from problems import PROBLEMS
+from joblib import Parallel, delayed
+from problems import HELD_OUT, PROBLEMS, TUNING
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
-from tqdm import tqdm
 
-import pandas_imbx  # noqa: F401
+from pandas_imbx import ImbxAccessor  # by name, so that joblib's workers import it too
 
 PREVALENCES = [0.5, 0.1, 0.03]
+ROWS = 3_000
 
 
 def plain_knn(frame: pd.DataFrame) -> float:
@@ -28,11 +29,16 @@ def plain_knn(frame: pd.DataFrame) -> float:
     return 1 - np.exp(-np.prod(divergences) / sum(divergences)) if min(divergences) > 0 else 0.0
 
 
+def make_table(name: str, prevalence: float, seed: int, rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng([seed, round(1 / prevalence), *name.encode()])
+    return PROBLEMS[name].table(rows, prevalence, rng)
+
+
 def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
     problem = PROBLEMS[name]
-    frame = problem.table(rows, prevalence, np.random.default_rng([seed, *name.encode()]))
-    bound = frame.imbx.kappa_bound("y", progress=False)
-    attainable = frame.imbx.attainable_kappa("y", progress=False)
+    frame = make_table(name, prevalence, seed, rows)
+    report = ImbxAccessor(frame).report("y", progress=False)
+    bound, attainable = report.bound, report.attainable
     limit, best = problem.limit(), problem.best_kappa(prevalence)
     return {
         "problem": name,
@@ -40,6 +46,7 @@ def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
         "plain kNN": abs(plain_knn(frame) - limit),
         "kappa_bound": abs(bound.kappa - limit),
         "bound covers": bound.ci.low <= limit <= bound.ci.high,
+        "bound width": bound.ci.high - bound.ci.low,
         "bound as best": abs(bound.kappa - best),
         "attainable_kappa": abs(attainable.kappa - best),
         "attainable covers": attainable.ci.low - 1e-9 <= best <= attainable.ci.high,
@@ -50,10 +57,13 @@ def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one small table for each problem")
-    quick = parser.parse_args().quick
-    settings = ([0.5], [0], [200]) if quick else (PREVALENCES, range(4), [3_000])
-    scores = pd.DataFrame([score(*case) for case in tqdm(list(product(PROBLEMS, *settings)))])
+    parser.add_argument("--quick", action="store_true", help="two small tables, to see it run")
+    parser.add_argument("--tuning", action="store_true", help="the problems that set the constants")
+    args = parser.parse_args()
+    cases = product(TUNING if args.tuning else HELD_OUT, PREVALENCES, range(8), [ROWS])
+    if args.quick:
+        cases = product(list(HELD_OUT)[:2], [0.5], [0], [200])
+    scores = pd.DataFrame(Parallel(-1)(delayed(score)(*case) for case in cases))
 
     errors = ["plain kNN", "kappa_bound", "bound as best", "attainable_kappa"]
     by_problem = scores.groupby("problem", sort=False)[errors].mean()

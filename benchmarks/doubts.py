@@ -14,21 +14,15 @@ import pandas as pd
 from problems import PROBLEMS
 from real_tables import REAL_TABLES, load
 from situations import SITUATIONS
+from studies import studied
 from tqdm import tqdm
 
 from pandas_imbx import ImbxWarning
 from pandas_imbx._analyses.report import build_report
-from pandas_imbx._analyses.study import Study, study
-from pandas_imbx._intake.table import FrameSource
-from pandas_imbx._options import MAX_ROWS, Estimation, Roles, Testing
+from pandas_imbx._options import Testing
 
 KINDS = ["order", "subjects", "copies", "leak", "unused"]
 TESTING = Testing(alpha=0.05, correction=None, skew_adjust=False)
-
-
-def read(frame: pd.DataFrame) -> Study:
-    estimation = Estimation(max_rows=MAX_ROWS, confidence_level=0.95, rng=0, progress=False)
-    return study(FrameSource(frame, Roles(target="y")), testing=TESTING, estimation=estimation)
 
 
 def cases(seeds: range, quick: bool):
@@ -49,7 +43,7 @@ def cases(seeds: range, quick: bool):
 def added_time(frame: pd.DataFrame) -> float:
     """The time spent on doubts, as a share of the rest of the report."""
     start = time.perf_counter()
-    table = read(frame)
+    table = studied(frame, testing=TESTING)
     _ = table.scheme
     before = time.perf_counter()
     _ = table.doubts
@@ -67,7 +61,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ImbxWarning)
     lines, timed = [], {}
     for name, kind, frame in tqdm(cases(seeds, args.quick)):
-        raised = {doubt.kind for doubt in read(frame).doubts}
+        raised = {doubt.kind for doubt in studied(frame).doubts}
         lines += [(name, k, k == kind, k in raised) for k in KINDS]
         timed.setdefault(name, frame)
     table = pd.DataFrame(lines, columns=["table", "kind", "due", "raised"])

@@ -14,6 +14,7 @@ from pandas_imbx._typing import Names, Seed, Vector
 ALPHA: Final = 0.05
 CONFIDENCE_LEVEL: Final = 0.95
 DISTANCE: Final = "hellinger"
+HOLM: Final = ("h", "holm")
 K: Final = 1
 LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
@@ -45,6 +46,8 @@ def _is_correction(method: object) -> bool:
 
     if not isinstance(method, str):
         return False
+    if method.lower() in HOLM:
+        return True
     try:
         multipletests([0.1, 0.5], method=method)
     except ValueError:

@@ -4,11 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from pandas_imbx._analyses.study import study
-from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._options import Estimation, Roles
 
 
 def of_counts(*counts):
@@ -52,9 +49,3 @@ def as_out_of_fold(y, probabilities):
     return OutOfFold(
         **vars(rows), split=np.zeros(len(y), int), calibration=[rows], is_cross_validation=True
     )
-
-
-def studied(frame, max_rows=50_000, **roles):
-    """What a call that estimates kappa knows of the frame, with y as its target."""
-    estimation = Estimation(max_rows=max_rows, confidence_level=0.95, rng=0, progress=False)
-    return study(FrameSource(frame, Roles(target="y", **roles)), estimation=estimation)

@@ -86,7 +86,11 @@ def test_stored_format(mixed):
     pairs = [keys("class_1 class_2 kl_12 kl_21 cdr kappa")]
     estimates = {
         "bound": keys("kappa cdr rating features n_rows_used notes doubts", pairs=pairs, **shared),
-        "attainable": keys("kappa ceiling rating n_rows_used notes doubts segments", **shared),
+        "attainable": keys(
+            "kappa ceiling rating n_rows_used notes doubts segments",
+            scores=[keys("score estimate low high no_skill")],
+            **shared,
+        ),
     }
     assert shape(mixed.imbx.compare("y", predicted=mixed["y"].to_numpy()).to_dict()) == keys(
         "kappa k_bits headroom verdict notes doubts summary threshold",

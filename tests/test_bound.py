@@ -47,10 +47,10 @@ def test_both_neighbour_searches_match_sorted_distances(rng, dimensions, k):
 
 @pytest.mark.parametrize(("counts", "separation"), [((1500, 1500), 1), ((2700, 300), 2)])
 def test_gaussians_among_noise(rng, counts, separation):
-    found = gaussians(rng, counts, separation, noise=15).imbx.kappa_bound(
-        "y", confidence_level=0.999
-    )
-    assert found.kappa == approx(gaussian_bound(separation), abs=0.07)
+    frame = gaussians(rng, counts, separation, noise=15)
+    found = frame.imbx.kappa_bound("y", confidence_level=0.999)
+    as_drawn = frame.groupby("y")["x0"].mean().diff()[1] / frame["x0"][: counts[0]].std()
+    assert found.kappa == approx(gaussian_bound(as_drawn), abs=0.07)
     assert found.ci.low <= gaussian_bound(separation) <= found.ci.high
     assert float(found) == approx(1 - 2**-found.cdr)
     assert found.features[0] == "x0"

@@ -10,7 +10,8 @@ from scipy.stats import norm
 from sklearn.metrics import cohen_kappa_score, confusion_matrix, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.stats.inter_rater import cohens_kappa
-from tables import gaussians, studied
+from studies import studied
+from tables import gaussians
 
 from pandas_imbx import ImbxError
 from pandas_imbx._analyses.model_outputs import model_outputs

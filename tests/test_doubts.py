@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 import pytest
 from situations import SITUATIONS, keyed, sensors
-from tables import gaussians, studied
+from studies import studied
+from tables import gaussians
 
 from pandas_imbx import ImbxWarning
 

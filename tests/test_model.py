@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from tables import as_rows, gaussians, studied
+from studies import studied
+from tables import as_rows, gaussians
 
 from pandas_imbx import ImbxWarning
 from pandas_imbx._divergence.terms import divergence_terms
-from pandas_imbx._model.encoding import build_design
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.out_of_fold import out_of_fold
 from pandas_imbx._model.splits import Scheme, Split, inner_splits, random_splits
+from pandas_imbx._model.structure import Encoded
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import in_sequence
 from pandas_imbx._scores.rules import kappa_rule
@@ -50,7 +51,7 @@ def table():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=600)
     x = np.column_stack([rng.normal(y), rng.integers(30, size=600) + 6 * y])
-    return build_design(x, np.array([False, True])), as_rows(y)
+    return Encoded.of(x, np.array([False, True]), {}), as_rows(y)
 
 
 def flipped(rows, start):

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from pytest import approx
-from tables import gaussian_best_kappa, gaussian_bound, gaussians, studied
+from studies import studied
+from tables import gaussian_best_kappa, gaussian_bound, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError

@@ -5,7 +5,7 @@ import numpy as np
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._divergence import crow_watts
-from pandas_imbx._divergence.terms import divergence_terms, n_repeats
+from pandas_imbx._divergence.terms import Terms, divergence_terms, n_repeats
 from pandas_imbx._model.splits import random_splits
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import estimating
@@ -20,19 +20,25 @@ _OVERLAPPING, _SEPARATED = 0.7, 0.85  # kappas; see the table of Gaussians in do
 _RELIANCE_TO_NAME = 0.97
 
 
-def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
-    sample, estimation = study.sample, study.estimation
-    rng, level = estimation.stream("bound"), estimation.confidence_level
-    splits = study.scheme.splits.copy()
+def measure_terms(study: Study, options: Neighbours) -> Terms:
+    sample, scheme, rng = study.sample, study.scheme, study.estimation.stream("bound")
+    splits = scheme.splits.copy()
     for _ in range(n_repeats(sample.rows) - 1):
         # Other splits cannot be drawn afresh, but their ties can be broken afresh.
-        is_random = study.scheme.is_cross_validation
-        splits += random_splits(sample.rows, rng) if is_random else study.scheme.splits
-    with estimating("kappa_bound", estimation.progress) as run:
-        terms = divergence_terms(sample.design, sample.rows, splits, options, rng, run)
-        low, high = crow_watts.limit_interval(terms.bits, terms.rows, level, rng)
+        splits += random_splits(sample.rows, rng) if scheme.is_cross_validation else scheme.splits
+    with estimating("kappa_bound", study.estimation.progress) as run:
+        return divergence_terms(sample.encoded, sample.rows, splits, options, rng, run)
+
+
+def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
+    sample, level = study.sample, study.estimation.confidence_level
+    terms, rng = measure_terms(study, options), study.estimation.stream("bootstrap")
+    bits = terms.bits
+    if options.select:
+        bits = crow_watts.corrected(bits, terms.rows, sample.rows.units_per_class())
+    low, high = crow_watts.limit_interval(terms.bits, terms.rows, level, rng)
     counts = terms.rows.totals()
-    divergences = crow_watts.mean_terms(terms.bits, terms.rows)
+    divergences = crow_watts.mean_terms(bits, terms.rows)
     cdr = crow_watts.resistor_average(divergences)
     kappa = float(crow_watts.limit(cdr, counts))
     relied_on = np.arange(len(sample.features.names))

@@ -8,8 +8,9 @@ import numpy as np
 
 from pandas_imbx._analyses import sample_notes
 from pandas_imbx._analyses.doubts import find_doubts
+from pandas_imbx._analyses.sampling import make_sample
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._errors import DataError, counted, warn
+from pandas_imbx._errors import DataError, warn
 from pandas_imbx._intake import step5_draw, step5_predictions
 from pandas_imbx._intake.probabilities import class_columns
 from pandas_imbx._intake.step3_classes import Classes
@@ -18,7 +19,7 @@ from pandas_imbx._intake.table import Jobs, Source, Table, announce, settle
 from pandas_imbx._intake.training_frame import read_both
 from pandas_imbx._model.out_of_fold import OutOfFold, out_of_fold
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.sample import Sample, build_sample
+from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.splits import Scheme, ThinClassError, make_scheme
 from pandas_imbx._options import Estimation, Testing
 from pandas_imbx._parallel import estimating
@@ -32,6 +33,7 @@ _MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
 @dataclass(frozen=True)
 class Study:
     table: Table
+    train: Table | None
     gathered: dict[str, Any]
     _estimation: Estimation | None
 
@@ -57,21 +59,21 @@ class Study:
 
     @property
     def scores_every_row(self) -> bool:
-        return self.table.vectors.time is None or "train" in self.gathered
+        return self.table.vectors.time is None or self.train is not None
 
     @cached_property
+    def _sampled(self) -> tuple[Sample, Drawn]:
+        _refuse_too_many_classes(self.classes)
+        train = (self.train, self.gathered["train"]) if self.train else None
+        rng = self.estimation.stream("pilot")
+        sample, drawn = make_sample(self.table, self.gathered["drawn"], train, rng)
+        sample_notes.refuse_small_classes(sample, self.table)
+        return sample, drawn
+
+    @property
     def sample(self) -> Sample:
         """The rows for the kappa estimates. Raises DataError if they cannot support one."""
-        _refuse_too_many_classes(self.classes)
-        drawn, train = self.gathered["drawn"], self.gathered.get("train")
-        if n_rows := drawn.n_untimed + (train.n_untimed if train else 0):
-            raise DataError(
-                f"time is missing on {counted(n_rows, 'row')}, which cannot be placed before or "
-                "after the others. Fill it in, or drop those rows."
-            )
-        sample = build_sample(drawn, self.classes.counts, self.table.columns, train)
-        sample_notes.refuse_small_classes(sample, self.table)
-        return sample
+        return self._sampled[0]
 
     @cached_property
     def scheme(self) -> Scheme:
@@ -96,7 +98,7 @@ class Study:
         return self.sample.drawn.take(self._scored[0])
 
     def drawn_for(self, rows: Rows) -> Drawn:
-        drawn: Drawn = self.gathered["drawn"]
+        drawn = self._sampled[1]
         return drawn.take(np.searchsorted(drawn.positions, rows.positions))
 
     @cached_property
@@ -107,7 +109,7 @@ class Study:
 
         with estimating("attainable_kappa", self.estimation.progress) as run:
             rng = self.estimation.stream("attainable")
-            learned = out_of_fold(sample.design, sample.rows, scheme, rng, run)
+            learned = out_of_fold(sample.encoded, sample.rows, scheme, rng, run)
         return learned.spread_to(self.scored_rows, self._scored[1])
 
     @cached_property
@@ -159,7 +161,7 @@ def study(
     if trained and estimation:
         gathered |= trained.gather(_drawing(trained, estimation, "train"))
 
-    result = Study(table, gathered, estimation)
+    result = Study(table, trained, gathered, estimation)
     if "tally" in gathered:
         step5_predictions.require_labels(gathered["tally"], classes, result.scores_every_row)
     return result

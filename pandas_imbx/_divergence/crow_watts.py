@@ -9,9 +9,12 @@ _BUCKETS = 200
 _DRAWS = (20, 100)  # batches, and draws in each
 # A row also serves as a neighbour, which adds about as much variance as its own term shows.
 _NEIGHBOUR_NOISE = np.sqrt(2)
-# Neighbours cannot follow a density far into its tail, so the divergences come out low, and the
-# more so for a small class. These allowances were set on benchmarks/accuracy.py.
-_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.15, 3
+# Neighbours cannot follow a density far into its tail, so divergences come out low, the more so for
+# a small class. The estimate is raised by the usual share, the upper end by more, and the lower end
+# not at all. benchmarks/allowances.py derives the three.
+_USUAL_SHORTFALL = 1.5  # over the root of the smaller class
+_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.15, 3.5
+_SMALLEST_MEASURED = 90  # A smaller class gets no larger correction.
 _MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 
 
@@ -45,6 +48,12 @@ def error_exponents(matrix: Array) -> Array:
 
 def in_bits(kappa: float) -> float:
     return float(np.log2(1 / (1 - kappa))) if kappa < 1 else np.inf
+
+
+def corrected(bits: Array, rows: Rows, class_sizes: Array) -> Array:
+    """The terms, raised by the share that neighbours usually miss at these sizes."""
+    smaller = np.minimum.outer(class_sizes, class_sizes).clip(_SMALLEST_MEASURED)
+    return np.asarray(bits * (1 + _USUAL_SHORTFALL / np.sqrt(smaller))[rows.y])
 
 
 def mean_terms(bits: Array, rows: Rows) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.encoding import Design
+from pandas_imbx._model.encoding import Design, block
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.screening import Screen, screen
 from pandas_imbx._model.splits import Split
@@ -34,7 +34,7 @@ def project(
         x, columns = screened.terms(design, both), screened.term_columns
     elif basis == "leading columns":
         leading = screened.ranking[:_MOST_CORRELATED_COLUMNS]
-        x, columns = design.values[np.ix_(both, leading)], leading[:, None]
+        x, columns = block(design.values, both, leading), leading[:, None]
     else:
         x, columns = design.scores[both], np.arange(len(design.owner))[:, None]
     seen, unseen = x[: len(fit)], x[len(fit) :]

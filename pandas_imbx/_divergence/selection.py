@@ -12,7 +12,7 @@ import numpy as np
 from pandas_imbx._typing import Array
 
 MOST_COORDINATES = 8
-_MOST_PAIRS = 15
+_MOST_PAIRS = 3
 # These were set on benchmarks/accuracy.py. Gains are in standard errors.
 _FEWEST_VOTES, _MOST_VOTES = 5, 20
 _GAIN_FOR_COLUMNS, _GAIN_FOR_PROJECTION = 1.5, 0.5
@@ -56,11 +56,13 @@ def choose(
     def extend(
         projection: int | None, chosen: list[int], current: Array
     ) -> tuple[list[int], Array]:
+        helpful = [j for j in every if j not in chosen]
         while len(chosen) + (projection is not None) < MOST_COORDINATES:
-            trials = {j: losses(projection, [*chosen, j]) for j in every if j not in chosen}
+            trials = {j: losses(projection, [*chosen, j]) for j in helpful}
             best = min(trials, key=lambda j: trials[j].sum(), default=None)
             if best is None or not _is_better(trials[best], current, _GAIN_FOR_COLUMNS):
                 break
+            helpful = [j for j in helpful if j != best and trials[j].sum() < current.sum()]
             chosen, current = [*chosen, best], trials[best]
         return chosen, current
 

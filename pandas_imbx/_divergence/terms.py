@@ -1,7 +1,7 @@
 """Nearest-neighbour estimates of the Kullback-Leibler divergences between classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -11,16 +11,16 @@ from pandas_imbx._divergence.discriminant import BASES, FIT_ROWS, cross_fitted_s
 from pandas_imbx._divergence.neighbours import log_density, spread_ties
 from pandas_imbx._divergence.selection import MOST_COORDINATES, choose
 from pandas_imbx._errors import DataError
-from pandas_imbx._model.encoding import Design
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.screening import screen
 from pandas_imbx._model.splits import Split, inner_splits
+from pandas_imbx._model.structure import Encoded, find_structure
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
 
 # These were set on benchmarks/accuracy.py.
-_VOTING_ROWS = 1_500
+_VOTING_ROWS = 1_200
 _SHORTLIST, _SHORTLISTED_PAIRS = 8, 3
 _ROWS_PER_TERM = 4
 _AXIS_JITTER, _SCORE_JITTER = 0.02, 0.05  # in standard deviations
@@ -46,7 +46,7 @@ def n_repeats(rows: Rows) -> int:
 
 
 def divergence_terms(
-    design: Design,
+    encoded: Encoded,
     rows: Rows,
     splits: Sequence[Split],
     options: Neighbours,
@@ -54,11 +54,14 @@ def divergence_terms(
     run: Runner,
 ) -> Terms:
     """Each test row's terms, averaged over the splits that test it."""
+    splits = [Split(rows.typical(split.train), split.test) for split in splits]
     fewest = min(np.bincount(rows.y[split.train]).min() for split in splits)
     if options.k > fewest:
         raise DataError(f"k={options.k} is too large: the smallest class allows at most {fewest}.")
     streams = zip(splits, rng.spawn(len(splits)), strict=True)
-    outcomes = run([partial(_one_split, design, rows, s, options, stream) for s, stream in streams])
+    outcomes = run(
+        [partial(_one_split, encoded, rows, s, options, stream) for s, stream in streams]
+    )
     sums, times_tested = np.zeros((len(rows), rows.n_classes)), np.zeros(len(rows))
     for split, (bits, _) in zip(splits, outcomes, strict=True):
         sums[split.test] += bits
@@ -69,26 +72,24 @@ def divergence_terms(
 
 
 def _one_split(
-    design: Design, rows: Rows, split: Split, options: Neighbours, rng: np.random.Generator
+    encoded: Encoded, rows: Rows, split: Split, options: Neighbours, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The test rows' terms, and each feature's share in them."""
-    n_features, inner = design.n_features, inner_splits(rows, split.train, rng)
-    design = design.with_class_shares(rows, split.train, inner)
+    n_features, inner = encoded.n_features, inner_splits(rows, split.train, rng)
+    structure = find_structure(encoded, rows, split, inner, rng, for_densities=True)
+    design, screened = structure.design, structure.screened
     if not options.select:
-        bits = _in_shared_space(spread_ties(design.scores, rng), rows.y, split, options.k)
+        is_plain = (design.sources == design.owner[:, None]).all(axis=1)
+        bits = _in_shared_space(
+            spread_ties(design.scores[:, is_plain], rng), rows.y, split, options.k
+        )
         return bits, np.full(n_features, 1 / n_features)
 
     fit = rows.thin(split.train, FIT_ROWS, rng)
-    screened = screen(design, fit, rows.y[fit], rows.n_classes)
     if options.max_features is not None:
-        leading = list(dict.fromkeys(design.owner[screened.ranking]))[: options.max_features]
-        kept = np.isin(design.owner, leading)
-        design = replace(
-            design,
-            scores=design.scores[:, kept],
-            values=design.values[:, kept],
-            owner=design.owner[kept],
-        )
+        leading = list(dict.fromkeys(design.sources[screened.ranking].ravel()))
+        is_allowed = np.isin(design.sources, leading[: options.max_features])
+        design = design.take(np.flatnonzero(is_allowed.all(axis=1)))
         screened = screen(design, fit, rows.y[fit], rows.n_classes)
 
     unseen_scores = cross_fitted_scores(design, rows, inner, split.test, rng)
@@ -116,7 +117,8 @@ def _one_split(
         scores = refit.scores if is_modest else unseen_scores[best]
         bits = _along_projection(scores, columns, rows.y, split, options.k, rng)
         reliance += refit.reliance
-    return bits, np.bincount(design.owner, reliance / (reliance.sum() or 1), n_features)
+    by_source = np.repeat(reliance, design.sources.shape[1])
+    return bits, np.bincount(design.sources.ravel(), by_source / (by_source.sum() or 1), n_features)
 
 
 def _principal_axes(scores: Array, rng: np.random.Generator) -> Array:

@@ -66,7 +66,7 @@ def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None) -> float
 
     series = labels
     if not is_sorted:
-        design = trial.sample.design
+        design = trial.sample.encoded.design
         strongest = trial.ranking[design.owner[trial.ranking] != date][:_LINKED_COLUMNS]
         scores = design.scores[np.ix_(order, strongest)]
         series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])

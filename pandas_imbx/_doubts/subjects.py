@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
+from pandas_imbx._model.levels import prior_rows
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import link_units
 from pandas_imbx._model.screening import as_normal
@@ -46,11 +47,18 @@ class Subjects:
 
 
 def find_subjects(trial: Trial) -> Subjects | None:
-    rows = trial.sample.rows
+    sample = trial.sample
+    # Natural repeats share every value, and so would pass for subjects. Both sides hold them out.
+    lookalikes = np.empty(len(sample.rows), np.intp)
+    lookalikes[sample.stand_in] = sample.repeats.lookalikes
+    rows = sample.rows
+    if (np.bincount(lookalikes) > 1).any():
+        rows = replace(rows, units=link_units(rows.units, lookalikes))
     for guess in _guesses(trial):
         separated = replace(rows, units=link_units(rows.units, guess.subjects))
         apart = trial.kappa(separated, without=guess.hidden)
-        mixed = None if apart is None else trial.kappa(rows, key=guess.subjects)
+        unsampled = trial.sample.unsampled.get(guess.columns[0]) if guess.is_key else None
+        mixed = trial.kappa(rows, key=guess.subjects, unsampled=unsampled)
         if mixed is not None and apart is not None and trial.matters(mixed - apart):
             return Subjects(guess, separated, mixed, apart)
     return None
@@ -63,6 +71,7 @@ def _guesses(trial: Trial) -> Iterator[Guess]:
     repeating = np.flatnonzero(n_values <= (1 - _LEAST_WITH_A_MATE / 2) * len(ordered))
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
+    yield from _keys_beyond_the_sample(trial)
     if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _FEWEST_SUBJECTS]):
         yield key
     together = _repeating_together(trial, most_values_first[:_COMBINED_COLUMNS])
@@ -72,6 +81,18 @@ def _guesses(trial: Trial) -> Iterator[Guess]:
             shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
             if _label_scatter(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
                 yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
+
+
+def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
+    """The sample may hold one row of each subject, while the estimate counts all their rows."""
+    for feature, unsampled in trial.sample.unsampled.items():
+        codes = _codes(trial, feature)
+        counts = unsampled.counts.sum(axis=1, dtype=float)[np.unique(codes, return_index=True)[1]]
+        rows = trial.sample.rows
+        np.add.at(counts, (codes, rows.y), 1)
+        is_thin = np.median(counts.sum(axis=1)) <= _FEW_ROWS
+        if is_thin and prior_rows(counts) <= _FEW_ROWS:
+            yield Guess([feature], True, codes)
 
 
 def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
@@ -160,7 +181,7 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
 
 def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
     """The other features that differ between subjects, even within a class."""
-    design, y = trial.sample.design, trial.sample.rows.y
+    design, y = trial.sample.encoded.design, trial.sample.rows.y
     followers = set()
     for column in np.flatnonzero(~np.isin(design.owner, columns))[:_FOLLOWER_COLUMNS]:
         values = design.scores[:, column]
@@ -222,7 +243,7 @@ def _clumps(trial: Trial, continuous: Array) -> Guess | None:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    design, rng = trial.sample.design, trial.rng()
+    design, rng = trial.sample.encoded.design, trial.rng()
     x = design.values[:, np.isin(design.owner, continuous)].astype(float)
     if len(continuous) < 3 or len(x) <= _CLUMP_NEIGHBOURS:  # On a line, large gaps are common.
         return None

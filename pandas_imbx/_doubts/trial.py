@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pandas_imbx._errors import DataError
+from pandas_imbx._model.levels import Unsampled
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.screening import screen
@@ -40,24 +41,30 @@ class Trial:
     @cached_property
     def ranking(self) -> Array:
         """The design's columns, the most promising first."""
-        rows, design = self.sample.rows, self.sample.design
-        if len(design.owner) == 0:
-            return np.empty(0, np.intp)
-        fit = rows.thin(np.arange(len(rows)), _SCREENED_ROWS, self.rng())
+        rows, design = self.sample.rows, self.sample.encoded.design
+        fit = rows.thin(rows.typical(np.arange(len(rows))), _SCREENED_ROWS, self.rng())
         return screen(design, fit, rows.y[fit], rows.n_classes).ranking
 
     def matters(self, change: float) -> bool:
         smallest = np.bincount(self.sample.rows.y).min()
         return bool(change >= _MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
 
-    def kappa(self, rows: Rows, *, key: Array | None = None, without: int = -1) -> float | None:
+    def kappa(
+        self,
+        rows: Rows,
+        *,
+        key: Array | None = None,
+        unsampled: Unsampled | None = None,
+        without: int = -1,
+    ) -> float | None:
         """Kappa under the splits that these rows ask for; None if they cannot be made.
 
-        ``key`` gives the learner each row's subject, and ``without`` hides a feature from it.
+        ``key`` gives the learner each row's subject, and ``unsampled`` that subject's rows outside
+        the sample. ``without`` hides a feature from it.
         """
         from scipy.optimize import nnls
 
-        design, rng = self.sample.design, self.rng()
+        design, rng = self.sample.encoded.design, self.rng()
         try:
             splits = make_scheme(rows, rng).splits
         except DataError:
@@ -66,8 +73,10 @@ class Trial:
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
         most = _SCORED_ROWS // len(splits)
-        splits = [Split(split.train, rows.thin(split.test, most, rng)) for split in splits]
-        votes = np.concatenate([_votes(x, rows, split, key, rng) for split in splits], axis=1)
+        splits = [Split(rows.typical(a), rows.thin(rows.typical(b), most, rng)) for a, b in splits]
+        votes = np.concatenate(
+            [_votes(x, rows, split, key, unsampled, rng) for split in splits], axis=1
+        )
 
         scored = rows.take(np.concatenate([split.test for split in splits]))
         truth, base = scored.one_hot(), votes[0]
@@ -86,7 +95,12 @@ class Trial:
 
 
 def _votes(
-    x: Array, rows: Rows, split: Split, key: Array | None, rng: np.random.Generator
+    x: Array,
+    rows: Rows,
+    split: Split,
+    key: Array | None,
+    unsampled: Unsampled | None,
+    rng: np.random.Generator,
 ) -> Array:
     """(voters, test rows, classes): the class shares, a regression, neighbours and the key."""
     from scipy.spatial import KDTree
@@ -109,6 +123,8 @@ def _votes(
     if key is not None:
         counts = np.zeros((key.max() + 1, rows.n_classes))
         np.add.at(counts, key[split.train], truth[split.train])
-        of_subject = (counts * shares / truth[split.train].mean(axis=0))[key[split.test]]
+        if unsampled:
+            counts += unsampled.by_level(key, rows, split)
+        of_subject = (counts * shares * counts.sum() / counts.sum(axis=0))[key[split.test]]
         votes.append((of_subject + shares) / (of_subject.sum(axis=1, keepdims=True) + 1))
     return np.array(votes)

@@ -64,13 +64,13 @@ def quotas(counts: Array, most: int) -> Array:
 
 
 def plan(table: Table, max_rows: int, rng: np.random.Generator) -> Plan:
-    classes, lengths = table.classes, np.array(table.survey.lengths)
+    classes = table.classes
     sizes = np.array([[part[label] for label in classes.labels] for part in table.survey.counts])
     ranks = [
         np.sort(rng.choice(size, quota, replace=False, shuffle=False))
         for size, quota in zip(classes.counts, quotas(classes.counts, max_rows), strict=True)
     ]
-    return Plan(ranks, sizes.cumsum(axis=0) - sizes, lengths.cumsum() - lengths)
+    return Plan(ranks, sizes.cumsum(axis=0) - sizes, table.first_rows)
 
 
 def draw(part: Part, classes: Classes, columns: Columns, chosen: Plan) -> Drawn:

@@ -80,6 +80,11 @@ class Table:
         return self.source.vectors
 
     @property
+    def first_rows(self) -> Array:
+        """The position of each partition's first row."""
+        return np.cumsum([0, *self.survey.lengths[:-1]])
+
+    @property
     def notes(self) -> list[str]:
         return self.label_notes + self.column_notes + self.source.candidates.notes
 

@@ -46,8 +46,9 @@ def fit_blend(scores: Array, rows: Rows, rng: np.random.Generator) -> Blend:
 
     y, shares, n_learners = rows.y[fit], rows.shares(), len(x)
     # In units of the rarest class, the curvature is near 1 however rare that is.
-    importance = (shares / np.bincount(y))[y] / shares.min()
-    ridge, truth = _RIDGE * importance.min(), y == np.arange(rows.n_classes)[:, None]
+    weights = rows.weights[fit]
+    importance = weights * (shares / np.bincount(y, weights))[y] / shares.min()
+    ridge, truth = _RIDGE / np.bincount(y).min(), y == np.arange(rows.n_classes)[:, None]
 
     def loss(parameters: Array) -> tuple[float, Array]:
         weights, offsets = parameters[:n_learners], parameters[n_learners:]

@@ -10,6 +10,9 @@ _MOST_DISCRETE_VALUES = 20
 _BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
 _SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
 _BY_CHANCE_IF_DISCRETE = 1e-6
+# Set on the software-defect tables of benchmarks/real_tables.py, whose small modules repeat.
+_CLEAR_DISSENT, _DISPUTED = 3, 0.05  # rows; a share of the repeated rows
+_MOST_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
 _NOTABLE_SHARE = 0.05  # of a class
 _EXCESS_FACTOR, _EXCESS_ROWS = (
     3,
@@ -20,6 +23,7 @@ _EXCESS_FACTOR, _EXCESS_ROWS = (
 @dataclass(frozen=True)
 class Repeats:
     copies: Array  # for each row, the first of its copies, which may be itself
+    lookalikes: Array  # the same for repeats that arose by themselves, which are ordinary rows
     is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
 
 
@@ -33,16 +37,17 @@ def find_repeats(x: Array, is_nominal: Array, y: Array) -> Repeats:
     n = len(x)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
-        return Repeats(np.arange(n), np.zeros(n, bool))
+        return Repeats(np.arange(n), np.arange(n), np.zeros(n, bool))
 
     distinct, continuous = x[first], np.zeros(x.shape[1], bool)
-    twins = np.full(len(first), float(n))
+    twins, has_own_value = np.full(len(first), float(n)), np.zeros(len(first), bool)
     for j, column in enumerate(distinct.T):
         values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         values = values[~np.isnan(values)]
         continuous[j] = not is_nominal[j] and len(values) > _MOST_DISCRETE_VALUES
         if continuous[j]:
             twins *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
+            has_own_value |= counts[codes] == 1
         else:
             twins *= (counts / len(first))[codes]
     has_continuous = (np.abs(distinct[:, continuous]) > 0).any(axis=1)
@@ -57,9 +62,34 @@ def find_repeats(x: Array, is_nominal: Array, y: Array) -> Repeats:
         # rows that differ elsewhere have the very same continuous values.
         _, alike, n_alike = _distinct_rows(distinct[:, continuous])
         is_copy &= n_alike[alike] == 1
+    is_natural = is_copy & _are_natural(is_copy & ~has_own_value, which, y)
+    is_copy &= ~is_natural
     unlikely = ~has_continuous & (twins < _BY_CHANCE_IF_DISCRETE) & (times > 1)
     is_later = first[which] != np.arange(n)
-    return Repeats(np.where(is_copy[which], first[which], np.arange(n)), unlikely[which] & is_later)
+    return Repeats(
+        copies=np.where(is_copy[which], first[which], np.arange(n)),
+        lookalikes=np.where(is_natural[which], first[which], np.arange(n)),
+        is_unlikely=unlikely[which] & is_later,
+    )
+
+
+def _are_natural(suspects: Array, which: Array, y: Array) -> Array:
+    """The distinct rows whose repeats are many cases that look the same, and not copies of one.
+
+    Copying never changes a label, so repeats that disagree on it arose by themselves. ``suspects``
+    are repeats made only of values that other rows have too, which are judged together.
+    """
+    counts = np.zeros((len(suspects), y.max() + 1), np.intp)
+    np.add.at(counts, (which, y), 1)
+    dissent = counts.sum(axis=1) - counts.max(axis=1)
+    is_natural = dissent >= _CLEAR_DISSENT
+    if counts[is_natural].sum() > _MOST_NATURAL * len(y):  # Then they are subjects, seen often.
+        is_natural[:] = False
+    repeated_share = (counts > 1).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
+    is_disputed = (dissent[suspects] > 0).sum() >= max(_CLEAR_DISSENT, _DISPUTED * suspects.sum())
+    if is_disputed and repeated_share.max() < _MOST_NATURAL:
+        is_natural |= suspects
+    return np.asarray(is_natural)
 
 
 def _is_notable(repeated: Array, y: Array) -> bool:

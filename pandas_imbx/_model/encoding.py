@@ -1,18 +1,23 @@
-"""Encodes features so that units, tails, gaps and levels stop mattering."""
+"""Encodes features so that units, tails, gaps and levels stop mattering. No label is used."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pandas_imbx._model.class_shares import by_class_share
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import Split
 from pandas_imbx._typing import Array
 
-_MOST_INDICATORS = 16  # A column with more levels is encoded by the class shares of each.
+MOST_INDICATORS = 16  # A column with more levels is encoded by the class shares of each.
+_MOST_SOURCES = 3
 _NORMAL_90_RANGE = 3.3  # A normal distribution's 5% to 95% range, in standard deviations.
 _TAIL_START, _TAIL_END = 4, 8  # In standard deviations: compressed from the first, cut at the last.
+
+
+class Column(NamedTuple):
+    score: Array
+    value: Array
+    features: tuple[int, ...]  # that it is made from
 
 
 @dataclass(frozen=True)
@@ -21,44 +26,58 @@ class Design:
 
     scores: Array  # normal scores, which only know the order of the values
     values: Array  # the values with their tails pulled in, which keep gaps and linearity
-    owner: Array  # the feature that each column comes from
-    many_levels: dict[int, Array]  # codes of the nominal features not yet among the columns
+    sources: Array  # (columns, 3): the features that each is made from, repeated to fill
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], n_rows: int) -> "Design":
+        shape = (len(columns), n_rows)
+        sources = [(column.features * _MOST_SOURCES)[:_MOST_SOURCES] for column in columns]
+        return cls(
+            np.array([column.score for column in columns], np.float32).reshape(shape).T,
+            np.array([column.value for column in columns], np.float32).reshape(shape).T,
+            np.array(sources, np.intp).reshape(-1, _MOST_SOURCES),
+        )
 
     @property
-    def n_features(self) -> int:
-        return max([*self.owner.tolist(), *self.many_levels]) + 1
+    def owner(self) -> Array:
+        """The first feature that each column is made from."""
+        return self.sources[:, 0]
 
-    def with_class_shares(self, rows: Rows, train: Array, inner: Sequence[Split]) -> "Design":
-        """The design with every feature encoded, from the labels of the training rows alone."""
-        if not self.many_levels:
+    def take(self, columns: Array) -> "Design":
+        return Design(self.scores[:, columns], self.values[:, columns], self.sources[columns])
+
+    def extended(self, columns: Sequence[Column]) -> "Design":
+        if not columns:
             return self
-        encoded = [by_class_share(c, rows, train, inner) for c in self.many_levels.values()]
-        owners = np.repeat(list(self.many_levels), encoded[0].shape[1])
-        scores, values = np.hstack([self.scores, *encoded]), np.hstack([self.values, *encoded])
-        return Design(scores, values, np.concatenate([self.owner, owners]), {})
+        more = Design.of(columns, len(self.scores))
+        return Design(
+            np.vstack([self.scores.T, more.scores.T]).T,
+            np.vstack([self.values.T, more.values.T]).T,
+            np.vstack([self.sources, more.sources]),
+        )
+
+
+def block(view: Array, rows: Array, columns: Array) -> Array:
+    """Some rows of some columns. A view is stored by column, so this order copies least."""
+    return np.asarray(view.T[columns].take(rows, axis=1).T)
 
 
 def build_design(x: Array, is_nominal: Array) -> Design:
-    """Encode whatever needs no label. Nominal columns hold codes, with -1 for missing."""
-    scores, values, owner, many_levels = [], [], [], {}
+    """Nominal columns hold codes, with -1 for missing. Those of many levels give their sizes."""
+    columns = []
     for feature, column in enumerate(x.T):
-        if is_nominal[feature] and column.max() >= _MOST_INDICATORS:
-            many_levels[feature] = column.astype(np.intp) + 1
-            continue
-        for score, value in _nominal(column) if is_nominal[feature] else _numeric(column):
-            scores.append(score)
-            values.append(value)
-            owner.append(feature)
-    return Design(
-        _as_matrix(scores, len(x)),
-        _as_matrix(values, len(x)),
-        np.array(owner, np.intp),
-        many_levels,
-    )
+        if not is_nominal[feature]:
+            encoded = encode_numbers(column)
+        elif column.max() < MOST_INDICATORS:
+            encoded = _indicators(column)
+        else:
+            encoded = encode_numbers(level_sizes(column.astype(np.intp) + 1))
+        columns += [Column(score, value, (feature,)) for score, value in encoded]
+    return Design.of(columns, len(x))
 
 
-def _as_matrix(columns: list[Array], n_rows: int) -> Array:
-    return np.array(columns, np.float32).reshape(len(columns), n_rows).T.copy()
+def level_sizes(codes: Array) -> Array:
+    return np.asarray(np.log(np.bincount(codes)[codes]))
 
 
 def _indicator(flag: Array) -> tuple[Array, Array]:
@@ -66,13 +85,14 @@ def _indicator(flag: Array) -> tuple[Array, Array]:
     return centred, centred
 
 
-def _nominal(codes: Array) -> Iterator[tuple[Array, Array]]:
-    levels = np.unique(codes)
+def _indicators(codes: Array) -> Iterator[tuple[Array, Array]]:
+    levels = np.flatnonzero(np.bincount(codes.astype(np.intp) + 1)) - 1
     for level in levels[1:] if len(levels) == 2 else levels:
         yield _indicator(codes == level)
 
 
-def _numeric(column: Array) -> Iterator[tuple[Array, Array]]:
+def encode_numbers(column: Array) -> Iterator[tuple[Array, Array]]:
+    """A flag for the gaps if there are any, and then the numbers if they vary."""
     from scipy.special import ndtri
 
     present = ~np.isnan(column)

@@ -1,119 +1,139 @@
-"""A few quick learners that fail differently. Each gives (test rows, classes) on a logit scale.
+"""A few quick learners that fail differently.
 
-Their settings were chosen on benchmarks/accuracy.py.
+Each gives (test rows, classes) on a logit scale, less the log shares of the classes that it saw.
+Splits differ in those shares, which the blend must not take for signal. The settings were chosen
+on the tuning part of benchmarks/accuracy.py and on benchmarks/real_accuracy.py.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from pandas_imbx._model.encoding import Design
+from pandas_imbx._model.encoding import Design, block
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.screening import Screen, screen
+from pandas_imbx._model.screening import Screen
 from pandas_imbx._model.splits import Split, inner_splits
+from pandas_imbx._model.structure import Encoded, find_structure
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
 
 # Predicting is far cheaper than fitting, and the false alarms that decide kappa for a rare class
-# need many rows to be seen. So every row is predicted, but a fit sees at most this many, or a
-# quarter of a larger sample.
-_FIT_ROWS = 16_000
-_MOST_LINEAR_COLUMNS, _MOST_NONLINEAR_COLUMNS = 256, 64
-_MANY_ROWS = 2_000  # From here on, deeper and greedier trees pay.
-_MOST_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
+# need many rows to be seen. So every row is predicted, but a fit sees at most so many.
+_LINEAR_ROWS, _BOOSTED_ROWS, _TREE_ROWS = 8_000, 20_000, 2_500
+_LINEAR_COLUMNS, _KERNEL_COLUMNS, _TREE_COLUMNS = 256, 64, 40
+_BOOSTED_CELLS, _FEWEST_BOOSTED_COLUMNS = 480_000, 32
 _LIGHT_RIDGE, _MODERATE_RIDGE, _HEAVY_RIDGE_PER_ROW = 0.1, 3.3, 0.25
-_LANDMARKS = 150
-_FOREST_ROWS, _FEWEST_TREES, _MOST_TREES = 240_000, 30, 80  # rows summed over the trees
-_FEWEST_FOREST_COLUMNS = 16
+_LANDMARKS, _KERNEL_GAMMA = 150, 0.5  # Gamma is over the columns' total variance.
+_WIDE_TREES, _WIDE_TREE_ROWS = (24, 80), 320_000
+_FEWEST_FOREST_COLUMNS, _SHARE_TRIED = 12, 0.35
+_FOCUSED_TREES, _FOCUSED_COLUMNS, _FOCUSED_LEAF = 24, 10, 4
 _VOTE_FLOOR_SHARE, _VOTE_FLOOR_RANGE = 0.1, (0.005, 0.02)  # No vote is not a probability of 0.
-_FEWEST_TO_STOP_EARLY = 100  # rows of the rarest class
-_SMALL_BOOSTING = {"learning_rate": 0.2, "max_leaf_nodes": 12, "early_stopping": False}
-_LARGE_BOOSTING = {"learning_rate": 0.25, "max_leaf_nodes": 40, "early_stopping": True}
-_SMALL_ROUNDS, _SMALL_TREES, _LARGE_ROUNDS, _LARGE_TREES = 40, 200, 150, 300
+_SHALLOW = {"max_leaf_nodes": 8, "learning_rate": 0.13, "max_iter": 90, "max_features": 0.4}
+_DEEP = {"max_leaf_nodes": 40, "learning_rate": 0.25, "max_iter": 80, "max_features": 0.7}
+_MOST_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
+_ROWS_TO_STOP_EARLY, _RARE_ROWS_TO_STOP_EARLY = 3_000, 500  # A tenth of them must tell when.
+_STILL_LEARNING = 0.05  # the share of the loss that the last third of the rounds took away
+_BINS_PER_UNIT = 16  # Rounded normal scores spare the booster its search for quantiles.
 
 
 @dataclass(frozen=True)
-class _Task:
+class Task:
     """One split, encoded and screened on its training rows."""
 
     design: Design
     screened: Screen
-    fit: Array
-    test: Array
-    y: Array  # of the rows in fit
+    rows: Rows
+    split: Split
     seed: int
 
-    @property
-    def log_shares(self) -> Array:
-        return np.asarray(np.log(np.bincount(self.y) / len(self.y)))
+    def thinned(self, most: int) -> tuple[Array, Array]:
+        fit = self.rows.thin(self.split.train, most, np.random.default_rng(self.seed))
+        return fit, self.rows.y[fit]
 
-    def both(self, view: Array, columns: Array) -> tuple[Array, Array]:
-        return view[np.ix_(self.fit, columns)], view[np.ix_(self.test, columns)]
+    def sides(self, view: Array, fit: Array, columns: Array) -> tuple[Array, Array]:
+        return block(view, fit, columns), block(view, self.split.test, columns)
 
 
-def learner_scores(
-    design: Design, rows: Rows, splits: Sequence[Split], rng: np.random.Generator, run: Runner
-) -> Array:
-    """(learners, rows, classes); 0 for the rows that no split tests."""
-    boosted = [_boosting] if rows.n_classes <= _MOST_BOOSTED_CLASSES else []
-    learners: list[Callable[[_Task], Array]] = [
-        *boosted,
-        _forest,
-        partial(_kernel, screened=False),
-        partial(_kernel, screened=True),
-        _many_weak,
-        _linear,
-        _few_strong,
-    ]
+Learner = Callable[[Task], Array]
+
+
+def prepare_tasks(
+    encoded: Encoded, rows: Rows, splits: Sequence[Split], rng: np.random.Generator, run: Runner
+) -> list[Task]:
+    def prepare(split: Split, rng: np.random.Generator) -> Task:
+        split = Split(rows.typical(split.train), split.test)
+        structure = find_structure(encoded, rows, split, inner_splits(rows, split.train, rng), rng)
+        return Task(structure.design, structure.screened, rows, split, int(rng.integers(2**31)))
+
     streams = zip(splits, rng.spawn(len(splits)), strict=True)
-    tasks = run([partial(_prepare, design, rows, split, stream) for split, stream in streams])
+    return run([partial(prepare, split, stream) for split, stream in streams])
+
+
+def all_learners(n_classes: int) -> list[Learner]:
+    learners: list[Learner] = [
+        _wide_forest,
+        _focused_forest,
+        _kernel,
+        _few_strong,
+        _linear,
+        _many_weak,
+    ]
+    return [_boosting, *learners] if n_classes <= _MOST_BOOSTED_CLASSES else learners
+
+
+def learner_scores(tasks: Sequence[Task], learners: Sequence[Learner], run: Runner) -> Array:
+    """(learners, rows, classes); 0 for the rows that no task tests."""
     # scikit-learn's input checks swap the warning filters, so boosting keeps to one thread.
-    fits = [partial(learner, task) for learner in learners for task in tasks]
-    outcomes = iter(run(fits, n_here=len(boosted) * len(tasks)))
+    n_here = len(tasks) if learners[0] is _boosting else 0
+    outcomes = iter(run([partial(learn, task) for learn in learners for task in tasks], n_here))
+    rows = tasks[0].rows
     scores = np.zeros((len(learners), len(rows), rows.n_classes), np.float32)
     for of_learner in scores:
         for task in tasks:
-            # Splits differ in their class shares, which the blend must not take for signal.
-            of_learner[task.test] = next(outcomes) - task.log_shares
+            of_learner[task.split.test] = next(outcomes)
     return scores
 
 
-def _prepare(design: Design, rows: Rows, split: Split, rng: np.random.Generator) -> _Task:
-    design = design.with_class_shares(rows, split.train, inner_splits(rows, split.train, rng))
-    fit = rows.thin(split.train, max(_FIT_ROWS, len(rows) // 4), rng)
-    screened = screen(design, fit, rows.y[fit], rows.n_classes)
-    return _Task(design, screened, fit, split.test, rows.y[fit], int(rng.integers(2**31)))
+def _log_shares(y: Array) -> Array:
+    return np.asarray(np.log(np.bincount(y) / len(y)))
 
 
-def _many_weak(task: _Task) -> Array:
+def _logistic(seen: Array, y: Array, unseen: Array, ridge: float) -> Array:
+    return np.asarray(fit_logistic(seen, y, ridge).logits(unseen) - _log_shares(y))
+
+
+def _many_weak(task: Task) -> Array:
     """Shrunk nearly to the difference of the class means, which few rare rows can still fix."""
-    seen, unseen = task.design.scores[task.fit], task.design.scores[task.test]
-    balanced = 1 / np.bincount(task.y)[task.y]
-    model = fit_logistic(seen, task.y, _HEAVY_RIDGE_PER_ROW * len(seen), balanced)
-    return np.asarray(model.logits(unseen) + task.log_shares)
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = task.sides(task.design.scores, fit, task.screened.ranking)
+    balanced = 1 / np.bincount(y)[y]
+    return fit_logistic(seen, y, _HEAVY_RIDGE_PER_ROW * len(seen), balanced).logits(unseen)
 
 
-def _linear(task: _Task) -> Array:
+def _linear(task: Task) -> Array:
     """Hardly shrunk, to find signal in small differences between correlated columns."""
-    seen, unseen = task.both(task.design.values, task.screened.ranking[:_MOST_LINEAR_COLUMNS])
-    return fit_logistic(seen, task.y, _LIGHT_RIDGE).logits(unseen)
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = task.sides(task.design.values, fit, task.screened.ranking[:_LINEAR_COLUMNS])
+    return _logistic(seen, y, unseen, _LIGHT_RIDGE)
 
 
-def _few_strong(task: _Task) -> Array:
+def _few_strong(task: Task) -> Array:
     """Only the screened columns, squares and products, so useless columns cost nothing."""
-    seen, unseen = (task.screened.terms(task.design, part) for part in (task.fit, task.test))
-    return fit_logistic(seen, task.y, _MODERATE_RIDGE).logits(unseen)
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = (task.screened.terms(task.design, side) for side in (fit, task.split.test))
+    return _logistic(seen, y, unseen, _MODERATE_RIDGE)
 
 
-def _kernel(task: _Task, screened: bool) -> Array:
+def _kernel(task: Task) -> Array:
     """Nystroem's features (Williams and Seeger 2001). scikit-learn's cannot run on our threads."""
-    columns = task.screened.relevant if screened else task.screened.ranking
-    seen, unseen = task.both(task.design.values, columns[:_MOST_NONLINEAR_COLUMNS])
-    gamma = (1 if screened else 0.5) / max(float(seen.var(axis=0).sum()), 1e-3)
-    landmarks = np.random.default_rng(task.seed).permutation(seen)[:_LANDMARKS]
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = task.sides(task.design.values, fit, task.screened.ranking[:_KERNEL_COLUMNS])
+    gamma = _KERNEL_GAMMA / max(float(seen.var(axis=0).sum()), 1e-3)
+    landmarks = seen[np.random.default_rng(task.seed).permutation(len(seen))[:_LANDMARKS]]
 
     def similarity(x: Array) -> Array:
         squares = (x**2).sum(axis=1)[:, None] - 2 * x @ landmarks.T + (landmarks**2).sum(axis=1)
@@ -122,47 +142,77 @@ def _kernel(task: _Task, screened: bool) -> Array:
     sizes, axes = np.linalg.eigh(similarity(landmarks).astype(float))
     above_rounding = sizes > 1e-4
     whiten = (axes[:, above_rounding] / np.sqrt(sizes[above_rounding])).astype(np.float32)
-    model = fit_logistic(similarity(seen) @ whiten, task.y, _LIGHT_RIDGE)
-    return model.logits(similarity(unseen) @ whiten)
+    return _logistic(similarity(seen) @ whiten, y, similarity(unseen) @ whiten, _LIGHT_RIDGE)
 
 
-def _forest(task: _Task) -> Array:
-    """Extra trees, one by one: unlike the ensemble class, a tree can skip its input checks."""
+def _wide_forest(task: Task) -> Array:
+    """Grown out in full, so it acts like nearest neighbours."""
+    width = np.clip(2 * len(task.screened.relevant), _FEWEST_FOREST_COLUMNS, _TREE_COLUMNS)
+    columns = task.screened.ranking[:width]
+    # A large table is the booster's, and the forest's share of its rows is small.
+    n_trees = int(np.clip(_WIDE_TREE_ROWS // len(task.split.train), *_WIDE_TREES))
+    tried = int(np.ceil(_SHARE_TRIED * len(columns)))
+    return _forest(task, columns, n_trees, max_features=tried)
+
+
+def _focused_forest(task: Task) -> Array:
+    """Only the strongest columns, so that noise does not blur a sharp boundary."""
+    columns = task.screened.relevant[:_FOCUSED_COLUMNS]
+    return _forest(task, columns, _FOCUSED_TREES, min_samples_leaf=_FOCUSED_LEAF)
+
+
+def _forest(task: Task, columns: Array, n_trees: int, **settings: int) -> Array:
+    """Extra trees, each on rows of its own. A lone tree, unlike a forest, can skip input checks."""
     from sklearn.tree import ExtraTreeRegressor
 
-    width = np.clip(
-        2 * len(task.screened.relevant), _FEWEST_FOREST_COLUMNS, _MOST_NONLINEAR_COLUMNS
-    )
-    seen, unseen = task.both(task.design.values, task.screened.ranking[:width])
-    n_trees = int(np.clip(_FOREST_ROWS // len(seen), _FEWEST_TREES, _MOST_TREES))
-    tried = 0.5 if len(seen) >= _MANY_ROWS else "sqrt"
-    one_hot = np.eye(task.y.max() + 1)[task.y]  # Its squared error is the Gini impurity.
+    rows, rng = task.rows, np.random.default_rng(task.seed)
+    x = np.ascontiguousarray(task.design.values[:, columns])
+    unseen = x[task.split.test]
+    # The squared error of these is the Gini impurity. The first class follows from the others.
+    one_hot = rows.one_hot()[:, 1:] if rows.n_classes == 2 else rows.one_hot()
     state, votes = np.random.RandomState(task.seed), np.zeros((len(unseen), one_hot.shape[1]))
     for _ in range(n_trees):
-        tree = ExtraTreeRegressor(max_features=tried, random_state=state)
-        votes += tree.fit(seen, one_hot, check_input=False).predict(unseen, check_input=False)
-    floor = np.clip(_VOTE_FLOOR_SHARE * one_hot.mean(axis=0), *_VOTE_FLOOR_RANGE)
-    return np.asarray(np.log(votes / n_trees + floor))
+        fit = rows.thin(task.split.train, _TREE_ROWS, rng)
+        tree = ExtraTreeRegressor(random_state=state, **settings)
+        tree.fit(x[fit], one_hot[fit], check_input=False)
+        votes += tree.predict(unseen, check_input=False).reshape(votes.shape) / n_trees
+    if rows.n_classes == 2:
+        votes = np.hstack([1 - votes, votes])
+    shares = np.bincount(rows.y[fit]) / len(fit)
+    floor = np.clip(_VOTE_FLOOR_SHARE * shares, *_VOTE_FLOOR_RANGE)
+    return np.asarray(np.log((votes + floor) / shares))
 
 
-def _boosting(task: _Task) -> Array:
-    """Small and fixed on few rows; on many, it grows for as long as that helps."""
+def _boosting(task: Task) -> Array:
+    """Shallow trees, and deep ones if those were still learning when their rounds ran out."""
+    fit, y = task.thinned(_BOOSTED_ROWS)
+    width = max(_BOOSTED_CELLS // max(len(fit), _ROWS_TO_STOP_EARLY), _FEWEST_BOOSTED_COLUMNS)
+    sides = task.sides(task.design.scores, fit, task.screened.ranking[:width])
+    seen, unseen = (np.round(side * _BINS_PER_UNIT) for side in sides)
+    model = _boosted(seen, y, task.seed, **_SHALLOW)
+    losses = -model.validation_score_
+    if len(losses) and losses[-1] < (1 - _STILL_LEARNING) * losses[2 * len(losses) // 3]:
+        deep = _boosted(seen, y, task.seed, **_DEEP)
+        model = deep if -deep.validation_score_[-1] < losses[-1] else model
+    scores = model.decision_function(unseen)
+    by_class = scores if scores.ndim == 2 else np.outer(scores, [-0.5, 0.5])
+    return np.asarray(by_class - _log_shares(y))
+
+
+def _boosted(x: Array, y: Array, seed: int, max_iter: float, **settings: float) -> Any:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    sizes = np.bincount(task.y)
-    trees_per_round = 1 if len(sizes) == 2 else len(sizes)
-    if len(task.y) >= _MANY_ROWS and sizes.min() >= _FEWEST_TO_STOP_EARLY:
-        settings, rounds = _LARGE_BOOSTING, min(_LARGE_ROUNDS, _LARGE_TREES // trees_per_round)
-    else:
-        settings, rounds = _SMALL_BOOSTING, min(_SMALL_ROUNDS, _SMALL_TREES // trees_per_round)
+    sizes = np.bincount(y)
+    can_stop = len(y) >= _ROWS_TO_STOP_EARLY and sizes.min() >= _RARE_ROWS_TO_STOP_EARLY
+    # More classes get fewer, longer steps, so that the trees grow only as the root of their number.
+    stride = 1 if len(sizes) == 2 else np.sqrt(len(sizes))
+    settings["learning_rate"] *= np.sqrt(stride)
     model = HistGradientBoostingClassifier(
-        max_iter=rounds,
-        min_samples_leaf=10,
-        l2_regularization=1,
-        n_iter_no_change=15,
-        random_state=task.seed,
+        max_iter=int(max_iter / stride),
+        min_samples_leaf=int(np.clip(len(y) // 40, 2, 20)),
+        l2_regularization=3,
+        early_stopping=bool(can_stop),
+        random_state=seed,
         **settings,
     )
-    seen, unseen = task.both(task.design.scores, task.screened.ranking[:_MOST_NONLINEAR_COLUMNS])
-    scores = model.fit(seen, task.y).decision_function(unseen)
-    return np.asarray(scores if scores.ndim == 2 else np.outer(scores, [-0.5, 0.5]))
+    return model.fit(x, y)

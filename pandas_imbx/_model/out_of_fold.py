@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from pandas_imbx._model.blend import fit_blend
-from pandas_imbx._model.encoding import Design
-from pandas_imbx._model.learners import learner_scores
+from pandas_imbx._model.learners import all_learners, learner_scores, prepare_tasks
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.splits import Scheme, Split
+from pandas_imbx._model.structure import Encoded
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
 
@@ -39,29 +39,32 @@ class OutOfFold(Predicted):
 
 
 def out_of_fold(
-    design: Design,
-    rows: Rows,
-    scheme: Scheme,
-    rng: np.random.Generator,
-    run: Runner,
+    encoded: Encoded, rows: Rows, scheme: Scheme, rng: np.random.Generator, run: Runner
 ) -> OutOfFold:
-    """Class probabilities for the test rows of the splits.
+    """Class probabilities for the test rows of the scheme's splits."""
+    learning, blending = rng.spawn(2)
+    tasks = prepare_tasks(encoded, rows, scheme.warm_up + scheme.splits, learning, run)
+    scores = learner_scores(tasks, all_learners(rows.n_classes), run)
+    return blend_scores(scores, rows, scheme, blending, run)
 
-    A split's blend is fitted on those of its training rows that some other split has tested.
+
+def blend_scores(
+    scores: Array, rows: Rows, scheme: Scheme, rng: np.random.Generator, run: Runner
+) -> OutOfFold:
+    """A split's blend is fitted on those of its training rows that some other split has tested.
+
     Where there would be none, the warm-up splits provide them; their rows are not scored.
     """
-    splits, every = scheme.splits, scheme.warm_up + scheme.splits
-    learning, blending = rng.spawn(2)
-    scores = learner_scores(design, rows, every, learning, run)
-    tested = np.concatenate([split.test for split in every])
+    splits = scheme.splits
+    tested = np.concatenate([split.test for split in scheme.warm_up + splits])
 
     def blended(split: Split, rng: np.random.Generator) -> tuple[Predicted, Array]:
-        known = np.intersect1d(split.train, tested)
+        known = split.train[np.isin(split.train, tested)]
         blend = fit_blend(scores[:, known], rows.take(known), rng)
         seen, unseen = (blend.probabilities(scores[:, part]) for part in (known, split.test))
         return Predicted(**vars(rows.take(known)), probabilities=seen), unseen
 
-    streams = zip(splits, blending.spawn(len(splits)), strict=True)
+    streams = zip(splits, rng.spawn(len(splits)), strict=True)
     outcomes = run([partial(blended, split, stream) for split, stream in streams])
     return OutOfFold(
         **vars(rows.take(scheme.scored)),

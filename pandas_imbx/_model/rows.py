@@ -22,6 +22,7 @@ class Rows:
     times: Array | None = None
     spells: Array | None = None  # stretches of time, within which rows may err together
     is_train: Array | None = None  # given by the user as a training row
+    is_extra: Array | None = None  # drawn for being hard, so it is scored but not learned from
 
     def __len__(self) -> int:
         return len(self.y)
@@ -43,6 +44,10 @@ class Rows:
         occurs = np.zeros((self.n_classes, self.units.max(initial=0) + 1), bool)
         occurs[self.y, self.units] = True
         return np.asarray(np.count_nonzero(occurs, axis=1))
+
+    def typical(self, chosen: Array) -> Array:
+        """Those of the chosen rows that were drawn at random from their class."""
+        return chosen if self.is_extra is None else chosen[~self.is_extra[chosen]]
 
     def thin(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:
         """At most so many of the chosen rows, with rare classes kept whole where they can be."""

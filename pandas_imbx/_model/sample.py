@@ -1,6 +1,7 @@
 """Turns drawn rows into the arrays that the kappa estimates work on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._model.copies import Repeats, find_repeats
-from pandas_imbx._model.encoding import Design, build_design
+from pandas_imbx._model.levels import Unsampled
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.splits import in_spells
+from pandas_imbx._model.structure import Encoded
 from pandas_imbx._typing import Array
 
 # Rows close in time err together, so intervals are also taken over this many stretches of time.
@@ -24,6 +26,7 @@ _N_SPELLS = 40
 class Features:
     x: Array  # (rows, features); levels are codes, with -1 for missing
     names: list[Any]
+    places: Array  # among the table's candidates
     is_nominal: Array
     is_date: Array
 
@@ -33,22 +36,33 @@ class Sample:
     """``rows`` are what is learned from: the drawn rows, with one standing in for its copies."""
 
     features: Features
-    design: Design
     rows: Rows
     drawn: Rows
     stand_in: Array  # for each drawn row, its place in rows
     repeats: Repeats  # among the drawn rows
     n_ungrouped: int
+    unsampled: dict[int, Unsampled] = field(default_factory=dict)
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        return Encoded.of(self.features.x, self.features.is_nominal, self.unsampled)
 
 
-@np.errstate(over="ignore", under="ignore")  # Extreme values are clipped, and tiny chances are 0.
+@np.errstate(over="ignore", under="ignore")  # Tiny chances of a repeat are 0.
 def build_sample(
-    drawn: Drawn, class_sizes: Array, columns: Columns, train: Drawn | None = None
+    drawn: Drawn,
+    class_sizes: Array,
+    columns: Columns,
+    *,
+    train: Drawn | None = None,
+    chances: Array | None = None,
+    is_extra: Array | None = None,
 ) -> Sample:
+    """``chances`` are those of being drawn, where they differ within a class."""
     frames = [drawn] if train is None else [train, drawn]
 
-    def joined(field: str) -> Array:
-        return np.concatenate([getattr(frame, field) for frame in frames])
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(frame, name) for frame in frames])
 
     features = _varying_columns(joined("numeric"), joined("nominal"), columns)
     y, n_classes = joined("y").astype(np.intp), len(class_sizes)
@@ -59,13 +73,14 @@ def build_sample(
     rows = Rows(
         y=y,
         # The training frame is weighted to this frame's class shares too.
-        weights=np.concatenate([_weights(frame.y, class_sizes) for frame in frames]),
+        weights=np.concatenate([_weights(frame.y, class_sizes, chances) for frame in frames]),
         # A model had the benefit of any copies between its two frames, and so do the learners.
         units=link_units(repeats.copies if train is None else each, groups),
         positions=joined("positions"),
         n_classes=n_classes,
         times=joined("times") if has_times else None,
         is_train=None if train is None else each < len(train.y),
+        is_extra=is_extra,
     )
     if rows.times is not None:
         rows = in_spells(rows, _N_SPELLS)
@@ -78,7 +93,6 @@ def build_sample(
         features = replace(features, x=features.x[kept])
     return Sample(
         features=features,
-        design=build_design(features.x, features.is_nominal),
         rows=learned,
         drawn=rows,
         stand_in=stand_in,
@@ -87,8 +101,9 @@ def build_sample(
     )
 
 
-def _weights(y: Array, class_sizes: Array) -> Array:
-    return np.asarray(class_sizes[y] / np.bincount(y)[y])
+def _weights(y: Array, class_sizes: Array, chances: Array | None) -> Array:
+    inverse = np.ones(len(y)) if chances is None else 1 / chances
+    return np.asarray(inverse * class_sizes[y] / np.bincount(y, inverse)[y])
 
 
 def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> Features:
@@ -108,7 +123,7 @@ def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> Featur
         )
     places = places[varies]
     names = columns.names[places].tolist()
-    return Features(x[:, varies], names, is_nominal[varies], np.isin(places, columns.dates))
+    return Features(x[:, varies], names, places, is_nominal[varies], np.isin(places, columns.dates))
 
 
 def link_units(copies: Array, groups: Array) -> Array:
@@ -118,6 +133,7 @@ def link_units(copies: Array, groups: Array) -> Array:
 
     n, grouped = len(copies), groups >= 0
     edges = (copies[grouped].astype(np.int32), (n + groups[grouped]).astype(np.int32))
-    graph = coo_array((np.ones(grouped.sum()), edges), shape=(2 * n, 2 * n))
+    n_nodes = n + groups.max() + 1
+    graph = coo_array((np.ones(grouped.sum()), edges), shape=(n_nodes, n_nodes))
     components = connected_components(graph, directed=False)[1]
     return np.unique(components[copies], return_inverse=True)[1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.encoding import Design
+from pandas_imbx._model.encoding import Design, block
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.moments import membership
 
@@ -28,18 +28,23 @@ class Screen:
 
     def terms(self, design: Design, rows: Array) -> Array:
         """A basis in which the differences that were found are linear."""
-        values = design.values[np.ix_(rows, self.relevant)]
+        values = block(design.values, rows, self.relevant)
         place = np.zeros(len(self.ranking), np.intp)
         place[self.relevant] = np.arange(len(self.relevant))
         first, second = place[self.pairs.T]
         return np.hstack(
             [
-                design.scores[np.ix_(rows, self.shifted)],
+                block(design.scores, rows, self.shifted),
                 values,
                 values[:, place[self.curved]] ** 2 / 2,
                 values[:, first] * values[:, second],
             ]
         )
+
+    def plain_terms(self, design: Design, rows: Array, most: int) -> Array:
+        """The leading columns that show any signal, with the squares of the curved ones."""
+        curved = block(design.scores, rows, self.curved[:most])
+        return np.hstack([block(design.scores, rows, self.relevant[:most]), curved**2 / 2])
 
     @property
     def term_columns(self) -> Array:
@@ -51,14 +56,14 @@ class Screen:
 def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
     """Screen the design on some of its rows; ``y`` holds the labels of those rows."""
     blocks = [
-        _marginal(design.scores[rows, start : start + _BLOCK], y, n_classes)
+        _marginal(design.scores.T[start : start + _BLOCK].take(rows, axis=1).T, y, n_classes)
         for start in range(0, len(design.owner), _BLOCK)
     ]
     shift, curve, shape = np.hstack(blocks)
     evidence = np.max([shift, curve - _SHAPE_HANDICAP, shape - _SHAPE_HANDICAP], axis=0)
     paired = np.argsort(-evidence, kind="stable")[:MOST_PAIRED_COLUMNS]
     first, second = np.triu_indices(len(paired), 1)
-    product = _products(design.scores[np.ix_(rows, paired)], y, n_classes)[first, second]
+    product = _products(block(design.scores, rows, paired), y, n_classes)[first, second]
     product[design.owner[paired[first]] == design.owner[paired[second]]] = -np.inf
     most_pairs = max(np.bincount(y).min() // 2, 1)  # two rare rows for each
     passed = _discoveries(product)[:most_pairs]

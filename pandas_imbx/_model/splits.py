@@ -92,7 +92,7 @@ def inner_splits(rows: Rows, train: Array, rng: np.random.Generator) -> list[Spl
     return splits
 
 
-def _time_cuts(times: Array, weights: Array, shares: Array) -> Array:
+def time_cuts(times: Array, weights: Array, shares: Array) -> Array:
     """The times that have about these shares of the rows before them. Ties are never parted."""
     distinct, which = np.unique(times, return_inverse=True)
     before = np.bincount(which, weights).cumsum()[:-1] / weights.sum()
@@ -104,7 +104,7 @@ def _time_cuts(times: Array, weights: Array, shares: Array) -> Array:
 def in_spells(rows: Rows, n_spells: int) -> Rows:
     """The rows, cut into stretches of time of about equal size."""
     assert rows.times is not None
-    cuts = _time_cuts(rows.times, rows.weights, np.arange(1, n_spells) / n_spells)
+    cuts = time_cuts(rows.times, rows.weights, np.arange(1, n_spells) / n_spells)
     return replace(rows, spells=np.searchsorted(cuts, rows.times, side="right"))
 
 
@@ -112,7 +112,7 @@ def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
     """The later half of these rows in steps, each trained on all that came before it."""
     assert rows.times is not None
     times = rows.times[members]
-    cuts = _time_cuts(times, rows.weights[members], np.linspace(0.5, 1, n_steps, endpoint=False))
+    cuts = time_cuts(times, rows.weights[members], np.linspace(0.5, 1, n_steps, endpoint=False))
     return [
         _apart(rows, members[times < start], members[(times >= start) & (times < end)])
         for start, end in pairwise([*cuts, np.inf])

@@ -56,6 +56,7 @@ class AttainableKappa(Result):
     curve: Curve | None = field(metadata=UNSTORED)
     doubts: tuple[Doubt, ...] = ()
     segments: pd.DataFrame | None = None
+    scores: pd.DataFrame | None = None
 
     def __float__(self) -> float:
         return self.kappa

@@ -33,7 +33,7 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
     kappa = cohen_kappa(matrix)
 
     low, high = score_interval(max(kappa, 0), counted.variance, counted.step, level)
-    high = max(high + unlearned_share(oof) * (1 - high), counted.kappa)
+    high = max(high + unlearned_share(oof, high) * (1 - high), counted.kappa)
     if not beats_chance(oof, kappa, counted.standard_error):
         kappa, low, mass = 0.0, 0.0, np.outer(oof.weights, oof.shares())
         matrix = confusion(mass, np.full(len(oof), oof.totals().argmax()))

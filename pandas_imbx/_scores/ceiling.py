@@ -6,15 +6,15 @@ from pandas_imbx._model.out_of_fold import Predicted
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.uncertainty import kappa_step, score_interval, variance_of_sum
 
-# What the learners miss shrinks with the root of the smallest class. Upper ends allow this much.
-# Both constants were set on benchmarks/accuracy.py.
-_UNLEARNED = 0.35
-_LEAST_MARGIN = 0.2
+# What the learners miss grows with the signal, and shrinks with the cube root of the smallest
+# class. benchmarks/allowances.py derives both constants.
+_UNLEARNED = 1.0
+_LEAST_MARGIN = 0.15
 
 
-def unlearned_share(rows: Rows) -> float:
-    """The share of the way to a perfect score that the learners may have left untravelled."""
-    return float(_UNLEARNED / np.sqrt(rows.units_per_class().min()))
+def unlearned_share(rows: Rows, kappa: float) -> float:
+    """The share of the way from this kappa to 1 that the learners may have left untravelled."""
+    return float(_UNLEARNED * kappa / np.cbrt(rows.units_per_class().min()))
 
 
 def ceiling(rows: Predicted, high: float, level: float) -> float:
@@ -27,7 +27,7 @@ def ceiling(rows: Predicted, high: float, level: float) -> float:
     losses /= rows.weights.sum() * (1 - shares @ shares)
     skill = max(1 - losses.sum(), 0)
     _, most_skill = score_interval(skill, variance_of_sum(losses, rows), kappa_step(rows), level)
-    most_skill += unlearned_share(rows) * high * (1 - most_skill)
+    most_skill += unlearned_share(rows, high) * high * (1 - most_skill)
     # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
     with_margin = high + _LEAST_MARGIN * high * (1 - high)
     return float(max(np.sqrt(most_skill), with_margin))

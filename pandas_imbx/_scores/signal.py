@@ -4,9 +4,9 @@ import numpy as np
 
 from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 
-# In standard errors. It is high because the blend has had several learners' luck to choose from.
-# Set on tables of pure noise in benchmarks/accuracy.py.
-_CLEAR_SIGNAL = 3.3
+# In standard errors. Two folds that look alike by luck each predict the other, which doubles the
+# variance, and the blend has several learners' luck to choose from. Checked by benchmarks/noise.py.
+_CLEAR_SIGNAL = 4.0
 _CLEAR_ON_NEW_ROWS = (
     2.33  # No luck carries over to rows that never train: this is one in a hundred.
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pandas_imbx._errors import DataError
+from pandas_imbx._options import HOLM
 from pandas_imbx._typing import Array
 
 MOST_HOMMEL_TESTS = 20_000  # Its time grows with the square of their number.
@@ -19,6 +20,9 @@ def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Ar
             f"The hommel correction takes at most {MOST_HOMMEL_TESTS:,} features, and there are "
             f"{tested.sum():,}. Use correction='simes-hochberg', which is nearly as powerful."
         )
+    if method.lower() in HOLM:
+        adjusted[tested] = _holm(pvalues[tested])
+        return adjusted <= alpha, adjusted
     from statsmodels.stats.multitest import multipletests
 
     # lfdr refuses p = 0, and several methods warn of a harmless log(0) at p = 1.
@@ -27,3 +31,10 @@ def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Ar
         reject[tested], adjusted[tested], _, _ = multipletests(family, alpha, method)
     adjusted[pvalues == 0] = 0
     return reject, adjusted
+
+
+def _holm(pvalues: Array) -> Array:
+    """Holm (1979). statsmodels gives the same, but runs the garbage collector on every call."""
+    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pandas_imbx._typing import Array
 
-_TILE_CELLS = 2**17  # A tile stays in the processor's cache.
+_TILE_CELLS = 2**18  # A tile stays in the processor's cache.
 _MOST_DENSE_CLASSES = 16
 _TINY = np.finfo(float).tiny
 
@@ -149,7 +149,8 @@ def _power_sums(
             d = bits.view(float)
             count -= members @ (~finite).astype(float)
             tile_squares = np.einsum("ij,ij->j", d, d)
-        total += members @ d
+        # A matrix product first repacks the tile, which costs more than reading it twice.
+        total += [member @ d for member in members] if n_classes == 2 else members @ d
         squares += tile_squares
         if skewness:
             cubes += np.einsum("ij,ij,ij->j", d, d, d)

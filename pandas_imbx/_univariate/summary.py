@@ -16,7 +16,7 @@ from pandas_imbx._typing import Array
 from pandas_imbx._univariate import moments
 
 # A panel is the most that one thread converts at a time: a small share of a large frame.
-_PANELS, _FEWEST_CELLS, _MOST_CELLS, _NARROWEST = 32, 2**18, 2**22, 16
+_PANELS, _FEWEST_CELLS, _MOST_CELLS, _NARROWEST = 32, 2**18, 2**22, 128
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
         return Summary(
             np.bincount(labels, minlength=n_classes),
             reduce(moments.Moments.merge, strips),
-            {c: _count_levels(part.nominal(c), rows, labels, n_classes) for c in columns.nominal},
+            {c: count_levels(part.nominal(c), rows, labels, n_classes) for c in columns.nominal},
         )
 
     return Keyed({key: summary(rows) for key, rows in segments.items()})
@@ -98,7 +98,7 @@ def _segments(part: Part) -> dict[tuple[Any, ...], RowChoice]:
     }
 
 
-def _count_levels(cells: Cells, rows: RowChoice, y: Array, n_classes: int) -> LevelCounts:
+def count_levels(cells: Cells, rows: RowChoice, y: Array, n_classes: int) -> LevelCounts:
     codes = cells.codes[rows].astype(np.intp) + 1
     present = np.arange(len(cells.levels) + 1)
     if len(codes) < len(cells.levels):  # A small segment should not pay for every level.
