@@ -23,7 +23,7 @@ from pandas_imbx._scores.attainable import best_kappa
 LEVEL, CEILING_HOLDS = 0.95, 0.985
 # On some problems neighbours miss so much that an interval to cover them would be of no use on the
 # rest. So the bound gets the allowances that hold most often within this mean width.
-WIDEST_BOUND = 0.185
+WIDEST_BOUND = 0.183
 
 
 def learn(name: str, prevalence: float, seed: int, rows: int) -> dict:
@@ -96,18 +96,18 @@ def derive(cases: list[dict]) -> None:
     print(f"_UNLEARNED = {unlearned}, _LEAST_MARGIN = {margin}")
     print("  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}".format(*rates))
 
-    # The hardest problems ask for more than suits the easy ones, so take the least that nearly does.
+    # The hardest problems ask for more than suits the rest, so take the least that nearly does.
     errors = {usual: bound_error(cases, usual) for usual in np.arange(0, 4.5, 0.5)}
     usual = min(usual for usual in errors if errors[usual] <= 1.1 * min(errors.values()))
     print(f"_USUAL_SHORTFALL = {usual}: mean error {bound_error(cases, usual):.3f}")
     options = []
-    for fixed in (0, 0.05, 0.1, 0.15):
+    for fixed in (0.05, 0.1, 0.15):
         small = least(
             np.arange(0, 10, 0.5),
             lambda s, f=fixed: bound_rates(cases, f, s + 0.5)[1] > WIDEST_BOUND,
         )
         options.append((*bound_rates(cases, fixed, small), fixed, small))
-    holds, width, fixed, small = max(options)
+    holds, width, fixed, small = min(options, key=lambda option: (-option[0], option[1]))
     print(f"_SHORTFALL = {fixed}, _SMALL_CLASS_SHORTFALL = {small}")
     print(f"  interval holds {holds:.1%}, width {width:.3f}")
 

@@ -12,6 +12,7 @@ from pandas_imbx._results.base import Doubt, Interval
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError, Failure
+from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.report import Report
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "ImbxWarning",
     "Interval",
     "KappaBound",
+    "LearningCurve",
     "Report",
 ]
 

@@ -1,13 +1,16 @@
 """The calls of ``df.imbx``: their signatures and docstrings."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
 from pandas_imbx._analyses import attainable, bound, comparison, imbalance
 from pandas_imbx._analyses.check import Limits, find_failures
+from pandas_imbx._analyses.importance import feature_importance, find_sets
+from pandas_imbx._analyses.learning_curve import learning_curve
 from pandas_imbx._analyses.report import build_report
 from pandas_imbx._analyses.study import study
+from pandas_imbx._analyses.suspects import suspect_labels
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._errors import ImbxError, warn
 from pandas_imbx._intake.step1_roles import mask
@@ -33,8 +36,19 @@ from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError
+from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.report import Report
-from pandas_imbx._typing import Array, Count, Distance, Names, OnFail, Probabilities, Seed, Vector
+from pandas_imbx._typing import (
+    Array,
+    Count,
+    Distance,
+    Names,
+    OnFail,
+    Probabilities,
+    Score,
+    Seed,
+    Vector,
+)
 from pandas_imbx._univariate import balance
 
 
@@ -386,6 +400,128 @@ class ImbxAccessor:
         source = self._source(roles)
         trained = None if train is None else _training_source(train, source, roles)
         return comparison.compare(study(source, estimation=estimation, train=trained), positive)
+
+    @with_shared_options
+    def learning_curve(
+        self,
+        target: Vector,
+        *,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        time: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> LearningCurve:
+        """Would more rows help? Refits on a ninth and a third of them, and extends the trend."""
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
+        )
+        return learning_curve(study(self._source(roles), estimation=estimation), positive)
+
+    @with_shared_options
+    def feature_importance(
+        self,
+        target: Vector,
+        *,
+        score: Score = "kappa",
+        sets: Mapping[Hashable, Names] | None = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        time: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> pd.DataFrame:
+        """What each feature scores alone, and what is lost when learners are refitted without it.
+
+        Features that stand in for each other all show no loss; put them in one set. The refits use
+        lighter learners than ``attainable_kappa``, and cover the 30 strongest features.
+
+        Parameters
+        ----------
+        score : {"kappa", "mcc", "f1", "balanced_accuracy", "roc_auc", "average_precision", ...}
+            Any row of ``AttainableKappa.scores``.
+        sets : dict of lists of labels, optional
+            Give a row for each named set of columns instead.
+
+        Returns
+        -------
+        DataFrame
+            ``alone``, ``loss``, and ``low`` and ``high`` for the loss, the largest loss first. A
+            positive loss means a worse score. It is NaN for a feature that was not refitted.
+        """
+        require_choice("score", score, Score)
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
+        )
+        source = self._source(roles)
+        places = None if sets is None else find_sets(source.candidates.names, sets)
+        return feature_importance(study(source, estimation=estimation), score, places, positive)
+
+    @with_shared_options
+    def suspect_labels(
+        self,
+        target: Vector,
+        *,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        groups: Vector = None,
+        time: Vector = None,
+        max_rows: int = MAX_ROWS,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        rng: Seed = RNG,
+        progress: bool | None = None,
+        positive: Hashable = None,
+    ) -> pd.DataFrame:
+        """The rows, ordered by how strongly their features argue against their label.
+
+        Where classes overlap, a right label can look just like a wrong one, and the rows of a rare
+        class look unlikely by nature. Check the first rows at their source before you change any.
+
+        Returns
+        -------
+        DataFrame
+            On the frame's index: ``label``, the ``likeliest`` class, and the out-of-fold
+            ``probability`` of the label. Above ``max_rows`` it covers a sample, and warns.
+        """
+        estimation = Estimation(
+            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
+        )
+        roles = Roles(
+            target=target,
+            features=features,
+            exclude=exclude,
+            include=include,
+            groups=groups,
+            time=time,
+        )
+        return suspect_labels(study(self._source(roles), estimation=estimation), positive)
 
     @with_shared_options
     def report(

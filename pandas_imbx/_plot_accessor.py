@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from pandas_imbx._analyses import attainable, bound, imbalance
 from pandas_imbx._analyses.model_outputs import model_outputs
 from pandas_imbx._analyses.study import Study, study
-from pandas_imbx._display import plots
+from pandas_imbx._display import plots, result_plots
+from pandas_imbx._display.canvas import require_matplotlib
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._intake.table import Source
 from pandas_imbx._options import (
@@ -38,7 +39,7 @@ class PlotAccessor:
     def _read(
         self, roles: Roles, *, testing: Testing | None = None, estimation: Estimation | None = None
     ) -> Study:
-        plots.require_matplotlib()  # before the slow part
+        require_matplotlib()  # before the slow part
         table = study(self._source(roles), testing=testing, estimation=estimation)
         if estimation:
             table.warn_of_doubts()
@@ -109,7 +110,7 @@ class PlotAccessor:
         if predicted is not None:
             outputs = model_outputs(table, confidence_level)
             model = outputs.kappa, outputs.ci
-        return plots.kappa(bound.kappa_bound(table, Neighbours()), model, ax)
+        return result_plots.kappa(bound.kappa_bound(table, Neighbours()), ax, model=model)
 
     @with_shared_options
     def prevalence(
@@ -145,4 +146,4 @@ class PlotAccessor:
         )
         if len(table.classes) > 2:
             raise needs_two_classes(len(table.classes))
-        return plots.prevalence(attainable.attainable_kappa(table, positive), ax)
+        return result_plots.prevalence(attainable.attainable_kappa(table, positive), ax)

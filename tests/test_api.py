@@ -28,6 +28,9 @@ CALLS = {
     "kappa_bound": KAPPA | {"k": 1, "max_features": None, "select": True},
     "attainable_kappa": KAPPA | POSITIVE | {"by": None},
     "compare": KAPPA | POSITIVE | {"predicted": None, "probabilities": None, "train": None},
+    "learning_curve": KAPPA | POSITIVE,
+    "feature_importance": KAPPA | POSITIVE | {"score": "kappa", "sets": None},
+    "suspect_labels": KAPPA | POSITIVE,
     "report": TESTS | KAPPA | POSITIVE,
     "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"},
 }
@@ -42,7 +45,7 @@ PLOTS = {
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
         "AttainableKappa CheckError Comparison Doubt Failure ImbxAccessor ImbxError ImbxWarning "
-        "Interval KappaBound Report"
+        "Interval KappaBound LearningCurve Report"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from situations import SITUATIONS, keyed, sensors
 from studies import studied
@@ -61,3 +62,9 @@ def test_few_groups_are_counted_as_groups(rng):
         report = frame.imbx.report("y", groups="site")
     assert "Watch out for a class with few groups; see" in report.summary
     assert any("0 has 10 groups" in note for note in report.notes)
+
+
+def test_rows_that_repeat_within_their_group_are_no_doubt(rng):
+    frame = gaussians(rng, (100, 100), 1, noise=2).rename_axis("who").reset_index()
+    assert not doubts_of(pd.concat([frame] * 3), groups="who")
+    assert "copies" in doubts_of(pd.concat([frame, *[frame[100:]] * 2]), groups="who")

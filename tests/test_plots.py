@@ -70,3 +70,15 @@ def test_without_matplotlib_the_error_names_the_extra(mixed, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"pandas-imbx\[plot\]"):
         mixed.imbx.plot.classes("y")
+
+
+@pytest.mark.parametrize("counts", [(60, 30), (30, 30, 30)])
+def test_results_draw_themselves(rng, counts):
+    frame = gaussians(rng, counts, 2)
+    frame["y"] = frame["y"].map({0: "<b>", 1: FORMULA, 2: "c"})
+    comparison = frame.imbx.compare("y", predicted=frame["y"].to_numpy())
+    for result in (comparison, comparison.bound, comparison.attainable):
+        figure, ax = pyplot.subplots()
+        assert result.plot(ax) is ax
+        figure.canvas.draw()
+    assert FORMULA in str([ax.get_xlabel(), ax.get_yticklabels()])

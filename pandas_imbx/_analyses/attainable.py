@@ -8,13 +8,13 @@ from pandas_imbx._analyses.labelling import labelled_matrix
 from pandas_imbx._analyses.segments import segments
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._model.out_of_fold import OutOfFold
-from pandas_imbx._results.attainable import AttainableKappa, Curve
+from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.base import Interval
+from pandas_imbx._results.curve import Curve
 from pandas_imbx._results.rating import rating
 from pandas_imbx._scores.attainable import BestKappa, best_kappa
-from pandas_imbx._scores.prevalence import prevalence_curve
-from pandas_imbx._scores.ranking import roc_auc
-from pandas_imbx._scores.uncertainty import score_interval, variance_of_sum
+from pandas_imbx._scores.roc import condense
+from pandas_imbx._scores.table import SCORES, score_line
 
 
 def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
@@ -22,10 +22,8 @@ def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
     direction = classes.positive(positive)
     oof = study.out_of_fold
     best = best_kappa(oof, level)
-    curve = None
-    if direction is not None:
-        share = oof.shares()[direction]
-        curve = Curve(classes.labels[direction], share, *prevalence_curve(oof, best, direction))
+    lines = [score_line(score, oof, best, direction, level) for score in SCORES]
+    columns = ["estimate", "low", "high", "no_skill"]
     notes = study.sample_notes
     if best.kappa == 0:
         notes.append(
@@ -40,16 +38,21 @@ def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
         confusion_matrix=labelled_matrix(best.matrix, classes),
         n_rows_used=len(study.sample.drawn),
         notes=(*notes, *study.table.notes),
-        curve=curve,
+        curve=None
+        if direction is None
+        else _curve(oof, best, direction, classes.labels[direction]),
         doubts=study.doubts,
-        scores=_scores(oof, best, level),
+        scores=pd.DataFrame(lines, pd.Index(SCORES, name="score"), columns),
         segments=segments(study, oof, best.predicted, direction, level),
     )
 
 
-def _scores(oof: OutOfFold, best: BestKappa, level: float) -> pd.DataFrame:
-    auc = roc_auc(oof, oof.probabilities)
-    ends = score_interval(auc.value, variance_of_sum(auc.effects, oof), 0, level)
-    lines = [[best.kappa, best.low, best.high, 0], [auc.value, *ends, 0.5]]
-    index = pd.Index(["kappa", "roc_auc"], name="score")
-    return pd.DataFrame(lines, index, ["estimate", "low", "high", "no_skill"])
+def _curve(oof: OutOfFold, best: BestKappa, positive: int, label: Any) -> Curve:
+    rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
+    return Curve(
+        positive=label,
+        own_share=float(oof.shares()[positive]),
+        own_point=rates[[positive, 1 - positive]],
+        **vars(condense(oof, positive, best.trust, best.credence)),
+        unlearned=best.unlearned,
+    )

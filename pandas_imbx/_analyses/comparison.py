@@ -16,9 +16,7 @@ from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._options import Neighbours
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._scores.estimate import measure_kappa
-from pandas_imbx._scores.ranking import roc_auc
-from pandas_imbx._scores.rules import kappa_rule
+from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure, measure_outputs, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 
 
@@ -26,7 +24,9 @@ def compare(study: Study, positive: Any) -> Comparison:
     level = study.estimation.confidence_level
     model = model_outputs(study, level, positive)
     attainable = attainable_kappa(study, positive)
-    scores = _paired_scores(model, study.out_of_fold, attainable, level)
+    scores = _paired_scores(
+        model, study.out_of_fold, attainable, study.classes.positive(positive), level
+    )
     exponents = crow_watts.error_exponents(model.matrix)
     outcome = verdict.decide(model, attainable, scores)
     return Comparison(
@@ -48,18 +48,27 @@ def compare(study: Study, positive: Any) -> Comparison:
 
 
 def _paired_scores(
-    model: ModelOutputs, oof: OutOfFold, attainable: AttainableKappa, level: float
+    model: ModelOutputs,
+    oof: OutOfFold,
+    attainable: AttainableKappa,
+    positive: int | None,
+    level: float,
 ) -> pd.DataFrame:
-    ours, theirs = measure_kappa(oof, kappa_rule(oof)), measure_kappa(oof, model.predicted)
-    low, high = paired_interval(ours, theirs, oof, level, kappa_step(oof))
-    # The two headline kappas are steadied or counted on more rows, so the interval takes them in.
-    headroom = attainable.kappa - model.kappa
-    lines = {
-        "kappa": [model.kappa, attainable.kappa, headroom, min(low, headroom), max(high, headroom)]
-    }
-    if model.probabilities is not None:
-        ours, theirs = roc_auc(oof, oof.probabilities), roc_auc(oof, model.probabilities)
-        ends = paired_interval(ours, theirs, oof, level)
-        lines["roc_auc"] = [theirs.value, ours.value, ours.value - theirs.value, *ends]
+    assert attainable.scores is not None
+    lines = {}
+    for score in SCORES:
+        outputs = model.outputs_for(score, positive)
+        if outputs is None:
+            continue
+        ours, theirs = measure(score, oof, positive), measure_outputs(score, oof, outputs, positive)
+        step = 0 if score in OF_PROBABILITIES else kappa_step(oof)
+        ends = sign(score) * np.array(paired_interval(ours, theirs, oof, level, step))
+        # The figures shown are steadied, or counted on more rows, so the interval takes them in.
+        shown, estimate = (
+            model.on_every_row(score, positive, theirs.value),
+            attainable.scores["estimate"][score],
+        )
+        headroom = sign(score) * (estimate - shown)
+        lines[score] = [shown, estimate, headroom, min(*ends, headroom), max(*ends, headroom)]
     columns = ["model", "attainable", "headroom", "low", "high"]
-    return pd.DataFrame(np.array(list(lines.values())), pd.Index(lines, name="score"), columns)
+    return pd.DataFrame(list(lines.values()), pd.Index(lines, name="score"), columns)

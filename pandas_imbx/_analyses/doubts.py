@@ -13,19 +13,20 @@ from pandas_imbx._results.base import Doubt
 
 def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
     rows, names = trial.sample.rows, trial.sample.features.names
-    copied = _copies(trial, table)
+    interpolated = copies.find_interpolated(trial)
+    has_repeats = copies.n_notable_repeats(trial.sample) > 0
     subjects = drift = None
     # Repeats that cross folds would be taken for subjects, and have their own doubt.
-    if table.vectors.groups is None and not copies.n_notable_repeats(trial.sample):
+    if table.vectors.groups is None and not has_repeats:
         subjects = find_subjects(trial)
     if subjects:
         rows = subjects.rows  # What they explain is neither a leak nor a drift.
     if rows.times is None and rows.is_train is None:
-        # Resampling appends its rows, which would look like a drift.
-        drift = find_drift(trial, rows, trust_file_order=copied is None)
+        # Resampling appends its rows, which would look like a drift. Exact copies are merged.
+        drift = find_drift(trial, rows, trust_file_order=not (interpolated or has_repeats))
     doubts = [
         _leak(trial, rows),
-        copied,
+        _copies(trial, table, interpolated),
         _subjects(subjects, names) if subjects else None,
         _order(drift, names) if drift else None,
         _unused(table),
@@ -50,9 +51,9 @@ def _leak(trial: Trial, rows: Rows) -> Doubt | None:
     )
 
 
-def _copies(trial: Trial, table: Table) -> Doubt | None:
+def _copies(trial: Trial, table: Table, interpolated: copies.Interpolated | None) -> Doubt | None:
     sample, findings = trial.sample, []
-    if interpolated := copies.find_interpolated(trial):
+    if interpolated:
         findings.append(
             f"About {interpolated.share:.0%} of the rows of class "
             f"{quote(table.classes.labels[interpolated.code])} lie on a line between two others, "
@@ -64,7 +65,7 @@ def _copies(trial: Trial, table: Table) -> Doubt | None:
             f"Found {counted(n_rows, 'row')} of this frame in train too, which flatters both the "
             "model and our learners. Split again after drop_duplicates()."
         )
-    elif n_rows := copies.n_notable_copies(sample):
+    elif n_rows := copies.n_notable_copies(sample, table.vectors.groups is not None):
         findings.append(
             f"Found {counted(n_rows, 'row')} copied from another, as after oversampling or a bad "
             "join. They count towards the class shares and the sizes; if they are artificial, "

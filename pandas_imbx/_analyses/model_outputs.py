@@ -8,14 +8,17 @@ import numpy as np
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._errors import ImbxError, counted, quote
 from pandas_imbx._intake.probabilities import class_columns
+from pandas_imbx._model.out_of_fold import Predicted
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._results.base import Interval
+from pandas_imbx._scores.decisions import best_gains, matrix_scores, value_of
 from pandas_imbx._scores.estimate import count_kappa
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._scores.ranking import roc_auc
 from pandas_imbx._scores.rules import best_cut, kappa_handicaps
+from pandas_imbx._scores.table import OF_PROBABILITIES
 from pandas_imbx._scores.uncertainty import counted_interval, score_interval, variance_of_sum
-from pandas_imbx._typing import Array
+from pandas_imbx._typing import Array, Score
 
 _CLEARLY_AGAINST = 3.0  # standard errors under a ROC AUC of 0.5
 
@@ -30,6 +33,26 @@ class ModelOutputs:
     matrix: Array
     kappa: float
     ci: Interval
+    has_labels: bool
+
+    def outputs_for(self, score: Score, positive: int | None) -> Array | None:
+        """Its own labels if it gave any; else each score gets its best rule, as ours do."""
+        if score in OF_PROBABILITIES:
+            return self.probabilities
+        if self.has_labels or self.probabilities is None or score == "kappa":
+            return self.predicted
+        if positive is not None:
+            return _at_best_cut(self.probabilities, self.rows, positive, score)[0]
+        rows = Predicted(**vars(self.rows), probabilities=self.probabilities)
+        gains = best_gains(matrix_scores(None)[score], rows)
+        return np.asarray((self.probabilities @ gains).argmax(axis=1))
+
+    def on_every_row(self, score: Score, positive: int | None, on_the_sample: float) -> float:
+        if score == "kappa":
+            return self.kappa
+        if self.has_labels and score not in OF_PROBABILITIES:
+            return value_of(matrix_scores(positive)[score], self.matrix)
+        return on_the_sample
 
 
 def model_outputs(study: Study, level: float, positive: Any = None) -> ModelOutputs:
@@ -65,6 +88,7 @@ def model_outputs(study: Study, level: float, positive: Any = None) -> ModelOutp
         matrix=matrix,
         kappa=cohen_kappa(matrix),
         ci=Interval(low, high, level),
+        has_labels=vectors.predicted is not None,
     )
 
 
@@ -105,9 +129,15 @@ def _best_rule(
     probabilities: Array, rows: Rows, positive: int | None
 ) -> tuple[Array, float | None]:
     if positive is not None:
-        threshold = best_cut(probabilities[:, positive], rows.y == positive, rows.weights)
-        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive), threshold
+        return _at_best_cut(probabilities, rows, positive, "kappa")
     # The rule for kappa trusts the probabilities, which does not suit every model.
     rules = [probabilities - kappa_handicaps(probabilities, rows.weights), probabilities]
     choices = [rule.argmax(axis=1) for rule in rules]
     return max(choices, key=lambda choice: count_kappa(rows, choice).kappa), None
+
+
+def _at_best_cut(
+    probabilities: Array, rows: Rows, positive: int, score: Score
+) -> tuple[Array, float]:
+    threshold = best_cut(probabilities[:, positive], rows.y == positive, rows.weights, score)
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive), threshold

@@ -1,5 +1,6 @@
 """Reads a source once for all the questions of a call, and keeps what they share."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -22,7 +23,7 @@ from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.splits import Scheme, ThinClassError, make_scheme
 from pandas_imbx._options import Estimation, Testing
-from pandas_imbx._parallel import estimating
+from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._results.base import Doubt
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.summary import Summary, summarise
@@ -92,7 +93,7 @@ class Study:
         scored = np.flatnonzero(place[self.sample.stand_in] >= 0)
         return scored, place[self.sample.stand_in[scored]]
 
-    @property
+    @cached_property
     def scored_rows(self) -> Rows:
         """In the frame's order, copies included."""
         return self.sample.drawn.take(self._scored[0])
@@ -104,13 +105,17 @@ class Study:
     @cached_property
     def out_of_fold(self) -> OutOfFold:
         """Probabilities for ``scored_rows``."""
-        sample, scheme = self.sample, self.scheme
+        sample, scheme, rng = self.sample, self.scheme, self.estimation.stream("attainable")
+        with self.learning("attainable_kappa") as run:
+            return self.on_scored_rows(out_of_fold(sample.encoded, sample.rows, scheme, rng, run))
+
+    def on_scored_rows(self, learned: OutOfFold) -> OutOfFold:
+        return learned.spread_to(self.scored_rows, self._scored[1])
+
+    def learning(self, description: str) -> AbstractContextManager[Runner]:
         import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
 
-        with estimating("attainable_kappa", self.estimation.progress) as run:
-            rng = self.estimation.stream("attainable")
-            learned = out_of_fold(sample.encoded, sample.rows, scheme, rng, run)
-        return learned.spread_to(self.scored_rows, self._scored[1])
+        return estimating(description, self.estimation.progress)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:

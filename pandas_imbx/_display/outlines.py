@@ -12,10 +12,12 @@ from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.base import Result
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
+from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.report import Report
 
 _CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN, _LARGEST_MATRIX = 12, 10, 25, 6
 _SEGMENTS_SHOWN = 12
+_TIMES_FORECAST = 4
 
 
 @singledispatch
@@ -48,6 +50,7 @@ def _attainable(result: AttainableKappa) -> list[Block]:
         Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
         *_doubts(result),
         Paragraph(f"{_ceiling(result)} From {counted(result.n_rows_used, 'row')}."),
+        *_scores(result.scores),
         *_segments(result.segments),
         *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
         *_notes(result),
@@ -96,6 +99,36 @@ def _report(result: Report) -> list[Block]:
         blocks += _features(result.feature_tests.iloc[result.ranking])
         blocks += _skipped(result.feature_tests["skipped"].dropna())
     return blocks + _notes(result, result.advice)
+
+
+@outline.register
+def _learning_curve(result: LearningCurve) -> list[Block]:
+    rows = [
+        [f"{size:,}", *(f"{s:z.2f}" for s in line)] for size, *line in result.table.itertuples()
+    ]
+    more = _TIMES_FORECAST * result.n_rows
+    estimate, low, high = result.forecast(more).loc["kappa"]
+    return [
+        Heading(f"Learning curve: {result.verdict}"),
+        *_doubts(result),
+        Paragraph(
+            f"With {more:,} rows, {_TIMES_FORECAST} times as many, kappa should be about "
+            f"{estimate:.2f} ({low:.2f} to {high:.2f}) if the trend holds."
+        ),
+        Grid(["rows trained on", *result.table.columns], rows, ">>>>"),
+        *_notes(result),
+    ]
+
+
+def _scores(scores: pd.DataFrame | None) -> list[Block]:
+    if scores is None:
+        return []
+    rows = [
+        [score, f"{estimate:z.2f}", f"{low:z.2f} to {high:z.2f}", f"{floor:z.2f}"]
+        for score, estimate, low, high, floor in scores.itertuples()
+    ]
+    header = ["score", "estimate", "interval", "no skill"]
+    return [Heading("Each score at its own best rule"), Grid(header, rows, "<>>>")]
 
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:
@@ -184,7 +217,7 @@ def _skipped(reasons: pd.Series) -> list[Block]:
     return blocks
 
 
-def _doubts(result: KappaBound | AttainableKappa | Comparison) -> list[Block]:
+def _doubts(result: KappaBound | AttainableKappa | Comparison | LearningCurve) -> list[Block]:
     return (
         [Bullets([f"Doubt: {doubt.message}" for doubt in result.doubts])] if result.doubts else []
     )
@@ -224,7 +257,9 @@ def _paired(scores: pd.DataFrame | None) -> list[Block]:
     return [Heading("On the same rows"), Grid(header, rows, "<>>>>")]
 
 
-def _notes(result: KappaBound | AttainableKappa | Comparison | Report, *shown: str) -> list[Block]:
+def _notes(
+    result: KappaBound | AttainableKappa | Comparison | Report | LearningCurve, *shown: str
+) -> list[Block]:
     """Those that have not been shown higher up, as the doubts have."""
     said = {*shown, *(doubt.message for doubt in result.doubts)}
     notes = [note for note in result.notes if note not in said]

@@ -13,7 +13,7 @@ _NEIGHBOUR_NOISE = np.sqrt(2)
 # a small class. The estimate is raised by the usual share, the upper end by more, and the lower end
 # not at all. benchmarks/allowances.py derives the three.
 _USUAL_SHORTFALL = 1.5  # over the root of the smaller class
-_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.15, 3.5
+_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.1, 4.0
 _SMALLEST_MEASURED = 90  # A smaller class gets no larger correction.
 _MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 

@@ -11,6 +11,7 @@ from pandas_imbx._typing import Array
 # Copies that stay in one fold move kappa only through the class shares, and it takes about this
 # share of a class to move it by 0.03. Repeats that cross folds give their label away.
 _MANY_COPIES, _MANY_CROSSING = 0.2, 0.05
+_UNEVEN = 1.5  # how much more one class was copied than another
 # These were set on benchmarks/doubts.py.
 _PROBES, _REFERENCES, _NEIGHBOURS, _MOST_COLUMNS = 100, 10_000, 12, 32
 _MANY_BETWEEN, _FEWEST_BETWEEN = 0.1, 5  # a share of a class's probes beyond another's; a count
@@ -25,10 +26,15 @@ class Interpolated:
     share: float
 
 
-def n_notable_copies(sample: Sample) -> int:
+def n_notable_copies(sample: Sample, has_groups: bool) -> int:
     """How many rows are copies of an earlier one, or 0 if they are too few to matter."""
     is_copy = sample.repeats.copies != np.arange(len(sample.drawn))
-    return _if_notable(is_copy, sample.drawn.y, _MANY_COPIES)
+    y = sample.drawn.y
+    originals = np.bincount(y, ~is_copy) / np.bincount(y)
+    # A subject's rows may well repeat, and the intervals count groups, so only the shares matter.
+    if has_groups and originals.max() < _UNEVEN * originals.min():
+        return 0
+    return _if_notable(is_copy, y, _MANY_COPIES)
 
 
 def n_notable_repeats(sample: Sample) -> int:

@@ -23,7 +23,6 @@ _LEAST_WITH_A_MATE = 0.15  # of the rows
 _FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
 _FOLLOWS, _FEWEST_FOLLOWERS = 0.25, 2  # the share of a column's variance that subjects explain
 _SPIKE = 10  # times the usual rows of a value, as a 0 or a cap has: such a value is no subject
-_EQUIVALENT = 0.8  # of the best key's evidence
 _DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
 _COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
@@ -98,11 +97,10 @@ def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
 def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
     """A key that was handed out class by class shows no jumps, but it matches the subjects."""
     for feature in candidates.tolist():
-        if _could_be_a_key(trial, feature):
-            codes = _codes(trial, feature)
-            shared = _n_mates(guess.subjects * len(codes) + codes)
-            if shared >= _DETERMINED * max(_n_mates(codes), _n_mates(guess.subjects)):
-                return Guess([feature], True, codes, hidden=feature)
+        if _could_be_a_key(trial, feature) and _same_subjects(
+            guess.subjects, _codes(trial, feature)
+        ):
+            return Guess([feature], True, _codes(trial, feature), hidden=feature)
     return guess
 
 
@@ -131,11 +129,17 @@ def _best_key(trial: Trial, candidates: Array) -> Guess | None:
                 scatter[feature] = excess
     if not scatter:
         return None
-    best = [j for j in scatter if scatter[j] >= _EQUIVALENT * max(scatter.values())]
-    for feature in best:
+    subjects = _codes(trial, max(scatter, key=lambda j: scatter[j]))
+    equivalent = [j for j in candidates.tolist() if _same_subjects(subjects, _codes(trial, j))]
+    for feature in equivalent:
         if _could_be_a_key(trial, feature):
             return Guess([feature], True, _codes(trial, feature))
-    return Guess(sorted(best), False, _codes(trial, best[0]))
+    return Guess(sorted(equivalent), False, subjects)
+
+
+def _same_subjects(first: Array, second: Array) -> bool:
+    shared = _n_mates(first * len(first) + second)
+    return shared >= _DETERMINED * max(_n_mates(first), _n_mates(second))
 
 
 def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:

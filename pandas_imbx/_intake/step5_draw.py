@@ -32,6 +32,7 @@ class Plan:
 class Drawn:
     y: Array
     positions: Array  # in the frame
+    index: pd.Index
     numeric: Array  # (rows, numeric columns)
     nominal: Array  # (rows, nominal columns) of levels, None where missing
     groups: Array  # (rows,) of labels, None where missing or not given
@@ -49,10 +50,12 @@ class Drawn:
         arrays = {
             name: np.concatenate([v, vars(later)[name]]) for name, v in self._arrays().items()
         }
-        return replace(self, **arrays, n_untimed=self.n_untimed + later.n_untimed)
+        index, n_untimed = self.index.append(later.index), self.n_untimed + later.n_untimed
+        return replace(self, **arrays, index=index, n_untimed=n_untimed)
 
     def take(self, rows: Array) -> "Drawn":
-        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+        arrays = {name: array[rows] for name, array in self._arrays().items()}
+        return replace(self, **arrays, index=self.index[rows])
 
 
 def quotas(counts: Array, most: int) -> Array:
@@ -114,6 +117,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
     return Drawn(
         y=part.y(classes)[rows],
         positions=first_row + part.row_numbers(rows),
+        index=vectors.target.index[part.row_numbers(rows)],
         numeric=part.reader(columns.numeric, columns.origins)(rows),
         nominal=nominal,
         groups=nothing if vectors.groups is None else labels(vectors.groups, "groups"),

@@ -6,7 +6,7 @@ on the tuning part of benchmarks/accuracy.py and on benchmarks/real_accuracy.py.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,8 @@ _LANDMARKS, _KERNEL_GAMMA = 150, 0.5  # Gamma is over the columns' total varianc
 _WIDE_TREES, _WIDE_TREE_ROWS = (24, 80), 320_000
 _FEWEST_FOREST_COLUMNS, _SHARE_TRIED = 12, 0.35
 _FOCUSED_TREES, _FOCUSED_COLUMNS, _FOCUSED_LEAF = 24, 10, 4
+_LIGHT_TREES, _LIGHT_FOREST_COLUMNS, _LIGHT_LEAF = 10, 16, 3
+_LIGHT_ROWS, _LIGHT_COLUMNS = 4_000, 30
 _VOTE_FLOOR_SHARE, _VOTE_FLOOR_RANGE = 0.1, (0.005, 0.02)  # No vote is not a probability of 0.
 _SHALLOW = {"max_leaf_nodes": 8, "learning_rate": 0.13, "max_iter": 90, "max_features": 0.4}
 _DEEP = {"max_leaf_nodes": 40, "learning_rate": 0.25, "max_iter": 80, "max_features": 0.7}
@@ -53,6 +55,10 @@ class Task:
     def thinned(self, most: int) -> tuple[Array, Array]:
         fit = self.rows.thin(self.split.train, most, np.random.default_rng(self.seed))
         return fit, self.rows.y[fit]
+
+    def restricted(self, features: Array) -> "Task":
+        is_dropped = ~np.isin(self.design.sources, features).all(axis=1)
+        return replace(self, screened=self.screened.without(np.asarray(is_dropped)))
 
     def sides(self, view: Array, fit: Array, columns: Array) -> tuple[Array, Array]:
         return block(view, fit, columns), block(view, self.split.test, columns)
@@ -83,6 +89,11 @@ def all_learners(n_classes: int) -> list[Learner]:
         _many_weak,
     ]
     return [_boosting, *learners] if n_classes <= _MOST_BOOSTED_CLASSES else learners
+
+
+def light_learners() -> list[Learner]:
+    """For refitting dozens of times."""
+    return [_light_forest, _light_linear]
 
 
 def learner_scores(tasks: Sequence[Task], learners: Sequence[Learner], run: Runner) -> Array:
@@ -159,6 +170,23 @@ def _focused_forest(task: Task) -> Array:
     """Only the strongest columns, so that noise does not blur a sharp boundary."""
     columns = task.screened.relevant[:_FOCUSED_COLUMNS]
     return _forest(task, columns, _FOCUSED_TREES, min_samples_leaf=_FOCUSED_LEAF)
+
+
+def _light_forest(task: Task) -> Array:
+    columns = task.screened.relevant[:_LIGHT_FOREST_COLUMNS]
+    tried = (len(columns) + 1) // 2
+    return _forest(task, columns, _LIGHT_TREES, max_features=tried, min_samples_leaf=_LIGHT_LEAF)
+
+
+def _light_linear(task: Task) -> Array:
+    """The screened terms, and the next best columns in case they matter beside those."""
+    fit, y = task.thinned(_LIGHT_ROWS)
+    others = np.setdiff1d(task.screened.ranking[:_LIGHT_COLUMNS], task.screened.relevant)
+    seen, unseen = (
+        np.hstack([task.screened.terms(task.design, side), block(task.design.values, side, others)])
+        for side in (fit, task.split.test)
+    )
+    return _logistic(seen, y, unseen, _MODERATE_RIDGE)
 
 
 def _forest(task: Task, columns: Array, n_trees: int, **settings: int) -> Array:

@@ -35,6 +35,9 @@ class Unsampled:
     counts: Array  # (rows, periods, classes)
     ends: Array | None  # the time at which each period ends, if time limits what a split may count
 
+    def thinned(self, share: float, rng: np.random.Generator) -> "Unsampled":
+        return Unsampled(rng.binomial(self.counts.astype(np.int64), share), self.ends)
+
     def by_level(self, codes: Array, rows: Rows, split: Split) -> Array:
         periods = self.counts.shape[1]
         if self.ends is not None and rows.times is not None:

@@ -29,7 +29,7 @@ class Screen:
     def terms(self, design: Design, rows: Array) -> Array:
         """A basis in which the differences that were found are linear."""
         values = block(design.values, rows, self.relevant)
-        place = np.zeros(len(self.ranking), np.intp)
+        place = np.zeros(len(design.sources), np.intp)
         place[self.relevant] = np.arange(len(self.relevant))
         first, second = place[self.pairs.T]
         return np.hstack(
@@ -40,6 +40,15 @@ class Screen:
                 values[:, first] * values[:, second],
             ]
         )
+
+    def without(self, is_dropped: Array) -> "Screen":
+        """As if these columns had not been there."""
+        ranking, relevant, shifted, curved = (
+            columns[~is_dropped[columns]]
+            for columns in (self.ranking, self.relevant, self.shifted, self.curved)
+        )
+        pairs = self.pairs[~is_dropped[self.pairs].any(axis=1)]
+        return Screen(ranking, relevant if len(relevant) else ranking[:1], shifted, curved, pairs)
 
     def plain_terms(self, design: Design, rows: Array, most: int) -> Array:
         """The leading columns that show any signal, with the squares of the curved ones."""

@@ -83,6 +83,27 @@ def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
     return splits
 
 
+def nested_scheme(rows: Rows, scheme: Scheme, share: float, rng: np.random.Generator) -> Scheme:
+    """The same test rows, after a share of each class's training units.
+
+    Generators in the same state give subsets that lie one inside the other.
+    """
+    priority = rng.permutation(rows.units.max() + 1)[rows.units]
+    is_tested = np.zeros(len(rows), bool)
+    is_tested[np.concatenate([split.test for split in scheme.warm_up + scheme.splits])] = True
+
+    def thinned(split: Split) -> Split:
+        kept = []
+        # The blend needs every class among the rows that some split tests.
+        strata = 2 * rows.y[split.train] + is_tested[split.train]
+        for stratum in np.unique(strata):
+            units = np.unique(priority[split.train[strata == stratum]])
+            kept.append(units[: max(round(share * len(units)), _N_INNER_FOLDS)])
+        return Split(split.train[np.isin(priority[split.train], np.concatenate(kept))], split.test)
+
+    return Scheme([*map(thinned, scheme.splits)], [*map(thinned, scheme.warm_up)])
+
+
 def inner_splits(rows: Rows, train: Array, rng: np.random.Generator) -> list[Split]:
     """Folds within a split's training rows, for a step that must not score the rows it fitted."""
     splits = _from_folds(train, _deal(rows.take(train), _N_INNER_FOLDS, rng))

@@ -1,25 +1,19 @@
 """The result of attainable_kappa."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import ImbxError
+from pandas_imbx._errors import ImbxError, listing
 from pandas_imbx._options import RAREST_SHARE, require_number
-from pandas_imbx._results.base import UNSTORED, Doubt, Interval, Result
-from pandas_imbx._typing import Array
+from pandas_imbx._results.base import UNSTORED, Doubt, Interval, Result, draw
+from pandas_imbx._results.curve import FIGURES, Constraint, Curve, figures
 
-
-@dataclass(frozen=True)
-class Curve:
-    """Attainable kappa against the share of the positive class."""
-
-    positive: Any
-    own_share: float
-    log_odds: Array
-    kappas: Array
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,6 +38,10 @@ class AttainableKappa(Result):
     segments : DataFrame or None
         For each value of ``by``, or else each step of ``time``: ``n_rows``, ``kappa``, ``low``,
         ``high`` and, for two classes, the positive class's ``share``.
+    scores : DataFrame
+        ``estimate``, ``low``, ``high`` and ``no_skill`` for kappa, ``mcc``, ``f1``,
+        ``balanced_accuracy``, ``roc_auc``, ``average_precision`` and ``log_loss``, each at its own
+        best rule. More than two classes take macro averages.
     """
 
     kappa: float
@@ -61,20 +59,98 @@ class AttainableKappa(Result):
     def __float__(self) -> float:
         return self.kappa
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Precision against recall with its band; for more classes, the confusion matrix."""
+        return draw(self, ax)
+
     def at_prevalence(self, p: float) -> float:
         """The attainable kappa if the positive class made up the share ``p`` of the rows.
 
         Each class keeps its own distribution of features. The further ``p`` lies from the table's
         share, the more the answer rests on few rows.
         """
+        curve = self._two_class_curve()
+        require_number("p", p, RAREST_SHARE, 1 - RAREST_SHARE)
+        return max(float(figures(curve.best_point(p), p)[-1]), 0.0)
+
+    def operating_point(
+        self,
+        *,
+        recall: float | None = None,
+        precision: float | None = None,
+        flagged: float | None = None,
+        miss_cost: float | None = None,
+        prevalence: float | None = None,
+    ) -> pd.DataFrame:
+        """What a good model of two classes achieves at one threshold.
+
+        At most one of the first four arguments fixes the threshold; with none it is that of the
+        best kappa. It is set on other rows than it scores, so the figure that you fix comes out
+        near your value and not exactly at it, as it would in use.
+
+        Parameters
+        ----------
+        recall : float, optional
+            The share of the positive class to find.
+        precision : float, optional
+            The share of the alarms that must be right.
+        flagged : float, optional
+            The share of all rows that can be followed up.
+        miss_cost : float, optional
+            What a miss costs, in false alarms.
+        prevalence : float, optional
+            The positive class's share, if it is not the table's own.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``low``, ``high`` and ``no_skill`` for ``precision``, ``recall``,
+            ``flagged``, ``f1`` and ``kappa``. No skill is flagging as many rows at random.
+        """
+        curve = self._two_class_curve()
+        given = {
+            "recall": recall,
+            "precision": precision,
+            "flagged": flagged,
+            "miss_cost": miss_cost,
+        }
+        constraint, share = _one_constraint(given), curve.own_share
+        if prevalence is not None:
+            require_number("prevalence", prevalence, RAREST_SHARE, 1 - RAREST_SHARE)
+            share = prevalence
+        if precision is not None:
+            curve.require_precision(precision, share)
+        lines = curve.table(constraint, share, self.ci.confidence_level)
+        if constraint is None and math.isclose(share, curve.own_share):
+            lines[-1] = self.kappa, self.ci.low, self.ci.high
+        table = pd.DataFrame(lines, pd.Index(FIGURES, name="score"), ["estimate", "low", "high"])
+        at_random = figures(np.full(2, table["estimate"]["flagged"]), share)
+        at_random[0] = share  # also where nothing is flagged
+        return table.assign(no_skill=at_random)
+
+    def _two_class_curve(self) -> Curve:
         if self.curve is None:
             raise needs_two_classes(len(self.confusion_matrix))
-        require_number("p", p, RAREST_SHARE, 1 - RAREST_SHARE)
-        return float(np.interp(np.log(p / (1 - p)), self.curve.log_odds, self.curve.kappas))
+        return self.curve
+
+
+def _one_constraint(arguments: dict[str, float | None]) -> Constraint:
+    given = [(name, value) for name, value in arguments.items() if value is not None]
+    if len(given) > 1:
+        names = listing([name for name, _ in given], str)
+        raise ImbxError(f"One argument fixes an operating point, but {names} were given.")
+    if not given:
+        return None
+    name, value = given[0]
+    if name == "miss_cost":
+        require_number(name, value, RAREST_SHARE**2, RAREST_SHARE**-2)
+    elif isinstance(value, bool) or value != 1:
+        require_number(name, value, 0, 1)
+    return name, float(value)
 
 
 def needs_two_classes(n_classes: int) -> ImbxError:
     return ImbxError(
-        f"A prevalence needs two classes, and the target has {n_classes}. To set one class "
-        "against the rest, pass target=df[name] == label."
+        f"A prevalence or an operating point needs two classes, and the target has {n_classes}. "
+        "To set one class against the rest, pass target=df[name] == label."
     )

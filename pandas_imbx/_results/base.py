@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import singledispatch
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._typing import DoubtKind
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 UNSTORED = {"stored": False}  # the metadata of a field that to_dict leaves out
 
@@ -54,6 +57,11 @@ def as_html(result: object) -> str:
 
 @singledispatch
 def as_page(result: object) -> str:
+    raise NotImplementedError
+
+
+@singledispatch
+def draw(result: object, ax: "Axes | None") -> "Axes":
     raise NotImplementedError
 
 

@@ -1,11 +1,14 @@
 """The result of kappa_bound."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pandas_imbx._results.base import Doubt, Interval, Result
+from pandas_imbx._results.base import Doubt, Interval, Result, draw
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,3 +49,7 @@ class KappaBound(Result):
 
     def __float__(self) -> float:
         return self.kappa
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Crow and Watts' curve of kappa against CDR, with this table on it."""
+        return draw(self, ax)

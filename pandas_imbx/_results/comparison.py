@@ -1,13 +1,17 @@
 """The result of compare."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Doubt, Interval, Result
+from pandas_imbx._results.base import Doubt, Interval, Result, draw
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._typing import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,3 +64,7 @@ class Comparison(Result):
 
     def __float__(self) -> float:
         return self.kappa
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Crow and Watts' curve, with the limit, the attainable kappa and the model on it."""
+        return draw(self, ax)

@@ -36,17 +36,21 @@ def count_kappa(rows: Rows, predicted: Array) -> Counted:
     return Counted(measured.value, variance_of_sum(measured.effects, rows), kappa_step(rows))
 
 
-def steadied_mass(rows: OutOfFold, predicted: Array, counted: Counted) -> Array:
-    """(rows, classes): each row's weight, shared between its label and its probabilities.
+def trust_in_probabilities(rows: OutOfFold, predicted: Array, counted: Counted) -> float:
+    """The weight that a row's probabilities get beside its label.
 
     Kappa from the probabilities is the steadier, but is biased where they are miscalibrated, so it
     may move the counted kappa by half a standard error at most. Rows that are later than the
     training rows, or from another frame, may not be calibrated at all.
     """
+    if not rows.is_cross_validation:
+        return 0.0
+    gap = abs(cohen_kappa(confusion(steadied_mass(rows, 1), predicted)) - counted.kappa)
+    return _MOST_TRUST * counted.standard_error / max(gap, counted.standard_error)
+
+
+def steadied_mass(rows: OutOfFold, trust: float) -> Array:
+    """(rows, classes): each row's weight, shared between its probabilities and its label."""
     expected = rows.probabilities * rows.weights[:, None]
     expected *= rows.totals() / expected.sum(axis=0)
-    gap = abs(cohen_kappa(confusion(expected, predicted)) - counted.kappa)
-    trust = _MOST_TRUST if rows.is_cross_validation else 0
-    if gap > counted.standard_error:
-        trust *= counted.standard_error / gap
     return np.asarray(trust * expected + (1 - trust) * rows.one_hot() * rows.weights[:, None])

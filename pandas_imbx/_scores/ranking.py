@@ -1,4 +1,4 @@
-"""Scores of how well probabilities order the rows, whatever the threshold."""
+"""Scores of the probabilities themselves, whatever the threshold."""
 
 import numpy as np
 
@@ -37,3 +37,37 @@ def _one_roc_auc(scores: Array, is_positive: Array, weights: Array) -> Measured:
         (positives_above[level] - value) / negatives.sum(),
     )
     return Measured(value, effects * weights)
+
+
+def average_precision(rows: Rows, probabilities: Array, positive: int | None) -> Measured:
+    """Of the positive class; for more than two, the mean over each class against the rest."""
+    classes = range(rows.n_classes) if positive is None else [positive]
+    return Measured.mean(
+        [
+            _one_average_precision(ranker(probabilities, c), rows.y == c, rows.weights)
+            for c in classes
+        ]
+    )
+
+
+def _one_average_precision(scores: Array, is_positive: Array, weights: Array) -> Measured:
+    """The mean precision at each positive row. A row also moves it for every positive below it."""
+    level = np.unique(-scores, return_inverse=True)[1]
+    positives = np.bincount(level, weights * is_positive)
+    flagged = np.bincount(level, weights).cumsum()
+    precision, shares = positives.cumsum() / flagged, positives / positives.sum()
+    value = float(shares @ precision)
+
+    def from_here_down(terms: Array) -> Array:
+        return np.asarray((shares * terms / flagged)[::-1].cumsum()[::-1][level])
+
+    own = (precision[level] - value) / positives.sum()
+    effects = np.where(is_positive, own + from_here_down(1 - precision), -from_here_down(precision))
+    return Measured(value, effects * weights)
+
+
+def log_loss(rows: Rows, probabilities: Array) -> Measured:
+    """In nats. As in scikit-learn, a probability of 0 counts as the machine's epsilon."""
+    of_label = np.maximum(probabilities[np.arange(len(rows)), rows.y], np.finfo(float).eps)
+    effects = -np.log(of_label) * rows.weights / rows.weights.sum()
+    return Measured(float(effects.sum()), effects)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
-from pandas_imbx._typing import Array
+from pandas_imbx._typing import Array, Score
 
 _CONVERGED = 1e-12
 
@@ -31,15 +31,20 @@ def kappa_rule(oof: OutOfFold) -> Array:
     return np.asarray((oof.probabilities - handicaps[oof.split]).argmax(axis=1))
 
 
-def best_cut(scores: Array, is_positive: Array, weights: Array) -> float:
-    """The score from which rows are best called positive, by kappa on these very labels."""
+def best_cut(scores: Array, is_positive: Array, weights: Array, score: Score = "kappa") -> float:
+    """The value from which rows are best called positive, going by these very labels."""
     levels, which = np.unique(scores, return_inverse=True)
-    hits, flagged = (
-        np.bincount(which, w)[::-1].cumsum()[::-1] for w in (weights * is_positive, weights)
-    )
-    share, hits, flagged = hits[0] / flagged[0], hits / flagged[0], flagged / flagged[0]
-    kappas = 2 * (hits - share * flagged) / (share + flagged - 2 * share * flagged)
-    best = int(kappas.argmax())
+    hits = np.bincount(which, weights * is_positive)[::-1].cumsum()[::-1] / weights.sum()
+    flagged = np.bincount(which, weights)[::-1].cumsum()[::-1] / weights.sum()
+    share = hits[0]
+    covariance = hits - share * flagged
+    by_cut = {
+        "kappa": covariance / (share + flagged - 2 * share * flagged),
+        "mcc": covariance / np.sqrt(np.maximum(flagged * (1 - flagged), _CONVERGED)),
+        "f1": hits / (share + flagged),
+        "balanced_accuracy": covariance,
+    }[score]  # each up to a constant
+    best = int(by_cut.argmax())
     # Halfway to the next score, the cut survives rounding, and ``>`` does the same as ``>=``.
     halfway = (levels[max(best - 1, 0)] + levels[best]) / 2
     return float(halfway if best == 0 or halfway > levels[best - 1] else levels[best])

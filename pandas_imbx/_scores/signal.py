@@ -7,14 +7,17 @@ from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 # In standard errors. Two folds that look alike by luck each predict the other, which doubles the
 # variance, and the blend has several learners' luck to choose from. Checked by benchmarks/noise.py.
 _CLEAR_SIGNAL = 4.0
+_ORDINARY_LUCK = 1.0
 _CLEAR_ON_NEW_ROWS = (
     2.33  # No luck carries over to rows that never train: this is one in a hundred.
 )
 
 
-def beats_chance(rows: OutOfFold, kappa: float, standard_error: float) -> bool:
+def credence(rows: OutOfFold, kappa: float, standard_error: float) -> float:
+    """1 if the signal is clear, falling to 0 where luck would do as well."""
     needed = _CLEAR_SIGNAL if rows.is_cross_validation else _CLEAR_ON_NEW_ROWS
-    return kappa > 0 and max(kappa / standard_error, _rank_evidence(rows)) >= needed
+    evidence = max(kappa / standard_error, _rank_evidence(rows))
+    return float(np.interp(evidence, [_ORDINARY_LUCK, needed], [0, 1]))
 
 
 def _rank_evidence(rows: Predicted) -> float:

@@ -49,14 +49,18 @@ def _small_sample_factor(n_clusters: int) -> float:
     return float((df + 1) / df * (stdtrit(df, 0.975) / ndtri(0.975)) ** 2)
 
 
+def normal_reach(variance: float, level: float) -> float:
+    from scipy.special import ndtri
+
+    return float(ndtri((1 + level) / 2) * np.sqrt(variance))
+
+
 def paired_interval(
     first: Measured, second: Measured, rows: Rows, level: float, step: float = 0
 ) -> tuple[float, float]:
     """For the first score less the second, on the same rows. ``step`` is one row's effect."""
-    from scipy.special import ndtri
-
     variance = variance_of_sum(first.effects - second.effects, rows) + step**2
-    half_width = float(ndtri((1 + level) / 2) * np.sqrt(variance))
+    half_width = normal_reach(variance, level)
     return first.value - second.value - half_width, first.value - second.value + half_width
 
 
