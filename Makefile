@@ -4,7 +4,7 @@ VENV ?= .venv
 PIP_OPTIONS ?=
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-scripts lint
+.PHONY: demo test test-scripts lint docs
 
 demo: $(VENV)/has-plot
 	$(BIN)/python examples/quickstart.py
@@ -19,6 +19,9 @@ lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build --fail-on-warning --keep-going --quiet --conf-dir docs . build/site
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -13,4 +13,4 @@ def studied(
     """What a call that estimates kappa knows of the frame, with y as its target."""
     estimation = Estimation(max_rows=max_rows, confidence_level=0.95, rng=0, progress=False)
     source = FrameSource(frame, Roles(target="y", **roles))
-    return study(source, testing=testing, estimation=estimation)
+    return study(source, testing=testing, estimation=estimation, with_row_hashes=bool(testing))

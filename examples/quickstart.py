@@ -1,13 +1,12 @@
-"""Both papers' numbers, and then the report, for the breast cancer table in scikit-learn."""
+"""The README's report: who rated their health as poor in the RAND Health Insurance Experiment?"""
 
-from sklearn.datasets import load_breast_cancer
+from statsmodels.datasets import randhie
 
 import pandas_imbx  # noqa: F401  (registers df.imbx)
 
-df = load_breast_cancer(as_frame=True).frame
-df["diagnosis"] = df.pop("target").map({0: "malignant", 1: "benign"})
+# The two columns dropped are the other answers to the same question.
+df = randhie.load_pandas().data.drop(columns=["hlthg", "hlthf"])
+# The table has no key, but a household's rows follow each other and share its plan.
+household = df[["lncoins", "lpi", "fmde"]].diff().ne(0).any(axis=1).cumsum()
 
-print(f"Adjusted imbalance ratio: {df.imbx.adjusted_ir(target='diagnosis'):.2f}")
-print(f"Crow-Watts limit on kappa: {df.imbx.kappa_bound(target='diagnosis').kappa:.2f}")
-print()
-print(df.imbx.report("diagnosis"))
+print(df.imbx.report("hlthp", groups=household))

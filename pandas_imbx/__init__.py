@@ -13,6 +13,7 @@ from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError, Failure
 from pandas_imbx._results.learning_curve import LearningCurve
+from pandas_imbx._results.loading import from_dict
 from pandas_imbx._results.report import Report
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ __all__ = [
     "KappaBound",
     "LearningCurve",
     "Report",
+    "from_dict",
 ]
 
 _register("imbx")(ImbxAccessor)

@@ -1,10 +1,12 @@
 """The calls of ``df.imbx``: their signatures and docstrings."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
 from pandas_imbx._analyses import attainable, bound, comparison, imbalance
+from pandas_imbx._analyses.baseline import Baseline
 from pandas_imbx._analyses.check import Limits, find_failures
 from pandas_imbx._analyses.importance import feature_importance, find_sets
 from pandas_imbx._analyses.learning_curve import learning_curve
@@ -23,11 +25,13 @@ from pandas_imbx._options import (
     LAM,
     MAX_ROWS,
     RNG,
+    TOLERANCE,
     Estimation,
     K,
     Neighbours,
     Roles,
     Testing,
+    as_list,
     require_choice,
     require_number,
 )
@@ -42,6 +46,7 @@ from pandas_imbx._typing import (
     Array,
     Count,
     Distance,
+    DoubtKind,
     Names,
     OnFail,
     Probabilities,
@@ -77,6 +82,15 @@ class ImbxAccessor:
     def imbalance_ratio(self, target: Vector) -> float:
         """The size of the largest class over that of the smallest.
 
+        Returns
+        -------
+        float
+            1 for equal classes.
+
+        See Also
+        --------
+        adjusted_ir : The same, less credit for useful features.
+
         Examples
         --------
         >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
@@ -109,6 +123,20 @@ class ImbxAccessor:
         count : {"discriminative", "all"}
             Whether p counts the features that pass their test, or all that could be tested.
 
+        Returns
+        -------
+        float
+            Lower means an easier problem.
+
+        See Also
+        --------
+        imbalance_ratio : The ratio that it adjusts.
+        feature_tests : The tests that it counts.
+
+        References
+        ----------
+        {zhu}
+
         Examples
         --------
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": [7, 6, 6, 7, 0, 1]})
@@ -135,6 +163,25 @@ class ImbxAccessor:
         ----------
         distance : {"hellinger", "euclidean", "chebyshev", "kl", "total_variation", "chi_square"}
             How the class shares are compared with equal shares.
+
+        Returns
+        -------
+        float
+            From 0 to one less than the number of classes.
+
+        See Also
+        --------
+        metrics : Every measure at once.
+
+        References
+        ----------
+        Ortigosa-Hernandez, Inza and Lozano (2017).
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"y": [0] * 90 + [1] * 10})
+        >>> round(df.imbx.imbalance_degree("y", distance="euclidean"), 3)
+        0.8
         """
         require_choice("distance", distance, Distance)
         return balance.imbalance_degree(self._counts(target), distance)
@@ -147,6 +194,24 @@ class ImbxAccessor:
         ----------
         normalize : bool
             Divide by the number of rows, with which it otherwise grows.
+
+        Returns
+        -------
+        float
+            The G statistic against equal classes.
+
+        See Also
+        --------
+        metrics : Every measure at once.
+
+        References
+        ----------
+        Zhu et al. (2018).
+
+        Examples
+        --------
+        >>> round(pd.DataFrame({"y": [0] * 90 + [1] * 10}).imbx.lrid("y"), 2)
+        73.61
         """
         return balance.lrid(self._counts(target), normalize)
 
@@ -174,6 +239,15 @@ class ImbxAccessor:
             A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
             ``pvalue``, ``pvalue_adjusted``, ``discriminative``, and ``skipped``, the reason for
             not testing it. r is positive when the positive class has the higher values.
+
+        See Also
+        --------
+        select_discriminative : Keep the features that pass.
+        feature_importance : What each feature adds to the others.
+
+        References
+        ----------
+        {zhu}
 
         Examples
         --------
@@ -214,6 +288,16 @@ class ImbxAccessor:
         Series, or DataFrame if ``by`` is given
             ``n_rows``, ``n_classes``, ``n_features``, ``n_discriminative``, ``imbalance_ratio``,
             ``adjusted_ir``, ``imbalance_degree``, ``lrid``, ``c1`` and ``c2``.
+
+        See Also
+        --------
+        report : These with the kappa estimates, explained.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
+        >>> df.imbx.metrics("y")[["imbalance_ratio", "n_discriminative"]].tolist()
+        [2.0, 1.0]
         """
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         roles = Roles(target=target, features=features, exclude=exclude, include=include, by=by)
@@ -245,6 +329,21 @@ class ImbxAccessor:
         ----------
         keep : label or list of labels, optional
             Columns to keep whatever their test says. They are still tested, unless excluded.
+
+        Returns
+        -------
+        DataFrame
+            The same rows, with fewer columns.
+
+        See Also
+        --------
+        feature_tests : The tests behind the selection.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
+        >>> df.imbx.select_discriminative("y").columns.tolist()
+        ['a', 'y']
         """
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         kept = mask(self._frame.columns, keep, "keep")
@@ -286,6 +385,28 @@ class ImbxAccessor:
         select : bool
             If False, measure distances over all the columns as normal scores, with no selection
             or projection. Columns without signal then pull the estimate down.
+
+        Returns
+        -------
+        KappaBound
+            The limit with its interval, the divergences behind it, and any doubts.
+
+        See Also
+        --------
+        attainable_kappa : What a model can reach at this table's class shares.
+
+        References
+        ----------
+        {crow}
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.imbx.kappa_bound("y").features[0]
+        'a'
         """
         neighbours = Neighbours(k=k, max_features=max_features, select=select)
         estimation = Estimation(
@@ -329,6 +450,26 @@ class ImbxAccessor:
         by : label, Series, array, or list of these, optional
             Also score the same predictions for each value, in ``segments``. A column named here
             is still a feature.
+
+        Returns
+        -------
+        AttainableKappa
+            The estimate with its interval and ceiling, other scores, and any doubts.
+
+        See Also
+        --------
+        compare : Hold a model against it.
+        learning_curve : Whether more rows would raise it.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> result = df.imbx.attainable_kappa("y")
+        >>> result.ci.low < 0.65 < result.ci.high  # The best possible kappa is 0.65.
+        True
         """
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
@@ -378,6 +519,28 @@ class ImbxAccessor:
         train : DataFrame, optional
             The frame that the model was fitted on. Our learners then fit on it too, and both sides
             are scored on this frame. ``target`` must name a column of both.
+
+        Returns
+        -------
+        Comparison
+            The verdict, and each side's scores on the same rows.
+
+        See Also
+        --------
+        attainable_kappa : Our side of the comparison.
+
+        References
+        ----------
+        {crow}
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.imbx.compare("y", predicted=(df["a"] > 3).to_numpy()).verdict
+        'room to improve'
         """
         if predicted is None and probabilities is None:
             raise ImbxError(
@@ -417,7 +580,27 @@ class ImbxAccessor:
         progress: bool | None = None,
         positive: Hashable = None,
     ) -> LearningCurve:
-        """Would more rows help? Refits on a ninth and a third of them, and extends the trend."""
+        """Would more rows help? Refits on a ninth and a third of them, and extends the trend.
+
+        Returns
+        -------
+        LearningCurve
+            The scores at each size, a verdict, and a forecast for up to ten times the rows.
+
+        See Also
+        --------
+        feature_importance : Whether the columns are the limit.
+        suspect_labels : Whether the labels are.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.imbx.learning_curve("y").forecast(1_600).columns.tolist()
+        ['estimate', 'low', 'high']
+        """
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
@@ -466,6 +649,19 @@ class ImbxAccessor:
         DataFrame
             ``alone``, ``loss``, and ``low`` and ``high`` for the loss, the largest loss first. A
             positive loss means a worse score. It is NaN for a feature that was not refitted.
+
+        See Also
+        --------
+        feature_tests : A test of each feature, with no learner.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.imbx.feature_importance("y").index.tolist()
+        ['a', 'b']
         """
         require_choice("score", score, Score)
         estimation = Estimation(
@@ -509,6 +705,20 @@ class ImbxAccessor:
         DataFrame
             On the frame's index: ``label``, the ``likeliest`` class, and the out-of-fold
             ``probability`` of the label. Above ``max_rows`` it covers a sample, and warns.
+
+        See Also
+        --------
+        learning_curve : Whether more rows would help.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.loc[1, "a"] = 5.0  # far on the other class's side
+        >>> df.imbx.suspect_labels("y").loc[1, ["label", "likeliest"]].astype(int).tolist()
+        [0, 1]
         """
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
@@ -542,7 +752,32 @@ class ImbxAccessor:
         progress: bool | None = None,
         positive: Hashable = None,
     ) -> Report:
-        """The classes, both kappa estimates and the features, opening with a plain summary."""
+        """The classes, both kappa estimates and the features, opening with a plain summary.
+
+        Returns
+        -------
+        Report
+            It shows as text or HTML, and can be stored as a baseline for ``check``.
+
+        See Also
+        --------
+        check : Hold a later frame against a report.
+
+        References
+        ----------
+        {zhu}
+
+        {crow}
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> df.imbx.report("y").summary
+        'The 2 classes are mildly imbalanced: ...'
+        """
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
@@ -557,7 +792,9 @@ class ImbxAccessor:
         )
         source = self._source(roles)
         return build_report(
-            study(source, testing=testing, estimation=estimation), testing, positive
+            study(source, testing=testing, estimation=estimation, with_row_hashes=True),
+            testing,
+            positive,
         )
 
     @with_shared_options
@@ -570,6 +807,10 @@ class ImbxAccessor:
         min_class_size: int | None = None,
         min_discriminative: int | None = None,
         min_kappa: float | None = None,
+        baseline: Report | dict[str, Any] | None = None,
+        tolerance: float = TOLERANCE,
+        max_kappa_drop: float | None = None,
+        forbid: Iterable[DoubtKind] | None = None,
         on_fail: OnFail = "raise",
         features: Names = None,
         exclude: Names = None,
@@ -590,16 +831,42 @@ class ImbxAccessor:
 
         Parameters
         ----------
-        max_ir, max_adjusted_ir : float, optional
-        min_class_size, min_discriminative : int, optional
+        max_ir : float, optional
+            Held against ``imbalance_ratio``.
+        max_adjusted_ir : float, optional
+            Held against ``adjusted_ir``.
+        min_class_size : int, optional
+            Held against the rows of the smallest class.
+        min_discriminative : int, optional
+            Held against the features that pass their test.
         min_kappa : float, optional
             Held against ``attainable_kappa``.
+        baseline : Report or dict, optional
+            A report on a sound load. The frame fails if its classes, class shares, unlabelled
+            rows, telling features or repeated rows differ beyond sampling noise.
+        tolerance : float
+            How large such a change must also be, as a share of the baseline's value.
+        max_kappa_drop : float, optional
+            How far the attainable kappa may fall from the baseline's. A fall within sampling noise
+            passes too.
+        forbid : list of {"order", "subjects", "copies", "leak", "unused"}, optional
+            Kinds of doubt that fail the frame.
         on_fail : {"raise", "warn"}
+            What a broken limit does.
+
+        Returns
+        -------
+        DataFrame
+            The frame itself, so that the call fits in a chain.
 
         Raises
         ------
         CheckError
             It lists every broken limit, in its message and in ``failures``.
+
+        See Also
+        --------
+        report : Makes a baseline.
 
         Examples
         --------
@@ -615,6 +882,9 @@ class ImbxAccessor:
             min_class_size=min_class_size,
             min_discriminative=min_discriminative,
             min_kappa=min_kappa,
+            max_kappa_drop=max_kappa_drop,
+            baseline=None if baseline is None else Baseline.of(baseline, tolerance),
+            forbid=as_list(forbid),
         )
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         estimation = Estimation(

@@ -1,6 +1,7 @@
 """The defaults of the shared options, and their checks."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -19,6 +20,7 @@ K: Final = 1
 LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
 RNG: Final = 0
+TOLERANCE: Final = 0.2
 RAREST_SHARE: Final = 1e-6  # the end of the prevalence curve
 
 
@@ -39,6 +41,15 @@ def require_choice(name: str, value: object, literal: object) -> None:
     if not isinstance(value, str) or value not in choices:
         valid = listing(choices, most=len(choices))
         raise ImbxError(f"{name} cannot be {quote(value)}; the choices are {valid}.")
+
+
+def as_list(values: Any) -> list[Any]:
+    """None is no value, and text is one."""
+    if values is None:
+        return []
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
 
 
 def _is_correction(method: object) -> bool:

@@ -47,7 +47,23 @@ class PlotAccessor:
 
     @with_shared_options
     def classes(self, target: Vector, *, ax: Axes | None = None) -> Axes:
-        """The size of each class; among very many, of the largest and the smallest."""
+        """The size of each class; among very many, of the largest and the smallest.
+
+        Returns
+        -------
+        Axes
+            The matplotlib Axes that was drawn on.
+
+        See Also
+        --------
+        ImbxAccessor.imbalance_ratio : The ratio of the two ends.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
+        >>> ax = df.imbx.plot.classes("y")
+        """
         table = self._read(Roles(target=target, features=[]))
         return plots.classes(imbalance.class_sizes(table.classes), ax)
 
@@ -64,7 +80,23 @@ class PlotAccessor:
         correction: str | None = None,
         skew_adjust: bool = False,
     ) -> Axes:
-        """The evidence for the strongest features, with the cut-off that they must pass."""
+        """The evidence for the strongest features, with the cut-off that they must pass.
+
+        Returns
+        -------
+        Axes
+            The matplotlib Axes that was drawn on.
+
+        See Also
+        --------
+        ImbxAccessor.feature_tests : The same as a table.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
+        >>> ax = df.imbx.plot.features("y")
+        """
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         table = self._read(
             Roles(target=target, features=features, exclude=exclude, include=include),
@@ -92,7 +124,29 @@ class PlotAccessor:
         rng: Seed = RNG,
         progress: bool | None = None,
     ) -> Axes:
-        """Crow and Watts' curve of kappa against CDR, with this table and any model on it."""
+        """Crow and Watts' curve of kappa against CDR, with both kappas and any model on it.
+
+        Returns
+        -------
+        Axes
+            The matplotlib Axes that was drawn on.
+
+        See Also
+        --------
+        Comparison.plot : The same from a result, without estimating again.
+
+        References
+        ----------
+        {crow}
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> ax = df.imbx.plot.kappa("y")
+        """
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )
@@ -110,7 +164,8 @@ class PlotAccessor:
         if predicted is not None:
             outputs = model_outputs(table, confidence_level)
             model = outputs.kappa, outputs.ci
-        return result_plots.kappa(bound.kappa_bound(table, Neighbours()), ax, model=model)
+        limit = bound.kappa_bound(table, Neighbours())
+        return result_plots.kappa(limit, ax, attainable.attainable_kappa(table), model)
 
     @with_shared_options
     def prevalence(
@@ -129,7 +184,25 @@ class PlotAccessor:
         progress: bool | None = None,
         positive: Hashable = None,
     ) -> Axes:
-        """The attainable kappa as the positive one of two classes grows rarer."""
+        """The attainable kappa as the positive one of two classes grows rarer.
+
+        Returns
+        -------
+        Axes
+            The matplotlib Axes that was drawn on.
+
+        See Also
+        --------
+        AttainableKappa.at_prevalence : One point of the curve.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> y = np.arange(400) % 4 == 0
+        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        >>> ax = df.imbx.plot.prevalence("y")
+        """
         estimation = Estimation(
             max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
         )

@@ -16,6 +16,7 @@ KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95
 KAPPA |= {"progress": None, "time": None}
 POSITIVE, AX = {"positive": None}, {"ax": None}
 LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "min_kappa"]
+BASELINE = {"baseline": None, "tolerance": 0.2, "max_kappa_drop": None, "forbid": None}
 
 CALLS = {
     "imbalance_ratio": {},
@@ -32,7 +33,7 @@ CALLS = {
     "feature_importance": KAPPA | POSITIVE | {"score": "kappa", "sets": None},
     "suspect_labels": KAPPA | POSITIVE,
     "report": TESTS | KAPPA | POSITIVE,
-    "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"},
+    "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
 }
 PLOTS = {
     "classes": AX,
@@ -45,7 +46,7 @@ PLOTS = {
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
         "AttainableKappa CheckError Comparison Doubt Failure ImbxAccessor ImbxError ImbxWarning "
-        "Interval KappaBound LearningCurve Report"
+        "Interval KappaBound LearningCurve Report from_dict"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__
@@ -67,6 +68,8 @@ def test_signatures(namespace, calls):
         assert all(option.kind is option.KEYWORD_ONLY for option in options)
         entries = re.findall(r"^(\w+(?:, \w+)*) : ", call.__doc__, re.MULTILINE)
         assert {"target", *defaults} <= set(", ".join(entries).split(", "))
+        assert entries[0] == "target"
+        assert all(f"\n{part}\n---" in call.__doc__ for part in ("Returns", "See Also", "Examples"))
 
 
 def shape(value):
@@ -84,26 +87,50 @@ def keys(names, **nested):
     return dict.fromkeys(names.split()) | nested
 
 
+def result_keys(names, own_options="", **nested):
+    """With those that format 2 gives to every result."""
+    shared = "target groups time features exclude include max_rows confidence_level rng "
+    return keys(f"{names} format type doubts exact", options=keys(shared + own_options), **nested)
+
+
 def test_stored_format(mixed):
     shared = {"ci": keys("low high confidence_level"), "confusion_matrix": keys("labels counts")}
     pairs = [keys("class_1 class_2 kl_12 kl_21 cdr kappa")]
+    curve = keys("positive own_share own_point cuts flagged chooses n_effective unlearned")
     estimates = {
-        "bound": keys("kappa cdr rating features n_rows_used notes doubts", pairs=pairs, **shared),
-        "attainable": keys(
-            "kappa ceiling rating n_rows_used notes doubts segments",
+        "bound": result_keys(
+            "kappa cdr rating features n_rows_used notes",
+            "k max_features select",
+            pairs=pairs,
+            **shared,
+        ),
+        "attainable": result_keys(
+            "kappa ceiling rating n_rows_used notes segments",
+            "positive by",
             scores=[keys("score estimate low high no_skill")],
+            curve=curve,
             **shared,
         ),
     }
-    assert shape(mixed.imbx.compare("y", predicted=mixed["y"].to_numpy()).to_dict()) == keys(
-        "kappa k_bits headroom verdict notes doubts summary threshold",
-        scores=[keys("score model attainable headroom low high")],
+    assert shape(mixed.imbx.compare("y", predicted=mixed["y"].to_numpy()).to_dict()) == result_keys(
+        "kappa k_bits headroom verdict notes summary threshold",
+        "positive train",
         pairs=[keys("class_1 class_2 k_12 k_21")],
+        scores=[keys("score model attainable headroom low high")],
         **shared,
         **estimates,
     )
-    assert shape(mixed.imbx.report("y").to_dict()) == keys(
-        "summary notes doubts",
+    assert shape(mixed.imbx.learning_curve("y").to_dict()) == result_keys(
+        "verdict n_rows confidence_level notes",
+        "positive",
+        table=[keys("kappa roc_auc average_precision") | {"rows trained on": None}],
+        trend=keys("n_rows score error room room_error"),
+    )
+    signals = [keys("feature edges levels votes merit variance sizes")]
+    assert shape(mixed.imbx.report("y").to_dict()) == result_keys(
+        "summary notes target ranking advice answers",
+        "positive alpha correction skew_adjust",
+        profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals),
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "

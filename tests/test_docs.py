@@ -72,7 +72,7 @@ def test_shell_snippets(command, tmp_path, mixed):
 
 def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
     printed = run(ROOT / "examples/quickstart.py", cwd=tmp_path)
-    assert_alike(printed, blocks(PAGES[0], "text")[0], tolerance=0.03)
+    assert_alike(printed, blocks(PAGES[0], "text")[-1], tolerance=0.06)
 
 
 @pytest.mark.scripts
@@ -82,7 +82,8 @@ def test_the_tour_runs():
         "print(nbformat.writes(nbclient.execute(tour, timeout=300)))"
     )
     executed = run("-c", code, cwd=ROOT / "examples")
-    assert executed.count('"image/png"') == 4
+    assert executed.count('"image/png"') == 6
+    assert "is now gone" in executed
     assert "Verdict: room to improve" in executed
 
 

@@ -56,7 +56,8 @@ def test_kappa_marks_the_table_and_the_model(mixed):
     guess = np.where(mixed["size"] > 1, "yes", "no")
     bound, model = mixed.imbx.kappa_bound("y"), cohen_kappa_score(mixed["y"], guess)
     found = points(mixed.imbx.plot.kappa("y", predicted=guess))
-    assert found == [approx([bound.cdr, bound.kappa]), approx([bound.cdr, model])]
+    kappas = [bound.kappa, mixed.imbx.attainable_kappa("y").kappa, model]
+    assert found == [approx([bound.cdr, kappa]) for kappa in kappas]
 
 
 def test_prevalence_marks_the_table(mixed, rng):

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import quality_gate
+from loads import load
 
 
 @pytest.fixture
@@ -43,3 +44,23 @@ def test_a_missing_file(gate):
     status, outcome = gate("absent.csv", "y")
     assert status == 2
     assert "absent.csv" in outcome["error"]
+
+
+def test_a_baseline_is_saved_and_outlives_a_crash(gate, tmp_path, monkeypatch):
+    load(0, 400).to_csv(tmp_path / "good.csv", index=False)
+    load(1, 400).drop(columns="age").to_csv(tmp_path / "bad.csv", index=False)
+    assert gate("good.csv", "y", "--save-baseline", "base.json")[0] == 0
+    saved = (tmp_path / "base.json").read_text()
+    status, outcome = gate(
+        "bad.csv", "y", "--baseline", "base.json", "--save-baseline", "base.json"
+    )
+    assert (status, outcome["failures"][0]["name"]) == (1, "features")
+
+    def fill_the_disk(_, file, **__):
+        file.write('{"format"')
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(json, "dump", fill_the_disk)
+    assert gate("good.csv", "y", "--save-baseline", "base.json")[0] == 2
+    assert (tmp_path / "base.json").read_text() == saved
+    assert len(list(tmp_path.iterdir())) == 3

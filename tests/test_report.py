@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import pickle
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -38,7 +39,8 @@ def results():
 def test_users_text_stays_text_in_html(results):
     for result in results:
         page = Page(result._repr_html_())
-        assert page.tags <= {"div", "p", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
+        tags = "div p ul li table thead tbody tr th td svg g defs path use clippath rect"
+        assert page.tags <= set(tags.split())
         assert SCRIPT in page.text
         assert FORMULA in page.text
 
@@ -119,6 +121,7 @@ def test_parts_that_the_data_cannot_support(frame, why):
 
 
 def test_html_stays_short_at_20000_columns(rng):
+    """The class is too small for the estimates, so there are no pictures."""
     frame = gaussians(rng, (30, 4), 0, noise=19_999)
     frame.iloc[:, :5_000] = 0.0
     assert len(frame.imbx.report("y").to_html()) < 20_000
@@ -130,3 +133,23 @@ def test_to_html_writes_a_page(tmp_path):
     written = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert written.startswith("<!doctype html>")
     assert "\u732b" in Page(written).text
+
+
+def test_the_opening_answers_four_questions_in_plain_words(rng):
+    """A flag marks 80 of the 100 rare rows and 20 others."""
+    frame = of_counts(900, 100).assign(flag=lambda f: (f.index >= 880) & (f.index < 980))
+    report = frame.imbx.report("y", correction="holm")
+    text = " ".join(repr(report).split())
+    outlook = "find about 8 in 10 rows of class 1, and 8 in 10 of its alarms would be right"
+    places = [text.index(words) for words in ("trust", "10.0% of the", outlook, "df.imbx.compare")]
+    assert places == sorted(places)
+    assert "p-value, adjusted by holm" in text
+
+
+def test_pictures_are_inline_steady_and_optional(results, monkeypatch):
+    html = results[0].to_html()
+    assert html.count("<svg") == 2
+    assert "http" not in html
+    assert html == results[0].to_html()
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "<svg" not in results[0].to_html()

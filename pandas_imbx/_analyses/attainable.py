@@ -42,6 +42,9 @@ def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
         if direction is None
         else _curve(oof, best, direction, classes.labels[direction]),
         doubts=study.doubts,
+        options=study.options(
+            positive=positive, by=tuple(key.name for key in study.table.vectors.by) or None
+        ),
         scores=pd.DataFrame(lines, pd.Index(SCORES, name="score"), columns),
         segments=segments(study, oof, best.predicted, direction, level),
     )

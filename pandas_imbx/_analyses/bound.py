@@ -57,6 +57,7 @@ def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
         n_rows_used=len(sample.drawn),
         notes=(*study.sample_notes, *_caveats(kappa, counts), *study.table.notes),
         doubts=study.doubts,
+        options=study.options(**vars(options)),
     )
 
 

@@ -1,18 +1,29 @@
 """Does the table keep within a script's limits?"""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from statistics import NormalDist
 from typing import Any
 
+import numpy as np
+
 from pandas_imbx._analyses.attainable import attainable_kappa
+from pandas_imbx._analyses.baseline import FALSE_ALARMS, Baseline
+from pandas_imbx._analyses.feature_changes import clear_features
 from pandas_imbx._analyses.imbalance import feature_tests
 from pandas_imbx._analyses.study import Study, study
-from pandas_imbx._errors import DataError, ImbxError, listing
+from pandas_imbx._errors import DataError, ImbxError, listing, quote
+from pandas_imbx._intake.step3_classes import require_two_classes
 from pandas_imbx._intake.table import Source
-from pandas_imbx._options import LAM, Estimation, Testing, require_number
+from pandas_imbx._options import LAM, Estimation, Testing, require_choice, require_number
+from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.failure import Failure
+from pandas_imbx._typing import DoubtKind
 from pandas_imbx._univariate import balance
+
+_COMPARED_ROWS = 10_000  # They show a change in a signal of a few parts in a hundred.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,64 +33,133 @@ class Limits:
     min_class_size: int | None
     min_discriminative: int | None
     min_kappa: float | None
+    max_kappa_drop: float | None
+    baseline: Baseline | None
+    forbid: list[str]
 
     def __post_init__(self) -> None:
-        if not self.given:
-            raise ImbxError(f"check needs at least one limit among {listing(vars(self), str)}.")
-        for name, limit in self.given.items():
+        if not (self.numbers or self.baseline or self.forbid):
+            names = listing(vars(self), str, len(vars(self)))
+            raise ImbxError(f"check needs at least one limit among {names}.")
+        for name, limit in self.numbers.items():
             require_number(name, limit)
+        for kind in self.forbid:
+            require_choice("A kind in forbid", kind, DoubtKind)
+        if self.max_kappa_drop is not None and self.baseline is None:
+            raise ImbxError("max_kappa_drop needs a baseline to drop from. Pass baseline=.")
 
     @property
-    def given(self) -> dict[str, Any]:
-        return {name: limit for name, limit in vars(self).items() if limit is not None}
+    def numbers(self) -> dict[str, Any]:
+        named = {name: v for name, v in vars(self).items() if name.startswith(("max", "min"))}
+        return {name: limit for name, limit in named.items() if limit is not None}
 
     @property
     def need_tests(self) -> bool:
+        if self.baseline and not self.baseline.has_signals:
+            return True
         return self.max_adjusted_ir is not None or self.min_discriminative is not None
 
     @property
     def need_kappa(self) -> bool:
-        return self.min_kappa is not None
+        return self.min_kappa is not None or self.max_kappa_drop is not None
 
     @property
     def need_features(self) -> bool:
-        return self.need_tests or self.need_kappa
+        return bool(self.need_tests or self.need_kappa or self.forbid or self.baseline)
 
 
 def find_failures(
     source: Source, limits: Limits, testing: Testing, estimation: Estimation
 ) -> list[Failure]:
-    given = {name: float(limit) for name, limit in limits.given.items()}
+    given = {name: float(limit) for name, limit in limits.numbers.items()}
+    if limits.forbid:
+        given["forbid"] = 0
+    if limits.baseline and limits.max_kappa_drop is not None:
+        _require_same_splits(limits.baseline, source)
     try:
-        load = study(
-            source,
-            testing=testing if limits.need_tests else None,
-            estimation=estimation if limits.need_kappa else None,
-        )
+        load = _read(source, limits, testing, estimation)
     except DataError as error:
+        if limits.baseline:
+            given["classes"] = len(limits.baseline.report.classes)
         return [Failure(name, limit, None, str(error)) for name, limit in given.items()]
 
     counts = load.classes.counts
     n_discriminative = cache(lambda: feature_tests(load, testing).n_discriminative)
+    attainable = cache(lambda: _attainable(load, limits.forbid))
     measures: dict[str, Callable[[], float]] = {
         "max_ir": lambda: balance.imbalance_ratio(counts),
         "max_adjusted_ir": lambda: balance.adjusted_ir(counts, n_discriminative(), LAM),
         "min_class_size": lambda: int(counts.min()),
         "min_discriminative": n_discriminative,
-        "min_kappa": lambda: _kappa(load),
+        "min_kappa": lambda: attainable().kappa,
     }
-    broken = []
+    broken = limits.baseline.failures(load) if limits.baseline else []
     for name, limit in given.items():
         try:
-            value = measures[name]()
+            require_two_classes(load.classes.labels)
+            if name == "forbid":
+                broken += [
+                    Failure(name, 0, 1, d.message) for d in load.doubts if d.kind in limits.forbid
+                ]
+            elif name == "max_kappa_drop" and limits.baseline:
+                broken += _kappa_drop(limits.baseline, attainable, limit)
+            elif _breaks(name, value := measures[name](), limit):
+                broken.append(Failure(name, limit, value))
         except DataError as error:
             broken.append(Failure(name, limit, None, str(error)))
-            continue
-        if not (value <= limit if name.startswith("max") else value >= limit):
-            broken.append(Failure(name, limit, value))
     return broken
 
 
-def _kappa(load: Study) -> float:
-    load.warn_of_doubts()
-    return attainable_kappa(load).kappa
+def _breaks(name: str, value: float, limit: float) -> bool:
+    return not (value <= limit if name.startswith("max") else value >= limit)
+
+
+def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimation) -> Study:
+    sampling: Estimation | None = estimation
+    if not (limits.need_kappa or limits.forbid):
+        compared = replace(estimation, max_rows=min(estimation.max_rows, _COMPARED_ROWS))
+        sampling = compared if limits.baseline else None
+    if limits.baseline:  # In a small load, a feature of many levels would look like an identifier.
+        candidates = source.candidates
+        is_known = candidates.names.isin(clear_features(limits.baseline.report))
+        source.candidates = replace(candidates, trusted=np.logical_or(candidates.trusted, is_known))
+    return study(
+        source,
+        testing=testing if limits.need_tests else None,
+        estimation=sampling,
+        with_row_hashes=limits.baseline is not None,
+        may_have_one_class=limits.baseline is not None,  # A small load may lack the rare one.
+    )
+
+
+def _attainable(load: Study, forbidden: list[str]) -> AttainableKappa:
+    load.warn_of_doubts(but_not=forbidden)
+    return attainable_kappa(load)
+
+
+def _require_same_splits(baseline: Baseline, source: Source) -> None:
+    for role in ("groups", "time"):
+        was, vector = baseline.report.options.get(role), getattr(source.vectors, role)
+        if role in baseline.report.options and (was is None) != (vector is None):
+            raise ImbxError(
+                f"The baseline was made with {role}={quote(was)}. Its kappa can be compared only "
+                "with one that is split the same way."
+            )
+
+
+def _kappa_drop(
+    baseline: Baseline, attainable: Callable[[], AttainableKappa], limit: float
+) -> list[Failure]:
+    before = baseline.report.attainable
+    if before is None:
+        raise DataError("The baseline has no attainable kappa; its notes say why.")
+    after, normal = attainable(), NormalDist()
+    errors = [
+        (before.kappa - before.ci.low) / normal.inv_cdf((1 + before.ci.confidence_level) / 2),
+        (after.ci.high - after.kappa) / normal.inv_cdf((1 + after.ci.confidence_level) / 2),
+    ]
+    drop = before.kappa - after.kappa
+    if drop <= max(limit, normal.inv_cdf(1 - FALSE_ALARMS) * math.hypot(*errors)):
+        return []
+    words = f"The attainable kappa was {before.kappa:.2f}, and is now {after.kappa:.2f}."
+    return [Failure("max_kappa_drop", limit, drop, words)]

@@ -44,6 +44,7 @@ def compare(study: Study, positive: Any) -> Comparison:
         summary=verdict.explain(outcome, model, scores, study),
         scores=scores,
         threshold=model.threshold,
+        options=study.options(positive=positive, train=study.train is not None),
     )
 
 
@@ -54,7 +55,6 @@ def _paired_scores(
     positive: int | None,
     level: float,
 ) -> pd.DataFrame:
-    assert attainable.scores is not None
     lines = {}
     for score in SCORES:
         outputs = model.outputs_for(score, positive)

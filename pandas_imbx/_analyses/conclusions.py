@@ -18,13 +18,20 @@ _NOTABLE_GAP = 0.05  # about the error of either estimate
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def opening(
+def answers(
     table: Table, doubts: tuple[Doubt, ...], class_sizes: Array, attainable: AttainableKappa | None
-) -> str:
-    """``class_sizes`` counts independent units, which are groups where there are any."""
-    sentences = [doubt.message for doubt in doubts]
-    sentences += [_imbalance(table.classes), _outlook(attainable), _watch(table, class_sizes)]
-    return " ".join(filter(None, sentences))
+) -> tuple[str, ...]:
+    """Can the figures be trusted, how rare is the class, what can a model do, and what next?
+
+    ``class_sizes`` counts independent units, which are groups where there are any.
+    """
+    trust = [*(doubt.message for doubt in doubts), _watch(table, class_sizes)]
+    return (
+        " ".join(filter(None, trust)),
+        _imbalance(table.classes),
+        _outlook(attainable),
+        _next_call(attainable, class_sizes),
+    )
 
 
 def _imbalance(classes: Classes) -> str:
@@ -41,10 +48,59 @@ def _imbalance(classes: Classes) -> str:
 def _outlook(attainable: AttainableKappa | None) -> str:
     if attainable is None:
         return "The attainable kappa could not be estimated; the notes say why."
+    if attainable.kappa == 0:
+        return (
+            "Our learners did not clearly beat chance, so the best Cohen's kappa is put at 0.00. "
+            f"This many rows could hide one of up to {attainable.ci.high:.2f}."
+        )
     subject = "Taking the table as it is, a good" if attainable.doubts else "A good"
     return (
-        f"{subject} classifier should reach a Cohen's kappa of about {attainable.kappa:.2f} "
-        f"({attainable.ci.low:.2f} to {attainable.ci.high:.2f}), which is {attainable.rating}."
+        f"{subject} model would {_achievement(attainable)}. That is a Cohen's kappa of about "
+        f"{attainable.kappa:.2f} ({attainable.ci.low:.2f} to {attainable.ci.high:.2f}), which is "
+        f"{attainable.rating}: 0 is guessing and 1 is perfect."
+    )
+
+
+def _achievement(attainable: AttainableKappa) -> str:
+    if attainable.curve is not None:
+        point = attainable.operating_point()["estimate"]
+        return (
+            f"find about {_in_ten(point['recall'])} rows of class "
+            f"{quote(attainable.curve.positive)}, and {_in_ten(point['precision'])} of its alarms "
+            "would be right"
+        )
+    matrix = attainable.confusion_matrix.to_numpy()
+    recalls = matrix.diagonal() / matrix.sum(axis=1)
+    hardest = quote(attainable.confusion_matrix.index[recalls.argmin()])
+    return (
+        f"get about {_in_ten(matrix.trace() / matrix.sum())} rows right, and find "
+        f"{_in_ten(recalls.min())} of the hardest class, {hardest}"
+    )
+
+
+def _in_ten(share: float) -> str:
+    """
+    >>> [_in_ten(share) for share in (0.031, 0.78, 0.968)]
+    ['3 in 100', '8 in 10', '97 in 100']
+    """
+    if 1 <= round(10 * share) <= 9:
+        return f"{round(10 * share)} in 10"
+    return f"{round(100 * share)} in 100"
+
+
+def _next_call(attainable: AttainableKappa | None, class_sizes: Array) -> str:
+    if attainable is None:
+        return "Mend what the notes name, and run the report again."
+    if attainable.doubts:
+        return "Settle the doubts first, and run the report again."
+    if attainable.kappa > ALTMAN["good"]:
+        return "Train a model, and hold it against this estimate with df.imbx.compare."
+    first, second = "whether more rows would help", "which columns the limit rests on"
+    if class_sizes.min() < SMALL_CLASS:
+        return f"Ask df.imbx.learning_curve {first}."
+    return (
+        f"If that is enough, train a model and check it with df.imbx.compare. If not, ask "
+        f"df.imbx.learning_curve {first}, and df.imbx.feature_importance {second}."
     )
 
 

@@ -51,6 +51,7 @@ def learning_curve(study: Study, positive: Any) -> LearningCurve:
         confidence_level=level,
         notes=(*notes, *study.table.notes),
         doubts=study.doubts,
+        options=study.options(positive=positive),
         trend=trend,
     )
 

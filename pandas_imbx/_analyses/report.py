@@ -8,6 +8,7 @@ import numpy as np
 from pandas_imbx._analyses import conclusions, imbalance
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.profile import build_profile
 from pandas_imbx._analyses.sample_notes import scored_sizes
 from pandas_imbx._analyses.study import Study
 from pandas_imbx._errors import DataError
@@ -49,8 +50,9 @@ def build_report(study: Study, testing: Testing, positive: Any) -> Report:
         ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
         notes.append(advice)
+    answers = conclusions.answers(table, doubts, class_sizes, attainable)
     return Report(
-        summary=conclusions.opening(table, doubts, class_sizes, attainable),
+        summary=" ".join(filter(None, answers)),
         classes=imbalance.class_sizes(classes),
         metrics=imbalance.metrics(classes.counts, tests) if tests else None,
         feature_tests=tests.to_frame() if tests else None,
@@ -61,4 +63,7 @@ def build_report(study: Study, testing: Testing, positive: Any) -> Report:
         ranking=ranking,
         advice=advice,
         doubts=doubts,
+        answers=answers,
+        profile=build_profile(study, ranking),
+        options=study.options(positive=positive, **vars(testing)),
     )

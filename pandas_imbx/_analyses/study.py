@@ -1,11 +1,14 @@
 """Reads a source once for all the questions of a call, and keeps what they share."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._analyses import sample_notes
 from pandas_imbx._analyses.doubts import find_doubts
@@ -26,6 +29,7 @@ from pandas_imbx._options import Estimation, Testing
 from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._results.base import Doubt
 from pandas_imbx._typing import Array
+from pandas_imbx._univariate.repeats import RowHashes, hash_rows
 from pandas_imbx._univariate.summary import Summary, summarise
 
 _MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
@@ -57,6 +61,29 @@ class Study:
         """Rows by (bucket of groups, true class, predicted class)."""
         counts: Array = self.gathered["tally"].counts
         return counts
+
+    @property
+    def first_draw(self) -> Drawn | None:
+        """Rows drawn at random within classes, unless the classes are too many."""
+        return self.gathered.get("drawn")
+
+    @property
+    def row_hashes(self) -> RowHashes:
+        hashes: RowHashes = self.gathered["hashes"]
+        return hashes
+
+    def options(self, **own: Any) -> dict[str, Any]:
+        """What a result records of its call."""
+        vectors, estimation = self.table.vectors, self.estimation
+        roles = {role: _name_of(getattr(vectors, role)) for role in ("target", "groups", "time")}
+        return {
+            **roles,
+            **self.table.source.candidates.named,
+            "max_rows": int(estimation.max_rows),
+            "confidence_level": float(estimation.confidence_level),
+            "rng": int(estimation.rng) if isinstance(estimation.rng, Integral) else None,
+            **own,
+        }
 
     @property
     def scores_every_row(self) -> bool:
@@ -128,10 +155,11 @@ class Study:
         notes = sample_notes.caveats(self.sample, self.scheme, self.table)
         return [doubt.message for doubt in self.doubts] + notes
 
-    def warn_of_doubts(self) -> None:
+    def warn_of_doubts(self, but_not: Collection[str] = ()) -> None:
         """For the calls that return no notes."""
         for doubt in self.doubts:
-            warn(doubt.message)
+            if doubt.kind not in but_not:
+                warn(doubt.message)
         for note in sample_notes.ungrouped(self.sample, self.table):
             warn(note)
 
@@ -142,11 +170,13 @@ def study(
     testing: Testing | None = None,
     estimation: Estimation | None = None,
     train: Source | None = None,
+    with_row_hashes: bool = False,
+    may_have_one_class: bool = False,
 ) -> Study:
     """Read what is needed for the feature tests, for the kappa estimates, or for both."""
     trained = None
     if train is None:
-        table = announce(settle(source, will_sample=estimation is not None))
+        table = announce(settle(source, estimation is not None, may_have_one_class))
     else:
         table, trained = read_both(source, train)
     classes, columns, vectors = table.classes, table.columns, table.vectors
@@ -157,6 +187,8 @@ def study(
         jobs["summaries"] = partial(summarise, classes=classes, columns=columns, skewness=skewness)
     if estimation:
         jobs |= _drawing(table, estimation, "drawn")
+    if with_row_hashes:
+        jobs["hashes"] = partial(hash_rows, classes=classes, columns=columns)
     if vectors.probabilities:
         class_columns(vectors.probabilities, classes)
     if vectors.predicted is not None:
@@ -170,6 +202,12 @@ def study(
     if "tally" in gathered:
         step5_predictions.require_labels(gathered["tally"], classes, result.scores_every_row)
     return result
+
+
+def _name_of(vector: pd.Series | None) -> Any:
+    if vector is None:
+        return None
+    return "<values>" if vector.name is None else vector.name
 
 
 def _drawing(table: Table, estimation: Estimation, name: str) -> Jobs:

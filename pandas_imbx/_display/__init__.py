@@ -1,6 +1,6 @@
 """Text, HTML and plots, from results alone. Importing it lets results show themselves."""
 
-from pandas_imbx._display import html, result_plots, text  # noqa: F401  (result_plots registers itself)
+from pandas_imbx._display import html, report, result_plots, text  # noqa: F401  (two register)
 from pandas_imbx._display.outlines import outline
 from pandas_imbx._results.base import Result, as_html, as_page, as_text
 

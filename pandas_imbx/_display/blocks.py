@@ -1,8 +1,8 @@
 """The pieces of an outline, which text and HTML both render. They hold plain, unescaped text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 _LONGEST_NAME = 40
 
@@ -30,7 +30,21 @@ class Grid:
     bars: Sequence[float] = ()  # from 0 to 1, one for each row; text leaves them out
 
 
-Block: TypeAlias = Heading | Paragraph | Bullets | Grid
+@dataclass(frozen=True)
+class Answers:
+    """Questions, each with its answer."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Captions, each with a function that draws on matplotlib Axes. Text leaves them out."""
+
+    plots: Sequence[tuple[str, Callable[[Any], object]]]
+
+
+Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Answers | Pictures
 
 
 def name(value: object) -> str:

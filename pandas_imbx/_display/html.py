@@ -8,10 +8,12 @@ import html
 import math
 from collections.abc import Sequence
 
-from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph
+from pandas_imbx._display.blocks import Answers, Block, Bullets, Grid, Heading, Paragraph, Pictures
+from pandas_imbx._display.pictures import svg
 
 _ROOT = "font:14px/1.5 system-ui,sans-serif;max-width:52em;overflow-wrap:anywhere"
-_CELL = "padding:2px 14px 2px 0;border-bottom:1px solid rgba(128,128,128,.3);background:none"
+_LINE, _ROW = "1px solid rgba(128,128,128,.3)", "display:flex;flex-wrap:wrap"
+_CELL = f"padding:2px 14px 2px 0;border-bottom:{_LINE};background:none"
 _TABLE = (
     "border-collapse:collapse;margin:6px 0;color:inherit;font-size:inherit;table-layout:auto;"
     "font-variant-numeric:tabular-nums;overflow-wrap:normal"
@@ -48,12 +50,34 @@ def _block(block: Block) -> str:
         case Bullets(items):
             points = "".join(f"<li>{_escape(item)}</li>" for item in items)
             return f'<ul style="margin:4px 0;padding-left:1.4em">{points}</ul>'
+        case Answers(pairs):
+            return "".join(_answer(question, answer) for question, answer in pairs)
+        case Pictures(plots):
+            drawn = [(caption, svg(draw)) for caption, draw in plots]
+            figures = "".join(_figure(caption, picture) for caption, picture in drawn if picture)
+            return f'<div style="{_ROW};gap:8px 24px;margin:12px 0">{figures}</div>'
         case Grid(header, rows, align, bars):
             ends = [_bar(share) for share in bars] or [""] * len(rows)
             head = _row("th", header, align, f'<th style="{_CELL}"></th>' if bars else "")
             body = "".join(_row("td", row, align, end) for row, end in zip(rows, ends, strict=True))
             table = f'<table style="{_TABLE}"><thead>{head}</thead><tbody>{body}</tbody></table>'
             return f'<div style="overflow-x:auto">{table}</div>'
+
+
+def _answer(question: str, answer: str) -> str:
+    return (
+        f'<div style="{_ROW};gap:0 16px;padding:6px 0;border-bottom:{_LINE}">'
+        f'<div style="flex:0 0 13em;font-weight:600">{_escape(question)}</div>'
+        f'<div style="flex:1 1 20em">{_escape(answer)}</div></div>'
+    )
+
+
+def _figure(caption: str, picture: str) -> str:
+    label = f'role="img" aria-label="{_escape(caption)}"'
+    return (
+        f'<div style="flex:1 1 20em;max-width:30em"><div {label}>{picture}</div>'
+        f'<div style="font-size:.9em">{_escape(caption)}</div></div>'
+    )
 
 
 def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:

@@ -15,7 +15,8 @@ from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.report import Report
 
-_CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN, _LARGEST_MATRIX = 12, 10, 25, 6
+_LARGEST_MATRIX = 6
+_NO_SUMMARY = "The result was stored in format 1, which kept no explanation."
 _SEGMENTS_SHOWN = 12
 _TIMES_FORECAST = 4
 
@@ -40,7 +41,7 @@ def _bound(result: KappaBound) -> list[Block]:
         Paragraph(facts),
         Paragraph("The formula is an approximation for roughly equal classes."),
         *_matrix("Predicted confusion matrix", result.confusion_matrix),
-        *_notes(result),
+        *notes_of(result),
     ]
 
 
@@ -49,11 +50,11 @@ def _attainable(result: AttainableKappa) -> list[Block]:
     return [
         Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
         *_doubts(result),
-        Paragraph(f"{_ceiling(result)} From {counted(result.n_rows_used, 'row')}."),
-        *_scores(result.scores),
-        *_segments(result.segments),
+        Paragraph(f"{ceiling_of(result)} From {counted(result.n_rows_used, 'row')}."),
+        *_scores(vars(result)["scores"]),
+        *segments_of(result.segments),
         *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
-        *_notes(result),
+        *notes_of(result),
     ]
 
 
@@ -61,44 +62,19 @@ def _attainable(result: AttainableKappa) -> list[Block]:
 def _comparison(result: Comparison) -> list[Block]:
     return [
         Heading(f"Verdict: {result.verdict}"),
-        Paragraph(result.summary),
+        Paragraph(result.summary or _NO_SUMMARY),
         *_doubts(result),
-        _estimates(
+        estimates_of(
             {"Model": result, "Attainable": result.attainable, "Crow-Watts limit": result.bound}
         ),
         Paragraph(
-            f"The headroom is {result.headroom:z.2f}. {_ceiling(result.attainable)} The model's K "
-            f"is {result.k_bits:z.2f} bits, against a CDR of {result.bound.cdr:z.2f}."
+            f"The headroom is {result.headroom:z.2f}. {ceiling_of(result.attainable)} The model's "
+            f"K is {result.k_bits:z.2f} bits, against a CDR of {result.bound.cdr:z.2f}."
         ),
-        *_paired(result.scores),
+        *_paired(vars(result)["scores"]),
         *_matrix("The model's confusion matrix", result.confusion_matrix),
-        *_notes(result),
+        *notes_of(result),
     ]
-
-
-@outline.register
-def _report(result: Report) -> list[Block]:
-    title = "Report" if result.target is None else f"Report on {name(result.target)}"
-    blocks = [Heading(title), Paragraph(result.summary), *_classes(result.classes)]
-    if result.metrics is not None:
-        ratio, adjusted = result.metrics["imbalance_ratio"], result.metrics["adjusted_ir"]
-        blocks.append(
-            Paragraph(
-                f"The imbalance ratio is {ratio:,.2f}, or {adjusted:,.2f} when adjusted for the "
-                "number of discriminative features."
-            )
-        )
-    if result.attainable and result.bound:
-        blocks += [
-            Heading("How good a classifier can get"),
-            _estimates({"Attainable": result.attainable, "Crow-Watts limit": result.bound}),
-            Paragraph(f"{_ceiling(result.attainable)} {result.advice}".strip()),
-            *_segments(result.attainable.segments),
-        ]
-    if result.feature_tests is not None:
-        blocks += _features(result.feature_tests.iloc[result.ranking])
-        blocks += _skipped(result.feature_tests["skipped"].dropna())
-    return blocks + _notes(result, result.advice)
 
 
 @outline.register
@@ -116,7 +92,7 @@ def _learning_curve(result: LearningCurve) -> list[Block]:
             f"{estimate:.2f} ({low:.2f} to {high:.2f}) if the trend holds."
         ),
         Grid(["rows trained on", *result.table.columns], rows, ">>>>"),
-        *_notes(result),
+        *notes_of(result),
     ]
 
 
@@ -140,14 +116,14 @@ def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
     return f"{100 * result.ci.confidence_level:g}% interval"
 
 
-def _ceiling(result: AttainableKappa) -> str:
+def ceiling_of(result: AttainableKappa) -> str:
     return (
         f"Going by what our learners found, a model trained on these rows and columns is unlikely "
         f"to pass {result.ceiling:z.2f}."
     )
 
 
-def _estimates(results: dict[str, KappaBound | AttainableKappa | Comparison]) -> Grid:
+def estimates_of(results: dict[str, KappaBound | AttainableKappa | Comparison]) -> Grid:
     rows = [
         [label, f"{r.kappa:z.2f}", f"{r.ci.low:z.2f} to {r.ci.high:z.2f}", getattr(r, "rating", "")]
         for label, r in results.items()
@@ -167,63 +143,13 @@ def _matrix(title: str, matrix: pd.DataFrame) -> list[Block]:
     return [Heading(title), Grid(["true \\ predicted", *labels], rows, "<" + ">" * len(labels))]
 
 
-def _classes(classes: pd.DataFrame) -> list[Block]:
-    ordered = classes.sort_values("count", ascending=False, kind="stable")
-    labels = [name(label) for label in ordered.index]
-    counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
-    bars = shares.copy()
-    if len(labels) > _CLASSES_SHOWN:  # Both ends matter: the ratio is between them.
-        middle = slice(_CLASSES_SHOWN // 2, 1 - _CLASSES_SHOWN // 2)
-        labels[middle] = [f"({len(labels[middle]):,} more)"]
-        counts[middle], shares[middle] = [sum(counts[middle])], [sum(shares[middle])]
-        bars[middle] = [math.nan]
-    rows = [[a, f"{n:,}", percent(s)] for a, n, s in zip(labels, counts, shares, strict=True)]
-    return [Heading("Classes"), Grid(["class", "rows", "share"], rows, "<>>", bars)]
-
-
-def _features(ranked: pd.DataFrame) -> list[Block]:
-    passed, n_tested = ranked[ranked["discriminative"]], int(ranked["pvalue"].count())
-    shown = passed.head(_FEATURES_SHOWN)
-    rows = [
-        [name(feature), test, "" if math.isnan(r) else f"{r:+.2f}", _pvalue(p)]
-        for feature, test, r, p in shown[["test", "r", "pvalue_adjusted"]].itertuples(name=None)
-    ]
-    sentence = f"Features that differ between the classes: {len(passed):,} of {n_tested:,} tested."
-    if len(passed) > len(shown):
-        sentence += f" These {len(shown)} have the strongest evidence."
-    header, align = ["feature", "test", "r", "p-value"], "<<>>"
-    if not shown["r"].count():
-        for line in [header, *rows]:
-            del line[2]
-        align = "<<>"
-    grid = [Grid(header, rows, align)] if rows else []
-    return [Heading("Features"), Paragraph(sentence), *grid]
-
-
-def _pvalue(p: float) -> str:
-    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
-
-
-def _skipped(reasons: pd.Series) -> list[Block]:
-    if reasons.empty:
-        return []
-    items = [
-        f"{reason}: {listing(group.index, name, _SKIPPED_SHOWN)}"
-        for reason, group in reasons.groupby(reasons.to_numpy(), sort=False)
-    ]
-    blocks: list[Block] = [Heading("Skipped columns"), Bullets(items)]
-    if reasons.value_counts().max() > _SKIPPED_SHOWN:
-        blocks.append(Paragraph("The report's feature_tests table lists them all."))
-    return blocks
-
-
 def _doubts(result: KappaBound | AttainableKappa | Comparison | LearningCurve) -> list[Block]:
     return (
         [Bullets([f"Doubt: {doubt.message}" for doubt in result.doubts])] if result.doubts else []
     )
 
 
-def _segments(segments: pd.DataFrame | None) -> list[Block]:
+def segments_of(segments: pd.DataFrame | None) -> list[Block]:
     if segments is None:
         return []
     shown = segments
@@ -257,7 +183,7 @@ def _paired(scores: pd.DataFrame | None) -> list[Block]:
     return [Heading("On the same rows"), Grid(header, rows, "<>>>>")]
 
 
-def _notes(
+def notes_of(
     result: KappaBound | AttainableKappa | Comparison | Report | LearningCurve, *shown: str
 ) -> list[Block]:
     """Those that have not been shown higher up, as the doubts have."""

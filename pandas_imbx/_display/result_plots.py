@@ -38,7 +38,7 @@ def kappa(
     scale = ax.secondary_yaxis("right")
     scale.set_ticks([top - 0.1 for top in tops], list(ALTMAN))
     scale.tick_params(length=0)
-    mark(ax, bound.cdr, bound.kappa, bound.ci, "o", BLUE, "this table's limit")
+    mark(ax, bound.cdr, bound.kappa, bound.ci, "o", BLUE, "Crow-Watts limit")
     bottom = 0.0
     if attainable:
         mark(ax, bound.cdr, attainable.kappa, attainable.ci, "s", GREEN, "attainable")

@@ -3,13 +3,13 @@
 import textwrap
 from collections.abc import Sequence
 
-from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph
+from pandas_imbx._display.blocks import Answers, Block, Bullets, Grid, Heading, Paragraph, Pictures
 
 _WIDTH = 88
 
 
 def render(outline: Sequence[Block]) -> str:
-    return "\n".join(_block(block) for block in outline).replace("\n\n\n", "\n\n").strip("\n")
+    return "\n".join(filter(None, map(_block, outline))).replace("\n\n\n", "\n\n").strip("\n")
 
 
 def _block(block: Block) -> str:
@@ -20,6 +20,10 @@ def _block(block: Block) -> str:
             return _wrap(text, "  ", "  ")
         case Bullets(items):
             return "\n".join(_wrap(item, "  - ", "    ") for item in items)
+        case Answers(pairs):
+            return "\n".join(f"  {ask}\n{_wrap(answer, '    ', '    ')}" for ask, answer in pairs)
+        case Pictures():
+            return ""
         case Grid(header, rows, align):
             lines = [header, *rows]
             widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -35,6 +35,7 @@ class Candidates:
     positions: Array
     trusted: Array  # named by the user, so never taken for an identifier
     has_role: Array  # over all the frame's columns: the target, groups and the like
+    named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
     excluded: list[Any]  # by the user
     like_predicted: list[Any]  # left out because they equal the predictions
     notes: list[str]
@@ -105,7 +106,8 @@ def find_candidates(
 ) -> Candidates:
     columns = frame.columns
     named = mask(columns, roles.features, "features")
-    trusted = named | mask(columns, roles.include, "include")
+    included = mask(columns, roles.include, "include")
+    trusted = named | included
     excluded = mask(columns, roles.exclude, "exclude")
     is_open = ~(trusted | excluded) & (roles.features is None)
     taken, like_predicted, notes = _taken(frame, roles, vectors, is_open, echoes)
@@ -132,6 +134,14 @@ def find_candidates(
         positions=positions,
         trusted=trusted[positions],
         has_role=taken,
+        named={
+            option: None if getattr(roles, option) is None else tuple(columns[chosen].tolist())
+            for option, chosen in [
+                ("features", named),
+                ("exclude", excluded),
+                ("include", included),
+            ]
+        },
         excluded=columns[is_left_out].tolist(),
         like_predicted=like_predicted,
         notes=notes,

@@ -124,11 +124,6 @@ def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
             if n_unlabelled
             else "The frame has no rows. Check the filters that came before."
         )
-    if n_classes == 1:
-        raise DataError(
-            f"The target has only one class, {listing(counts)}, and two or more are needed. "
-            "Check the filters that came before."
-        )
     if n_classes == n_rows > 2 or (n_classes >= 10 and n_classes > n_rows / 2):
         raise DataError(
             f"The target has a different label on nearly every row ({n_classes:,} labels on "
@@ -136,6 +131,14 @@ def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
         )
     labels = in_order(counts)
     return Classes(labels, np.array([counts[label] for label in labels], dtype=np.int64))
+
+
+def require_two_classes(labels: list[Any]) -> None:
+    if len(labels) == 1:
+        raise DataError(
+            f"The target has only one class, {listing(labels)}, and two or more are needed. "
+            "Check the filters that came before."
+        )
 
 
 def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:

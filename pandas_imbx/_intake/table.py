@@ -27,7 +27,13 @@ from pandas_imbx._intake.step1_roles import (
     find_vectors,
 )
 from pandas_imbx._intake.step2_survey import Survey, survey
-from pandas_imbx._intake.step3_classes import Classes, find_classes, label_notes, refuse_too_many
+from pandas_imbx._intake.step3_classes import (
+    Classes,
+    find_classes,
+    label_notes,
+    refuse_too_many,
+    require_two_classes,
+)
 from pandas_imbx._intake.step4_columns import Columns, decide
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
@@ -105,7 +111,7 @@ def announce(table: Table) -> Table:
     return table
 
 
-def settle(source: Source, will_sample: bool) -> Table:
+def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) -> Table:
     families = dtypes.families(source.candidates.dtypes)
     needs_a_look = families != dtypes.Family.FLOAT
     needs_a_look[named_like_ids(source.candidates.names.tolist())] = True
@@ -119,6 +125,8 @@ def settle(source: Source, will_sample: bool) -> Table:
     counts = sum(surveyed.counts, Counter[Any]())
     refuse_too_many(counts, source.vectors.target.dtype)
     classes = find_classes(counts, surveyed.n_unlabelled)
+    if not may_have_one_class:
+        require_two_classes(classes.labels)
     columns, column_notes = decide(source.candidates, families, surveyed, classes)
     notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name)
     selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing
 from pandas_imbx._options import RAREST_SHARE, require_number
-from pandas_imbx._results.base import UNSTORED, Doubt, Interval, Result, draw
+from pandas_imbx._results.base import Doubt, Interval, LaterField, Result, draw, never_stored
 from pandas_imbx._results.curve import FIGURES, Constraint, Curve, figures
 
 if TYPE_CHECKING:
@@ -42,6 +42,26 @@ class AttainableKappa(Result):
         ``estimate``, ``low``, ``high`` and ``no_skill`` for kappa, ``mcc``, ``f1``,
         ``balanced_accuracy``, ``roc_auc``, ``average_precision`` and ``log_loss``, each at its own
         best rule. More than two classes take macro averages.
+    options : dict
+        The options of the call. A column is given by its name.
+
+    See Also
+    --------
+    ImbxAccessor.attainable_kappa : The call that makes it.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> y = np.arange(100) % 4 == 0
+    >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+    >>> result = df.imbx.attainable_kappa("y")
+    >>> float(result.scores.loc["roc_auc", "no_skill"])
+    0.5
+    >>> result.at_prevalence(0.01) < result.kappa
+    True
+    >>> result.operating_point(recall=0.8).index.tolist()
+    ['precision', 'recall', 'flagged', 'f1', 'kappa']
     """
 
     kappa: float
@@ -51,10 +71,11 @@ class AttainableKappa(Result):
     confusion_matrix: pd.DataFrame
     n_rows_used: int
     notes: tuple[str, ...]
-    curve: Curve | None = field(metadata=UNSTORED)
+    curve: Curve | None
     doubts: tuple[Doubt, ...] = ()
     segments: pd.DataFrame | None = None
-    scores: pd.DataFrame | None = None
+    scores: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (a descriptor)
+    options: dict[str, Any] = field(default_factory=dict)
 
     def __float__(self) -> float:
         return self.kappa
@@ -67,7 +88,16 @@ class AttainableKappa(Result):
         """The attainable kappa if the positive class made up the share ``p`` of the rows.
 
         Each class keeps its own distribution of features. The further ``p`` lies from the table's
-        share, the more the answer rests on few rows.
+        share, the more the answer rests on few rows; ``operating_point`` gives its interval.
+
+        Parameters
+        ----------
+        p : float
+            From one in a million to as near to 1.
+
+        Returns
+        -------
+        float
         """
         curve = self._two_class_curve()
         require_number("p", p, RAREST_SHARE, 1 - RAREST_SHARE)
@@ -129,8 +159,10 @@ class AttainableKappa(Result):
         return table.assign(no_skill=at_random)
 
     def _two_class_curve(self) -> Curve:
-        if self.curve is None:
+        if len(self.confusion_matrix) > 2:
             raise needs_two_classes(len(self.confusion_matrix))
+        if self.curve is None:
+            raise never_stored("curve of precision and recall")
         return self.curve
 
 

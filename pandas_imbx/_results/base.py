@@ -1,25 +1,28 @@
 """What every result shares: its dict, its text and its HTML."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import singledispatch
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-import numpy as np
-import pandas as pd
-
+from pandas_imbx._errors import ImbxError
+from pandas_imbx._results import storing
 from pandas_imbx._typing import DoubtKind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-UNSTORED = {"stored": False}  # the metadata of a field that to_dict leaves out
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A confidence interval."""
+    """A confidence interval.
+
+    Attributes
+    ----------
+    low, high : float
+    confidence_level : float
+    """
 
     low: float
     high: float
@@ -73,31 +76,31 @@ class Result:
         return as_html(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON types. Missing and infinite numbers become None."""
-        return _stored_fields(self)
+        """The result as strict JSON types, which ``pandas_imbx.from_dict`` opens again.
+
+        Missing and infinite numbers become None, and a label that JSON has no type for its text.
+        """
+        return storing.to_dict(self)
 
 
-def _stored_fields(instance: Any) -> dict[str, Any]:
-    names = [f.name for f in fields(instance) if f.metadata.get("stored", True)]
-    return {name: _to_json(getattr(instance, name)) for name in names}
+class LaterField(Generic[T]):
+    """A field that format 1 did not store. Asking a result from there for it is an error."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: object, owner: type) -> T:
+        if result is None:
+            return cast(T, None)  # the field's default
+        if vars(result)[self._name] is None:
+            raise never_stored(self._name)
+        return cast(T, vars(result)[self._name])
+
+    def __set__(self, result: object, value: T | None) -> None:
+        vars(result)[self._name] = value
 
 
-def _to_json(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, Result | Interval | Doubt):
-        return _stored_fields(value)
-    if isinstance(value, list | tuple):
-        return [_to_json(item) for item in value]
-    if isinstance(value, pd.Series | Mapping):
-        return {key: _to_json(item) for key, item in value.items()}
-    if isinstance(value, pd.DataFrame):
-        # Labels are values and never keys: JSON would merge the key 1 with "1".
-        if value.columns.name == "predicted":
-            return _to_json({"labels": value.index.tolist(), "counts": value.to_numpy().tolist()})
-        return _to_json(value.reset_index().to_dict("records"))
-    return None if value is pd.NA or value is pd.NaT else str(value)
+def never_stored(what: str) -> ImbxError:
+    return ImbxError(
+        f"This result was stored in format 1, which did not keep its {what}. Run the call again."
+    )

@@ -1,6 +1,6 @@
 """The result of kappa_bound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -34,6 +34,25 @@ class KappaBound(Result):
     notes : tuple of str
     doubts : tuple of Doubt
         Reasons why the figures may not hold in use. ``notes`` has their messages too.
+    options : dict
+        The options of the call. A column is given by its name.
+
+    See Also
+    --------
+    ImbxAccessor.kappa_bound : The call that makes it.
+
+    References
+    ----------
+    Crow and Watts (2024), arXiv:2403.01571.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> y = np.arange(100) % 4 == 0
+    >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+    >>> df.imbx.kappa_bound("y").pairs.columns.tolist()
+    ['kl_12', 'kl_21', 'cdr', 'kappa']
     """
 
     kappa: float
@@ -46,6 +65,7 @@ class KappaBound(Result):
     n_rows_used: int
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
 
     def __float__(self) -> float:
         return self.kappa

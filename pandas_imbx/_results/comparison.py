@@ -1,12 +1,12 @@
 """The result of compare."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Doubt, Interval, Result, draw
+from pandas_imbx._results.base import Doubt, Interval, LaterField, Result, draw
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._typing import Verdict
 
@@ -45,6 +45,21 @@ class Comparison(Result):
         to improve.
     threshold : float or None
         For probabilities of two classes, the cut on the positive one with the best kappa.
+    options : dict
+        The options of the call. A column is given by its name.
+
+    See Also
+    --------
+    ImbxAccessor.compare : The call that makes it.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> y = np.arange(100) % 4 == 0
+    >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+    >>> df.imbx.compare("y", predicted=y).kappa
+    1.0
     """
 
     kappa: float
@@ -59,8 +74,9 @@ class Comparison(Result):
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
     summary: str = ""
-    scores: pd.DataFrame | None = None
+    scores: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (a descriptor)
     threshold: float | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
     def __float__(self) -> float:
         return self.kappa

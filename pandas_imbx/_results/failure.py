@@ -13,12 +13,14 @@ class Failure:
     Attributes
     ----------
     name : str
-        The argument of ``check``, such as ``"max_ir"``.
+        The argument of ``check``, such as ``"max_ir"``. Against a baseline: ``"classes"``,
+        ``"class_shares"``, ``"unlabelled"``, ``"features"`` or ``"repeated_rows"``.
     limit : float
+        The limit, or what the baseline had.
     value : float or None
         What the table gave; None if the limit could not be evaluated.
     reason : str or None
-        Why it could not be evaluated.
+        What changed and where, or why the limit could not be evaluated.
     """
 
     name: str
@@ -28,7 +30,10 @@ class Failure:
 
     def __str__(self) -> str:
         if self.value is None:
-            return f"{self.name}={self.limit:.10g} could not be evaluated. {self.reason}"
+            limit = f"={self.limit:.10g}" if self.name.startswith(("max", "min")) else ""
+            return f"{self.name}{limit} could not be evaluated. {self.reason}"
+        if self.reason is not None:
+            return f"{self.name}: {self.reason}"
         return f"{self.name}={self.limit:.10g}, but the table has {self.value:.7g}."
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._options import require_count
-from pandas_imbx._results.base import UNSTORED, Doubt, Result, draw
+from pandas_imbx._results.base import Doubt, Result, draw
 from pandas_imbx._typing import Array, RowsVerdict
 
 if TYPE_CHECKING:
@@ -66,6 +66,21 @@ class LearningCurve(Result):
     confidence_level : float
     notes : tuple of str
     doubts : tuple of Doubt
+    options : dict
+        The options of the call. A column is given by its name.
+
+    See Also
+    --------
+    ImbxAccessor.learning_curve : The call that makes it.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> y = np.arange(100) % 4 == 0
+    >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+    >>> df.imbx.learning_curve("y").verdict
+    'too few rows to tell'
     """
 
     table: pd.DataFrame
@@ -74,7 +89,8 @@ class LearningCurve(Result):
     confidence_level: float
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...]
-    trend: Trend = field(metadata=UNSTORED)
+    trend: Trend
+    options: dict[str, Any] = field(default_factory=dict)
 
     def forecast(self, n_rows: int) -> pd.DataFrame:
         """What ``attainable_kappa`` should give on a table of this many rows like the frame's.

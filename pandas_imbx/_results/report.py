@@ -8,8 +8,9 @@ from typing import Any, overload
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import UNSTORED, Doubt, Result, as_page
+from pandas_imbx._results.base import Doubt, Result, as_page
 from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.profile import Profile
 from pandas_imbx._typing import Array
 
 
@@ -22,16 +23,31 @@ class Report(Result):
     Attributes
     ----------
     summary : str
-        The opening sentences.
+        The opening sentences: any doubts, the imbalance, what a good model would do, what next.
     classes : DataFrame
         ``count`` and ``share`` of each class.
     metrics : Series or None
+        As from ``df.imbx.metrics``.
     feature_tests : DataFrame or None
+        As from ``df.imbx.feature_tests``.
     bound : KappaBound or None
     attainable : AttainableKappa or None
     notes : tuple of str
     doubts : tuple of Doubt
         Reasons why the figures may not hold in use. ``notes`` has their messages too.
+    options : dict
+        The options of the call. A column is given by its name.
+
+    See Also
+    --------
+    ImbxAccessor.report : The call that makes it.
+    from_dict : Opens a stored one.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> pd.DataFrame({"y": list("aaab")}).imbx.report("y").classes["share"].tolist()
+    [0.75, 0.25]
     """
 
     summary: str
@@ -41,10 +57,13 @@ class Report(Result):
     bound: KappaBound | None
     attainable: AttainableKappa | None
     notes: tuple[str, ...]
-    target: Any = field(metadata=UNSTORED)
-    ranking: Array = field(metadata=UNSTORED)  # rows of feature_tests, the strongest evidence first
-    advice: str = field(metadata=UNSTORED)  # why the two estimates differ, if they do
+    target: Any
+    ranking: Array  # rows of feature_tests, the strongest evidence first
+    advice: str  # why the two estimates differ, if they do
     doubts: tuple[Doubt, ...] = ()
+    answers: tuple[str, ...] = ()  # the summary's four parts: trust, rarity, outlook, next call
+    profile: Profile | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
     @overload
     def to_html(self, path: None = None) -> str: ...

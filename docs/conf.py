@@ -1,0 +1,16 @@
+"""Builds the site from the README, the pages here, the docstrings and the tour."""
+
+project = "pandas-imbx"
+root_doc = "docs/index"
+include_patterns = ["README.md", "docs/*.md", "examples/tour.ipynb"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = project
+
+myst_heading_anchors = 2
+nb_execution_mode = "force"
+nb_execution_timeout = 300
+nb_execution_raise_on_error = True
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+napoleon_use_ivar = True

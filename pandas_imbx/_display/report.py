@@ -1,0 +1,147 @@
+"""What a report shows, and in which order."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from pandas_imbx._display import result_plots
+from pandas_imbx._display.blocks import (
+    Answers,
+    Block,
+    Bullets,
+    Grid,
+    Heading,
+    Paragraph,
+    Pictures,
+    name,
+    percent,
+)
+from pandas_imbx._display.outlines import ceiling_of, estimates_of, notes_of, outline, segments_of
+from pandas_imbx._errors import listing
+from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.bound import KappaBound
+from pandas_imbx._results.report import Report
+
+_CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN = 12, 10, 25
+_QUESTIONS = (
+    "Can I trust these figures?",
+    "How rare is the class?",
+    "What will a good model do?",
+    "What next?",
+)
+
+
+@outline.register
+def _report(result: Report) -> list[Block]:
+    title = "Report" if result.target is None else f"Report on {name(result.target)}"
+    blocks: list[Block] = [Heading(title), _opening(result)]
+    if result.attainable and result.bound:
+        blocks += [
+            _pictures(result.attainable, result.bound),
+            Heading("How good a classifier can get"),
+            estimates_of({"Attainable": result.attainable, "Crow-Watts limit": result.bound}),
+            Paragraph(ceiling_of(result.attainable)),
+            Paragraph(
+                "The Crow-Watts limit is a published formula for how far apart the classes lie. "
+                f"Despite its name, it is neither a target nor a ceiling. {result.advice}".strip()
+            ),
+            *segments_of(result.attainable.segments),
+        ]
+    blocks += _classes(result.classes)
+    if result.metrics is not None:
+        ratio, adjusted = result.metrics["imbalance_ratio"], result.metrics["adjusted_ir"]
+        blocks.append(
+            Paragraph(
+                f"The imbalance ratio is {ratio:,.2f}. Zhu, Guo and Xue's adjusted ratio is "
+                f"{adjusted:,.2f}: it takes off the logarithm of the number of features that tell "
+                "the classes apart. Lower is easier, and it can be negative."
+            )
+        )
+    if result.feature_tests is not None:
+        blocks += _features(result.feature_tests.iloc[result.ranking], result.options)
+        blocks += _skipped(result.feature_tests["skipped"].dropna())
+    return blocks + notes_of(result, result.advice)
+
+
+def _opening(result: Report) -> Block:
+    if not result.answers:  # Format 1 has only the whole.
+        return Paragraph(result.summary)
+    trust, *others = result.answers
+    if result.attainable and not result.doubts:
+        trust = f"Our checks for drift, subjects, copies and leaks raised no doubt. {trust}".strip()
+    return Answers(list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True)))
+
+
+def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:
+    """Users' text stays in the captions, where the browser has a font for it."""
+
+    def trade_off(ax: Any) -> None:
+        result_plots.precision_and_recall(attainable, ax)
+        ax.set(xlabel="Share of the class that is found", ylabel="Share of alarms that are right")
+
+    def both_kappas(ax: Any) -> None:
+        result_plots.kappa(bound, ax, attainable)
+
+    plots = [("Both kappas on Crow and Watts' curve, with their intervals.", both_kappas)]
+    if attainable.curve is not None:
+        label = name(attainable.curve.positive)
+        plots.insert(0, (f"Finding more of class {label} costs more false alarms.", trade_off))
+    return Pictures(plots)
+
+
+def _classes(classes: pd.DataFrame) -> list[Block]:
+    ordered = classes.sort_values("count", ascending=False, kind="stable")
+    labels = [name(label) for label in ordered.index]
+    counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
+    bars = shares.copy()
+    if len(labels) > _CLASSES_SHOWN:  # Both ends matter: the ratio is between them.
+        middle = slice(_CLASSES_SHOWN // 2, 1 - _CLASSES_SHOWN // 2)
+        labels[middle] = [f"({len(labels[middle]):,} more)"]
+        counts[middle], shares[middle] = [sum(counts[middle])], [sum(shares[middle])]
+        bars[middle] = [math.nan]
+    rows = [[a, f"{n:,}", percent(s)] for a, n, s in zip(labels, counts, shares, strict=True)]
+    return [Heading("Classes"), Grid(["class", "rows", "share"], rows, "<>>", bars)]
+
+
+def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
+    passed, n_tested = ranked[ranked["discriminative"]], int(ranked["pvalue"].count())
+    shown = passed.head(_FEATURES_SHOWN)
+    rows = [
+        [name(feature), test, "" if math.isnan(r) else f"{r:+.2f}", _pvalue(p)]
+        for feature, test, r, p in shown[["test", "r", "pvalue_adjusted"]].itertuples(name=None)
+    ]
+    sentence = f"Features that differ between the classes: {len(passed):,} of {n_tested:,} tested."
+    if len(passed) > len(shown):
+        sentence += f" These {len(shown)} have the strongest evidence."
+    header, align = ["feature", "test", "r", _pvalue_header(ranked, options)], "<<>>"
+    if not shown["r"].count():
+        for line in [header, *rows]:
+            del line[2]
+        align = "<<>"
+    grid = [Grid(header, rows, align)] if rows else []
+    return [Heading("Features"), Paragraph(sentence), *grid]
+
+
+def _pvalue_header(tests: pd.DataFrame, options: dict[str, Any]) -> str:
+    if options.get("correction"):
+        return f"p-value, adjusted by {options['correction']}"
+    # Format 1 did not store the option.
+    return "p-value" if tests["pvalue"].equals(tests["pvalue_adjusted"]) else "p-value, adjusted"
+
+
+def _pvalue(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
+
+
+def _skipped(reasons: pd.Series) -> list[Block]:
+    if reasons.empty:
+        return []
+    items = [
+        f"{reason}: {listing(group.index, name, _SKIPPED_SHOWN)}"
+        for reason, group in reasons.groupby(reasons.to_numpy(), sort=False)
+    ]
+    blocks: list[Block] = [Heading("Skipped columns"), Bullets(items)]
+    if reasons.value_counts().max() > _SKIPPED_SHOWN:
+        blocks.append(Paragraph("The report's feature_tests table lists them all."))
+    return blocks

@@ -1,0 +1,173 @@
+"""Results go through strict JSON and come back whole, from this release and from earlier ones."""
+
+import copy
+import datetime
+import enum
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+from tables import gaussians
+
+from pandas_imbx import ImbxError, from_dict
+
+# Written by commit a253f53 from the first load of loads.py. Never write them again.
+FORMAT_1 = {path.stem: path for path in sorted(Path(__file__).with_name("format_1").iterdir())}
+
+
+def through_json(result):
+    return json.loads(json.dumps(result.to_dict(), allow_nan=False))
+
+
+def assert_holds(new, old):
+    """Everything in the old dict is in the new one."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_holds(new[key], old[key])
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair)
+    else:
+        assert new == old
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_format_1_opens_whole(name):
+    stored = json.loads(FORMAT_1[name].read_text())
+    result = from_dict(stored)
+    assert name.split("_")[0] in type(result).__name__.lower()
+    assert_holds(through_json(result), stored)
+    assert str(from_dict(through_json(result))) == str(result)
+    assert result._repr_html_()
+
+
+def test_format_1_says_what_it_never_stored():
+    old = from_dict(json.loads(FORMAT_1["comparison"].read_text()))
+    best = old.attainable
+    for ask in (
+        lambda: old.scores,
+        lambda: best.at_prevalence(0.1),
+        best.operating_point,
+        best.plot,
+    ):
+        with pytest.raises(ImbxError, match="format 1"):
+            ask()
+
+
+@pytest.fixture(scope="module")
+def results():
+    """Of every type, with the labels "first" and "second" and the feature "third"."""
+    frame = gaussians(np.random.default_rng(0), (80, 40), 3).rename(columns={"x0": "third"})
+    frame["y"] = frame["y"].map({0: "first", 1: "second"})
+    comparison = frame.imbx.compare("y", predicted=frame["y"].to_numpy())  # Its K is infinite.
+    by = frame.imbx.attainable_kappa("y", by=[frame["y"].rename("kappa"), frame.index % 2])
+    return [
+        frame.imbx.report("y"),
+        comparison,
+        comparison.bound,
+        by,
+        frame.imbx.learning_curve("y"),
+    ]
+
+
+class Colour(enum.Enum):
+    RED = 1
+    BLUE = 2
+
+
+LABELS = [
+    st.text(min_size=1).filter(lambda text: text == text.strip()),
+    st.integers(-(2**70), 2**70),
+    st.booleans(),
+    st.floats(allow_nan=False, allow_infinity=False),
+    st.decimals(
+        allow_nan=False, allow_infinity=False, places=2, min_value=Decimal(0), max_value=99
+    ),
+    st.binary(min_size=1),
+    st.dates(),
+    st.times(),
+    st.timedeltas(datetime.timedelta(0), datetime.timedelta(9_999)).map(pd.Timedelta),
+    st.integers(0, 10**18).map(pd.Timestamp),
+    st.integers(0, 10**9).map(lambda s: pd.Timestamp(s, unit="s", tz="Europe/Berlin")),
+    st.integers(0, 999).map(lambda n: pd.Period(ordinal=n, freq="M")),
+    st.integers(0, 99).map(lambda n: pd.Interval(n, np.inf)),
+    st.tuples(st.integers(0, 9), st.dates()),
+    st.sampled_from(Colour),
+]
+
+
+def renamed(value, names):
+    """A result as it would be with other labels, without the cost of estimating again."""
+    if isinstance(value, str):
+        return names.get(value, value)
+    if isinstance(value, tuple | list):
+        return type(value)(renamed(item, names) for item in value)
+    if isinstance(value, pd.DataFrame):
+        table = value.copy()
+        for axis in ("index", "columns"):
+            old = getattr(table, axis)
+            labels = renamed(old.tolist(), names)
+            new = (
+                pd.MultiIndex.from_tuples(labels)
+                if old.nlevels > 1
+                else pd.Index(labels, tupleize_cols=False)
+            )
+            setattr(table, axis, new.set_names(old.names))
+        return table
+    if hasattr(value, "__dataclass_fields__"):
+        return type(value)(**{key: renamed(item, names) for key, item in vars(value).items()})
+    return value
+
+
+@pytest.mark.parametrize("labels", LABELS)
+def test_every_result_comes_back_whole_with_any_labels(results, labels):
+    @settings(max_examples=2)
+    @given(st.lists(labels, min_size=2, max_size=2, unique=True))
+    def round_trip(pair):
+        names = {"first": pair[0], "second": pair[1], "third": pair[0]}
+        for result in (renamed(result, names) for result in results):
+            loaded = from_dict(through_json(result))
+            assert (type(loaded), str(loaded)) == (type(result), str(result))
+            assert through_json(loaded) == through_json(result)
+        report = renamed(results[0], names)
+        if not isinstance(pair[0], Colour):  # A foreign type comes back only as it printed.
+            assert_frame_equal(from_dict(through_json(report)).classes, report.classes)
+
+    round_trip()
+
+
+def test_a_loaded_result_answers_and_draws_as_the_first(results):
+    report, comparison, _, by, curve = results
+    loaded = [from_dict(through_json(result)) for result in results]
+    assert loaded[0].to_html() == report.to_html()
+    assert loaded[1].k_bits == comparison.k_bits == np.inf
+    assert_frame_equal(loaded[0].feature_tests, report.feature_tests)
+    assert_frame_equal(loaded[3].segments, by.segments)
+    assert_frame_equal(loaded[3].operating_point(recall=0.6), by.operating_point(recall=0.6))
+    assert_frame_equal(loaded[4].forecast(500), curve.forecast(500))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda d: d.update(format=3), "format 3.*Upgrade"),
+        (lambda d: d.update(type="Frame"), "type 'Frame'"),
+        (lambda d: d.pop("format"), "lacks 'format'"),
+        (lambda d: d["attainable"].pop("ci"), "at attainable: it lacks 'ci'"),
+        (lambda d: d["bound"].update(kappa="high"), "at bound.kappa: 'high' is no float"),
+        (lambda d: d["attainable"]["curve"]["cuts"].pop(), "differ in length"),
+        (lambda d: d["classes"].clear(), "needs two classes"),
+        (lambda d: d.clear(), "keys of no result"),
+    ],
+)
+def test_a_damaged_dict_is_named(results, damage, cause):
+    stored = copy.deepcopy(results[0].to_dict())
+    damage(stored)
+    with pytest.raises(ImbxError, match=cause):
+        from_dict(stored)
