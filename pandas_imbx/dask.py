@@ -14,6 +14,7 @@ import pandas as pd
 
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._errors import ImbxError
+from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
@@ -75,7 +76,9 @@ class _DaskSource:
         if key.split()[0] in ("target", "by"):
             return []
         parts = zip(self._frame.to_delayed(), self._roles[key].to_delayed(), strict=True)
-        by_part = compute(*(delayed(_echoes_in)(part, key, series) for part, series in parts))
+        by_part = compute(
+            *(delayed(_echoes_in, pure=False)(part, key, series) for part, series in parts)
+        )
         of_filled = [set(echoes) for echoes in by_part if echoes is not None]
         return sorted(set.intersection(*of_filled)) if of_filled else []
 
@@ -94,12 +97,17 @@ class _DaskSource:
         positions = np.full(len(self.candidates.names), -1)
         positions[columns] = np.arange(len(columns))
         task = delayed(
-            partial(_run, job, positions, list(self._roles)), name="imbx", traverse=False
+            partial(_run, job, positions, list(self._roles)),
+            name="imbx",
+            pure=False,
+            traverse=False,
         )
         results = [task(part, number) for number, part in enumerate(self._select(columns))]
         while len(results) > 1:
             starts = range(0, len(results), _MERGED_AT_ONCE)
-            results = [delayed(_merge)(*results[i : i + _MERGED_AT_ONCE]) for i in starts]
+            results = [
+                delayed(_merge, pure=False)(*results[i : i + _MERGED_AT_ONCE]) for i in starts
+            ]
         merged: M = results[0].compute()
         return merged
 
@@ -132,7 +140,7 @@ def _of_role(by_key: dict[str, Any], role: str) -> list[Any]:
 def _echoes_in(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int] | None:
     if not series.index.equals(frame.index):
         raise ImbxError(_MISALIGNED)
-    return find_echoes(frame, key, series) if len(frame) else None
+    return find_echoes(frame, key, usual(series)) if len(frame) else None
 
 
 def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
@@ -145,7 +153,7 @@ def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
 def _run(
     job: Callable[[Part], M], positions: Array, roles: list[str], frame: pd.DataFrame, number: int
 ) -> M:
-    series = {role: frame[f"__imbx {role}"] for role in roles}
+    series = {role: usual(frame[f"__imbx {role}"]) for role in roles}
     vectors = Vectors(
         target=series["target"],
         groups=series.get("groups"),

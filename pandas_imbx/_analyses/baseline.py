@@ -88,7 +88,7 @@ class Baseline:
     def _lacking(self, load: Study) -> list[Any]:
         """The baseline's features that the load lacks. Without them, more rows look alike."""
         tests, names = self.report.feature_tests, set(map(as_stored, load.table.columns.names))
-        tested = [] if tests is None else tests.index[tests["pvalue"].notna()]
+        tested = [] if tests is None else tests.index[tests["pvalue"].notna()].tolist()
         return [name for name in tested if as_stored(name) not in names]
 
     def _row_changes(self, load: Study) -> Iterator[Change]:

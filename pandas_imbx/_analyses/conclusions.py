@@ -4,6 +4,7 @@ from pandas_imbx._analyses.bound import RARE_RATIO
 from pandas_imbx._analyses.sample_notes import SMALL_CLASS
 from pandas_imbx._display.blocks import percent
 from pandas_imbx._errors import listing, quote
+from pandas_imbx._intake.label_checks import twin_labels
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.table import Table
 from pandas_imbx._results.attainable import AttainableKappa
@@ -111,7 +112,7 @@ def _watch(table: Table, class_sizes: Array) -> str:
         concerns.append("a class with few groups" if has_groups else "a small class")
     if table.survey.n_unlabelled:
         concerns.append("rows without a label")
-    if table.classes.twins:
+    if twin_labels(table.classes):
         concerns.append("labels that look alike")
     if not concerns:
         return ""
@@ -135,4 +136,4 @@ def advice(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> 
         why = (
             "higher because it rewards rows that are very easy, which a model gets right only once"
         )
-    return f"The Crow-Watts limit is {why}. Plan on the attainable kappa."
+    return f"The limit is {why}. Plan on the attainable kappa."

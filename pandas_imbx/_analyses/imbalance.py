@@ -7,7 +7,7 @@ import pandas as pd
 
 from pandas_imbx._analyses.labelling import segment_index, sorted_keys
 from pandas_imbx._analyses.study import Study
-from pandas_imbx._errors import counted, listing, warn
+from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._options import DISTANCE, LAM, Testing
 from pandas_imbx._typing import Array
@@ -31,9 +31,20 @@ _MEASURES = [
 def feature_tests(study: Study, testing: Testing, positive: Any = None) -> Tests:
     direction = study.classes.positive(positive)
     tests = run_tests(study.table.columns, study.summaries[()], testing, direction)
-    for note in notes_on(tests, testing, len(study.classes)):
+    for note in sentinel_notes(study) + notes_on(tests, testing, len(study.classes)):
         warn(note)
     return tests
+
+
+def sentinel_notes(study: Study) -> list[str]:
+    names, values = study.table.columns.names, study.sentinels
+    if not values:
+        return []
+    named = listing(sorted(values), lambda j: f"{quote(names[j])} ({values[j]:.15g})")
+    return [
+        f"One value repeats far from all the others in {named}, which can hide a correlation. If "
+        "it stands for a missing cell, replace it with NaN, for example with na_values=."
+    ]
 
 
 def notes_on(tests: Tests, testing: Testing, n_classes: int) -> list[str]:
@@ -76,6 +87,8 @@ def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
         tests = run_tests(table.columns, summaries[key], testing)
         rows.append(_measure(counts, tests))
         notes += notes_on(tests, testing, len(counts))[:1]
+    for note in sentinel_notes(study):
+        warn(note)
     if notes:
         warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")
     return pd.DataFrame(rows, segment_index(keys, table.vectors.by), _MEASURES)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._intake.step3_classes import Classes, in_order
+from pandas_imbx._labels import label_index
 from pandas_imbx._typing import Array
 
 
@@ -32,5 +33,6 @@ def sorted_keys(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> list[tuple[
 
 
 def segment_index(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> pd.Index:
-    index = pd.MultiIndex.from_tuples(keys, names=[key.name for key in by])
+    levels = [label_index([key[j] for key in keys], series.name) for j, series in enumerate(by)]
+    index = pd.MultiIndex.from_arrays(levels)
     return index if index.nlevels > 1 else index.get_level_values(0)

@@ -46,6 +46,7 @@ def build_report(study: Study, testing: Testing, positive: Any) -> Report:
     notes += attainable.notes if attainable else table.notes
     ranking = np.empty(0, np.intp)
     if tests:
+        notes += imbalance.sentinel_notes(study)
         notes += imbalance.notes_on(tests, testing, len(classes))
         ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):

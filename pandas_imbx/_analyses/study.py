@@ -30,6 +30,7 @@ from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._results.base import Doubt
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.repeats import RowHashes, hash_rows
+from pandas_imbx._univariate.sentinels import find_sentinels, probe
 from pandas_imbx._univariate.summary import Summary, summarise
 
 _MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
@@ -61,6 +62,10 @@ class Study:
         """Rows by (bucket of groups, true class, predicted class)."""
         counts: Array = self.gathered["tally"].counts
         return counts
+
+    @cached_property
+    def sentinels(self) -> dict[int, float]:
+        return find_sentinels(self.gathered["probe"], self.table.columns)
 
     @property
     def first_draw(self) -> Drawn | None:
@@ -185,6 +190,7 @@ def study(
     if testing:
         skewness = testing.needs_skewness
         jobs["summaries"] = partial(summarise, classes=classes, columns=columns, skewness=skewness)
+        jobs["probe"] = partial(probe, columns=columns)
     if estimation:
         jobs |= _drawing(table, estimation, "drawn")
     if with_row_hashes:

@@ -1,12 +1,14 @@
 """Sorts dtypes into families, and converts the numeric ones to float64."""
 
 import datetime
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._typing import Array
 
 
@@ -32,7 +34,7 @@ def family(dtype: Any) -> Family:
     ordered = getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", None)
     if ordered is not None:
         return Family.ORDERED if ordered else Family.CATEGORY
-    if isinstance(dtype, pd.PeriodDtype):
+    if isinstance(dtype, pd.PeriodDtype) or _is_arrow_period(dtype):
         return Family.TIME
     return _BY_KIND.get(dtype.kind, Family.TEXT)
 
@@ -43,18 +45,86 @@ def holds_dates(dtype: Any) -> bool:
 
 
 def families(dtypes: Array) -> Array:
+    return for_each(family, dtypes).astype(np.int8)
+
+
+def for_each(judge: Callable[[Any], Any], dtypes: Array) -> Array:
     # By identity, because a wide frame repeats a few dtype objects and they are slow to compare.
     identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
     _, first, which = np.unique(identities, return_index=True, return_inverse=True)
-    return np.array([family(dtype) for dtype in dtypes[first]], np.int8)[which]
+    return np.array([judge(dtype) for dtype in dtypes[first]])[which]
 
 
-def without_arrow(series: pd.Series) -> pd.Series:
-    """An Arrow column of times, categories or objects in pandas' own dtype for them."""
-    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind != "U":
-        arrow: Any = series.array
-        return pd.Series(arrow.__arrow_array__().to_pandas(date_as_object=False))
-    return series
+def is_unusual(dtype: Any) -> bool:
+    """Whether a column needs ``usual`` before pandas can take rows from it or factorize it."""
+    if isinstance(dtype, np.dtype):
+        return not dtype.isnative or dtype.char in "ge"  # long double, half precision
+    if isinstance(dtype, pd.ArrowDtype):
+        return (
+            dtype.kind not in "Ufiub"
+            or _is_arrow_period(dtype)
+            or dtype.pyarrow_dtype == "halffloat"
+        )
+    return isinstance(dtype, pd.SparseDtype)
+
+
+def _is_arrow_period(dtype: Any) -> bool:
+    return getattr(getattr(dtype, "pyarrow_dtype", None), "extension_name", "") == "pandas.period"
+
+
+def usual(series: pd.Series) -> pd.Series:
+    """The same values in a dtype that every part of pandas can handle."""
+    dtype: Any = series.dtype
+    if not is_unusual(dtype):
+        return series
+    if isinstance(dtype, pd.ArrowDtype):
+        values = _from_arrow(series.array)
+    elif isinstance(dtype, pd.SparseDtype):
+        values = np.asarray(series.array)
+    else:
+        values = _native(series.to_numpy(), series.name)
+    return pd.Series(values, series.index, values.dtype, series.name)
+
+
+def _native(values: Array, name: Any) -> Array:
+    if values.dtype.kind != "f":
+        return values.astype(values.dtype.newbyteorder("="))
+    with np.errstate(all="ignore"):
+        doubles = values.astype(float)
+    if (np.isinf(doubles) != np.isinf(values)).any() or ((doubles == 0) != (values == 0)).any():
+        raise ImbxError(f"{quote(name)} has values beyond the range of float64. Rescale it.")
+    return doubles
+
+
+def _from_arrow(array: Any) -> Any:
+    import pyarrow
+
+    chunks = array.__arrow_array__()
+    kind = chunks.type
+    if pyarrow.types.is_dictionary(kind):  # Polars writes unsigned indices, which pandas refuses.
+        chunks = chunks.cast(pyarrow.dictionary(pyarrow.int32(), kind.value_type, kind.ordered))
+    values = chunks.to_pandas(date_as_object=False)
+    if pyarrow.types.is_dictionary(kind) and not kind.ordered:  # Its order is an accident.
+        values = values.cat.reorder_categories(values.cat.categories.sort_values())
+    return (
+        values.array
+        if isinstance(values.dtype, pd.api.extensions.ExtensionDtype)
+        else usual(values).to_numpy()
+    )
+
+
+def factorize(series: pd.Series) -> tuple[Array, Any]:
+    """Codes, and only the values that occur."""
+    if series.dtype == object:
+        return factorize_objects(series.to_numpy())
+    codes, uniques = series.array.factorize()
+    return codes, uniques
+
+
+def factorize_objects(values: Array) -> tuple[Array, Array]:
+    """pandas takes all strings with a lone surrogate for one, unless some value is no string."""
+    codes, uniques = pd.factorize(np.append(values, np.full(1, None)))
+    return codes[:-1], uniques
 
 
 def block_to_floats(block: pd.DataFrame) -> Array:
@@ -85,7 +155,7 @@ def _ticks(series: pd.Series) -> tuple[Array, Array, int]:
     if family(series.dtype) == Family.INTEGER:
         dtype = np.uint64 if series.dtype.kind == "u" else np.int64
         return series.to_numpy(dtype, na_value=0), present, 1
-    times: Any = without_arrow(series).array
+    times: Any = series.array
     return times.view("i8"), present, _TICKS_PER_SECOND[getattr(times, "unit", "s")]
 
 

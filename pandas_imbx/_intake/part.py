@@ -43,7 +43,15 @@ class Part:
 
     @cached_property
     def families(self) -> Array:
-        return np.asarray(dtypes.families(self._frame.dtypes.to_numpy())[self._positions])
+        return np.asarray(dtypes.families(self._dtypes)[self._positions])
+
+    @cached_property
+    def _dtypes(self) -> Array:
+        return self._frame.dtypes.to_numpy()
+
+    @cached_property
+    def _is_unusual(self) -> Array:
+        return dtypes.for_each(dtypes.is_unusual, self._dtypes).astype(bool)[self._positions]
 
     def y(self, classes: Classes) -> Array:
         return classes.codes(self.labels)[self.label_codes]
@@ -56,7 +64,7 @@ class Part:
         return rows if self._kept is None else np.asarray(self._kept[rows])
 
     def series(self, column: int) -> pd.Series:
-        return self.labelled(self._frame.iloc[:, self._positions[column]])
+        return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
 
     def cells(self, column: int) -> Cells | None:
         if column not in self._cells:
@@ -76,7 +84,7 @@ class Part:
         frame; selecting them by a list would copy every row.
         """
         positions = self._positions[columns]
-        plain = self.families[columns] <= Family.INTEGER
+        plain = (self.families[columns] <= Family.INTEGER) & ~self._is_unusual[columns]
         if origins:
             plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
         joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
@@ -109,10 +117,11 @@ class Part:
             if family == Family.TEXT:
                 values = self.nominal(column).numbers
             elif family == Family.ORDERED:
-                codes = dtypes.without_arrow(self.series(column)).cat.codes.to_numpy()
+                codes = self.series(column).cat.codes.to_numpy()
                 values = np.where(codes < 0, np.nan, codes).astype(np.float32)
-            elif family == Family.FLOAT:  # A partition whose gaps turned its integers to floats.
-                values = self.series(column).to_numpy(float, na_value=np.nan) - origins[column]
+            elif family == Family.FLOAT:  # It has an origin if its gaps turned integers to floats.
+                values = self.series(column).to_numpy(float, na_value=np.nan)
+                values = values - origins.get(column, 0)
             else:
                 values = dtypes.from_origin(self.series(column), origins.get(column, 0))
             self._converted[column] = values

@@ -46,7 +46,7 @@ def class_columns(given: list[pd.Series], classes: Classes) -> Array | None:
     names = [column.name for column in given]
     if set(names) == set(classes.labels):
         return np.argsort(classes.codes(names))
-    if set(map(str, names)) == set(map(str, classes.labels)) and not classes.twins:
+    if sorted({*map(str, names)}) == sorted(map(str, classes.labels)):
         return np.array([[*map(str, names)].index(str(label)) for label in classes.labels])
     if names in ([None] * len(names), list(range(len(names)))):
         return np.arange(len(names))  # as predict_proba gives them: in sorted order

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
 
@@ -34,6 +35,7 @@ class Candidates:
     dtypes: Array
     positions: Array
     trusted: Array  # named by the user, so never taken for an identifier
+    included: Array  # named in include=, so never skipped if it can be read
     has_role: Array  # over all the frame's columns: the target, groups and the like
     named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
     excluded: list[Any]  # by the user
@@ -47,6 +49,7 @@ class Candidates:
             dtypes=self.dtypes[places],
             positions=self.positions[places],
             trusted=self.trusted[places],
+            included=self.included[places],
         )
 
 
@@ -133,6 +136,7 @@ def find_candidates(
         dtypes=dtypes,
         positions=positions,
         trusted=trusted[positions],
+        included=included[positions],
         has_role=taken,
         named={
             option: None if getattr(roles, option) is None else tuple(columns[chosen].tolist())
@@ -231,7 +235,11 @@ def keyed(frame: pd.DataFrame, roles: Roles) -> dict[str, Any]:
 
 def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
     """Columns of probabilities are named after classes, so their names say nothing."""
-    return role != "probabilities" and series.name is not None and series.name in frame.columns
+    return (
+        role != "probabilities"
+        and series.name is not None
+        and series.name in frame.columns.astype(object)
+    )
 
 
 def find_echoes(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int]:
@@ -240,14 +248,16 @@ def find_echoes(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int]:
         return []
     if _has_a_namesake(frame, key.split()[0], series):
         position = int(_locate(frame.columns, series.name, key)[0])
-        return [position] if _is_relabelling(frame.iloc[:, position], series) else []
+        return [position] if _is_relabelling(usual(frame.iloc[:, position]), series) else []
     # One row spares most columns a closer look.
     middle = series.iloc[[len(series) // 2]]
-    row = frame.iloc[len(series) // 2].astype(object)
+    row = frame.iloc[len(series) // 2 :][:1].astype(object).iloc[0]
     alike = row.isna() if middle.isna().all() else row.isin(middle.tolist())
     values = series.astype(object)
     return [
-        j for j in np.flatnonzero(alike).tolist() if frame.iloc[:, j].astype(object).equals(values)
+        j
+        for j in np.flatnonzero(alike).tolist()
+        if usual(frame.iloc[:, j]).astype(object).equals(values)
     ]
 
 
@@ -270,9 +280,9 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
                 f"The {option} name {quote(value)} is duplicated: it matches {len(positions)} "
                 "columns. Rename or drop all but one."
             )
-        return frame.iloc[:, int(positions[0])]
+        return usual(frame.iloc[:, int(positions[0])])
     if isinstance(value, pd.Series):
-        return _align(value, frame.index, option)
+        return _align(usual(value), frame.index, option)
     if isinstance(value, list):
         value = pd.Series(value, dtype=None if value else object).array
     if np.ndim(value) != 1 or len(value) != len(frame):
@@ -287,7 +297,7 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
         )
     series: pd.Series = pd.Series(value, index=frame.index)
     series.name = None  # An Index brings a name, which is not that of a column.
-    return series
+    return usual(series)
 
 
 def _align(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
@@ -306,14 +316,18 @@ def _align(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
 
 
 def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:
+    if isinstance(columns, pd.IntervalIndex):  # It would find the intervals that hold a number.
+        columns = columns.astype(object)
     try:
         location = columns.get_loc(name)
-    except (KeyError, TypeError, pd.errors.InvalidIndexError):
+    except (KeyError, TypeError, UnicodeError, pd.errors.InvalidIndexError):
         raise ImbxError(
             f"The frame has no column {quote(name)} (given as {option}). "
             f"{_nearest(name, columns)}{_misread(columns)}"
         ) from None
-    return np.array([location]) if isinstance(location, int) else np.arange(len(columns))[location]
+    if isinstance(location, int | np.integer):
+        return np.array([location])
+    return np.arange(len(columns))[location]
 
 
 def _nearest(name: Hashable, columns: pd.Index) -> str:

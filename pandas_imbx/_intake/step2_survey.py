@@ -9,10 +9,10 @@ import numpy as np
 from pandas_imbx._errors import DataError
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.identifiers import Distinct, Run
+from pandas_imbx._intake.identifiers import Climb, Distinct, Run
+from pandas_imbx._intake.label_checks import by_case_and_spaces, lookalike_sets
 from pandas_imbx._intake.merging import merge_by_key
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.step3_classes import lookalike_sets
 from pandas_imbx._typing import Array
 
 _HEAD = 64
@@ -49,6 +49,7 @@ class Survey:
     text: dict[int, TextProfile] = field(default_factory=dict)
     runs: dict[int, Run] = field(default_factory=dict)
     not_runs: set[int] = field(default_factory=set)  # a partition repeats an integer, or has none
+    climbs: dict[int, Climb] = field(default_factory=dict)
     unreadable: set[int] = field(default_factory=set)
     origins: dict[int, int] = field(default_factory=dict)
     orders: dict[int, list[Any]] = field(default_factory=dict)
@@ -66,20 +67,21 @@ class Survey:
             merge_by_key(self.text, later.text),
             merge_by_key(self.runs, later.runs),
             self.not_runs | later.not_runs,
+            merge_by_key(self.climbs, later.climbs),
             self.unreadable | later.unreadable,
             later.origins | self.origins,
             self.orders | later.orders,
         )
 
 
-def survey(part: Part, columns: Array) -> Survey:
+def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
     sizes = np.bincount(part.label_codes).tolist()
     counts = Counter(dict(zip(part.labels, sizes, strict=True)))
     surveyed = Survey([counts], [part.n_rows + part.n_unlabelled], part.n_unlabelled)
     if part.n_rows == 0 or len(columns) == 0:
         return surveyed
     families = part.families[columns]
-    _survey_integers(part, columns[families == Family.INTEGER], surveyed)
+    _survey_integers(part, columns[families == Family.INTEGER], named_like_ids, surveyed)
     for column in columns[families == Family.FLOAT].tolist():
         values = part.series(column).dropna().to_numpy(float)
         if (np.abs(values) < _LARGEST_PLAIN_INTEGER).all() and (values == values.round()).all():
@@ -90,17 +92,17 @@ def survey(part: Part, columns: Array) -> Survey:
         if part.families[column] == Family.TIME:
             _note_origin(part, column, surveyed)
         elif part.families[column] == Family.ORDERED:
-            surveyed.orders[column] = list(dtypes.without_arrow(part.series(column)).cat.categories)
+            surveyed.orders[column] = list(part.series(column).cat.categories)
         else:
             _survey_text(part, column, surveyed)
     return surveyed
 
 
-def _survey_integers(part: Part, columns: Array, surveyed: Survey) -> None:
+def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Survey) -> None:
     """Most integer columns repeat a value in their first rows, and need no closer look."""
     head = np.sort(part.reader(columns, {})(slice(_HEAD)).astype(float), axis=0)
     maybe_large = ~(np.fmin.reduce(np.abs(head), axis=0) < _LARGEST_PLAIN_INTEGER)
-    repeats = (head[1:] == head[:-1]).any(axis=0) & ~maybe_large
+    repeats = (head[1:] == head[:-1]).any(axis=0) & ~maybe_large & ~np.isin(columns, named)
     surveyed.not_runs.update(columns[repeats].tolist())
     for column in columns[maybe_large].tolist():
         _note_origin(part, column, surveyed)
@@ -117,6 +119,7 @@ def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
 def _note_run(values: Array, part: Part, column: int, surveyed: Survey) -> None:
     if len(values) == 0:
         return
+    surveyed.climbs[column] = Climb.of(values)
     if run := Run.of(values, part.is_partition):
         surveyed.runs[column] = run
     else:
@@ -146,5 +149,5 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
         examples,
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
         is_prose=sum(str(cell).count(" ") for cell in some) >= _SPACES_IN_PROSE * len(some),
-        twins=next(iter(lookalike_sets(some)), []),
+        twins=next(iter(lookalike_sets(some, by_case_and_spaces)), []),
     )

@@ -1,24 +1,23 @@
 """Turns a target into classes, and refuses one that is not a set of classes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote
-from pandas_imbx._intake.dtypes import Family, family
+from pandas_imbx._errors import DataError, ImbxError, listing, quote
+from pandas_imbx._intake.dtypes import Family, factorize, family
+from pandas_imbx._intake.text import is_fraction
+from pandas_imbx._labels import label_index
 from pandas_imbx._typing import Array
 
 MOST_CLASSES = 1_000
 _FIRST_ROWS = 20_000
-_STRAY_SHARE = 0.02
-_STRAY_LABELS = ("total", "subtotal", "grand total", "sum", "?", "-", "nan", "na", "n/a", "#n/a")
+_MOST_CODED_CLASSES = 10  # Up to so many texts such as "1.1" and "1.2" are taken for codes.
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,16 @@ class Classes:
     def __len__(self) -> int:
         return len(self.labels)
 
-    @property
-    def twins(self) -> list[list[Any]]:
-        return lookalike_sets(self.labels)
-
     def index(self, name: str) -> pd.Index:
-        index: pd.Index = pd.Index(self.labels, name=name, tupleize_cols=False)
-        return index
+        return label_index(self.labels, name)
 
     def codes(self, labels: Iterable[Any]) -> Array:
         """The position of each label among the classes, or -1."""
         positions = {label: position for position, label in enumerate(self.labels)}
+        for flag in (False, True):  # Dask turns a column of True, False and None into text.
+            for spelling, other in [(flag, str(flag)), (str(flag), flag)]:
+                if spelling in positions:
+                    positions.setdefault(other, positions[spelling])
         return np.array([positions.get(label, -1) for label in labels], dtype=np.int16)
 
     def positive(self, label: Any) -> int | None:
@@ -61,7 +59,7 @@ class Classes:
 def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
     """Codes and distinct values. Missing, blank and infinite values get the code -1."""
     try:
-        codes, uniques = pd.factorize(series)
+        codes, uniques = factorize(series)
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"{option} holds lists or the like; it needs one value a row.") from error
     values = [_plain(value) for value in uniques.tolist()]
@@ -74,7 +72,7 @@ def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
 def _plain(value: Any) -> Any:
     """A label as the same Python value whichever dtype held it, or None if it is no label."""
     if isinstance(value, np.generic):
-        value = value.item()
+        value = float(value) if isinstance(value, np.floating) else value.item()
     if isinstance(value, str):
         return value if value.strip() else None
     if isinstance(value, float):
@@ -93,12 +91,15 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
     """The checks that one partition can fail, made before its labels are sent anywhere."""
     is_categorical = family(dtype) in (Family.CATEGORY, Family.ORDERED)
-    fractions = [v for v in labels if isinstance(v, float | Decimal) and v != int(v)]
+    fractions: list[Any] = [v for v in labels if isinstance(v, float | Decimal) and v != int(v)]
+    as_text = [v for v in labels if isinstance(v, str) and is_fraction(v)]
+    if len(as_text) > max(_MOST_CODED_CLASSES, len(labels) / 2):
+        fractions += as_text
     if fractions and len(labels) > 2 and not is_categorical:
         raise DataError(
             f"The target looks continuous: it has values such as "
-            f"{listing(fractions[:2])}. Bin it with pd.cut, or if these are classes, convert it "
-            "with .astype('category')."
+            f"{listing(fractions[:2])}. Bin its numbers with pd.cut, or if these are classes, "
+            "convert it with .astype('category')."
         )
     if len(labels) > MOST_CLASSES:
         raise DataError(
@@ -139,35 +140,3 @@ def require_two_classes(labels: list[Any]) -> None:
             f"The target has only one class, {listing(labels)}, and two or more are needed. "
             "Check the filters that came before."
         )
-
-
-def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:
-    notes = []
-    if n_unlabelled:
-        notes.append(
-            f"Dropped {counted(n_unlabelled, 'row')} with a missing or blank label. "
-            "To count them as a class, fill in the label."
-        )
-    if twins := classes.twins:
-        notes.append(
-            "Labels that differ only by case, spaces or type are kept as separate classes: "
-            f"{listing(twins, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they mean the "
-            "same, merge them, for example with .astype(str).str.strip().str.lower()."
-        )
-    stray = {*_STRAY_LABELS, str(target_name).strip().casefold()}
-    few = classes.counts <= max(1, _STRAY_SHARE * classes.counts.sum())
-    strays = [v for v in compress(classes.labels, few) if str(v).strip().casefold() in stray]
-    if strays and len(classes) > 2:
-        notes.append(
-            f"Counted {listing(strays)} as a class, though it looks like a total, a repeated "
-            "header or a missing label. If so, drop its rows: it decides the imbalance ratio."
-        )
-    return notes
-
-
-def lookalike_sets(values: Iterable[Any]) -> list[list[Any]]:
-    """Sets of values that differ only by case, spaces or type."""
-    alike = defaultdict(list)
-    for value in values:
-        alike[" ".join(str(value).split()).casefold()].append(value)
-    return [twins for twins in alike.values() if len(twins) > 1]

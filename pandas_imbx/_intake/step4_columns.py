@@ -1,12 +1,13 @@
 """Decides whether each candidate column is numeric, nominal or skipped."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake.dtypes import Family, holds_dates
 from pandas_imbx._intake.identifiers import FEWEST_ROWS
 from pandas_imbx._intake.step1_roles import Candidates
@@ -16,7 +17,9 @@ from pandas_imbx._typing import Array
 
 MOST_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
 _NEARLY_ALL = 0.9  # of a column's cells; the rest may be typing errors
-_FEW_LEVELS = 20
+_FEW_LEVELS, _MOST_BANDS, _FEWEST_IN_A_LEVEL = 20, 40, 3
+_SELDOM = 0.01  # of the cells
+_MOST_INCLUDED_CELLS = 25 * MOST_TABLE_CELLS  # 400 MB of counts
 _DISTINCT_IN_FREE_TEXT = 0.5
 
 IDENTIFIER = "identifier"
@@ -32,7 +35,9 @@ _REMEDIES = {
     "pd.to_numeric",
     "quantity": "strip the unit and use pd.to_numeric",
     "placeholder": "read the file with na_values=, or use pd.to_numeric(..., errors='coerce')",
-    "word": "if that is a level, see below; if a mistake, use pd.to_numeric(..., errors='coerce')",
+    **dict.fromkeys(
+        ["word", "code", "bound"], "if it is a mistake, use pd.to_numeric(..., errors='coerce')"
+    ),
 }
 
 
@@ -62,18 +67,18 @@ def decide(
             continue
         if set(text.forms) <= {"integer", "number"}:
             is_numeric[column] = True
-        elif form := _misread_form(text):
+        elif not candidates.included[column] and (form := _misread_form(text)):
             misread[column] = form
         elif may_skip[column] and (reason := _as_identifier(text)):
             reasons[column] = reason
-        elif text.distinct.count * len(classes) > MOST_TABLE_CELLS:
+        elif _is_too_large(text, classes, names[column], candidates.included[column]):
             reasons[column] = TOO_MANY_LEVELS
-        elif _is_mostly_numbers(text):
-            mixed[column] = text.examples["word"]
+        elif not candidates.included[column] and (word := _word_among_numbers(text)):
+            mixed[column] = word
         elif text.twins:
             twins[column] = text.twins
-    for column, run in survey.runs.items():
-        if may_skip[column] and column not in survey.not_runs and run.is_identifier(names[column]):
+    for column in sorted(survey.climbs):
+        if may_skip[column] and _numbers_rows(survey, column, names[column], classes.counts.sum()):
             if families[column] == Family.FLOAT:
                 float_ids.append(names[column])
             else:
@@ -101,30 +106,74 @@ def decide(
     return columns, [note for note in notes if note]
 
 
+def _numbers_rows(survey: Survey, column: int, name: Hashable, n_rows: int) -> bool:
+    if column not in survey.not_runs and survey.runs[column].is_identifier(name):
+        return True
+    # A partition that repeats a value in its first rows was not looked at.
+    climb = survey.climbs[column]
+    return climb.n_rows >= _NEARLY_ALL * n_rows and climb.is_row_number(name)
+
+
+def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:
+    cells = text.distinct.count * len(classes)
+    if is_included and cells > _MOST_INCLUDED_CELLS:
+        raise DataError(
+            f"{quote(name)} has too many levels: even with include=, levels times classes may be "
+            f"at most {_MOST_INCLUDED_CELLS:,}. Merge its rare levels."
+        )
+    return cells > MOST_TABLE_CELLS and not is_included
+
+
+def _are_codes(text: TextProfile) -> bool:
+    """Leading zeros mark codes, and so do several cells such as "V57" among the digits."""
+    forms = text.forms
+    has_padding = forms["padded"] > 0 and forms["formatted"] + forms["date"] == 0
+    return has_padding or text.level_forms["code"] > 1 or forms["code"] > _SELDOM * forms.total()
+
+
+def _are_a_few_levels(text: TextProfile, form: str) -> bool:
+    """Such as 1, 2 and "3+", or four prices. A slip or a gap among numbers is no level."""
+    n_levels, forms = text.distinct.count, text.forms
+    if _FEWEST_IN_A_LEVEL * n_levels > forms.total() or form == "placeholder":
+        return False
+    if form == "bound":
+        return n_levels <= _MOST_BANDS
+    if form in ("word", "code"):
+        return n_levels <= _FEW_LEVELS and forms[form] > max(_SELDOM * forms.total(), 1)
+    has_decimal_comma = re.fullmatch(r"-?\d+,\d+", text.examples[form]) is not None
+    return n_levels <= _FEW_LEVELS and not has_decimal_comma
+
+
 def _misread_form(text: TextProfile) -> str | None:
     """The form of cell to blame, if nine cells in ten look like numbers or dates."""
     forms = text.forms
-    alike = forms["integer"] + forms["number"] + forms["formatted"] + forms["date"]
+    alike = (
+        forms["padded"] + forms["integer"] + forms["number"] + forms["formatted"] + forms["date"]
+    )
     if (
         text.distinct.count > _FEW_LEVELS
     ):  # A few quantities, such as "36 months", make good levels.
         alike += forms["quantity"]
     if alike == 0 or alike < _NEARLY_ALL * (forms.total() - forms["placeholder"]):
         return None
-    return max(_REMEDIES, key=lambda form: forms[form])
+    form = max(_REMEDIES, key=lambda form: forms[form])
+    return None if _are_codes(text) or _are_a_few_levels(text, form) else form
 
 
-def _is_mostly_numbers(text: TextProfile) -> bool:
-    """Many numbers and a frequent word or two, such as "<LOD": as levels they lose their order."""
-    numbers, words = (
-        text.level_forms["integer"] + text.level_forms["number"],
-        text.level_forms["word"],
-    )
-    return (
+def _word_among_numbers(text: TextProfile) -> str | None:
+    """The frequent word among many numbers, such as "<LOD": as levels they lose their order."""
+    levels = text.level_forms
+    odd_forms = ["word", "bound"] if text.distinct.count > _MOST_BANDS else ["word"]
+    examples = [text.examples[form] for form in odd_forms if levels[form]]
+    is_mostly_numbers = levels["integer"] + levels["number"] >= _NEARLY_ALL * levels.total()
+    if (
         text.distinct.count > _FEW_LEVELS
-        and words > 0
-        and numbers >= _NEARLY_ALL * text.level_forms.total()
-    )
+        and examples
+        and is_mostly_numbers
+        and not _are_codes(text)
+    ):
+        return examples[0]
+    return None
 
 
 def _as_identifier(text: TextProfile) -> str | None:
@@ -160,8 +209,8 @@ def _misread_note(names: pd.Index, misread: dict[int, str], survey: Survey) -> s
 
     return (
         f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
-        f"{listing(sorted(misread), show)}. To use such cells as levels, convert the column with "
-        ".astype('category')."
+        f"{listing(sorted(misread), show)}. To use such cells as levels, name the column in "
+        "include= or convert it with .astype('category')."
     )
 
 

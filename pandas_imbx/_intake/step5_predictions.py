@@ -41,7 +41,7 @@ def tally(part: Part, classes: Classes) -> Tally:
     bucket, n_buckets = np.zeros(part.n_rows, np.int64), 1
     if part.vectors.groups is not None:
         groups, names = factorize_labels(part.labelled(part.vectors.groups), "groups")
-        hashes = pd.util.hash_array(np.array([*map(str, names), ""], object))[groups]
+        hashes = pd.util.hash_array(np.array([*map(ascii, names), ""], object))[groups]
         bucket, n_buckets = (hashes % _BUCKETS).astype(np.int64), _BUCKETS
         bucket[groups < 0] = np.arange((groups < 0).sum()) % _BUCKETS
     k = len(classes)

@@ -17,6 +17,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, warn
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.identifiers import named_like_ids
+from pandas_imbx._intake.label_checks import label_notes
 from pandas_imbx._intake.merging import Keyed, M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
@@ -30,7 +31,6 @@ from pandas_imbx._intake.step2_survey import Survey, survey
 from pandas_imbx._intake.step3_classes import (
     Classes,
     find_classes,
-    label_notes,
     refuse_too_many,
     require_two_classes,
 )
@@ -114,12 +114,13 @@ def announce(table: Table) -> Table:
 def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) -> Table:
     families = dtypes.families(source.candidates.dtypes)
     needs_a_look = families != dtypes.Family.FLOAT
-    needs_a_look[named_like_ids(source.candidates.names.tolist())] = True
+    named = named_like_ids(source.candidates.names.tolist())
+    needs_a_look[named] = True
     undecided = np.flatnonzero(needs_a_look)
     # A sample is planned on the first pass's partitions, and Dask cuts a file into others when
     # other columns are selected. So a call that samples selects the same columns every time.
     every = np.arange(len(families))
-    job = partial(survey, columns=undecided)
+    job = partial(survey, columns=undecided, named_like_ids=named)
     surveyed = source.gather(job, every if will_sample else undecided)
 
     counts = sum(surveyed.counts, Counter[Any]())

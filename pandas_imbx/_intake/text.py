@@ -9,29 +9,60 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.dtypes import OBJECT_TIMES, Family, family, in_seconds, without_arrow
+from pandas_imbx._intake.dtypes import (
+    OBJECT_TIMES,
+    Family,
+    factorize,
+    factorize_objects,
+    family,
+    in_seconds,
+)
 from pandas_imbx._typing import Array
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d:?\d\d)?"
-_DAY = (
-    r"\d{1,4}[-/.]\s?\d{1,2}[-/.]\s?\d{1,4}|(19|20)\d\d[-/](0[1-9]|1[0-2])"
-    rf"|(\d{{1,2}}(st|nd|rd|th|\.)?[- ])?{_MONTH}[- ](\d{{1,2}}(st|nd|rd|th)?,? )?\d{{2,4}}"
+_YEAR, _WEEKDAY = r"(19|20)\d\d", r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_NUMBER_IN_DATE = r"\d{1,4}(st|nd|rd|th)?"
+_BETWEEN, _ANY_MONTH = r"( of | de |[-/.,' ]{0,2})", r"[^\W\d]{3,10}\.?"
+_DAY = _WEEKDAY + "({})".format(
+    "|".join(
+        [
+            r"\d{1,4}[-/.]\s?\d{1,2}[-/.]\s?\d{1,4}",
+            rf"{_YEAR}[-/ _m](0[1-9]|1[0-2])([ _]\d\d)?|(0?[1-9]|1[0-2])[-/]{_YEAR}",
+            # A month's name among numbers; in any language, if it stands between a day and a year.
+            rf"({_NUMBER_IN_DATE}{_BETWEEN})?{_MONTH}({_BETWEEN}{_NUMBER_IN_DATE}){{1,2}}"
+            rf"( {_CLOCK}( [a-z]{{3,4}})? {_YEAR})?",
+            rf"{_NUMBER_IN_DATE}{_BETWEEN}{_MONTH}",
+            rf"\d{{1,2}}{_BETWEEN}{_ANY_MONTH}{_BETWEEN}{_YEAR}",
+            rf"{_YEAR}[- /]?[qwh]\d\d?(-\d)?|[qwh]\d\d?[- /]{_YEAR}",
+            rf"{_YEAR}\d{{4}}[t _]\d{{4,6}}z?",
+            rf"{_YEAR}[^\x00-\x7f] ?\d\d?[^\x00-\x7f]( ?\d\d?[^\x00-\x7f])?",
+        ]
+    )
 )
 _CURRENCY = r"[$\u20ac\u00a3\u00a5\u20b9]|usd|eur|gbp|chf"
 _SIGN = r"[-+\u2212\u2013]?"
+_UNIT = r"([^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
 
 # The first pattern that matches a whole cell names its form. Any other cell is a "word".
 _FORMS = {
+    "padded": r"0[0-9]+",
     "integer": r"[-+]?[0-9]+",
     "number": r"[-+]?(([0-9]+\.[0-9]*|\.?[0-9]+)(e[-+]?[0-9]+)?|inf(inity)?|nan)",
-    "placeholder": r"[-?.*_\u2013\u2014]+|n\.?/?a\.?|null|none|nil|missing|unknown|#[a-z/0]+[!?]?",
-    "date": rf"({_DAY})([t ,]+{_CLOCK})?|{_CLOCK}",
+    "placeholder": (
+        r"[-?.*_\u2013\u2014]+|<?n\.?/?[ad]\.?>?|nat|null|none|nil|missing|unk(nown)?|tb[acd]|\\n"
+        r"|undefined|un(label+ed|specified|assigned|classified)|#[a-z/0]+[!?]?"
+        r"|(not|no) (known|available|recorded|specified|label+ed|label|data)"
+    ),
+    "date": rf"({_DAY})(([t ,:]+| at ){_CLOCK}( [a-z]{{3,4}})?)?|{_CLOCK}",
     "formatted": (
         rf"['(]?{_SIGN}({_CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
         rf"\s?(%|{_CURRENCY})?[-)]?"
     ),
-    "quantity": rf"{_SIGN}\d[\d.,]*\s[^\d\s]{{1,8}}",
+    "bound": r"[<>\u2264\u2265]=? ?\d+|\d+ ?(\+|or more|or less)",
+    # A capital after a whole number makes a seat or a flat, unless it is a usual unit.
+    "code": r"(?-i:[A-Z]{1,2}\d[\d.]*|\d+[AC-FHJN-UX-Z])",
+    "quantity": rf"{_SIGN}\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{_UNIT})",
 }
 _FORM = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _FORMS.items()), re.IGNORECASE)
 _LONGEST_NUMBER = 400
@@ -54,28 +85,38 @@ class Cells:
         """How many cells, and how many levels, take each form; and an example of each."""
         sizes = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
         probe = self.levels[:: len(self.levels) // _PROBE + 1]
-        if len(self.levels) > _PROBE and all(_form(cell) == "word" for cell in probe):
+        if len(self.levels) > _PROBE and all(form_of(cell) in ("word", "code") for cell in probe):
             return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
         counts, levels, examples = Counter[str](), Counter[str](), dict[str, str]()
         for cell, size in zip(self.levels, sizes.tolist(), strict=True):
-            form = _form(cell)
+            form = form_of(cell)
             counts[form] += size
             levels[form] += 1
             examples.setdefault(form, cell)
         return counts, levels, examples
 
 
-def _form(cell: str) -> str:
+def form_of(cell: str) -> str:
     match = _FORM.fullmatch(cell) if len(cell) <= _LONGEST_NUMBER else None
     return str(match.lastgroup) if match else "word"
 
 
+def is_fraction(cell: str) -> bool:
+    """A number with a part after a decimal point or comma, with or without a unit."""
+    is_number = form_of(cell.strip()) in ("number", "formatted", "quantity")
+    return is_number and re.search(r"[.,]0*[1-9]", cell) is not None
+
+
+def is_sentinel_like(number: float) -> bool:
+    """All nines, as codes for "missing" mostly are, or -1."""
+    return number == -1 or re.fullmatch(r"9+(\.9+)?", f"{abs(number):.15g}") is not None
+
+
 def read_cells(series: pd.Series) -> Cells | None:
     """The column without its surrounding spaces, or None if it holds lists or complex numbers."""
-    series = without_arrow(series)
     try:
-        codes, uniques = series.array.factorize()
-    except TypeError:
+        codes, uniques = factorize(series)
+    except (TypeError, NotImplementedError):
         return None
     values = uniques.tolist()
     if family(series.dtype) == Family.TEXT:
@@ -89,6 +130,6 @@ def read_cells(series: pd.Series) -> Cells | None:
         values = [str(value) for value in values]
     stripped = [(value.strip() or None) if isinstance(value, str) else value for value in values]
     if stripped != values or series.dtype == object:  # Distinct cells may now be one level.
-        merged, levels = pd.factorize(np.fromiter(stripped, object, len(stripped)))
+        merged, levels = factorize_objects(np.fromiter(stripped, object, len(stripped)))
         codes, values = np.append(merged, -1)[codes], levels.tolist()
     return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values)

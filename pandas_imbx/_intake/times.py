@@ -13,13 +13,12 @@ _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "emp
 
 def read_times(series: pd.Series) -> Array:
     """Floats in the order of the times, NaN where missing. Zones are compared in UTC."""
-    series = dtypes.without_arrow(series)
     family = dtypes.family(series.dtype)
     if family == Family.ORDERED:
         codes = series.cat.codes.to_numpy()
         return np.where(codes < 0, np.nan, codes)
     if family == Family.CATEGORY:
-        of_categories = read_times(pd.Series(series.cat.categories))
+        of_categories = read_times(dtypes.usual(pd.Series(series.cat.categories)))
         return np.asarray(np.append(of_categories, np.nan)[series.cat.codes])
     if family in (Family.TIME, Family.INTEGER):
         return dtypes.from_origin(series, 0)

@@ -31,7 +31,10 @@ def training_source(
         Roles(target=roles.target, features=shared.names, groups=roles.groups, time=roles.time)
     )
     in_order = train.candidates.take(train.candidates.names.get_indexer(shared.names))
-    source.candidates, train.candidates = shared, replace(in_order, trusted=shared.trusted)
+    source.candidates, train.candidates = (
+        shared,
+        replace(in_order, trusted=shared.trusted, included=shared.included),
+    )
     return train
 
 

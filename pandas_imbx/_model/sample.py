@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._errors import DataError
+from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._model.copies import Repeats, find_repeats
@@ -66,7 +66,7 @@ def build_sample(
 
     features = _varying_columns(joined("numeric"), joined("nominal"), columns)
     y, n_classes = joined("y").astype(np.intp), len(class_sizes)
-    groups, each = pd.factorize(joined("groups"))[0], np.arange(len(y))
+    groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))
     has_times = not np.isnan(drawn.times).any()
     # With times, which rows count as copies may not depend on a later label.
     repeats = find_repeats(features.x, features.is_nominal, np.zeros_like(y) if has_times else y)
@@ -114,7 +114,7 @@ def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> Featur
     x[:, : len(columns.numeric)] = numeric
     x[~np.isfinite(x)] = np.nan
     for place, levels in enumerate(nominal.T, len(columns.numeric)):
-        x[:, place] = pd.factorize(levels)[0]
+        x[:, place] = factorize_objects(levels)[0]
     varies = (x != x[0]).any(axis=0) & ~np.isnan(x).all(axis=0)
     if not varies.any():
         raise DataError(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import quote
+from pandas_imbx._labels import label_index
 from pandas_imbx._typing import Array
 
 Reader = Callable[[Any], Any]
@@ -75,9 +76,10 @@ def array(dimensions: int, dtype: Any = float) -> Reader:
 
 def index(labels: list[Any], names: list[Any]) -> pd.Index:
     if len(names) > 1:
-        return pd.MultiIndex.from_tuples(labels, names=names)
-    plain: pd.Index = pd.Index(labels, name=names[0], tupleize_cols=False)
-    return plain
+        return pd.MultiIndex.from_arrays(
+            [label_index([key[j] for key in labels], name) for j, name in enumerate(names)]
+        )
+    return label_index(labels, names[0])
 
 
 def table(keys: list[str], **columns: Reader) -> Reader:

@@ -59,4 +59,7 @@ def _table(table: pd.DataFrame, field: str) -> Any:
     if field == "segments":  # The user names its index, and the name may be that of a column.
         rows = table.to_dict("records")
         return {"by": list(table.index.names), "keys": table.index.tolist(), "rows": rows}
-    return table.reset_index().to_dict("records")
+    names = list(table.index.names)
+    keys = table.index.tolist() if len(names) > 1 else [(key,) for key in table.index.tolist()]
+    lines = zip(keys, table.to_dict("records"), strict=True)
+    return [dict(zip(names, key, strict=True)) | row for key, row in lines]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.merging import Keyed, merge_by_key
 from pandas_imbx._intake.part import Part, RowChoice
 from pandas_imbx._intake.step3_classes import Classes, factorize_labels
@@ -26,7 +27,7 @@ class LevelCounts:
     missing: Array  # (classes,)
 
     def merge(self, later: "LevelCounts") -> "LevelCounts":
-        codes, levels = pd.factorize(np.concatenate([self.levels, later.levels]))
+        codes, levels = factorize_objects(np.concatenate([self.levels, later.levels]))
         counts = np.zeros((len(levels), len(self.missing)), np.int64)
         counts[: len(self.levels)] = self.counts
         counts[codes[len(self.levels) :]] += later.counts
