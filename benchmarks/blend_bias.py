@@ -42,7 +42,7 @@ def both_kappas(name: str, seed: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two tables, to see that it runs")
-    cases = list(product(PROBLEMS, range(3)))
+    cases = list(product(PROBLEMS, range(2)))
     if parser.parse_args().quick:
         cases = cases[:2]
     kappas = pd.DataFrame(

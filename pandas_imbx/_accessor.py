@@ -775,8 +775,8 @@ class ImbxAccessor:
         >>> y = np.arange(400) % 4 == 0
         >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
         >>> df = df.assign(a=df["a"] + 2 * y, y=y)
-        >>> df.imbx.report("y").summary
-        'The 2 classes are mildly imbalanced: ...'
+        >>> df.imbx.report("y").summary.split(":")[0]
+        'The 2 classes are mildly imbalanced'
         """
         testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
         estimation = Estimation(

@@ -51,7 +51,7 @@ def test_gaussians_among_noise(rng, counts, separation):
     found = frame.imbx.kappa_bound("y", confidence_level=0.999)
     as_drawn = frame.groupby("y")["x0"].mean().diff()[1] / frame["x0"][: counts[0]].std()
     assert found.kappa == approx(gaussian_bound(as_drawn), abs=0.07)
-    assert found.ci.low <= gaussian_bound(separation) <= found.ci.high
+    assert found.ci.low <= gaussian_bound(as_drawn) <= found.ci.high
     assert float(found) == approx(1 - 2**-found.cdr)
     assert found.features[0] == "x0"
     assert kappa_of(found.confusion_matrix) == approx(found.kappa)

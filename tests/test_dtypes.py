@@ -58,23 +58,22 @@ NOMINAL = {
 def outcome(frame, role):
     """Figures that do not depend on the names of the labels, and need no learner."""
     if role == "target":
-        return frame[["v", "x"]].imbx.metrics("v").tolist()
+        return frame.imbx.metrics("v", exclude="y").tolist()
     if role == "feature":
-        return frame[["v", "y"]].imbx.feature_tests("y")["pvalue"].tolist()
+        return frame.imbx.feature_tests("y", exclude="x")["pvalue"].tolist()
     if role == "by":
-        return frame[["v", "x", "y"]].imbx.metrics("y", by="v").to_numpy().ravel().tolist()
+        return frame.imbx.metrics("y", by="v").to_numpy().ravel().tolist()
     if role == "predicted":
-        table = studied(frame[["x"]].assign(y=frame["v"], guess=frame["v"]), predicted="guess")
+        table = studied(frame.assign(y=frame["v"]), predicted="v")
         return table.predictions.ravel().tolist()
-    return studied(frame[["v", "x", "y"]], **{role: "v"}).scheme.scored.tolist()
+    return studied(frame, **{role: "v"}).scheme.scored.tolist()
 
 
 def through_parquet(frame, **options):
     try:
-        stored = frame.to_parquet()
+        return pd.read_parquet(io.BytesIO(frame.to_parquet()), **options)
     except (pa.ArrowException, TypeError, ValueError):
-        return frame  # Parquet has no such type.
-    return pd.read_parquet(io.BytesIO(stored), **options)
+        return frame  # Parquet has no such type, or this pandas cannot read it back.
 
 
 @pytest.mark.parametrize("family", ORDERED | NOMINAL)

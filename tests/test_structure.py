@@ -84,3 +84,9 @@ def test_false_alarms_are_counted_on_every_row(rng):
     assert found.kappa == approx(0.5, abs=0.04)
     assert found.n_rows_used == 2_000
     assert found.confusion_matrix.sum(axis=1).tolist() == approx([299_940, 60])
+
+
+def test_an_amount_that_is_mostly_zero_is_no_key_beyond_the_sample(rng):
+    frame = merchants(rng, 20_000, 300)
+    frame["merchant"] = frame["merchant"].where(rng.random(20_000) < 0.3, 0)
+    assert not studied(frame, max_rows=2_000).doubts

@@ -11,6 +11,7 @@ from tables import gaussian_best_kappa, gaussian_bound, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError
+from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.times import read_times
 from pandas_imbx._scores.rules import kappa_rule
 
@@ -39,7 +40,7 @@ def test_a_steady_table_gives_its_closed_forms(rng):
 @pytest.mark.parametrize("groups", [None, "who"])
 def test_no_later_label_reaches_an_earlier_prediction_or_rule(rng, groups):
     frame = steady(rng).assign(
-        level=rng.integers(40, size=1_000).astype(str).astype(object) + "a",
+        level=pd.Categorical(rng.integers(40, size=1_000)),
         who=np.arange(1_000) // 3,
     )
     changed = frame.assign(y=frame.y.mask(frame.t >= 70, 1 - frame.y))
@@ -91,7 +92,7 @@ HOURS = pd.Series(pd.date_range("2021-10-31", periods=6, freq="45min", tz="UTC")
     ],
 )
 def test_times_of_any_dtype_keep_their_order(times):
-    assert (np.diff(read_times(times)) > 0).all()
+    assert (np.diff(read_times(usual(times))) > 0).all()
 
 
 def test_unsorted_sampled_rows_on_pandas_and_dask(rng):

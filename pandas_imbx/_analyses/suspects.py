@@ -29,7 +29,7 @@ def suspect_labels(study: Study, positive: Any) -> pd.DataFrame:
     likeliest[scored] = oof.probabilities.argmax(axis=1)
     labels = study.classes.index("class")
     if len(oof) < len(rows):  # Only objects can be missing whatever the labels' type.
-        labels = labels.astype(object).insert(len(labels), None)
+        labels = pd.Index([*labels, None], dtype=object, tupleize_cols=False)
     columns = {
         "label": study.classes.index("class")[rows.y],
         "likeliest": labels[likeliest],

@@ -18,7 +18,6 @@ _TABLE = (
     "border-collapse:collapse;margin:6px 0;color:inherit;font-size:inherit;table-layout:auto;"
     "font-variant-numeric:tabular-nums;overflow-wrap:normal"
 )
-_BAR_PIXELS = 120
 
 
 def render(outline: Sequence[Block]) -> str:
@@ -67,8 +66,8 @@ def _block(block: Block) -> str:
 def _answer(question: str, answer: str) -> str:
     return (
         f'<div style="{_ROW};gap:0 16px;padding:6px 0;border-bottom:{_LINE}">'
-        f'<div style="flex:0 0 13em;font-weight:600">{_escape(question)}</div>'
-        f'<div style="flex:1 1 20em">{_escape(answer)}</div></div>'
+        f'<div style="flex:1 0 14em;font-weight:600">{_escape(question)}</div>'
+        f'<div style="flex:99 1 20em">{_escape(answer)}</div></div>'
     )
 
 
@@ -92,6 +91,6 @@ def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
 def _bar(share: float) -> str:
     if math.isnan(share):
         return f'<td style="{_CELL}"></td>'
-    bar = f"height:9px;background:#3b8fc7;width:{max(share * _BAR_PIXELS, 1):.0f}px"
-    track = f"background:rgba(128,128,128,.18);width:{_BAR_PIXELS}px"
+    bar = f"height:9px;background:#3b8fc7;min-width:1px;width:{share:.1%}"
+    track = "background:rgba(128,128,128,.18);width:min(120px,12vw)"
     return f'<td style="{_CELL}"><div style="{track}"><div style="{bar}"></div></div></td>'

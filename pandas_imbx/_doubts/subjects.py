@@ -89,7 +89,7 @@ def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
         counts = unsampled.counts.sum(axis=1, dtype=float)[np.unique(codes, return_index=True)[1]]
         rows = trial.sample.rows
         np.add.at(counts, (codes, rows.y), 1)
-        is_thin = np.median(counts.sum(axis=1)) <= _FEW_ROWS
+        is_thin = np.median(counts.sum(axis=1)[codes]) <= _FEW_ROWS
         if is_thin and prior_rows(counts) <= _FEW_ROWS:
             yield Guess([feature], True, codes)
 
