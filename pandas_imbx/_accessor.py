@@ -636,6 +636,7 @@ class ImbxAccessor:
 
         Features that stand in for each other all show no loss; put them in one set. The refits use
         lighter learners than ``attainable_kappa``, and cover the 30 strongest features.
+        ``alone`` comes from simple counts, so it and ``loss`` can disagree by a few hundredths.
 
         Parameters
         ----------
@@ -850,7 +851,8 @@ class ImbxAccessor:
             How far the attainable kappa may fall from the baseline's. A fall within sampling noise
             passes too.
         forbid : list of {"order", "subjects", "copies", "leak", "unused"}, optional
-            Kinds of doubt that fail the frame.
+            Kinds of doubt that fail the frame. With ``groups`` no subjects are sought, and with
+            ``time`` no order.
         on_fail : {"raise", "warn"}
             What a broken limit does.
 

@@ -123,3 +123,9 @@ def test_mistaken_calls(baseline):
     ]:
         with pytest.raises(ImbxError, match=cause):
             load(1, 100).imbx.check("y", **options)
+
+
+def test_a_new_label_of_few_rows_is_at_least_warned_of(baseline):
+    frame = load(1, 2_000)
+    with pytest.warns(ImbxWarning, match="'yse' had no rows, and now has 2"):
+        frame.assign(y=frame.y.mask(frame.index < 2, "yse")).imbx.check("y", baseline=baseline)

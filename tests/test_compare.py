@@ -185,6 +185,7 @@ def test_a_training_frame_that_does_not_fit(frame, change, cause):
 def test_test_rows_that_are_also_in_train_are_doubted(frame):
     found = frame[::5].imbx.compare("y", predicted=frame["y"][::5].to_numpy(), train=frame)
     assert "300 rows of this frame in train too" in found.doubts[0].message
+    assert len(found.doubts) == 1
 
 
 def test_a_model_clearly_above_our_estimate_is_told_so(frame):

@@ -68,3 +68,8 @@ def test_rows_that_repeat_within_their_group_are_no_doubt(rng):
     frame = gaussians(rng, (100, 100), 1, noise=2).rename_axis("who").reset_index()
     assert not doubts_of(pd.concat([frame] * 3), groups="who")
     assert "copies" in doubts_of(pd.concat([frame, *[frame[100:]] * 2]), groups="who")
+
+
+def test_a_report_names_only_the_checks_that_ran(rng):
+    report = gaussians(rng, (40, 40), 1).imbx.report("y", groups=np.arange(80) // 2)
+    assert "Our checks for drift, copies and leaks raised" in " ".join(repr(report).split())

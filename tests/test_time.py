@@ -149,3 +149,12 @@ def test_segments_by_a_column_come_from_one_set_of_predictions(rng):
     assert found.segments["kappa"].iloc[:2].tolist() == approx(
         [gaussian_best_kappa(2, 0.5), 0], abs=0.08
     )
+
+
+def test_a_panel_and_a_later_training_frame_are_named(rng):
+    frame = steady(rng, (140, 60))
+    with pytest.raises(ImbxError, match="scored groups also fill the training rows"):
+        frame.imbx.kappa_bound("y", time="t", groups=np.arange(200) % 10)
+    early = frame[:100]
+    found = early.imbx.compare("y", predicted=early.y.to_numpy(), train=frame[100:], time="t")
+    assert "train has rows that are later" in " ".join(found.notes)

@@ -28,8 +28,12 @@ def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
     if best.kappa == 0:
         notes.append(
             "No learner clearly beat chance, so the estimate is 0. The interval shows how much "
-            "signal this many rows could hide."
+            "signal this many rows could hide. Segments and other scores show what the learners "
+            "did, luck included."
         )
+    is_partial = len(oof) < classes.counts.sum()
+    if study.table.vectors.by and is_partial:
+        notes.append("segments has only the values of by that occur among the scored rows.")
     return AttainableKappa(
         kappa=best.kappa,
         ci=Interval(best.low, best.high, level),

@@ -55,6 +55,9 @@ class Baseline:
             )
         pvalues = np.array([change.pvalue for change in changes])
         is_real, _ = correct(pvalues, FALSE_ALARMS, "bonferroni")
+        for change, real in zip(changes, is_real, strict=True):
+            if change.name == "classes" and change.was == 0 and not real:
+                warn(f"{change.words} That is too few to fail: the baseline may have missed it.")
         return [
             Failure(change.name, change.was, change.now, change.words)
             for change, real in zip(changes, is_real, strict=True)

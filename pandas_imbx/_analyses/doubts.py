@@ -14,7 +14,9 @@ from pandas_imbx._results.base import Doubt
 def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
     rows, names = trial.sample.rows, trial.sample.features.names
     interpolated = copies.find_interpolated(trial)
-    has_repeats = copies.n_notable_repeats(trial.sample) > 0
+    has_repeats = (
+        copies.n_notable_repeats(trial.sample) + copies.n_copied_from_train(trial.sample) > 0
+    )
     subjects = drift = None
     # Repeats that cross folds would be taken for subjects, and have their own doubt.
     if table.vectors.groups is None and not has_repeats:

@@ -19,6 +19,7 @@ from pandas_imbx._typing import Array
 from pandas_imbx._univariate.feature_tests import run_tests
 
 _CLEAR_PVALUE = 1e-6
+_REVERSED, _ONE_BIN = -0.25, 0.95  # These only choose the words.
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
 PLAIN_TESTING = Testing(alpha=ALPHA, correction=None, skew_adjust=False)
@@ -105,7 +106,9 @@ def _signal_change(signal: Signal, report: Report, load: Study, drawn: Drawn, pl
         largest = (np.ptp(signal.votes, axis=0)[present] * per_row).max()
         pvalue = float(np.exp(-(drop**2) / 2 / (variance + largest * drop / 3 + 1e-300)))
     left = 1 - drop / was
-    fate = "has lost its signal" if left > -0.5 else "has reversed its signal"
+    fate = "has lost its signal" if left > _REVERSED else "has reversed its signal"
+    if np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
+        fate = "has lost its signal, or has other units or level names"
     words = f"{quote(signal.feature)} {fate}: taking the baseline's as 1, it is now {left:z.2f}."
     return Change("features", 1, left, pvalue, words)
 

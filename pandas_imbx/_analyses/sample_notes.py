@@ -16,7 +16,7 @@ def caveats(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
     if small := _classes_under(SMALL_CLASS, scored_sizes(sample, scheme), sample, table):
         where = "" if scheme.is_cross_validation else " among the scored rows"
         notes.append(
-            f"A class is small{where}: {small}. The estimate is noisy and may miss structure that "
+            f"A class is small{where}: class {small}. The estimate is noisy and may miss structure that "
             "more data would show, so read the interval."
         )
     is_train = sample.drawn.is_train
@@ -27,7 +27,7 @@ def caveats(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
             "weighted back to the true shares. Raise max_rows to use more."
         )
     if is_train is not None:
-        notes += _on_train(is_train, scheme)
+        notes += _on_train(is_train, sample.rows.times, scheme)
     elif sample.rows.times is not None:
         notes += _on_steps(sample, scheme, table)
     return notes
@@ -47,9 +47,14 @@ def ungrouped(sample: Sample, table: Table) -> list[str]:
     ]
 
 
-def _on_train(is_train: Array, scheme: Scheme) -> list[str]:
+def _on_train(is_train: Array, times: Array | None, scheme: Scheme) -> list[str]:
     n_used = len(scheme.splits[0].train)
     notes = [f"Our learners were fitted on {counted(n_used, 'row')} of train."]
+    if times is not None and times[is_train].max() > times[~is_train].min():
+        notes.append(
+            "train has rows that are later than some of this frame's, so neither side's score "
+            "shows how it would do on the future. Split the two frames at a point in time."
+        )
     if n_shared := int(is_train.sum()) - n_used:
         notes.append(
             f"Left out {counted(n_shared, 'row')} of train whose groups are also in this frame. A "
@@ -82,18 +87,18 @@ def _on_steps(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
 
 def thin_class(code: int, sample: Sample, table: Table) -> str:
     label = quote(table.classes.labels[code])
-    if sample.rows.is_train is None:
-        cause = (
-            f"Class {label} is absent or nearly so from the earlier rows, so it cannot be learned"
-        )
-        remedy = "Start the table where the class first appears, or merge or drop the class."
-    else:
-        cause, remedy = f"Class {label} has too few rows in train", "Merge or drop the class."
     if table.vectors.groups is not None:
-        remedy += (
-            " The groups that are scored do not train; if they recur in use, leave out groups=."
+        return (
+            f"Too few rows of class {label} are left to train on. Either the scored groups also "
+            "fill the training rows, which then cannot be used, or the class is nearly absent from "
+            "them. If the same groups recur in use, leave out groups=."
         )
-    return f"{cause}. {remedy}"
+    if sample.rows.is_train is not None:
+        return f"Class {label} has too few rows in train. Merge or drop the class."
+    return (
+        f"Class {label} is absent or nearly so from the earlier rows, so it cannot be learned. "
+        "Start the table where the class first appears, or merge or drop the class."
+    )
 
 
 def refuse_unscored_classes(sample: Sample, scheme: Scheme, table: Table) -> None:

@@ -69,7 +69,10 @@ def _opening(result: Report) -> Block:
         return Paragraph(result.summary)
     trust, *others = result.answers
     if result.attainable and not result.doubts:
-        trust = f"Our checks for drift, subjects, copies and leaks raised no doubt. {trust}".strip()
+        # time= and groups= each take the place of a check.
+        skipped = {"drift": result.options.get("time"), "subjects": result.options.get("groups")}
+        checks = [check for check, role in skipped.items() if role is None] + ["copies", "leaks"]
+        trust = f"Our checks for {listing(checks, str)} raised no doubt. {trust}".strip()
     return Answers(list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True)))
 
 
