@@ -16,8 +16,8 @@ def caveats(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
     if small := _classes_under(SMALL_CLASS, scored_sizes(sample, scheme), sample, table):
         where = "" if scheme.is_cross_validation else " among the scored rows"
         notes.append(
-            f"A class is small{where}: class {small}. The estimate is noisy and may miss structure that "
-            "more data would show, so read the interval."
+            f"A class is small{where}: class {small}. The estimate is noisy and may miss "
+            "structure that more data would show, so read the interval."
         )
     is_train = sample.drawn.is_train
     n_drawn = len(sample.drawn) if is_train is None else int((~is_train).sum())

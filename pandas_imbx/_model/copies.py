@@ -10,7 +10,7 @@ _MOST_DISCRETE_VALUES = 20
 _BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
 _SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
 _BY_CHANCE_IF_DISCRETE = 1e-6
-# Set on the software-defect tables of benchmarks/real_tables.py, whose small modules repeat.
+# Set on NASA's software-defect table kc1, whose small modules repeat.
 _CLEAR_DISSENT, _DISPUTED = 3, 0.05  # rows; a share of the repeated rows
 _MOST_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
 _NOTABLE_SHARE = 0.05  # of a class

@@ -2,7 +2,7 @@
 
 Each gives (test rows, classes) on a logit scale, less the log shares of the classes that it saw.
 Splits differ in those shares, which the blend must not take for signal. The settings were chosen
-on the tuning part of benchmarks/accuracy.py and on benchmarks/real_accuracy.py.
+on the tuning part of benchmarks/accuracy.py and on public tables with mixed columns.
 """
 
 from collections.abc import Callable, Sequence
