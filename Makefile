@@ -10,7 +10,7 @@ demo: $(VENV)/has-plot
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2 -m "not scripts"
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 -m "not scripts"
 
 test-scripts: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 -m scripts

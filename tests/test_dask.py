@@ -123,6 +123,7 @@ def test_a_derived_series_on_parquet(mixed, tmp_path):
     assert_frame_equal(found, expected)
 
 
+@pytest.mark.scripts
 def test_parquet_on_a_cluster(mixed, tmp_path):
     dd.from_pandas(mixed, npartitions=12).to_parquet(tmp_path)
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}

@@ -39,6 +39,7 @@ def run(script, *arguments, cwd):
     return done.stdout
 
 
+@pytest.mark.scripts
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_snippets(page, tmp_path, monkeypatch, capsys):
     """A page's snippets run in order, and print what it shows. Its test functions are called."""
@@ -70,6 +71,7 @@ def test_shell_snippets(command, tmp_path, mixed):
         assert list(tmp_path.glob("figures/*.png"))
 
 
+@pytest.mark.scripts
 def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
     printed = run(ROOT / "examples/quickstart.py", cwd=tmp_path)
     assert_alike(printed, blocks(PAGES[0], "text")[-1], tolerance=0.06)

@@ -111,6 +111,7 @@ def test_limits_are_stated(rng, estimate):
 
 
 def test_results_repeat_whatever_the_thread_count(mixed, estimate, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     expected = estimate(mixed).to_dict()
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert estimate(mixed).to_dict() == expected

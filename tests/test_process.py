@@ -31,6 +31,11 @@ def process_state():
     }
 
 
+@pytest.fixture(autouse=True)
+def _with_helper_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
 @pytest.fixture
 def frame(rng):
     """Also loads every library, and gives BLAS more than the one thread that a call would leave."""
