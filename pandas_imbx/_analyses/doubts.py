@@ -1,6 +1,7 @@
 """Runs each detector that the call leaves room for, and words what it finds."""
 
-from pandas_imbx._doubts import copies, leak
+from pandas_imbx._doubts import leak
+from pandas_imbx._doubts.copies import Copies, find_copies
 from pandas_imbx._doubts.order import Drift, find_drift
 from pandas_imbx._doubts.subjects import Subjects, find_subjects
 from pandas_imbx._doubts.trial import Trial
@@ -13,22 +14,21 @@ from pandas_imbx._results.base import Doubt
 
 def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
     rows, names = trial.sample.rows, trial.sample.features.names
-    interpolated = copies.find_interpolated(trial)
-    has_repeats = (
-        copies.n_notable_repeats(trial.sample) + copies.n_copied_from_train(trial.sample) > 0
-    )
+    has_groups = table.vectors.groups is not None
+    copies = find_copies(trial, has_groups)
     subjects = drift = None
     # Repeats that cross folds would be taken for subjects, and have their own doubt.
-    if table.vectors.groups is None and not has_repeats:
+    if not (has_groups or copies.cross_splits):
         subjects = find_subjects(trial)
     if subjects:
         rows = subjects.rows  # What they explain is neither a leak nor a drift.
     if rows.times is None and rows.is_train is None:
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
-        drift = find_drift(trial, rows, trust_file_order=not (interpolated or has_repeats))
+        is_resampled = copies.interpolated or copies.cross_splits
+        drift = find_drift(trial, rows, trust_file_order=not is_resampled)
     doubts = [
         _leak(trial, rows),
-        _copies(trial, table, interpolated),
+        _copies(copies, table),
         _subjects(subjects, names) if subjects else None,
         _order(drift, names) if drift else None,
         _unused(table),
@@ -53,27 +53,27 @@ def _leak(trial: Trial, rows: Rows) -> Doubt | None:
     )
 
 
-def _copies(trial: Trial, table: Table, interpolated: copies.Interpolated | None) -> Doubt | None:
-    sample, findings = trial.sample, []
-    if interpolated:
+def _copies(copies: Copies, table: Table) -> Doubt | None:
+    findings = []
+    if interpolated := copies.interpolated:
         findings.append(
             f"About {interpolated.share:.0%} of the rows of class "
             f"{quote(table.classes.labels[interpolated.code])} lie on a line between two others, "
             "as SMOTE makes them, so the estimate is likely too high. Run the call on the table "
             "from before it was resampled."
         )
-    if n_rows := copies.n_copied_from_train(sample):
+    if n_rows := copies.n_from_train:
         findings.append(
             f"Found {counted(n_rows, 'row')} of this frame in train too, which flatters both the "
             "model and our learners. Split again after drop_duplicates()."
         )
-    elif n_rows := copies.n_notable_copies(sample, table.vectors.groups is not None):
+    elif n_rows := copies.n_copies:
         findings.append(
             f"Found {counted(n_rows, 'row')} copied from another, as after oversampling or a bad "
             "join. They count towards the class shares and the sizes; if they are artificial, "
             "call drop_duplicates() first."
         )
-    if n_rows := copies.n_notable_repeats(sample):
+    if n_rows := copies.n_repeats:
         findings.append(
             f"Found {counted(n_rows, 'row')} equal to another across many discrete columns, and "
             "took them for ordinary rows. If they come from oversampling or a bad join, the "

@@ -42,7 +42,7 @@ def feature_changes(report: Report, load: Study) -> Iterator[Change]:
     before = report.feature_tests.to_dict("index")
     n_before, n_after = int(report.classes["count"].sum()), int(load.classes.counts.sum())
     tests = None
-    if "summaries" in load.gathered and len(load.classes) > 1:
+    if load.gathered.summaries and len(load.classes) > 1:
         tests = run_tests(columns, load.summaries[()], PLAIN_TESTING).to_frame()
 
     for name in clear_features(report):
@@ -65,15 +65,15 @@ def feature_changes(report: Report, load: Study) -> Iterator[Change]:
         elif columns.kinds[place] != was["kind"]:
             words = f"{told} as a {was['kind']} column, and is now {columns.kinds[place]}."
             yield Change("features", 1, 0, _kind_pvalue(signals.get(name), n_after), words)
-        elif name in signals and load.first_draw is not None:
-            yield _signal_change(signals[name], report, load, load.first_draw, place)
+        elif name in signals and load.gathered.drawn is not None:
+            yield _signal_change(signals[name], report, load, load.gathered.drawn, place)
         elif tests is not None and (profile is None or profile.signals is None):
             yield _strength_change(name, was, tests.iloc[place], len(report.classes))
 
 
 def _is_empty(load: Study, place: int, tests: pd.DataFrame | None) -> bool:
-    if load.first_draw is not None:
-        return bool(pd.isna(drawn_values(load.first_draw, load.table.columns, place)).all())
+    if load.gathered.drawn is not None:
+        return bool(pd.isna(drawn_values(load.gathered.drawn, load.table.columns, place)).all())
     return tests is not None and tests["n"].iloc[place] == 0
 
 

@@ -23,7 +23,7 @@ CLEAR_SIGNAL = 4.0  # standard errors
 
 def build_profile(study: Study, ranking: Array) -> Profile:
     """``ranking`` lists the candidates, the strongest first."""
-    n_rows, drawn, columns = study.classes.counts.sum(), study.first_draw, study.table.columns
+    n_rows, drawn, columns = study.classes.counts.sum(), study.gathered.drawn, study.table.columns
     signals, rows_per_group = None, 1.0
     if drawn is not None:
         # The dates of a later load lie beyond every bin, and that is no fault.

@@ -37,8 +37,10 @@ def make_sample(
         "columns": columns,
         "first_rows": learned_table.first_rows,
     }
-    with estimating("pilot", progress=False):
-        pilot = None if train else pilots.fit_pilot(drawn, classes.counts, rng)
+    pilot = None
+    if train is None:
+        with estimating("pilot", progress=False):
+            pilot = pilots.fit_pilot(drawn, classes.counts, rng)
     if pilot:
         jobs["hardest"] = partial(pilots.draw_hardest, pilot=pilot, **shared)
     counting = None

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,11 @@ from pandas_imbx._analyses.sampling import make_sample
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._errors import DataError, warn
 from pandas_imbx._intake import step5_draw, step5_predictions
+from pandas_imbx._intake.merging import Keyed
 from pandas_imbx._intake.probabilities import class_columns
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.step5_draw import Drawn
+from pandas_imbx._intake.step5_predictions import Tally
 from pandas_imbx._intake.table import Jobs, Source, Table, announce, settle
 from pandas_imbx._intake.training_frame import read_both
 from pandas_imbx._model.out_of_fold import OutOfFold, out_of_fold
@@ -30,17 +32,36 @@ from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._results.base import Doubt
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.repeats import RowHashes, hash_rows
-from pandas_imbx._univariate.sentinels import find_sentinels, probe
+from pandas_imbx._univariate.sentinels import Probe, find_sentinels, probe
 from pandas_imbx._univariate.summary import Summary, summarise
 
+T = TypeVar("T")
+
 _MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """What the second pass brought. A job that the call did not need leaves None."""
+
+    summaries: Keyed[Summary] | None = None
+    probe: Probe | None = None
+    drawn: Drawn | None = None  # at random within classes, unless the classes are too many
+    train: Drawn | None = None
+    hashes: RowHashes | None = None
+    tally: Tally | None = None
+
+
+def _asked_for(part: T | None) -> T:
+    assert part is not None, "study() was not told that the call needs this"
+    return part
 
 
 @dataclass(frozen=True)
 class Study:
     table: Table
     train: Table | None
-    gathered: dict[str, Any]
+    gathered: Gathered
     _estimation: Estimation | None
 
     @property
@@ -49,33 +70,25 @@ class Study:
 
     @property
     def estimation(self) -> Estimation:
-        assert self._estimation is not None
-        return self._estimation
+        return _asked_for(self._estimation)
 
     @property
     def summaries(self) -> dict[tuple[Any, ...], Summary]:
         """One for each segment of ``by``; without ``by`` there is one, under the key ``()``."""
-        return dict(self.gathered["summaries"].by_key)
+        return _asked_for(self.gathered.summaries).by_key
 
     @property
     def predictions(self) -> Array:
         """Rows by (bucket of groups, true class, predicted class)."""
-        counts: Array = self.gathered["tally"].counts
-        return counts
+        return _asked_for(self.gathered.tally).counts
 
     @cached_property
     def sentinels(self) -> dict[int, float]:
-        return find_sentinels(self.gathered["probe"], self.table.columns)
-
-    @property
-    def first_draw(self) -> Drawn | None:
-        """Rows drawn at random within classes, unless the classes are too many."""
-        return self.gathered.get("drawn")
+        return find_sentinels(_asked_for(self.gathered.probe), self.table.columns)
 
     @property
     def row_hashes(self) -> RowHashes:
-        hashes: RowHashes = self.gathered["hashes"]
-        return hashes
+        return _asked_for(self.gathered.hashes)
 
     def options(self, **own: Any) -> dict[str, Any]:
         """What a result records of its call."""
@@ -97,9 +110,9 @@ class Study:
     @cached_property
     def _sampled(self) -> tuple[Sample, Drawn]:
         _refuse_too_many_classes(self.classes)
-        train = (self.train, self.gathered["train"]) if self.train else None
+        train = (self.train, _asked_for(self.gathered.train)) if self.train else None
         rng = self.estimation.stream("pilot")
-        sample, drawn = make_sample(self.table, self.gathered["drawn"], train, rng)
+        sample, drawn = make_sample(self.table, _asked_for(self.gathered.drawn), train, rng)
         sample_notes.refuse_small_classes(sample, self.table)
         return sample, drawn
 
@@ -196,7 +209,7 @@ def study(
     if with_row_hashes:
         jobs["hashes"] = partial(hash_rows, classes=classes, columns=columns)
     if vectors.probabilities:
-        class_columns(vectors.probabilities, classes)
+        class_columns(vectors.probabilities, classes)  # Refuses a mismatch before the long work.
     if vectors.predicted is not None:
         _refuse_too_many_classes(classes)
         jobs["tally"] = partial(step5_predictions.tally, classes=classes)
@@ -204,9 +217,9 @@ def study(
     if trained and estimation:
         gathered |= trained.gather(_drawing(trained, estimation, "train"))
 
-    result = Study(table, trained, gathered, estimation)
-    if "tally" in gathered:
-        step5_predictions.require_labels(gathered["tally"], classes, result.scores_every_row)
+    result = Study(table, trained, Gathered(**gathered), estimation)
+    if tally := result.gathered.tally:
+        step5_predictions.require_labels(tally, classes, result.scores_every_row)
     return result
 
 

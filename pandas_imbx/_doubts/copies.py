@@ -26,8 +26,31 @@ class Interpolated:
     share: float
 
 
-def n_notable_copies(sample: Sample, has_groups: bool) -> int:
-    """How many rows are copies of an earlier one, or 0 if they are too few to matter."""
+@dataclass(frozen=True)
+class Copies:
+    """Each count is of rows, and is 0 if they are too few to matter."""
+
+    interpolated: Interpolated | None
+    n_copies: int  # of an earlier row, with which they share a fold
+    n_repeats: int  # unlikely repeats of discrete rows, which are not kept in one fold
+    n_from_train: int
+
+    @property
+    def cross_splits(self) -> bool:
+        return self.n_repeats + self.n_from_train > 0
+
+
+def find_copies(trial: Trial, has_groups: bool) -> Copies:
+    sample = trial.sample
+    return Copies(
+        interpolated=_find_interpolated(trial),
+        n_copies=_n_copies(sample, has_groups),
+        n_repeats=_if_notable(sample.repeats.is_unlikely, sample.drawn.y, _MANY_CROSSING),
+        n_from_train=_n_from_train(sample),
+    )
+
+
+def _n_copies(sample: Sample, has_groups: bool) -> int:
     is_copy = sample.repeats.copies != np.arange(len(sample.drawn))
     y = sample.drawn.y
     originals = np.bincount(y, ~is_copy) / np.bincount(y)
@@ -37,12 +60,7 @@ def n_notable_copies(sample: Sample, has_groups: bool) -> int:
     return _if_notable(is_copy, y, _MANY_COPIES)
 
 
-def n_notable_repeats(sample: Sample) -> int:
-    """The same for unlikely repeats of discrete rows, which are not kept in one fold."""
-    return _if_notable(sample.repeats.is_unlikely, sample.drawn.y, _MANY_CROSSING)
-
-
-def n_copied_from_train(sample: Sample) -> int:
+def _n_from_train(sample: Sample) -> int:
     is_train, copies = sample.drawn.is_train, sample.repeats.copies
     if is_train is None:
         return 0
@@ -55,7 +73,7 @@ def _if_notable(marked: Array, y: Array, share: float) -> int:
     return int(marked.sum()) if is_notable else 0
 
 
-def find_interpolated(trial: Trial) -> Interpolated | None:
+def _find_interpolated(trial: Trial) -> Interpolated | None:
     features, rows, rng = trial.sample.features, trial.sample.rows, trial.rng()
     x = features.x[:, np.flatnonzero(~features.is_nominal & ~features.is_date)[: 4 * _MOST_COLUMNS]]
     x = x[:, ~np.isnan(x).any(axis=0)]
