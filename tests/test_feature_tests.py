@@ -187,3 +187,25 @@ def test_select_discriminative(mixed):
     pd.testing.assert_frame_equal(found, mixed[["size", "sex", "y"]])
     found.loc[0, "size"] = 99.0
     assert mixed.loc[0, "size"] != 99
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda x: pd.DataFrame(np.asfortranarray(x), copy=False),
+        lambda x: pd.DataFrame(np.ascontiguousarray(x), copy=False),
+        lambda x: pd.concat([pd.Series(c.copy()) for c in x.T], axis=1),
+    ],
+    ids=["by column", "by row", "a block for each column"],
+)
+def test_a_tall_frame_is_read_in_pieces_however_it_is_stored(rng, store):
+    y, x = rng.random(120_000) < 0.3, rng.normal(size=(120_000, 6))
+    x[y] += 0.1
+    frame, has_label = store(x.copy()), np.arange(len(y)) % 9 > 0
+    assert frame.imbx.metrics(y)["imbalance_ratio"] == (~y).sum() / y.sum()
+    with pytest.warns(ImbxWarning, match="Dropped"):
+        tests = frame.imbx.feature_tests(np.where(has_label, y, np.nan))
+    assert tests["r"].tolist() == approx(
+        [stats.pearsonr(c, y[has_label])[0] for c in x[has_label].T]
+    )
+    np.testing.assert_array_equal(frame, x)

@@ -25,6 +25,7 @@ _BY_KIND = dict.fromkeys("fb", Family.FLOAT)
 _BY_KIND |= dict.fromkeys("iu", Family.INTEGER) | dict.fromkeys("mM", Family.TIME)
 OBJECT_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_READ_IN_PIECES = 50_000  # rows; a shorter block is read too seldom to repay a look at its storage
 
 
 def family(dtype: Any) -> Family:
@@ -127,12 +128,21 @@ def factorize_objects(values: Array) -> tuple[Array, Array]:
     return codes[:-1], uniques
 
 
-def block_to_floats(block: pd.DataFrame) -> Array:
-    """Float, boolean and integer columns as one array. It may be a view: never write to it."""
+def block_reader(block: pd.DataFrame) -> Callable[[slice | Array], Array]:
+    """Gives some rows of float, boolean and integer columns as one array. Never write to it."""
     dtypes = set(block.dtypes.to_numpy())
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return block.to_numpy(float, na_value=np.nan)
-    return block.to_numpy(None if len(dtypes) == 1 else float)
+        return lambda rows: block.iloc[rows].to_numpy(float, na_value=np.nan)
+    if len(block) >= _READ_IN_PIECES and _is_one_array(block):
+        whole = block.to_numpy()  # NumPy slices it in less time than pandas holds up other threads.
+        return lambda rows: whole[rows]
+    return lambda rows: block.iloc[rows].to_numpy(None if len(dtypes) == 1 else float)
+
+
+def _is_one_array(block: pd.DataFrame) -> bool:
+    """Whether ``to_numpy`` copies nothing. If it did, two calls would give different memory."""
+    first_row = block.iloc[:1]
+    return bool(np.may_share_memory(first_row.to_numpy(), first_row.to_numpy()))
 
 
 def origin_of(series: pd.Series) -> int | None:

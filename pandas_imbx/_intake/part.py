@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,6 +52,15 @@ class Part:
     def _is_unusual(self) -> Array:
         return dtypes.for_each(dtypes.is_unusual, self._dtypes).astype(bool)[self._positions]
 
+    @cached_property
+    def label_sizes(self) -> Array:
+        return np.bincount(self.label_codes)
+
+    def class_sizes(self, classes: Classes) -> Array:
+        sizes = np.zeros(len(classes), np.int64)
+        np.add.at(sizes, classes.codes(self.labels), self.label_sizes)
+        return sizes
+
     def y(self, classes: Classes) -> Array:
         return classes.codes(self.labels)[self.label_codes]
 
@@ -89,8 +97,8 @@ class Part:
             plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
         joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
         edges = [0, *(np.flatnonzero(~joined) + 1), len(columns)] if len(columns) else []
-        pieces: list[Any] = [
-            self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
+        pieces: list[Callable[[RowChoice], Array] | Array] = [
+            dtypes.block_reader(self._frame.iloc[:, positions[start] : positions[stop - 1] + 1])
             if plain[start]
             else self._convert(int(columns[start]), origins)
             for start, stop in pairwise(edges)
@@ -99,10 +107,7 @@ class Part:
         def read(rows: RowChoice) -> Array:
             in_frame = rows if self._kept is None else self._kept[rows]
             blocks = [
-                dtypes.block_to_floats(piece.iloc[in_frame]).T
-                if isinstance(piece, pd.DataFrame)
-                else piece[None, rows]
-                for piece in pieces
+                piece(in_frame).T if callable(piece) else piece[None, rows] for piece in pieces
             ]
             if len(blocks) == 1:
                 return blocks[0].T

@@ -75,8 +75,7 @@ class Survey:
 
 
 def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
-    sizes = np.bincount(part.label_codes).tolist()
-    counts = Counter(dict(zip(part.labels, sizes, strict=True)))
+    counts = Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))
     surveyed = Survey([counts], [part.n_rows + part.n_unlabelled], part.n_unlabelled)
     if part.n_rows == 0 or len(columns) == 0:
         return surveyed

@@ -77,8 +77,9 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
             moments.side_by_side(panels[start : start + len(readers)])
             for start in range(0, len(panels), len(readers))
         ]
+        is_whole = isinstance(rows, slice)
         return Summary(
-            np.bincount(labels, minlength=n_classes),
+            part.class_sizes(classes) if is_whole else np.bincount(labels, minlength=n_classes),
             reduce(moments.Moments.merge, strips),
             {c: count_levels(part.nominal(c), rows, labels, n_classes) for c in columns.nominal},
         )
