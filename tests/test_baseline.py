@@ -113,6 +113,14 @@ def test_a_format_1_baseline_compares_what_it_has():
     assert "'age' has lost" in failures(frame.assign(age=np.roll(frame.age, 1)), old)["features"]
 
 
+def test_a_baseline_stored_in_format_2_still_judges_loads():
+    stored = json.loads((Path(__file__).with_name("format_2") / "report.json").read_text())
+    frame = load(1, 3_000)
+    assert frame.imbx.check("y", baseline=stored) is frame
+    assert list(failures(pd.concat([frame, frame]), stored)) == ["repeated_rows"]
+    assert "'age'" in failures(frame.assign(age=90 - frame.age), stored)["features"]
+
+
 def test_mistaken_calls(baseline):
     for options, cause in [
         ({"max_kappa_drop": 0.1}, "needs a baseline"),

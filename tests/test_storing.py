@@ -17,8 +17,10 @@ from tables import gaussians
 
 from pandas_imbx import ImbxError, from_dict
 
-# Written by commit a253f53 from the first load of loads.py. Never write them again.
-FORMAT_1 = {path.stem: path for path in sorted(Path(__file__).with_name("format_1").iterdir())}
+# From the first load of loads.py: format 1 by commit a253f53, and format 2 by commit 8c7e8f5.
+# Never write them again.
+TESTS = Path(__file__).parent
+SAMPLES = sorted(TESTS.glob("format_*/*.json"))
 
 
 def through_json(result):
@@ -37,18 +39,18 @@ def assert_holds(new, old):
         assert new == old
 
 
-@pytest.mark.parametrize("name", FORMAT_1)
-def test_format_1_opens_whole(name):
-    stored = json.loads(FORMAT_1[name].read_text())
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_stored_format_opens_whole(path):
+    stored = json.loads(path.read_text())
     result = from_dict(stored)
-    assert name.split("_")[0] in type(result).__name__.lower()
+    assert path.stem.split("_")[0] in type(result).__name__.lower()
     assert_holds(through_json(result), stored)
     assert str(from_dict(through_json(result))) == str(result)
     assert result._repr_html_()
 
 
 def test_format_1_says_what_it_never_stored():
-    old = from_dict(json.loads(FORMAT_1["comparison"].read_text()))
+    old = from_dict(json.loads((TESTS / "format_1/comparison.json").read_text()))
     best = old.attainable
     for ask in (
         lambda: old.scores,
