@@ -21,17 +21,17 @@ from pandas_imbx._scores import ceiling
 from pandas_imbx._scores.attainable import best_kappa
 
 LEVEL, CEILING_HOLDS = 0.95, 0.985
-# On some problems neighbours miss so much that an interval to cover them would be of no use on the
-# rest. So the bound gets the allowances that hold most often within this mean width.
-WIDEST_BOUND = 0.183
+# On two of the problems neighbours miss so much that an interval to cover them would be of no use
+# on the rest. So here the bound's interval is held to less than its level.
+BOUND_HOLDS = 0.92
 
 
-def learn(name: str, prevalence: float, seed: int, rows: int) -> dict:
+def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: bool = True) -> dict:
     table, problem = studied(make_table(name, prevalence, seed, rows)), TUNING[name]
     return {
         "best": problem.best_kappa(prevalence),
         "limit": problem.limit(),
-        "oof": table.out_of_fold,
+        "oof": table.out_of_fold if with_learners else None,
         "terms": measure_terms(table, Neighbours()),
     }
 
@@ -61,10 +61,10 @@ def corrected(case: dict) -> np.ndarray:
     return crow_watts.corrected(terms.bits, terms.rows, terms.rows.units_per_class())
 
 
-def bound_rates(cases: list[dict], fixed: float, small: float) -> tuple[float, float]:
+def bound_rates(cases: list[dict], **constants: float) -> tuple[float, float]:
     """How often the interval holds, and its mean width."""
     rng, lines = np.random.default_rng(0), []
-    with patch.multiple(crow_watts, _SHORTFALL=fixed, _SMALL_CLASS_SHORTFALL=small):
+    with patch.multiple(crow_watts, **constants):
         for case in cases:
             low, high = crow_watts.limit_interval(
                 case["terms"].bits, case["terms"].rows, LEVEL, rng
@@ -82,7 +82,7 @@ def least(grid: np.ndarray, is_enough) -> float:
     return round(float(grid[low]), 2)
 
 
-def derive(cases: list[dict]) -> None:
+def derive_attainable(cases: list[dict]) -> None:
     unlearned = least(
         np.arange(0, 3, 0.05), lambda u: attainable_rates(cases, _UNLEARNED=u)[0] >= LEVEL
     )
@@ -96,29 +96,43 @@ def derive(cases: list[dict]) -> None:
     print(f"_UNLEARNED = {unlearned}, _LEAST_MARGIN = {margin}")
     print("  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}".format(*rates))
 
+
+def derive_bound_estimate(cases: list[dict]) -> None:
     # The hardest problems ask for more than suits the rest, so take the least that nearly does.
     errors = {usual: bound_error(cases, usual) for usual in np.arange(0, 4.5, 0.5)}
     usual = min(usual for usual in errors if errors[usual] <= 1.1 * min(errors.values()))
     print(f"_USUAL_SHORTFALL = {usual}: mean error {bound_error(cases, usual):.3f}")
+
+
+def derive_bound_interval(by_size: list[list[dict]]) -> None:
+    """The narrowest interval that holds often enough on the tables of each size."""
+
+    def holds(**constants: float) -> bool:
+        return all(bound_rates(cases, **constants)[0] >= BOUND_HOLDS for cases in by_size)
+
     options = []
-    for fixed in (0.05, 0.1, 0.15):
-        small = least(
-            np.arange(0, 10, 0.5),
-            lambda s, f=fixed: bound_rates(cases, f, s + 0.5)[1] > WIDEST_BOUND,
-        )
-        options.append((*bound_rates(cases, fixed, small), fixed, small))
-    holds, width, fixed, small = min(options, key=lambda option: (-option[0], option[1]))
-    print(f"_SHORTFALL = {fixed}, _SMALL_CLASS_SHORTFALL = {small}")
-    print(f"  interval holds {holds:.1%}, width {width:.3f}")
+    for fixed, hidden in product((0.05, 0.1), (0.5, 1.0, 1.5, 2.0, 2.5)):
+        given = {"_SHORTFALL": fixed, "_HIDDEN_BITS": hidden}
+        small = least(np.arange(0, 8, 0.5), lambda s, g=given: holds(**g, _SMALL_CLASS_SHORTFALL=s))
+        options.append(given | {"_SMALL_CLASS_SHORTFALL": small})
+    narrowest = min(options, key=lambda option: bound_rates(by_size[0], **option)[1])
+    print(", ".join(f"{name} = {value}" for name, value in narrowest.items()))
+    for cases in by_size:
+        print("  interval holds {:.1%}, width {:.3f}".format(*bound_rates(cases, **narrowest)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two small tables, to see it run")
-    settings = list(product(TUNING, PREVALENCES, range(4), [ROWS]))
+    settings = list(product(TUNING, PREVALENCES, range(6), [ROWS]))
+    large = list(product(TUNING, PREVALENCES, [0], [10 * ROWS]))
     if parser.parse_args().quick:
-        settings = [(name, 0.5, 0, 200) for name in list(TUNING)[:2]]
-    derive(Parallel(-1)(delayed(learn)(*setting) for setting in settings))
+        settings = large = [(name, 0.5, 0, 200) for name in list(TUNING)[:2]]
+    cases = Parallel(-1)(delayed(learn)(*setting) for setting in settings)
+    derive_attainable(cases)
+    derive_bound_estimate(cases)
+    large_cases = Parallel(-1)(delayed(learn)(*setting, with_learners=False) for setting in large)
+    derive_bound_interval([cases, large_cases])
 
 
 if __name__ == "__main__":

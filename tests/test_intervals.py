@@ -67,9 +67,17 @@ def test_rows_of_one_unit_count_once_in_the_bounds_interval(rng):
     assert nine == approx(single, abs=0.02)
 
 
-@pytest.mark.parametrize(("n", "seen"), [(20_000, 0.92), (100, 0.75)])
+@pytest.mark.parametrize(("n", "seen"), [(20_000, 0.94), (100, 0.75)])
 def test_the_bounds_interval_allows_for_divergences_that_run_low(rng, n, seen):
     """Neighbours find only a share of the divergence, and less of it in a small class."""
     y = np.arange(2 * n) % 2
     _, high = limit_interval(seen * 2 * (1 - np.eye(2))[y], as_rows(y), 0.95, rng)
     assert 0.5 < high < 0.65  # Two divergences of 2 bits give a CDR of 1, and a limit of 0.5.
+
+
+def test_no_divergence_in_a_small_class_does_not_rule_one_out(rng):
+    """Among 100 rare rows, a column of many levels can hide a limit of 0.1 whole."""
+    y = np.repeat([0, 1], [2_900, 100])
+    low, high = limit_interval(-0.1 * (1 - np.eye(2))[y], as_rows(y), 0.95, rng)
+    assert low == 0
+    assert 0.1 < high < 0.2

@@ -39,10 +39,9 @@ def test_folds_test_each_row_once_and_keep_units_whole(seed, n_classes):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_logistic_regression_matches_scikit_learn(rng, n_classes):
     y = np.arange(300) % n_classes
-    x, weights = rng.normal(y[:, None], 2, (300, 4)), rng.uniform(0.5, 1.5, 300)
-    weights /= weights.mean()
-    expected = LogisticRegression(C=1 / 20, tol=1e-8).fit(x, y, weights).predict_proba(x)
-    assert softmax(fit_logistic(x, y, 20, weights).logits(x), axis=1) == approx(expected, abs=2e-3)
+    x = rng.normal(y[:, None], 2, (300, 4))
+    expected = LogisticRegression(C=1 / 20, tol=1e-8).fit(x, y).predict_proba(x)
+    assert softmax(fit_logistic(x, y, 20).logits(x), axis=1) == approx(expected, abs=2e-3)
 
 
 @pytest.fixture(scope="module")

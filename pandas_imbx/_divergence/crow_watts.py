@@ -11,9 +11,11 @@ _DRAWS = (20, 100)  # batches, and draws in each
 _NEIGHBOUR_NOISE = np.sqrt(2)
 # Neighbours cannot follow a density far into its tail, so divergences come out low, the more so for
 # a small class. The estimate is raised by the usual share, the upper end by more, and the lower end
-# not at all. benchmarks/allowances.py derives the three.
+# not at all. A small class can also hide a weak signal whole, which no share would make up for.
+# benchmarks/allowances.py derives all four.
 _USUAL_SHORTFALL = 1.5  # over the root of the smaller class
-_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.1, 4.0
+_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.05, 2.0
+_HIDDEN_BITS = 2.0  # over the root of the smallest class, as the last share is
 _SMALLEST_MEASURED = 90  # A smaller class gets no larger correction.
 _MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 
@@ -76,12 +78,13 @@ def limit_interval(
         by_spell = np.zeros_like(buckets)
         np.add.at(by_spell, (rows.spells, rows.y), deviations)
         buckets = max(buckets, by_spell, key=lambda sums: (sums**2).sum())
-    shortfall = _SHORTFALL + _SMALL_CLASS_SHORTFALL / np.sqrt(rows.units_per_class().min())
+    root = np.sqrt(rows.units_per_class().min())
+    shortfall, hidden = _SHORTFALL + _SMALL_CLASS_SHORTFALL / root, _HIDDEN_BITS / root
     lows, highs = [], []
     for multipliers in rng.standard_normal((*_DRAWS, _BUCKETS)):
         cdr = resistor_average(
             divergences + _NEIGHBOUR_NOISE * np.tensordot(multipliers, buckets, 1)
         )
         lows.append(limit(cdr, totals))
-        highs.append(limit(cdr * (1 + shortfall), totals))
+        highs.append(limit(cdr * (1 + shortfall) + hidden, totals))
     return float(np.quantile(lows, (1 - level) / 2)), float(np.quantile(highs, (1 + level) / 2))

@@ -1,4 +1,4 @@
-"""Fisher's discriminant scores, which gather many weak columns into one coordinate."""
+"""Discriminant scores, which gather many weak columns into one coordinate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pandas_imbx._model.encoding import Design, block
+from pandas_imbx._model.naive import fit_mean_differences
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.screening import Screen, screen
 from pandas_imbx._model.splits import Split
@@ -29,19 +30,31 @@ def project(
     basis: str, design: Design, screened: Screen, rows: Rows, fit: Array, new: Array
 ) -> Projection:
     """The scores of the rows ``new``, from a discriminant fitted on the rows ``fit``."""
+    if basis == "all columns":
+        return _project_naively(design, rows, fit, new)
     both = np.concatenate([fit, new])
     if basis == "screened terms":
         x, columns = screened.terms(design, both), screened.term_columns
-    elif basis == "leading columns":
+    else:
         leading = screened.ranking[:_MOST_CORRELATED_COLUMNS]
         x, columns = block(design.values, both, leading), leading[:, None]
-    else:
-        x, columns = design.scores[both], np.arange(len(design.owner))[:, None]
-    seen, unseen = x[: len(fit)], x[len(fit) :]
-    weights, offsets = _fisher(seen, rows.y[fit], rows.n_classes, basis != "all columns")
-    size = weights.var(axis=1) * seen.var(axis=0) / columns.shape[1]
-    reliance = np.bincount(columns.ravel(), size.repeat(columns.shape[1]), len(design.owner))
-    return Projection(unseen @ weights + offsets, reliance / (reliance.sum() or 1), x.shape[1])
+    seen, unseen, y = x[: len(fit)], x[len(fit) :], rows.y[fit]
+    scores, size = _scored(seen, y, unseen, _fisher(seen, y))
+    shared = size.repeat(columns.shape[1]) / columns.shape[1]
+    reliance = np.bincount(columns.ravel(), shared, len(design.owner))
+    return Projection(scores, reliance / (reliance.sum() or 1), x.shape[1])
+
+
+def _project_naively(design: Design, rows: Rows, fit: Array, new: Array) -> Projection:
+    """Every column's shift and spread, as if the columns were independent."""
+    seen, unseen, y = design.scores[fit], design.scores[new], rows.y[fit]
+    shifts = fit_mean_differences(seen, y, is_symmetric=True)
+    by_shift, shift_size = _scored(seen, y, unseen, shifts.coefficients)
+    seen, unseen = seen**2, unseen**2
+    spreads = fit_mean_differences(seen, y, is_symmetric=False)
+    by_spread, spread_size = _scored(seen, y, unseen, spreads.coefficients)
+    reliance = shift_size + spread_size
+    return Projection(by_shift + by_spread, reliance / (reliance.sum() or 1), seen.shape[1])
 
 
 def cross_fitted_scores(
@@ -62,18 +75,26 @@ def cross_fitted_scores(
     return scores
 
 
-def _fisher(x: Array, y: Array, n_classes: int, correlated: bool) -> tuple[Array, Array]:
-    """Weights and offsets of a ridge discriminant; without correlations, of the class means.
+def _class_means(x: Array, y: Array) -> Array:
+    sizes = np.bincount(y)
+    return np.asarray((membership(y, len(sizes)) @ x) / sizes[:, None])
 
-    scikit-learn has one, but kappa_bound must run without it.
+
+def _fisher(x: Array, y: Array) -> Array:
+    """The weights of a ridge discriminant. kappa_bound must run without scikit-learn's."""
+    means = _class_means(x, y)
+    residuals = x - means[y]
+    ridge = _LEAST_RIDGE + _RIDGE_PER_TERM * x.shape[1] / len(x)
+    covariance = residuals.T @ residuals / len(x) + ridge * np.eye(x.shape[1])
+    return np.linalg.solve(covariance, (means - means.mean(axis=0)).T).astype(np.float32)
+
+
+def _scored(seen: Array, y: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
+    """The scores of the unseen rows, and the variance that each term gives them.
+
+    Two classes' scores are equal halfway between their means, so that those of different fits
+    line up.
     """
-    means = (membership(y, n_classes) @ x) / np.bincount(y)[:, None]
-    centre = means.mean(axis=0)
-    weights = (means - centre).T
-    if correlated:
-        residuals = x - means[y]
-        ridge = _LEAST_RIDGE + _RIDGE_PER_TERM * x.shape[1] / len(x)
-        weights = np.linalg.solve(
-            residuals.T @ residuals / len(x) + ridge * np.eye(x.shape[1]), weights
-        )
-    return weights.astype(np.float32), -((means + centre).T * weights).sum(axis=0) / 2
+    means, weights = _class_means(seen, y), weights - weights.mean(axis=1, keepdims=True)
+    offsets = -((means + means.mean(axis=0)).T * weights).sum(axis=0) / 2
+    return unseen @ weights + offsets, weights.var(axis=1) * seen.var(axis=0)

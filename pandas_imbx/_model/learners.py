@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pandas_imbx._model import naive
 from pandas_imbx._model.encoding import Design, block
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.rows import Rows
@@ -24,9 +25,9 @@ from pandas_imbx._typing import Array
 # Predicting is far cheaper than fitting, and the false alarms that decide kappa for a rare class
 # need many rows to be seen. So every row is predicted, but a fit sees at most so many.
 _LINEAR_ROWS, _BOOSTED_ROWS, _TREE_ROWS = 8_000, 20_000, 2_500
-_LINEAR_COLUMNS, _KERNEL_COLUMNS, _TREE_COLUMNS = 256, 64, 40
+_LINEAR_COLUMNS, _KERNEL_COLUMNS, _TREE_COLUMNS, _SHAPE_COLUMNS = 256, 64, 40, 64
 _BOOSTED_CELLS, _FEWEST_BOOSTED_COLUMNS = 480_000, 32
-_LIGHT_RIDGE, _MODERATE_RIDGE, _HEAVY_RIDGE_PER_ROW = 0.1, 3.3, 0.25
+_LIGHT_RIDGE, _MODERATE_RIDGE = 0.1, 3.3
 _LANDMARKS, _KERNEL_GAMMA = 150, 0.5  # Gamma is over the columns' total variance.
 _WIDE_TREES, _WIDE_TREE_ROWS = (24, 80), 320_000
 _FEWEST_FOREST_COLUMNS, _SHARE_TRIED = 12, 0.35
@@ -86,7 +87,9 @@ def all_learners(n_classes: int) -> list[Learner]:
         _kernel,
         _few_strong,
         _linear,
-        _many_weak,
+        _shifts,
+        _spreads,
+        _shapes,
     ]
     return [_boosting, *learners] if n_classes <= _MOST_BOOSTED_CLASSES else learners
 
@@ -117,12 +120,25 @@ def _logistic(seen: Array, y: Array, unseen: Array, ridge: float) -> Array:
     return np.asarray(fit_logistic(seen, y, ridge).logits(unseen) - _log_shares(y))
 
 
-def _many_weak(task: Task) -> Array:
-    """Shrunk nearly to the difference of the class means, which few rare rows can still fix."""
+def _shifts(task: Task) -> Array:
+    """For a class that lies a little to one side in many columns."""
     fit, y = task.thinned(_LINEAR_ROWS)
     seen, unseen = task.sides(task.design.scores, fit, task.screened.ranking)
-    balanced = 1 / np.bincount(y)[y]
-    return fit_logistic(seen, y, _HEAVY_RIDGE_PER_ROW * len(seen), balanced).logits(unseen)
+    return naive.fit_mean_differences(seen, y, is_symmetric=True).logits(unseen)
+
+
+def _spreads(task: Task) -> Array:
+    """For a class that is a little wider or narrower in many columns."""
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = task.sides(task.design.values, fit, task.screened.ranking)
+    return naive.fit_mean_differences(seen**2, y, is_symmetric=False).logits(unseen**2)
+
+
+def _shapes(task: Task) -> Array:
+    """For columns whose odds rise and fall again, as they do in heavy tails."""
+    fit, y = task.thinned(_LINEAR_ROWS)
+    seen, unseen = task.sides(task.design.scores, fit, task.screened.relevant[:_SHAPE_COLUMNS])
+    return naive.log_densities(seen, y, unseen)
 
 
 def _linear(task: Task) -> Array:

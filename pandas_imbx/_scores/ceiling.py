@@ -8,8 +8,8 @@ from pandas_imbx._scores.uncertainty import kappa_step, score_interval, variance
 
 # What the learners miss grows with the signal, and shrinks with the cube root of the smallest
 # class. benchmarks/allowances.py derives both constants.
-_UNLEARNED = 1.0
-_LEAST_MARGIN = 0.15
+_UNLEARNED = 0.95
+_LEAST_MARGIN = 0.1
 
 
 def unlearned_share(rows: Rows, kappa: float) -> float:
