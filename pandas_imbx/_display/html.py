@@ -13,7 +13,9 @@ from pandas_imbx._display.pictures import svg
 
 _ROOT = "font:14px/1.5 system-ui,sans-serif;max-width:52em;overflow-wrap:anywhere"
 _LINE, _ROW = "1px solid rgba(128,128,128,.3)", "display:flex;flex-wrap:wrap"
-_CELL = f"padding:2px 14px 2px 0;border-bottom:{_LINE};background:none"
+_CELL = f"padding:2px min(14px,2vw) 2px 0;border-bottom:{_LINE};background:none"
+_WORDS = "text-align:left"
+_FIGURES = "text-align:right;white-space:nowrap"  # or 3e-45 would break at its hyphen
 _TABLE = (
     "border-collapse:collapse;margin:6px 0;color:inherit;font-size:inherit;table-layout:auto;"
     "font-variant-numeric:tabular-nums;overflow-wrap:normal"
@@ -31,7 +33,7 @@ def page(fragment: str) -> str:
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
         '<meta name="color-scheme" content="light dark">\n<title>pandas-imbx report</title>\n'
-        f'<body style="margin:8px 24px 24px">\n{fragment}\n</body>\n</html>\n'
+        f'<body style="margin:8px min(24px,3vw) 24px">\n{fragment}\n</body>\n</html>\n'
     )
 
 
@@ -80,10 +82,10 @@ def _figure(caption: str, picture: str) -> str:
 
 
 def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
-    sides = ["left" if side == "<" else "right" for side in align]
+    styles = [_WORDS if side == "<" else _FIGURES for side in align]
     shown = "".join(
-        f'<{tag} style="{_CELL};text-align:{side}">{_escape(cell)}</{tag}>'
-        for cell, side in zip(cells, sides, strict=True)
+        f'<{tag} style="{_CELL};{style}">{_escape(cell)}</{tag}>'
+        for cell, style in zip(cells, styles, strict=True)
     )
     return f'<tr style="background:none">{shown}{end}</tr>'
 
