@@ -1,6 +1,7 @@
 """The learners that take columns one at a time."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from problems import TUNING
 from pytest import approx
@@ -23,12 +24,31 @@ def test_shrinkage_keeps_a_few_strong_effects_and_drops_the_noise(rng):
     assert np.abs(shrunk[5:]).mean() < 0.15
 
 
+def test_one_very_strong_effect_does_not_spoil_the_weak_ones(rng):
+    """Effects of +1.5 or -1.5 have the posterior mean 1.5 tanh(1.5 z)."""
+    weak = rng.normal(rng.choice([-1.5, 1.5], 2_000))
+    shrunk = naive.shrink(np.r_[weak, 80], is_symmetric=True)
+    assert np.abs(shrunk[:-1] - 1.5 * np.tanh(1.5 * weak)).mean() < 0.2
+    assert shrunk[-1] == approx(80, abs=1)
+
+
+@pytest.mark.parametrize("call", ["attainable_kappa", "kappa_bound"])
+def test_gaps_that_tell_nothing_cost_little_where_a_class_is_wider(call, rng):
+    y = rng.permutation(1_000) < 80
+    wide = pd.DataFrame(rng.normal(0, 1 + 0.3 * y[:, None], (1_000, 50)))
+    one_gap, even_flag = wide.copy(), wide.assign(flag=np.r_[np.nan, np.arange(999) % 2])
+    one_gap.iloc[0, 0] = np.nan
+    scattered = wide.mask(rng.random(wide.shape) < 0.005)
+    whole, *with_gaps = (
+        getattr(frame.imbx, call)(y).kappa for frame in (wide, one_gap, even_flag, scattered)
+    )
+    assert with_gaps == approx([whole] * 3, abs=0.04)
+
+
 def test_the_sign_and_unit_of_a_column_do_not_matter(rng):
     y = np.arange(600) % 3
     x, units = rng.normal(0.2 * y[:, None], size=(600, 30)), rng.choice([-5, -1, 1, 20], 30)
-    first, second = (
-        naive.fit_mean_differences(v, y, is_symmetric=True).logits(v) for v in (x, x * units + 7)
-    )
+    first, second = (naive.fit_shifts(v, y).logits(v) for v in (x, x * units + 7))
     assert first == approx(second, abs=1e-4)
 
 

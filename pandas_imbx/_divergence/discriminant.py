@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pandas_imbx._model.encoding import Design, block
-from pandas_imbx._model.naive import fit_mean_differences
+from pandas_imbx._model.naive import fit_shifts, fit_spreads
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.screening import Screen, screen
 from pandas_imbx._model.splits import Split
@@ -48,11 +48,9 @@ def project(
 def _project_naively(design: Design, rows: Rows, fit: Array, new: Array) -> Projection:
     """Every column's shift and spread, as if the columns were independent."""
     seen, unseen, y = design.scores[fit], design.scores[new], rows.y[fit]
-    shifts = fit_mean_differences(seen, y, is_symmetric=True)
+    shifts, spreads = fit_shifts(seen, y), fit_spreads(seen, y)
     by_shift, shift_size = _scored(seen, y, unseen, shifts.coefficients)
-    seen, unseen = seen**2, unseen**2
-    spreads = fit_mean_differences(seen, y, is_symmetric=False)
-    by_spread, spread_size = _scored(seen, y, unseen, spreads.coefficients)
+    by_spread, spread_size = _scored(seen**2, y, unseen**2, spreads.coefficients)
     reliance = shift_size + spread_size
     return Projection(by_shift + by_spread, reliance / (reliance.sum() or 1), seen.shape[1])
 

@@ -124,14 +124,14 @@ def _shifts(task: Task) -> Array:
     """For a class that lies a little to one side in many columns."""
     fit, y = task.thinned(_LINEAR_ROWS)
     seen, unseen = task.sides(task.design.scores, fit, task.screened.ranking)
-    return naive.fit_mean_differences(seen, y, is_symmetric=True).logits(unseen)
+    return naive.fit_shifts(seen, y).logits(unseen)
 
 
 def _spreads(task: Task) -> Array:
     """For a class that is a little wider or narrower in many columns."""
     fit, y = task.thinned(_LINEAR_ROWS)
     seen, unseen = task.sides(task.design.values, fit, task.screened.ranking)
-    return naive.fit_mean_differences(seen**2, y, is_symmetric=False).logits(unseen**2)
+    return naive.fit_spreads(seen, y).logits(unseen**2)
 
 
 def _shapes(task: Task) -> Array:
