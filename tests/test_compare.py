@@ -182,6 +182,26 @@ def test_a_training_frame_that_does_not_fit(frame, change, cause):
         frame.imbx.compare("y", predicted=frame["y"].to_numpy(), train=change(frame))
 
 
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=4))
+CODES = pd.Series(range(4))
+
+
+@pytest.mark.parametrize(
+    ("here", "there"),
+    [
+        (CODES.astype(str).astype("category"), CODES.astype("category")),
+        (CODES.astype(str), CODES.astype("category")),
+        (DAYS.dt.to_period("D"), DAYS),
+        (DAYS.dt.to_period("D"), DAYS.dt.to_period("h")),
+        (DAYS - DAYS[0], DAYS),
+    ],
+)
+def test_the_same_values_held_another_way_in_train_are_refused(frame, here, there):
+    test, train = (frame.assign(g=g.array.take(np.arange(len(frame)) % 4)) for g in (here, there))
+    with pytest.raises(ImbxError, match=r"different kinds of values in 'g'"):
+        test.imbx.compare("y", predicted=frame["y"].to_numpy(), train=train)
+
+
 def test_test_rows_that_are_also_in_train_are_doubted(frame):
     found = frame[::5].imbx.compare("y", predicted=frame["y"][::5].to_numpy(), train=frame)
     assert "300 rows of this frame in train too" in found.doubts[0].message

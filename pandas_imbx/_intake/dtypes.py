@@ -45,6 +45,14 @@ def holds_dates(dtype: Any) -> bool:
     return family(dtype) == Family.TIME and dtype.kind != "m"
 
 
+def time_scale(dtype: Any) -> str | None:
+    """What a column of times is counted from and in; None for any other column."""
+    if family(dtype) != Family.TIME:
+        return None
+    # The name of a period's dtype has its length.
+    return {"M": "dates", "m": "durations"}.get(dtype.kind, str(dtype))
+
+
 def families(dtypes: Array) -> Array:
     return for_each(family, dtypes).astype(np.int8)
 

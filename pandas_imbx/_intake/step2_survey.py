@@ -27,6 +27,7 @@ class TextProfile:
     level_forms: Counter[str]  # distinct cells by their form, summed over partitions
     examples: dict[str, str]
     distinct: Distinct
+    has_strings: bool  # The levels of a category may be numbers or dates instead.
     is_prose: bool
     twins: list[Any]  # levels that differ only by case
 
@@ -36,6 +37,7 @@ class TextProfile:
             self.level_forms + later.level_forms,
             later.examples | self.examples,
             self.distinct.merge(later.distinct),
+            self.has_strings or later.has_strings,
             self.is_prose and later.is_prose,
             self.twins or later.twins,
         )
@@ -147,6 +149,7 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
         level_forms,
         examples,
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
+        has_strings=any(isinstance(cell, str) for cell in some),
         is_prose=sum(str(cell).count(" ") for cell in some) >= _SPACES_IN_PROSE * len(some),
         twins=next(iter(lookalike_sets(some, by_case_and_spaces)), []),
     )

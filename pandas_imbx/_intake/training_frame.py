@@ -63,12 +63,16 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 
 
 def _require_same_kinds(tested: Table, train: Table) -> None:
-    here, there = (dtypes.families(t.source.candidates.dtypes) for t in (tested, train))
-    unlike = [c for c in train.columns.nominal if here[c] < Family.CATEGORY]
+    here, there = tested.source.candidates.dtypes, train.source.candidates.dtypes
+    unlike = []
+    for c in train.columns.nominal:
+        has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
+        if dtypes.family(here[c]) < Family.CATEGORY or len(has_strings) > 1:
+            unlike.append(c)
     for c in train.columns.numeric:
         if (
             tested.columns.kinds[c] != "numeric"
-            or (here[c] == Family.TIME) != (there[c] == Family.TIME)
+            or dtypes.time_scale(here[c]) != dtypes.time_scale(there[c])
             or tested.survey.orders.get(c) != train.survey.orders.get(c)
         ):
             unlike.append(c)
