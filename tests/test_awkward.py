@@ -97,6 +97,19 @@ def test_levels_that_look_like_numbers_are_nominal(levels):
     )
 
 
+def test_a_stray_leading_zero_among_decimals_is_a_number():
+    cells = ["07", *(f"{50 + 9 * x:.1f}" for x in X[1:])]
+    assert row_of(cells)["r"] == approx(stats.pearsonr([*map(float, cells)], Y).statistic)
+
+
+@pytest.mark.parametrize(
+    ("decimals", "message"), [(1, "stored as text.*'E1'"), (0, "'E1'.*loses their order")]
+)
+def test_two_error_codes_in_a_measurement_are_warned_of(decimals, message):
+    with pytest.warns(ImbxWarning, match=message):
+        row_of(["E1", "E2", *(f"{50 + 9 * x:.{decimals}f}" for x in X[2:])])
+
+
 WHEN = pd.Timestamp("2019-01-01 09:30") + pd.to_timedelta((X * 400).round(), "D")
 
 

@@ -21,6 +21,7 @@ _FEW_LEVELS, _MOST_BANDS, _FEWEST_IN_A_LEVEL = 20, 40, 3
 _SELDOM = 0.01  # of the cells
 _MOST_INCLUDED_CELLS = 25 * MOST_TABLE_CELLS  # 400 MB of counts
 _DISTINCT_IN_FREE_TEXT = 0.5
+_DECIMALS_IN_A_MEASUREMENT = 0.5  # of the cells
 
 IDENTIFIER = "identifier"
 FREE_TEXT = "free text"
@@ -65,7 +66,7 @@ def decide(
     for column, text in survey.text.items():
         if column in reasons:
             continue
-        if set(text.forms) <= {"integer", "number"}:
+        if set(text.forms) <= {"integer", "number", "padded"} and not _are_codes(text):
             is_numeric[column] = True
         elif not candidates.included[column] and (form := _misread_form(text)):
             misread[column] = form
@@ -125,10 +126,23 @@ def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_includ
 
 
 def _are_codes(text: TextProfile) -> bool:
-    """Leading zeros mark codes, and so do several cells such as "V57" among the digits."""
-    forms = text.forms
-    has_padding = forms["padded"] > 0 and forms["formatted"] + forms["date"] == 0
-    return has_padding or text.level_forms["code"] > 1 or forms["code"] > _SELDOM * forms.total()
+    """Leading zeros mark codes, and so do several cells such as "V57" among the digits.
+
+    A few such cells among decimals are slips in a measurement.
+    """
+    if _are_plainly_codes(text):
+        return True
+    is_measured = text.forms["number"] > _DECIMALS_IN_A_MEASUREMENT * text.forms.total()
+    return not is_measured and (_n_padded(text) > 0 or text.level_forms["code"] > 1)
+
+
+def _are_plainly_codes(text: TextProfile) -> bool:
+    return _n_padded(text) + text.forms["code"] > _SELDOM * text.forms.total()
+
+
+def _n_padded(text: TextProfile) -> int:
+    """Among dates or formatted numbers, a leading zero says nothing."""
+    return 0 if text.forms["formatted"] or text.forms["date"] else text.forms["padded"]
 
 
 def _are_a_few_levels(text: TextProfile, form: str) -> bool:
@@ -161,16 +175,16 @@ def _misread_form(text: TextProfile) -> str | None:
 
 
 def _word_among_numbers(text: TextProfile) -> str | None:
-    """The frequent word among many numbers, such as "<LOD": as levels they lose their order."""
+    """A cell such as "<LOD" or "E1" among many numbers, which as levels lose their order."""
     levels = text.level_forms
-    odd_forms = ["word", "bound"] if text.distinct.count > _MOST_BANDS else ["word"]
+    odd_forms = ["word", "code", "bound"] if text.distinct.count > _MOST_BANDS else ["word", "code"]
     examples = [text.examples[form] for form in odd_forms if levels[form]]
     is_mostly_numbers = levels["integer"] + levels["number"] >= _NEARLY_ALL * levels.total()
     if (
         text.distinct.count > _FEW_LEVELS
         and examples
         and is_mostly_numbers
-        and not _are_codes(text)
+        and not _are_plainly_codes(text)
     ):
         return examples[0]
     return None
