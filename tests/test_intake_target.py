@@ -108,6 +108,14 @@ def test_a_target_that_does_not_line_up(target, cause):
         of_counts(2, 2).imbx.imbalance_ratio(target)
 
 
+def test_a_wrapped_array_on_a_shuffled_frame_is_warned_of():
+    shuffled, labels = pd.DataFrame({"x": [1.0, 2, 3, 4]}, [3, 2, 1, 0]), pd.Series([0, 0, 1, 1])
+    with pytest.warns(ImbxWarning, match=r"matched by index.*to_numpy"):
+        warned = shuffled.imbx.feature_tests(labels)
+    named = shuffled.imbx.feature_tests(labels.rename("y"))
+    assert warned["r"]["x"] == named["r"]["x"] == pytest.approx(-2 / 5**0.5)
+
+
 @pytest.mark.parametrize("option", ["target", "features", "exclude", "include", "groups"])
 def test_a_missing_name_gets_the_nearest(mixed, option):
     with pytest.raises(ImbxError, match=rf"'Regoin' \(given as {option}\).*'region'"):

@@ -312,7 +312,17 @@ def _align(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
             f"The index of the {option} Series lacks {absent:,} of the frame's {len(index):,} "
             f"rows. {advice} To use only the rows they share, select those first."
         )
+    if len(series) == len(index) and _wraps_an_array(series):
+        warn(
+            f"The {option} Series is numbered from 0, and the frame's rows are in another order. "
+            f"They were matched by index. {advice} If the index is right, give the Series a name."
+        )
     return series.reindex(index)
+
+
+def _wraps_an_array(series: pd.Series) -> bool:
+    """As ``pd.Series(array)`` and the columns of ``pd.DataFrame(array)`` do."""
+    return not isinstance(series.name, str) and series.index.equals(pd.RangeIndex(len(series)))
 
 
 def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:
