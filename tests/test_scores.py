@@ -124,6 +124,14 @@ def test_operating_points_match_brute_force(result, constraint, cut):
     assert ((point["low"] < point["estimate"]) & (point["estimate"] < point["high"])).all()
 
 
+def test_an_upper_end_stays_within_what_the_constraint_allows(result):
+    share = result.curve.own_share
+    everything = result.operating_point(flagged=1)["high"][["precision", "f1", "kappa"]]
+    assert everything.tolist() == approx([share, 2 * share / (1 + share), 0], abs=1e-3)
+    assert result.operating_point(flagged=0.9)["high"]["precision"] <= share / 0.9 + 1e-3
+    assert result.operating_point(flagged=share / 10)["high"]["recall"] <= 0.1 + 1e-3
+
+
 def test_the_default_point_is_the_reported_one(result):
     point, matrix = result.operating_point(), result.confusion_matrix
     assert point.loc["kappa"].tolist() == approx([result.kappa, result.ci.low, result.ci.high, 0])

@@ -72,6 +72,9 @@ class Curve:
         high = np.minimum(estimate + over, 1)
         can_gain = [f != "flagged" and (not constraint or f != constraint[0]) for f in FIGURES]
         high += self.unlearned * (1 - high) * np.array(can_gain)
+        if constraint and constraint[0] in FIGURES:
+            perfect = figures(_perfect_point(*constraint, share), share)
+            high = np.where(can_gain, np.minimum(high, np.fmax(perfect, estimate)), high)
         floor = np.where(np.array(FIGURES) == "kappa", np.minimum(estimate, 0), 0)
         return np.column_stack([estimate, np.maximum(estimate - under, floor), high])
 
@@ -136,6 +139,15 @@ class Curve:
         """Of the rule that flags a row from this probability on. It needs no label."""
         cut = np.log(probability / (1 - probability) * (1 - share) / share)
         return float(np.interp(-cut, -self.cuts, np.arange(len(self.cuts))))
+
+
+def _perfect_point(name: str, value: float, share: float) -> Array:
+    """The rates at this constraint, if every positive row were ranked first."""
+    if name == "recall":
+        return np.array([value, 0])
+    flagged = value if name == "flagged" else share / max(value, share)
+    hits = min(flagged, share)
+    return np.array([hits / share, (flagged - hits) / (1 - share)])
 
 
 def _at(values: Array, place: float) -> Array:
