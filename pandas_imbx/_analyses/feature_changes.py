@@ -108,7 +108,7 @@ def _signal_change(signal: Signal, report: Report, load: Study, drawn: Drawn, pl
     left = 1 - drop / was
     fate = "has lost its signal" if left > _REVERSED else "has reversed its signal"
     if np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
-        fate = "has lost its signal, or has other units or level names"
+        fate = "has lost its signal, or has another sign, unit or set of levels"
     words = f"{quote(signal.feature)} {fate}: taking the baseline's as 1, it is now {left:z.2f}."
     return Change("features", 1, left, pvalue, words)
 

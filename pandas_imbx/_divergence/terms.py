@@ -160,6 +160,7 @@ def _along_projection(
         jitter = _SCORE_JITTER * min(spreads) + 1e-4
         for draw in noise:
             x = np.column_stack([score + jitter * draw[pair], columns[pair]])
+            # A row's term for its own class is 0, so the sum is its term for the other.
             terms = _in_shared_space(x, side, within_pair, k).sum(axis=1)
             bits[queries, np.where(y[queries] == b, a, b)] += terms / len(noise)
     return np.asarray(bits[split.test])

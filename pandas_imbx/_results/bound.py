@@ -25,7 +25,7 @@ class KappaBound(Result):
     rating : str
         Altman's word for kappa.
     confusion_matrix : DataFrame
-        The predicted matrix, with true classes in rows, scaled to the whole frame.
+        The predicted matrix, with true classes in rows, scaled to all the scored rows.
     pairs : DataFrame
         For each pair of classes: ``kl_12`` and ``kl_21`` in bits, ``cdr`` and ``kappa``.
     features : tuple

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -82,9 +82,8 @@ def _result(stored: Mapping[str, Any], expected: type | None = None) -> Any:
         return old(**_from_format_1(old, read.fields(stored, _FORMAT_1[old])))
     if stored["format"] != FORMAT:
         raise ValueError(f"no format is called {quote(stored['format'])}")
-    kind = {kind.__name__: kind for kind in _FORMAT_1 if expected in (None, kind)}.get(
-        stored["type"]
-    )
+    allowed = [expected] if expected else get_args(AnyResult)
+    kind = {kind.__name__: kind for kind in allowed}.get(stored["type"])
     if kind is None:
         raise ValueError(f"no result here can be of type {quote(stored['type'])}")
     if stored["exact"]:
@@ -94,7 +93,7 @@ def _result(stored: Mapping[str, Any], expected: type | None = None) -> Any:
         for step in path:
             holder = holder[step]
         holder[last] = rebuild(spelling)
-    return kind(**read.fields(stored, _FORMAT_1[kind] | _ADDED_IN_2[kind] | _ALWAYS_IN_2))
+    return kind(**read.fields(stored, _FORMAT_1.get(kind, {}) | _ADDED_IN_2[kind] | _ALWAYS_IN_2))
 
 
 def _type_in_format_1(stored: Mapping[str, Any]) -> type:
@@ -228,7 +227,6 @@ _FORMAT_1: dict[type, dict[str, Reader]] = {
         "attainable": read.optional(None, _nested(AttainableKappa)),
         "notes": read.each(read.text),
     },
-    LearningCurve: {},
 }
 _ALWAYS_IN_2: dict[str, Reader] = {
     "doubts": read.each(
