@@ -76,8 +76,8 @@ def test_the_bounds_interval_allows_for_divergences_that_run_low(rng, n, seen):
 
 
 def test_no_divergence_in_a_small_class_does_not_rule_one_out(rng):
-    """Among 100 rare rows, a column of many levels can hide a limit of 0.1 whole."""
-    y = np.repeat([0, 1], [2_900, 100])
+    """Among 90 rare rows, a column of many levels can hide a limit of 0.1 whole."""
+    y = np.repeat([0, 1], [2_910, 90])
     low, high = limit_interval(-0.1 * (1 - np.eye(2))[y], as_rows(y), 0.95, rng)
     assert low == 0
     assert 0.1 < high < 0.2

@@ -14,8 +14,8 @@ _NEIGHBOUR_NOISE = np.sqrt(2)
 # not at all. A small class can also hide a weak signal whole, which no share would make up for.
 # benchmarks/allowances.py derives all four.
 _USUAL_SHORTFALL = 1.5  # over the root of the smaller class
-_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.05, 2.0
-_HIDDEN_BITS = 2.0  # over the root of the smallest class, as the last share is
+_SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.05, 2.5
+_HIDDEN_BITS = 1.5  # over the root of the smallest class, as the last share is
 _SMALLEST_MEASURED = 90  # A smaller class gets no larger correction.
 _MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 
