@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_predict
 from pandas_imbx import ImbxWarning
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help="any of peers, frames, growth; default all")
+parser.add_argument("parts", nargs="*", help="any of peers, options, frames, growth; default all")
 parser.add_argument("--quick", action="store_true", help="tiny tables, to see that it runs")
 ARGS = parser.parse_args()
 
@@ -55,8 +55,8 @@ def peak_bytes(call: Callable[[], object]) -> int:
 
 
 def ours(call: str, frame: pd.DataFrame) -> Callable[[], object]:
-    options = {"by": "segment"} if "segment" in frame else {}
-    return partial(getattr(frame.imbx, call), "y", **options)
+    by = {"by": "segment"} if "segment" in frame else {}
+    return partial(getattr(frame.imbx, call), "y", **by)
 
 
 def theirs(function: Callable, frame: pd.DataFrame) -> Callable[[], object]:
@@ -87,6 +87,18 @@ def peers() -> None:
         other = seconds(theirs(partial(cross_val_predict, model), frame), 1)
         peer = f"cross-validating {type(model).__name__}"
         beside(f"{call} on {frame.shape}", seconds(ours(call, frame), 2), peer, other)
+
+
+def options() -> None:
+    tall = make(1_000_000, 100)
+    baseline = tall.imbx.report("y")
+    checked = seconds(partial(tall.imbx.check, "y", baseline=baseline), 3)
+    print(f"check(baseline=) over metrics: {checked / seconds(ours('metrics', tall), 3):.1f}")
+
+    by_segment = ours("metrics", make(100_000, 20, groups=100))
+    holm = seconds(partial(by_segment, correction="holm"))
+    holm_sidak = seconds(partial(by_segment, correction="holm-sidak"))
+    print(f"metrics by 100 groups, holm over holm-sidak: {holm / holm_sidak:.1f}")
 
 
 def by_hand(x: pd.DataFrame, y: pd.Series) -> list:
@@ -148,7 +160,7 @@ def growth() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ImbxWarning)
-    parts = {"peers": peers, "frames": frames, "growth": growth}
+    parts = {"peers": peers, "options": options, "frames": frames, "growth": growth}
     make(200, 5).imbx.report("y")  # Loads the libraries, so that no timing pays for it.
     for part in ARGS.parts or parts:
         parts[part]()
