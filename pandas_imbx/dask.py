@@ -96,13 +96,11 @@ class _DaskSource:
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
         positions = np.full(len(self.candidates.names), -1)
         positions[columns] = np.arange(len(columns))
-        task = delayed(
-            partial(_run, job, positions, list(self._roles)),
-            name="imbx",
-            pure=False,
-            traverse=False,
-        )
-        results = [task(part, number) for number, part in enumerate(self._select(columns))]
+        # As a key of its own the job reaches a worker once, and not in every partition's task.
+        shared_job = delayed(job, pure=False, traverse=False)
+        task = delayed(partial(_run, positions, list(self._roles)), pure=False, traverse=False)
+        parts = self._select(columns)
+        results = [task(shared_job, part, number) for number, part in enumerate(parts)]
         while len(results) > 1:
             starts = range(0, len(results), _MERGED_AT_ONCE)
             results = [
@@ -151,7 +149,7 @@ def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
 
 
 def _run(
-    job: Callable[[Part], M], positions: Array, roles: list[str], frame: pd.DataFrame, number: int
+    positions: Array, roles: list[str], job: Callable[[Part], M], frame: pd.DataFrame, number: int
 ) -> M:
     series = {role: usual(frame[f"__imbx {role}"]) for role in roles}
     vectors = Vectors(

@@ -1,6 +1,7 @@
 import warnings
 from collections import Counter
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -153,3 +154,24 @@ def test_a_models_output_is_left_out_under_any_name(rng):
     )
     assert found.bound.features == ("x0",)
     assert found.to_dict() == expected.to_dict()
+
+
+def test_a_pass_sends_its_plan_once_and_never_the_sample():
+    """A worker unpickles each task apart, so what they all carry fills its memory."""
+    max_rows, heavy_by_pass = 5_000, []
+    size_of_positions = 8 * max_rows
+
+    def read(seed):
+        return gaussians(np.random.default_rng(seed), (1_995, 5), 2)
+
+    def weigh(graph, keys, **options):
+        tasks = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+        sizes = [len(cloudpickle.dumps(task)) for task in tasks.values()]
+        heavy_by_pass.append([size for size in sizes if size > size_of_positions / 2])
+        return dask.get(graph, keys, **options)
+
+    lazy = dd.from_map(read, range(20))
+    with dask.config.set(scheduler=weigh):
+        lazy.imbx.kappa_bound("y", max_rows=max_rows)
+    assert [len(sizes) for sizes in heavy_by_pass] == [0, 1, 1]
+    assert max(sum(sizes) for sizes in heavy_by_pass) < 2 * size_of_positions

@@ -46,14 +46,14 @@ def make_sample(
     counting = None
     # The groups of the rows that the pilot draws are not known in time to keep them uncounted.
     if table.vectors.groups is None or not (pilot or train):
-        staying = pilot.kept if pilot else learned
-        counting = unsampled.plan_counting(sample, learned, staying.positions)
+        staying = pilot.staying if pilot else learned.positions
+        counting = unsampled.plan_counting(sample, learned, staying)
     if counting:
         jobs["counts"] = partial(unsampled.count_unsampled, counting=counting, **shared)
     gathered = learned_table.gather(jobs)
 
     if pilot:
-        drawn, chances, is_extra = pilots.combine(pilot, gathered["hardest"], classes.counts)
+        drawn, chances, is_extra = pilots.combine(pilot, drawn, gathered["hardest"], classes.counts)
         sample = build_sample(drawn, classes.counts, columns, chances=chances, is_extra=is_extra)
     if counting:
         frames = [learned, drawn] if train else [drawn]

@@ -49,7 +49,7 @@ class Pilot:
     nominal: list[_Term]
     offset: float
     is_heavy: Array  # for each class
-    kept: Drawn  # what is left of the first sample
+    staying: Array  # the positions of what is left of the first sample
     n_wanted: int
     seed: int
 
@@ -111,7 +111,7 @@ def fit_pilot(drawn: Drawn, class_sizes: Array, rng: np.random.Generator) -> Pil
         nominal=[term for term in terms if isinstance(term.bins, pd.Index)],
         offset=float(model.intercepts[1] - model.intercepts[0] + to_true_shares),
         is_heavy=is_heavy,
-        kept=drawn.take(np.flatnonzero(~makes_way)),
+        staying=drawn.positions[~makes_way],
         n_wanted=int(makes_way.sum()),
         seed=int(rng.integers(2**62)),
     )
@@ -152,9 +152,7 @@ def draw_hardest(
         # A hash of the position is the same random number however the frame is partitioned.
         uniform = (pd.util.hash_array(positions[rows] + pilot.seed) + 0.5) / 2.0**64
         priorities[rows] = chances / uniform
-    eligible = np.flatnonzero(
-        pilot.is_heavy[part.y(classes)] & ~np.isin(positions, pilot.kept.positions)
-    )
+    eligible = np.flatnonzero(pilot.is_heavy[part.y(classes)] & ~np.isin(positions, pilot.staying))
     top = eligible[_highest(priorities[eligible], pilot.n_wanted + 1)]
     drawn = read_rows(part, top, classes, columns, first_row)
     return Hardest(drawn, priorities[top], pilot.n_wanted + 1)
@@ -166,12 +164,15 @@ def _highest(priorities: Array, n: int) -> Array:
     return np.sort(np.argpartition(priorities, -n)[-n:])
 
 
-def combine(pilot: Pilot, hardest: Hardest, class_sizes: Array) -> tuple[Drawn, Array, Array]:
+def combine(
+    pilot: Pilot, first: Drawn, hardest: Hardest, class_sizes: Array
+) -> tuple[Drawn, Array, Array]:
     """Both draws in the frame's order, each row's chance of being drawn, and which are extra."""
+    kept = first.take(np.flatnonzero(np.isin(first.positions, pilot.staying)))
     bar = hardest.priorities.min()
-    drawn = pilot.kept.merge(hardest.drawn.take(np.flatnonzero(hardest.priorities > bar)))
+    drawn = kept.merge(hardest.drawn.take(np.flatnonzero(hardest.priorities > bar)))
     order = np.argsort(drawn.positions)
     drawn = drawn.take(order)
-    at_random = (np.bincount(pilot.kept.y) / class_sizes)[drawn.y]
+    at_random = (np.bincount(kept.y) / class_sizes)[drawn.y]
     by_priority = np.minimum(pilot.chances_of(drawn) / bar, 1) * pilot.is_heavy[drawn.y]
-    return drawn, at_random + (1 - at_random) * by_priority, order >= len(pilot.kept.y)
+    return drawn, at_random + (1 - at_random) * by_priority, order >= len(kept.y)
