@@ -10,6 +10,7 @@ from pandas_imbx._typing import Array
 
 _TILE_CELLS = 2**18  # A tile stays in the processor's cache.
 _MOST_DENSE_CLASSES = 16
+_MOST_OUTPUTS_UNDER_GIL = 500  # NumPy's threshold, in NPY_BEGIN_THREADS_THRESHOLDED
 _TINY = np.finfo(float).tiny
 
 
@@ -149,12 +150,26 @@ def _power_sums(
             d = bits.view(float)
             count -= members @ (~finite).astype(float)
             tile_squares = np.einsum("ij,ij->j", d, d)
-        # A matrix product first repacks the tile, which costs more than reading it twice.
-        total += [member @ d for member in members] if n_classes == 2 else members @ d
+        total += _sums_of_two(members, d) if n_classes == 2 else members @ d
         squares += tile_squares
         if skewness:
             cubes += np.einsum("ij,ij,ij->j", d, d, d)
     return count, total, squares, cubes
+
+
+def _sums_of_two(members: Array, tile: Array) -> Array:
+    """``members @ tile`` for two classes, in a form that lets other threads run.
+
+    A matrix product first repacks the tile, which can cost more than reading it once for each
+    class. The rows are cut into blocks, so that there are enough outputs to release the GIL.
+    """
+    n_rows, n_columns = tile.shape
+    n_blocks = _MOST_OUTPUTS_UNDER_GIL // (2 * max(n_columns, 1)) + 1
+    height = n_rows // n_blocks
+    end = n_blocks * height
+    blocks = tile[:end].reshape(n_blocks, height, n_columns)
+    weights = members[:, :end].reshape(2, n_blocks, 1, height)
+    return np.asarray((weights @ blocks).sum(axis=(1, 2)) + members[:, end:] @ tile[end:])
 
 
 def membership(y: Array, n_classes: int) -> Any:
