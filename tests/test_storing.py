@@ -44,6 +44,9 @@ def test_every_stored_format_opens_whole(path):
     stored = json.loads(path.read_text())
     result = from_dict(stored)
     assert path.stem.split("_")[0] in type(result).__name__.lower()
+    if pd.Index([pd.Timestamp(0).as_unit("us")]).unit == "ns":
+        # pandas 2 puts the same instants in an index of nanoseconds.
+        stored = json.loads(path.read_text().replace(', "us"]', ', "ns"]'))
     assert_holds(through_json(result), stored)
     assert str(from_dict(through_json(result))) == str(result)
     assert result._repr_html_()
