@@ -72,6 +72,61 @@ def test_signatures(namespace, calls):
         assert all(f"\n{part}\n---" in call.__doc__ for part in ("Returns", "See Also", "Examples"))
 
 
+# The arguments of each class, in order. Later releases may add optional ones at the end.
+FIELDS = {
+    "AttainableKappa": "kappa ci ceiling rating confusion_matrix n_rows_used notes curve doubts "
+    "segments scores options",
+    "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
+    "options",
+    "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
+    "doubts summary scores threshold options",
+    "LearningCurve": "table verdict n_rows confidence_level notes doubts trend options",
+    "Report": "summary classes metrics feature_tests bound attainable notes target ranking advice "
+    "doubts answers profile options",
+    "Interval": "low high confidence_level",
+    "Doubt": "kind columns message",
+    "Failure": "name limit value reason",
+    "CheckError": "failures",
+    "ImbxAccessor": "frame",
+    "from_dict": "stored",
+}
+METHODS = {
+    "AttainableKappa": {
+        "__float__": "",
+        "to_dict": "",
+        "plot": "ax",
+        "at_prevalence": "p",
+        "operating_point": "recall precision flagged miss_cost prevalence",
+    },
+    "KappaBound": {"__float__": "", "to_dict": "", "plot": "ax"},
+    "Comparison": {"__float__": "", "to_dict": "", "plot": "ax"},
+    "LearningCurve": {"to_dict": "", "plot": "ax", "forecast": "n_rows"},
+    "Report": {"to_dict": "", "to_html": "path"},
+}
+
+
+def assert_still_takes(call, released):
+    parameters = list(inspect.signature(call).parameters.values())
+    assert [parameter.name for parameter in parameters[: len(released)]] == released
+    assert all(added.default is not added.empty for added in parameters[len(released) :])
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_classes_and_their_methods(name):
+    public = getattr(pandas_imbx, name)
+    assert_still_takes(public, FIELDS[name].split())
+    for method, arguments in METHODS.get(name, {}).items():
+        assert_still_takes(getattr(public, method), ["self", *arguments.split()])
+
+
+def test_an_unknown_or_positional_option_is_a_type_error(mixed):
+    for name in CALLS:
+        with pytest.raises(TypeError, match="max_row"):
+            getattr(mixed.imbx, name)("y", max_row=100)
+        with pytest.raises(TypeError, match="positional"):
+            getattr(mixed.imbx, name)("y", 100)
+
+
 def shape(value):
     """A stored value with only its keys left, and one item for each list."""
     if isinstance(value, dict):
