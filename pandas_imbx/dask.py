@@ -19,6 +19,7 @@ from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
     Columnwise,
+    Key,
     Vectors,
     find_candidates,
     find_echoes,
@@ -54,43 +55,44 @@ class _DaskSource:
     def __init__(self, frame: Any, roles: Roles) -> None:
         self._frame, meta = frame, make_meta(frame)
         _require_lazy(roles.probabilities, "probabilities")
-        self._roles = {key: self._plain(value, key) for key, value in keyed(meta, roles).items()}
+        self._roles = {key: self._plain(v, key.role) for key, v in keyed(meta, roles).items()}
         self._partitions: dict[bytes, list[Any]] = {}
 
         # Names are resolved, and mistakes in them raised, on the frame's empty stand-in.
         empty = {key: v if is_name(v) else make_meta(v) for key, v in self._roles.items()}
         roles = replace(
             roles,
-            target=empty["target"],
-            groups=empty.get("groups"),
-            predicted=empty.get("predicted"),
-            time=empty.get("time"),
+            target=empty[Key("target")],
+            groups=empty.get(Key("groups")),
+            predicted=empty.get(Key("predicted")),
+            time=empty.get(Key("time")),
             probabilities=Columnwise(_of_role(empty, "probabilities")),
             by=_of_role(empty, "by") or None,
         )
         self.vectors = find_vectors(meta, roles)
         self.candidates = find_candidates(meta, roles, self.vectors, self._echoes)
 
-    def _echoes(self, key: str, _: pd.Series) -> list[int]:
+    def _echoes(self, key: Key, _: pd.Series) -> list[int]:
         """Costs one more read, which the target and ``by`` are spared."""
-        if key.split()[0] in ("target", "by"):
+        if key.role in ("target", "by"):
             return []
-        parts = zip(self._frame.to_delayed(), self._roles[key].to_delayed(), strict=True)
-        by_part = compute(
-            *(delayed(_echoes_in, pure=False)(part, key, series) for part, series in parts)
-        )
+        series = self._roles[key]
+        parts = _joined(self._frame, series, key).to_delayed()
+        by_part = compute(*(delayed(_echoes_in, pure=False)(p, *key, series.name) for p in parts))
         of_filled = [set(echoes) for echoes in by_part if echoes is not None]
         return sorted(set.intersection(*of_filled)) if of_filled else []
 
     def _plain(self, value: Any, role: str) -> Any:
         """The name of a column that was passed as ``ddf[name]``; anything else as it is."""
+        if isinstance(value, dd.Index):  # As on pandas, its name is not that of a column.
+            value = value.to_series().rename(None)
         if isinstance(value, dd.Series):
             if value.npartitions != self._frame.npartitions:
                 raise ImbxError(_MISALIGNED)
             is_column = value.name in self._frame.columns
             same = is_column and tokenize(value) == tokenize(self._frame[value.name])
             return value.name if same else value
-        _require_lazy(value, role.split()[0])
+        _require_lazy(value, role)
         return value
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
@@ -113,12 +115,11 @@ class _DaskSource:
         """Partitions of these candidates, followed by the columns that have a role."""
         if columns.tobytes() not in self._partitions:
             names = self.candidates.names[columns].tolist()
-            named = {f"__imbx {r}": self._frame[v] for r, v in self._roles.items() if is_name(v)}
+            named = {_column(k): self._frame[v] for k, v in self._roles.items() if is_name(v)}
             selected = self._frame[names].assign(**named)
-            for role, series in self._roles.items():
+            for key, series in self._roles.items():
                 if not is_name(series):
-                    meta = _attach(make_meta(selected), make_meta(series), role)
-                    selected = selected.map_partitions(_attach, series, role, meta=meta)
+                    selected = _joined(selected, series, key)
             self._partitions[columns.tobytes()] = selected.to_delayed()
         return self._partitions[columns.tobytes()]
 
@@ -131,33 +132,45 @@ def _require_lazy(value: Any, option: str) -> None:
         )
 
 
-def _of_role(by_key: dict[str, Any], role: str) -> list[Any]:
-    return [value for key, value in by_key.items() if key.split()[0] == role]
+def _of_role(by_key: dict[Key, Any], role: str) -> list[Any]:
+    return [value for key, value in by_key.items() if key.role == role]
 
 
-def _echoes_in(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int] | None:
-    if not series.index.equals(frame.index):
-        raise ImbxError(_MISALIGNED)
-    return find_echoes(frame, key, usual(series)) if len(frame) else None
+def _column(key: Key) -> str:
+    """The name under which a vector travels with its partition."""
+    return f"__imbx {key.role} {key.place}"
 
 
-def _attach(frame: pd.DataFrame, series: pd.Series, role: str) -> pd.DataFrame:
+def _joined(frame: Any, series: Any, key: Key) -> Any:
+    """Dask optimises each collection by itself, and may then cut the two at different rows."""
+    meta = _attach(make_meta(frame), make_meta(series), _column(key))
+    return frame.map_partitions(_attach, series, _column(key), meta=meta)
+
+
+def _attach(frame: pd.DataFrame, series: pd.Series, name: str) -> pd.DataFrame:
     """Unlike assign, refuses to match rows by an index that restarts in each partition."""
     if not series.index.equals(frame.index):
         raise ImbxError(_MISALIGNED)
-    return frame.assign(**{f"__imbx {role}": series})
+    return frame.assign(**{name: series})
+
+
+def _echoes_in(joined: pd.DataFrame, role: str, place: int, name: Any) -> list[int] | None:
+    if len(joined) == 0:
+        return None
+    series = usual(joined.iloc[:, -1]).rename(name)
+    return find_echoes(joined.iloc[:, :-1], Key(role, place), series)
 
 
 def _run(
-    positions: Array, roles: list[str], job: Callable[[Part], M], frame: pd.DataFrame, number: int
+    positions: Array, keys: list[Key], job: Callable[[Part], M], frame: pd.DataFrame, number: int
 ) -> M:
-    series = {role: usual(frame[f"__imbx {role}"]) for role in roles}
+    series = {key: usual(frame[_column(key)]) for key in keys}
     vectors = Vectors(
-        target=series["target"],
-        groups=series.get("groups"),
-        predicted=series.get("predicted"),
+        target=series[Key("target")],
+        groups=series.get(Key("groups")),
+        predicted=series.get(Key("predicted")),
         probabilities=_of_role(series, "probabilities"),
-        time=series.get("time"),
+        time=series.get(Key("time")),
         by=_of_role(series, "by"),
     )
     return job(Part(frame, positions, vectors, number))

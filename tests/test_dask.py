@@ -124,6 +124,26 @@ def test_a_derived_series_on_parquet(mixed, tmp_path):
     assert_frame_equal(found, expected)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: f.imbx.kappa_bound("y", groups=f.g // 4, exclude="g"),
+        lambda f: f.imbx.kappa_bound("y", groups=f.g // 4, features=["x0"]),
+        lambda f: f.imbx.kappa_bound("y", time=f.index, exclude="g"),
+        lambda f: f.imbx.kappa_bound("y", time=f.g * 2, groups=f.index),
+        lambda f: f.imbx.compare("y", predicted=f.x0 > 1, probabilities=f.g / 400, exclude="g"),
+    ],
+)
+def test_every_role_takes_a_derived_series_or_the_index_of_parquet(call, rng, tmp_path):
+    """Dask joins small files when few of their columns are read, and not when all are."""
+    frame = gaussians(rng, (150, 50), 2, noise=5).sample(frac=1, random_state=0)
+    frame = frame.assign(g=range(200)).set_axis(pd.date_range("2020", periods=200, name="day"))
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path)
+    found, expected = call(dd.read_parquet(tmp_path)), call(frame)
+    assert found.kappa == approx(expected.kappa)
+    assert found.notes == expected.notes
+
+
 @pytest.mark.scripts
 def test_parquet_on_a_cluster(mixed, tmp_path):
     dd.from_pandas(mixed, npartitions=12).to_parquet(tmp_path)

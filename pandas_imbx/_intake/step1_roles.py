@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,8 +53,15 @@ class Candidates:
         )
 
 
-#: Gives the positions of the columns that hold the same as a Series, which has the given role.
-FindEchoes = Callable[[str, pd.Series], list[int]]
+class Key(NamedTuple):
+    """Names one vector of a call."""
+
+    role: str
+    place: int = 0  # among the several that by and probabilities can have
+
+
+#: Gives the positions of the columns that hold the same as a vector.
+FindEchoes = Callable[[Key, pd.Series], list[int]]
 
 
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
@@ -171,7 +178,7 @@ def _taken(
     """
     taken, like_predicted, notes = np.zeros(len(frame.columns), bool), [], []
     for key, value, series in given_roles(frame, roles, vectors):
-        role = key.split()[0]
+        role = key.role
         if role == "by" and roles.by_is_feature:
             continue
         if is_name(value):
@@ -213,23 +220,23 @@ def _taken(
 
 def given_roles(
     frame: pd.DataFrame, roles: Roles, vectors: Vectors
-) -> list[tuple[str, Any, pd.Series]]:
+) -> list[tuple[Key, Any, pd.Series]]:
     """Each vector's key, how it was passed, and its values."""
     values = [vectors.target, vectors.groups, vectors.predicted, vectors.time]
     series = [v for v in values if v is not None] + vectors.probabilities + vectors.by
     return [(*item, s) for item, s in zip(keyed(frame, roles).items(), series, strict=True)]
 
 
-def keyed(frame: pd.DataFrame, roles: Roles) -> dict[str, Any]:
-    """The vectors as they were passed. A key is the role, with a number if it has several."""
-    given = {"target": roles.target}
+def keyed(frame: pd.DataFrame, roles: Roles) -> dict[Key, Any]:
+    """The vectors as they were passed."""
+    given = {Key("target"): roles.target}
     for role in ("groups", "predicted", "time"):
         if getattr(roles, role) is not None:
-            given[role] = getattr(roles, role)
+            given[Key(role)] = getattr(roles, role)
     for place, column in enumerate(probability_columns(roles.probabilities)):
-        given[f"probabilities {place}"] = column
+        given[Key("probabilities", place)] = column
     for place, key in enumerate(by_keys(frame, roles.by)):
-        given[f"by {place}"] = key
+        given[Key("by", place)] = key
     return given
 
 
@@ -242,12 +249,12 @@ def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
     )
 
 
-def find_echoes(frame: pd.DataFrame, key: str, series: pd.Series) -> list[int]:
+def find_echoes(frame: pd.DataFrame, key: Key, series: pd.Series) -> list[int]:
     """The Series' namesake if only the names of its values differ; else the equal columns."""
     if len(frame) == 0:
         return []
-    if _has_a_namesake(frame, key.split()[0], series):
-        position = int(_locate(frame.columns, series.name, key)[0])
+    if _has_a_namesake(frame, key.role, series):
+        position = int(_locate(frame.columns, series.name, key.role)[0])
         return [position] if _is_relabelling(usual(frame.iloc[:, position]), series) else []
     # One row spares most columns a closer look.
     middle = series.iloc[[len(series) // 2]]
