@@ -14,7 +14,8 @@ from joblib import Parallel, delayed
 from problems import TUNING
 from studies import studied
 
-from pandas_imbx._analyses.bound import measure_terms
+from pandas_imbx._analyses.bound import measure_limit
+from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._options import Neighbours
 from pandas_imbx._scores import ceiling
@@ -31,8 +32,8 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
     return {
         "best": problem.best_kappa(prevalence),
         "limit": problem.limit(),
-        "oof": table.out_of_fold if with_learners else None,
-        "terms": measure_terms(table, Neighbours()),
+        "oof": predict_out_of_fold(table) if with_learners else None,
+        "terms": measure_limit(table, Neighbours()).terms,
     }
 
 

@@ -13,8 +13,12 @@ from joblib import Parallel, delayed
 from problems import PROBLEMS
 from studies import studied
 
-from pandas_imbx._model.out_of_fold import out_of_fold
-from pandas_imbx._model.splits import Scheme, inner_splits, random_splits
+from pandas_imbx._analyses.sampling import draw_sample
+from pandas_imbx._model.learners import default_learners
+from pandas_imbx._model.out_of_fold import OutOfFold, blend_scores
+from pandas_imbx._model.pipeline import cross_validate, encode_splits
+from pandas_imbx._model.splits import from_folds, inner_folds, random_splits
+from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._parallel import estimating
 from pandas_imbx._scores.estimate import count_kappa
 from pandas_imbx._scores.rules import kappa_rule
@@ -24,17 +28,19 @@ ROWS, PREVALENCE = 300, 0.2  # The smaller the table, the more one fold's labels
 
 def both_kappas(name: str, seed: int) -> tuple[float, float]:
     rng = np.random.default_rng([seed, *name.encode()])
-    sample = studied(PROBLEMS[name].table(ROWS, PREVALENCE, rng)).sample
-    encoded, rows = sample.encoded, sample.rows
-    splits = random_splits(rows, rng)
-    with estimating("", progress=False) as run:
-        shared = out_of_fold(encoded, rows, Scheme(splits), rng, run)
-        nested = [
-            out_of_fold(
-                encoded, rows, Scheme([split], inner_splits(rows, split.train, rng)), rng, run
-            )
-            for split in splits
-        ]
+    sample = draw_sample(studied(PROBLEMS[name].table(ROWS, PREVALENCE, rng))).sample
+
+    def out_of_fold(cv: Splitter) -> OutOfFold:
+        with estimating("", progress=False) as run:
+            encoded = encode_splits(sample, cv.every_split(), rng, run)
+            scores = cross_validate(default_learners(2), encoded, run)
+            return blend_scores(scores, sample.rows, cv, rng, run)
+
+    splits = random_splits(sample.rows, rng)
+    shared, nested = out_of_fold(Splitter(splits)), []
+    for split in splits:
+        inner = from_folds(split.train, inner_folds(sample.rows.take(split.train), rng))
+        nested.append(out_of_fold(Splitter([split], inner)))
     exact = np.concatenate([kappa_rule(fold) for fold in nested])
     return count_kappa(shared, kappa_rule(shared)).kappa, count_kappa(shared, exact).kappa
 

@@ -18,11 +18,12 @@ from studies import studied
 from tqdm import tqdm
 
 from pandas_imbx import ImbxWarning
+from pandas_imbx._analyses.doubts import find_doubts
 from pandas_imbx._analyses.report import build_report
+from pandas_imbx._analyses.sampling import plain_columns, split_sample
 from pandas_imbx._options import Testing
 
 KINDS = ["order", "subjects", "copies", "leak", "unused"]
-TESTING = Testing(alpha=0.05, correction=None, skew_adjust=False)
 
 
 def cases(seeds: range, quick: bool):
@@ -43,12 +44,12 @@ def cases(seeds: range, quick: bool):
 def added_time(frame: pd.DataFrame) -> float:
     """The time spent on doubts, as a share of the rest of the report."""
     start = time.perf_counter()
-    table = studied(frame, testing=TESTING)
-    _ = table.scheme
+    table = studied(frame)
+    split_sample(table), plain_columns(table)
     before = time.perf_counter()
-    _ = table.doubts
+    find_doubts(table)
     on_doubts = time.perf_counter() - before
-    build_report(table, TESTING, None)
+    build_report(table, Testing())
     return on_doubts / (time.perf_counter() - start - on_doubts)
 
 
@@ -61,7 +62,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ImbxWarning)
     lines, timed = [], {}
     for name, kind, frame in tqdm(cases(seeds, args.quick)):
-        raised = {doubt.kind for doubt in studied(frame).doubts}
+        raised = {doubt.kind for doubt in find_doubts(studied(frame))}
         lines += [(name, k, k == kind, k in raised) for k in KINDS]
         timed.setdefault(name, frame)
     table = pd.DataFrame(lines, columns=["table", "kind", "due", "raised"])

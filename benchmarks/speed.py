@@ -1,6 +1,7 @@
 """Times the calls beside what a user would run instead. Every figure is a ratio within one run."""
 
 import argparse
+import pickle
 import timeit
 import tracemalloc
 import warnings
@@ -18,7 +19,7 @@ from sklearn.model_selection import cross_val_predict
 from pandas_imbx import ImbxWarning
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help="any of peers, options, frames, growth; default all")
+parser.add_argument("parts", nargs="*", help="any of peers, options, study, frames, growth")
 parser.add_argument("--quick", action="store_true", help="tiny tables, to see that it runs")
 ARGS = parser.parse_args()
 
@@ -101,6 +102,29 @@ def options() -> None:
     print(f"metrics by 100 groups, holm over holm-sidak: {holm / holm_sidak:.1f}")
 
 
+def study() -> None:
+    """Each question is asked once, in this order, of one study."""
+    for rows in (5_000, 1_000_000):
+        frame = make(rows, 30)
+        asked, guess = frame.imbx.study("y"), (frame["x0"] > 1).to_numpy().astype(int)
+        first = seconds(asked.attainable_kappa, 1)
+        later = {
+            "suspect_labels": asked.suspect_labels,
+            "the first compare": partial(asked.compare, predicted=guess),
+            "another compare": partial(asked.compare, predicted=1 - guess),
+            "model": asked.model,
+        }
+        shares = ", ".join(f"{name} {seconds(call, 1) / first:.2f}" for name, call in later.items())
+        print(f"A study of {frame.shape}: attainable_kappa {first:.1f} s; times that, {shares}")
+
+    model = asked.model()
+    speed = len(frame) / seconds(partial(model.predict_proba, frame), 1)
+    print(f"predict_proba: {speed:,.0f} rows a second; pickle {len(pickle.dumps(model)) / 1e6:.1f} MB")
+    for part in (frame[: len(frame) // 10], frame):
+        extra = peak_bytes(partial(model.predict_proba, part)) - 16 * len(part)
+        print(f"predict_proba on {len(part):,} rows: {extra / 1e6:.0f} MB beyond its answer")
+
+
 def by_hand(x: pd.DataFrame, y: pd.Series) -> list:
     return [chi2_contingency(pd.crosstab(x[column], y)) for column in x]
 
@@ -160,7 +184,7 @@ def growth() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ImbxWarning)
-    parts = {"peers": peers, "options": options, "frames": frames, "growth": growth}
+    parts = {"peers": peers, "options": options, "study": study, "frames": frames, "growth": growth}
     make(200, 5).imbx.report("y")  # Loads the libraries, so that no timing pays for it.
     for part in ARGS.parts or parts:
         parts[part]()

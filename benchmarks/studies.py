@@ -2,15 +2,12 @@
 
 import pandas as pd
 
-from pandas_imbx._analyses.study import Study, study
+from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._intake.table import FrameSource
-from pandas_imbx._options import MAX_ROWS, Estimation, Roles, Testing
+from pandas_imbx._options import Estimation, Roles, pick
 
 
-def studied(
-    frame: pd.DataFrame, max_rows: int = MAX_ROWS, testing: Testing | None = None, **roles: object
-) -> Study:
-    """What a call that estimates kappa knows of the frame, with y as its target."""
-    estimation = Estimation(max_rows=max_rows, confidence_level=0.95, rng=0, progress=False)
-    source = FrameSource(frame, Roles(target="y", **roles))
-    return study(source, testing=testing, estimation=estimation, with_row_hashes=bool(testing))
+def studied(frame: pd.DataFrame, **options: object) -> Reading:
+    """The frame as a call that estimates kappa reads it, with y as its target."""
+    source = FrameSource(frame, pick(Roles, options, target="y"))
+    return read(source, pick(Estimation, options, progress=False))

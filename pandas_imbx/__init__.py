@@ -3,6 +3,8 @@
 Importing the package registers ``df.imbx``. Start with ``df.imbx.report(target)``.
 """
 
+from typing import TYPE_CHECKING
+
 from pandas.api.extensions import register_dataframe_accessor as _register
 
 from pandas_imbx._accessor import ImbxAccessor
@@ -15,10 +17,15 @@ from pandas_imbx._results.failure import CheckError, Failure
 from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.loading import from_dict
 from pandas_imbx._results.report import Report
+from pandas_imbx._study import Study
+
+if TYPE_CHECKING:
+    from pandas_imbx._classifier import BlendClassifier
 
 __version__ = "0.1.0"
 __all__ = [
     "AttainableKappa",
+    "BlendClassifier",
     "CheckError",
     "Comparison",
     "Doubt",
@@ -30,7 +37,21 @@ __all__ = [
     "KappaBound",
     "LearningCurve",
     "Report",
+    "Study",
     "from_dict",
 ]
 
 _register("imbx")(ImbxAccessor)
+
+
+def __getattr__(name: str) -> "type[BlendClassifier]":
+    """BlendClassifier needs scikit-learn, which takes a second to load, so it waits until named."""
+    if name != "BlendClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pandas_imbx._classifier import BlendClassifier
+
+    return BlendClassifier
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

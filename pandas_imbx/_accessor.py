@@ -1,37 +1,35 @@
 """The calls of ``df.imbx``: their signatures and docstrings."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from copy import copy
+from dataclasses import replace
+from typing import Any, Unpack
 
 import pandas as pd
 
-from pandas_imbx._analyses import attainable, bound, comparison, imbalance
+from pandas_imbx._analyses import imbalance
 from pandas_imbx._analyses.baseline import Baseline
 from pandas_imbx._analyses.check import Limits, find_failures
-from pandas_imbx._analyses.importance import feature_importance, find_sets
-from pandas_imbx._analyses.learning_curve import learning_curve
-from pandas_imbx._analyses.report import build_report
-from pandas_imbx._analyses.study import study
-from pandas_imbx._analyses.suspects import suspect_labels
+from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._docstrings import with_shared_options
-from pandas_imbx._errors import ImbxError, warn
+from pandas_imbx._errors import warn
 from pandas_imbx._intake.step1_roles import mask
 from pandas_imbx._intake.table import FrameSource, Source
-from pandas_imbx._intake.training_frame import training_source
 from pandas_imbx._options import (
-    ALPHA,
-    CONFIDENCE_LEVEL,
     DISTANCE,
     LAM,
-    MAX_ROWS,
-    RNG,
     TOLERANCE,
+    CheckOptions,
     Estimation,
+    FeatureTestOptions,
     K,
-    Neighbours,
+    KappaOptions,
+    ReportOptions,
     Roles,
+    StudyOptions,
     Testing,
     as_list,
+    pick,
     require_choice,
     require_number,
 )
@@ -42,6 +40,7 @@ from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError
 from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.report import Report
+from pandas_imbx._study import Study
 from pandas_imbx._typing import (
     Array,
     Count,
@@ -51,7 +50,6 @@ from pandas_imbx._typing import (
     OnFail,
     Probabilities,
     Score,
-    Seed,
     Vector,
 )
 from pandas_imbx._univariate import balance
@@ -70,8 +68,11 @@ class ImbxAccessor:
     def _source(self, roles: Roles) -> Source:
         return FrameSource(self._frame, roles)
 
+    def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
+        return read(self._source(pick(Roles, options, target=target)))
+
     def _counts(self, target: Vector) -> Array:
-        return study(self._source(Roles(target=target, features=[]))).classes.counts
+        return self._read(target, {"features": []}).classes.counts
 
     @property
     def plot(self) -> PlotAccessor:
@@ -105,12 +106,7 @@ class ImbxAccessor:
         *,
         lam: float = LAM,
         count: Count = "discriminative",
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
+        **options: Unpack[FeatureTestOptions],
     ) -> float:
         """Zhu, Guo and Xue's adjusted imbalance ratio, ``IR - lam * ln(p)``.
 
@@ -145,12 +141,10 @@ class ImbxAccessor:
         """
         require_number("lam", lam)
         require_choice("count", count, Count)
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        roles = Roles(target=target, features=features, exclude=exclude, include=include)
-        table = study(self._source(roles), testing=testing)
-        tests = imbalance.feature_tests(table, testing)
+        testing, reading = pick(Testing, options), self._read(target, options)
+        tests = imbalance.feature_tests(reading, testing)
         p = tests.n_tested if count == "all" else tests.n_discriminative
-        return balance.adjusted_ir(table.classes.counts, p, float(lam))
+        return balance.adjusted_ir(reading.classes.counts, p, float(lam))
 
     @with_shared_options
     def imbalance_degree(self, target: Vector, *, distance: Distance = DISTANCE) -> float:
@@ -217,16 +211,7 @@ class ImbxAccessor:
 
     @with_shared_options
     def feature_tests(
-        self,
-        target: Vector,
-        *,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
-        positive: Hashable = None,
+        self, target: Vector, *, positive: Hashable = None, **options: Unpack[FeatureTestOptions]
     ) -> pd.DataFrame:
         """Test each feature against the classes.
 
@@ -258,23 +243,12 @@ class ImbxAccessor:
         a        0.989            True
         b          NaN           False
         """
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        roles = Roles(target=target, features=features, exclude=exclude, include=include)
-        table = study(self._source(roles), testing=testing)
-        return imbalance.feature_tests(table, testing, positive).to_frame()
+        testing, reading = pick(Testing, options), self._read(target, options)
+        return imbalance.feature_tests(reading, testing, positive).to_frame()
 
     @with_shared_options
     def metrics(
-        self,
-        target: Vector,
-        *,
-        by: Vector = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
+        self, target: Vector, *, by: Vector = None, **options: Unpack[FeatureTestOptions]
     ) -> pd.Series | pd.DataFrame:
         """Every measure of imbalance, for the frame or for each of its segments.
 
@@ -299,25 +273,14 @@ class ImbxAccessor:
         >>> df.imbx.metrics("y")[["imbalance_ratio", "n_discriminative"]].tolist()
         [2.0, 1.0]
         """
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        roles = Roles(target=target, features=features, exclude=exclude, include=include, by=by)
-        table = study(self._source(roles), testing=testing)
+        testing, reading = pick(Testing, options), self._read(target, {**options, "by": by})
         if by is not None:
-            return imbalance.metrics_by(table, testing)
-        return imbalance.metrics(table.classes.counts, imbalance.feature_tests(table, testing))
+            return imbalance.metrics_by(reading, testing)
+        return imbalance.metrics(reading.classes.counts, imbalance.feature_tests(reading, testing))
 
     @with_shared_options
     def select_discriminative(
-        self,
-        target: Vector,
-        *,
-        keep: Names = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
+        self, target: Vector, *, keep: Names = None, **options: Unpack[FeatureTestOptions]
     ) -> pd.DataFrame:
         """The frame with only its discriminative columns, the target and ``keep``.
 
@@ -345,13 +308,38 @@ class ImbxAccessor:
         >>> df.imbx.select_discriminative("y").columns.tolist()
         ['a', 'y']
         """
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        kept = mask(self._frame.columns, keep, "keep")
-        roles = Roles(target=target, features=features, exclude=exclude, include=include)
-        source = self._source(roles)
-        tests = imbalance.feature_tests(study(source, testing=testing), testing)
-        kept[source.candidates.positions[tests.discriminative]] = True
-        return self._frame.iloc[:, (kept | source.candidates.has_role).nonzero()[0].tolist()]
+        testing, kept = pick(Testing, options), mask(self._frame.columns, keep, "keep")
+        reading = self._read(target, options)
+        candidates, tests = reading.source.candidates, imbalance.feature_tests(reading, testing)
+        kept[candidates.positions[tests.discriminative]] = True
+        return self._frame.iloc[:, (kept | candidates.has_role).nonzero()[0].tolist()]
+
+    @with_shared_options
+    def study(self, target: Vector, **options: Unpack[StudyOptions]) -> Study:
+        """Read the frame once, to ask it several questions and to get the model behind them.
+
+        Returns
+        -------
+        Study
+            It answers for the frame as it is now. What one answer fits, the next reuses.
+
+        See Also
+        --------
+        report : A study that is asked only for its report.
+
+        Examples
+        --------
+        {table}
+        >>> study = df.imbx.study("y")
+        >>> study.attainable_kappa().rating in ("moderate", "good")
+        True
+        >>> study.model(recall=0.8).predict(pd.DataFrame({"a": [-1, 3], "b": 0})).tolist()
+        [False, True]
+        """
+        # pandas copies the data here, or from version 3 on when either frame is next written to.
+        as_it_is = type(self)(copy(self._frame))
+        vectors = {role: copy(options.get(role)) for role in ("groups", "time")}
+        return Study(as_it_is._source, copy(target), {**options, **vectors})._opened()
 
     @with_shared_options
     def kappa_bound(
@@ -361,30 +349,12 @@ class ImbxAccessor:
         k: int = K,
         max_features: int | None = None,
         select: bool = True,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
+        **options: Unpack[KappaOptions],
     ) -> KappaBound:
         """Crow and Watts' limit on Cohen's kappa, ``1 - 2**-CDR``.
 
         The formula is an approximation for roughly equal classes. To plan a model at the table's
         own class shares, use ``attainable_kappa``.
-
-        Parameters
-        ----------
-        k : int
-            Which nearest neighbour measures the density. More is steadier, but runs lower.
-        max_features : int, optional
-            Rely on at most this many features, those with the strongest evidence.
-        select : bool
-            If False, measure distances over all the columns as normal scores, with no selection
-            or projection. Columns without signal then pull the estimate down.
 
         Returns
         -------
@@ -401,55 +371,21 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.imbx.kappa_bound("y").features[0]
         'a'
         """
-        neighbours = Neighbours(k=k, max_features=max_features, select=select)
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
-        source = self._source(roles)
-        return bound.kappa_bound(study(source, estimation=estimation), neighbours)
+        study = Study(self._source, target, options)
+        return study.kappa_bound(k=k, max_features=max_features, select=select)
 
     @with_shared_options
     def attainable_kappa(
-        self,
-        target: Vector,
-        *,
-        by: Vector = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
+        self, target: Vector, *, by: Vector = None, **options: Unpack[StudyOptions]
     ) -> AttainableKappa:
         """The best Cohen's kappa that a classifier can reach at the table's own class shares.
 
         It is estimated from a blend of cross-validated learners, so structure that none of them
         finds is missed.
-
-        Parameters
-        ----------
-        by : label, Series, array, or list of these, optional
-            Also score the same predictions for each value, in ``segments``. A column named here
-            is still a feature.
 
         Returns
         -------
@@ -463,29 +399,12 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> result = df.imbx.attainable_kappa("y")
         >>> result.ci.low < 0.65 < result.ci.high  # The best possible kappa is 0.65.
         True
         """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-            by=by,
-            by_is_feature=True,
-        )
-        source = self._source(roles)
-        return attainable.attainable_kappa(study(source, estimation=estimation), positive)
+        return Study(self._source, target, options).attainable_kappa(by=by)
 
     @with_shared_options
     def compare(
@@ -495,30 +414,12 @@ class ImbxAccessor:
         predicted: Vector = None,
         probabilities: Probabilities = None,
         train: pd.DataFrame | None = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
+        **options: Unpack[StudyOptions],
     ) -> Comparison:
         """Hold a model's predictions against both limits, and give a verdict.
 
         The predictions must be out of sample, as those of ``cross_val_predict`` are. Pass
         ``predicted``, ``probabilities`` or both.
-
-        Parameters
-        ----------
-        probabilities : label, Series, array or DataFrame, optional
-            What ``predict_proba`` returns, a DataFrame with a column named after each class, or
-            one column for the positive class.
-        train : DataFrame, optional
-            The frame that the model was fitted on. Our learners then fit on it too, and both sides
-            are scored on this frame. ``target`` must name a column of both.
 
         Returns
         -------
@@ -535,51 +436,15 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.imbx.compare("y", predicted=(df["a"] > 3).to_numpy()).verdict
         'room to improve'
         """
-        if predicted is None and probabilities is None:
-            raise ImbxError(
-                "predicted is None, and so is probabilities. Pass the model's out-of-sample "
-                "labels, its probabilities or both."
-            )
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-            predicted=predicted,
-            probabilities=probabilities,
-        )
-        source = self._source(roles)
-        trained = None if train is None else _training_source(train, source, roles)
-        return comparison.compare(study(source, estimation=estimation, train=trained), positive)
+        study = Study(self._source, target, options)
+        return study.compare(predicted=predicted, probabilities=probabilities, train=train)
 
     @with_shared_options
-    def learning_curve(
-        self,
-        target: Vector,
-        *,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
-    ) -> LearningCurve:
+    def learning_curve(self, target: Vector, **options: Unpack[StudyOptions]) -> LearningCurve:
         """Would more rows help? Refits on a ninth and a third of them, and extends the trend.
 
         Returns
@@ -594,25 +459,11 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.imbx.learning_curve("y").forecast(1_600).columns.tolist()
         ['estimate', 'low', 'high']
         """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
-        return learning_curve(study(self._source(roles), estimation=estimation), positive)
+        return Study(self._source, target, options).learning_curve()
 
     @with_shared_options
     def feature_importance(
@@ -621,29 +472,13 @@ class ImbxAccessor:
         *,
         score: Score = "kappa",
         sets: Mapping[Hashable, Names] | None = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
+        **options: Unpack[StudyOptions],
     ) -> pd.DataFrame:
         """What each feature scores alone, and what is lost when learners are refitted without it.
 
         Features that stand in for each other all show no loss; put them in one set. The refits use
         lighter learners than ``attainable_kappa``, and cover the 30 strongest features.
         ``alone`` comes from simple counts, so it and ``loss`` can disagree by a few hundredths.
-
-        Parameters
-        ----------
-        score : {"kappa", "mcc", "f1", "balanced_accuracy", "roc_auc", "average_precision", ...}
-            Any row of ``AttainableKappa.scores``.
-        sets : dict of lists of labels, optional
-            Give a row for each named set of columns instead.
 
         Returns
         -------
@@ -657,45 +492,14 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.imbx.feature_importance("y").index.tolist()
         ['a', 'b']
         """
-        require_choice("score", score, Score)
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
-        source = self._source(roles)
-        places = None if sets is None else find_sets(source.candidates.names, sets)
-        return feature_importance(study(source, estimation=estimation), score, places, positive)
+        return Study(self._source, target, options).feature_importance(score=score, sets=sets)
 
     @with_shared_options
-    def suspect_labels(
-        self,
-        target: Vector,
-        *,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
-    ) -> pd.DataFrame:
+    def suspect_labels(self, target: Vector, **options: Unpack[StudyOptions]) -> pd.DataFrame:
         """The rows, ordered by how strongly their features argue against their label.
 
         Where classes overlap, a right label can look just like a wrong one, and the rows of a rare
@@ -713,46 +517,15 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.loc[1, "a"] = 5.0  # far on the other class's side
         >>> df.imbx.suspect_labels("y").loc[1, ["label", "likeliest"]].astype(int).tolist()
         [0, 1]
         """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
-        return suspect_labels(study(self._source(roles), estimation=estimation), positive)
+        return Study(self._source, target, options).suspect_labels()
 
     @with_shared_options
-    def report(
-        self,
-        target: Vector,
-        *,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
-    ) -> Report:
+    def report(self, target: Vector, **options: Unpack[ReportOptions]) -> Report:
         """The classes, both kappa estimates and the features, opening with a plain summary.
 
         Returns
@@ -772,31 +545,11 @@ class ImbxAccessor:
 
         Examples
         --------
-        >>> import numpy as np
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> df.imbx.report("y").summary.split(":")[0]
         'The 2 classes are mildly imbalanced'
         """
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
-        source = self._source(roles)
-        return build_report(
-            study(source, testing=testing, estimation=estimation, with_row_hashes=True),
-            testing,
-            positive,
-        )
+        return Study(self._source, target, options).report(**vars(pick(Testing, options)))
 
     @with_shared_options
     def check(
@@ -813,18 +566,7 @@ class ImbxAccessor:
         max_kappa_drop: float | None = None,
         forbid: Iterable[DoubtKind] | None = None,
         on_fail: OnFail = "raise",
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
+        **options: Unpack[CheckOptions],
     ) -> pd.DataFrame:
         """Return the frame if it keeps within every limit given. Only those are computed.
 
@@ -844,7 +586,7 @@ class ImbxAccessor:
             Held against ``attainable_kappa``.
         baseline : Report or dict, optional
             A report on a sound load. The frame fails if its classes, class shares, unlabelled
-            rows, telling features or repeated rows differ beyond sampling noise.
+            rows, informative features or repeated rows differ beyond sampling noise.
         tolerance : float
             How large such a change must also be, as a share of the baseline's value.
         max_kappa_drop : float, optional
@@ -888,32 +630,13 @@ class ImbxAccessor:
             baseline=None if baseline is None else Baseline.of(baseline, tolerance),
             forbid=as_list(forbid),
         )
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-        )
+        testing, estimation = pick(Testing, options), pick(Estimation, options)
+        roles = pick(Roles, options, target=target)
         source = self._source(
-            roles
-            if limits.need_features
-            else Roles(target=target, features=[], exclude=exclude, groups=groups, time=time)
+            roles if limits.need_features else replace(roles, features=[], include=None)
         )
         if failures := find_failures(source, limits, testing, estimation):
             if on_fail == "raise":
                 raise CheckError(failures)
             warn(str(CheckError(failures)))
         return self._frame
-
-
-def _training_source(train: pd.DataFrame, source: Source, roles: Roles) -> Source:
-    accessor = getattr(train, "imbx", None)  # A Dask frame brings its own.
-    if not isinstance(accessor, ImbxAccessor):
-        raise ImbxError(f"train must be a DataFrame with the target, not {type(train).__name__}.")
-    return training_source(source, roles, train.columns, accessor._source)

@@ -1,19 +1,18 @@
 """The defaults of the shared options, and their checks."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Final, get_args
+from typing import Any, Final, TypedDict, TypeVar, get_args
 
 import numpy as np
 
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._typing import Names, Seed, Vector
 
-ALPHA: Final = 0.05
-CONFIDENCE_LEVEL: Final = 0.95
+T = TypeVar("T")
+
 DISTANCE: Final = "hellinger"
 HOLM: Final = ("h", "holm")
 K: Final = 1
@@ -86,9 +85,9 @@ class Roles:
 class Testing:
     """How features are tested."""
 
-    alpha: float
-    correction: str | None
-    skew_adjust: bool
+    alpha: float = 0.05
+    correction: str | None = None
+    skew_adjust: bool = False
 
     def __post_init__(self) -> None:
         require_number("alpha", self.alpha, 0, 1)
@@ -124,26 +123,70 @@ class Neighbours:
 class Estimation:
     """How kappa is estimated."""
 
-    max_rows: int
-    confidence_level: float
-    rng: Seed
-    progress: bool | None
+    max_rows: int = MAX_ROWS
+    confidence_level: float = 0.95
+    rng: Seed = RNG
+    progress: bool | None = None
+    positive: Hashable = None
+    _entropy: int = field(init=False)
 
     def __post_init__(self) -> None:
         require_count("max_rows", self.max_rows, least=10)
         require_number("confidence_level", self.confidence_level, 0, 1)
         try:
-            np.random.default_rng(self.rng)
+            entropy = np.random.default_rng(self.rng).integers(2**63)
         except (TypeError, ValueError) as error:
             raise ImbxError(
                 f"rng must be a non-negative integer, a numpy Generator or None, "
                 f"not {quote(self.rng)}."
             ) from error
-
-    @cached_property
-    def _entropy(self) -> int:
-        return int(np.random.default_rng(self.rng).integers(2**63))
+        object.__setattr__(self, "_entropy", int(entropy))
 
     def stream(self, purpose: str) -> np.random.Generator:
         """A generator for one step, so that it draws the same numbers alone as in a report."""
         return np.random.default_rng([self._entropy, *purpose.encode()])
+
+
+# A call takes a family of options as **options: Unpack[...], which editors and type checkers read.
+# The classes above hold their defaults.
+class ColumnOptions(TypedDict, total=False):
+    features: Names
+    exclude: Names
+    include: Names
+
+
+class SignificanceOptions(TypedDict, total=False):
+    alpha: float
+    correction: str | None
+    skew_adjust: bool
+
+
+class FeatureTestOptions(ColumnOptions, SignificanceOptions): ...
+
+
+class KappaOptions(ColumnOptions, total=False):
+    groups: Vector
+    time: Vector
+    max_rows: int
+    confidence_level: float
+    rng: Seed
+    progress: bool | None
+
+
+class StudyOptions(KappaOptions, total=False):
+    positive: Hashable
+
+
+class ReportOptions(FeatureTestOptions, StudyOptions): ...
+
+
+class CheckOptions(FeatureTestOptions, KappaOptions): ...
+
+
+DEFAULTS: Final = {f.name: f.default for kind in (Roles, Testing, Estimation) for f in fields(kind)}
+
+
+def pick(kind: type[T], options: Mapping[str, Any], **more: Any) -> T:
+    """One of the classes above, from those of a call's options that belong to it."""
+    own = {name: value for name, value in options.items() if name in kind.__annotations__}
+    return kind(**own, **more)

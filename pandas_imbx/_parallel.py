@@ -7,7 +7,7 @@ the number of threads.
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -24,17 +24,17 @@ _PROGRESS_DELAY = 2.0  # seconds
 
 
 class Runner(Protocol):
-    def __call__(self, tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
-        """The tasks' results, in order. The first ``n_here`` run on the calling thread."""
+    def __call__(self, tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
+        """The tasks' results, in order. Those at the places ``here`` run on this thread."""
 
 
-def in_sequence(tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
+def in_sequence(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
     return [task() for task in tasks]
 
 
 def on_threads(
     tasks: Sequence[Callable[[], T]],
-    n_here: int = 0,
+    here: Collection[int] = (),
     *,
     tick: Callable[[], Any] = lambda: None,
     initializer: Callable[[], Any] | None = None,
@@ -43,12 +43,13 @@ def on_threads(
     n_helpers = min(_n_threads(), len(tasks)) - 1 if len(tasks) > 1 else 0
     pool = ThreadPoolExecutor(max(n_helpers, 1), initializer=initializer)
     try:
-        offered = range(n_here, len(tasks)) if n_helpers else []
+        others = [place for place in range(len(tasks)) if place not in here]
+        offered = others if n_helpers else []
         futures = {place: pool.submit(tasks[place]) for place in offered}
         results = {}
-        for place, task in enumerate(tasks):
+        for place in [*here, *others]:
             if place not in futures or futures[place].cancel():
-                results[place] = task()
+                results[place] = tasks[place]()
                 tick()
         for place, future in futures.items():
             if place not in results:
@@ -77,9 +78,9 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
         ) as bar,
     ):
 
-        def run(tasks: Sequence[Callable[[], T]], n_here: int = 0) -> list[T]:
+        def run(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
             bar.total = bar.n + len(tasks)
-            return on_threads(tasks, n_here, tick=bar.update, initializer=limit_threads)
+            return on_threads(tasks, here, tick=bar.update, initializer=limit_threads)
 
         yield run
 

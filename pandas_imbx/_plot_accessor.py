@@ -1,29 +1,28 @@
 """The calls of ``df.imbx.plot``."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pandas_imbx._analyses import attainable, bound, imbalance
+from pandas_imbx._analyses.doubts import warn_of_doubts
 from pandas_imbx._analyses.model_outputs import model_outputs
-from pandas_imbx._analyses.study import Study, study
+from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._display import plots, result_plots
 from pandas_imbx._display.canvas import require_matplotlib
 from pandas_imbx._docstrings import with_shared_options
 from pandas_imbx._intake.table import Source
 from pandas_imbx._options import (
-    ALPHA,
-    CONFIDENCE_LEVEL,
-    MAX_ROWS,
-    RNG,
     Estimation,
+    FeatureTestOptions,
+    KappaOptions,
     Neighbours,
     Roles,
+    StudyOptions,
     Testing,
+    pick,
 )
 from pandas_imbx._results.attainable import needs_two_classes
-from pandas_imbx._typing import Names, Seed, Vector
+from pandas_imbx._typing import Vector
 from pandas_imbx._univariate.feature_tests import cut_off
 
 if TYPE_CHECKING:
@@ -37,16 +36,16 @@ class PlotAccessor:
         self._source = source
 
     def _read(
-        self, roles: Roles, *, testing: Testing | None = None, estimation: Estimation | None = None
-    ) -> Study:
+        self, target: Vector, options: Mapping[str, Any], estimation: Estimation | None = None
+    ) -> Reading:
         require_matplotlib()  # before the slow part
-        table = study(self._source(roles), testing=testing, estimation=estimation)
+        reading = read(self._source(pick(Roles, options, target=target)), estimation)
         if estimation:
-            table.warn_of_doubts()
-        return table
+            warn_of_doubts(reading)
+        return reading
 
     @with_shared_options
-    def classes(self, target: Vector, *, ax: Axes | None = None) -> Axes:
+    def classes(self, target: Vector, *, ax: "Axes | None" = None) -> "Axes":
         """The size of each class; among very many, of the largest and the smallest.
 
         Returns
@@ -64,22 +63,13 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.classes("y")
         """
-        table = self._read(Roles(target=target, features=[]))
-        return plots.classes(imbalance.class_sizes(table.classes), ax)
+        classes = self._read(target, {"features": []}).classes
+        return plots.classes(imbalance.class_sizes(classes), ax)
 
     @with_shared_options
     def features(
-        self,
-        target: Vector,
-        *,
-        ax: Axes | None = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        alpha: float = ALPHA,
-        correction: str | None = None,
-        skew_adjust: bool = False,
-    ) -> Axes:
+        self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[FeatureTestOptions]
+    ) -> "Axes":
         """The evidence for the strongest features, with the cut-off that they must pass.
 
         Returns
@@ -97,13 +87,9 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.features("y")
         """
-        testing = Testing(alpha=alpha, correction=correction, skew_adjust=skew_adjust)
-        table = self._read(
-            Roles(target=target, features=features, exclude=exclude, include=include),
-            testing=testing,
-        )
-        tests = imbalance.feature_tests(table, testing)
-        evidence = tests.evidence(len(table.classes))
+        testing, reading = pick(Testing, options), self._read(target, options)
+        tests = imbalance.feature_tests(reading, testing)
+        evidence = tests.evidence(len(reading.classes))
         cut = cut_off(tests, evidence, testing)
         return plots.features(tests.columns.names, evidence, tests.discriminative, cut, ax)
 
@@ -113,17 +99,9 @@ class PlotAccessor:
         target: Vector,
         *,
         predicted: Vector = None,
-        ax: Axes | None = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-    ) -> Axes:
+        ax: "Axes | None" = None,
+        **options: Unpack[KappaOptions],
+    ) -> "Axes":
         """Crow and Watts' curve of kappa against CDR, with both kappas and any model on it.
 
         Returns
@@ -141,49 +119,21 @@ class PlotAccessor:
 
         Examples
         --------
-        >>> import numpy as np, pandas as pd
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> ax = df.imbx.plot.kappa("y")
         """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        roles = Roles(
-            target=target,
-            features=features,
-            exclude=exclude,
-            include=include,
-            groups=groups,
-            time=time,
-            predicted=predicted,
-        )
-        table = self._read(roles, estimation=estimation)
-        model = None
+        estimation = pick(Estimation, options)
+        reading, model = self._read(target, {**options, "predicted": predicted}, estimation), None
         if predicted is not None:
-            outputs = model_outputs(table, confidence_level)
+            outputs = model_outputs(reading)
             model = outputs.kappa, outputs.ci
-        limit = bound.kappa_bound(table, Neighbours())
-        return result_plots.kappa(limit, ax, attainable.attainable_kappa(table), model)
+        limit = bound.kappa_bound(reading, Neighbours())
+        return result_plots.kappa(limit, ax, attainable.attainable_kappa(reading), model)
 
     @with_shared_options
     def prevalence(
-        self,
-        target: Vector,
-        *,
-        ax: Axes | None = None,
-        features: Names = None,
-        exclude: Names = None,
-        include: Names = None,
-        groups: Vector = None,
-        time: Vector = None,
-        max_rows: int = MAX_ROWS,
-        confidence_level: float = CONFIDENCE_LEVEL,
-        rng: Seed = RNG,
-        progress: bool | None = None,
-        positive: Hashable = None,
-    ) -> Axes:
+        self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[StudyOptions]
+    ) -> "Axes":
         """The attainable kappa as the positive one of two classes grows rarer.
 
         Returns
@@ -197,26 +147,10 @@ class PlotAccessor:
 
         Examples
         --------
-        >>> import numpy as np, pandas as pd
-        >>> y = np.arange(400) % 4 == 0
-        >>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
-        >>> df = df.assign(a=df["a"] + 2 * y, y=y)
+        {table}
         >>> ax = df.imbx.plot.prevalence("y")
         """
-        estimation = Estimation(
-            max_rows=max_rows, confidence_level=confidence_level, rng=rng, progress=progress
-        )
-        table = self._read(
-            Roles(
-                target=target,
-                features=features,
-                exclude=exclude,
-                include=include,
-                groups=groups,
-                time=time,
-            ),
-            estimation=estimation,
-        )
-        if len(table.classes) > 2:
-            raise needs_two_classes(len(table.classes))
-        return result_plots.prevalence(attainable.attainable_kappa(table, positive), ax)
+        reading = self._read(target, options, pick(Estimation, options))
+        if len(reading.classes) > 2:
+            raise needs_two_classes(len(reading.classes))
+        return result_plots.prevalence(attainable.attainable_kappa(reading), ax)

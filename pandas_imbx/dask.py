@@ -5,9 +5,10 @@ every partition, and merges what comes back.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
+    Candidates,
     Columnwise,
     Key,
     Vectors,
@@ -110,6 +112,11 @@ class _DaskSource:
             ]
         merged: M = results[0].compute()
         return merged
+
+    def with_candidates(self, candidates: Candidates) -> Self:
+        changed = copy(self)
+        changed.candidates, changed._partitions = candidates, {}
+        return changed
 
     def _select(self, columns: Array) -> list[Any]:
         """Partitions of these candidates, followed by the columns that have a role."""

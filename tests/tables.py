@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from pandas_imbx._model.design import Column, Design, Views
 from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.screening import Screened, screen
+from pandas_imbx._model.splits import Split
+from pandas_imbx._model.splitters import RandomFolds
 
 
 def of_counts(*counts):
@@ -46,6 +50,17 @@ def as_out_of_fold(y, probabilities):
     if probabilities.ndim == 1:
         probabilities = np.column_stack([1 - probabilities, probabilities])
     rows = Predicted(**vars(as_rows(y)), probabilities=probabilities)
+    cv = RandomFolds([Split(rows.positions, rows.positions)])
     return OutOfFold(
-        **vars(rows), split=np.zeros(len(y), int), calibration=[rows], is_cross_validation=True
+        **vars(rows), split=np.zeros(len(y), int), calibration=[rows], blends=[], cv=cv
     )
+
+
+def as_design(x):
+    """These very numbers, as both views."""
+    return Design.of([Column(Views(c, c), (j,), "plain") for j, c in enumerate(x.T)], len(x))
+
+
+def as_screened(x, y):
+    design = as_design(x)
+    return Screened(design, screen(design, np.arange(len(y)), y, y.max() + 1))

@@ -32,6 +32,7 @@ CALLS = {
     "learning_curve": KAPPA | POSITIVE,
     "feature_importance": KAPPA | POSITIVE | {"score": "kappa", "sets": None},
     "suspect_labels": KAPPA | POSITIVE,
+    "study": KAPPA | POSITIVE,
     "report": TESTS | KAPPA | POSITIVE,
     "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
 }
@@ -45,8 +46,8 @@ PLOTS = {
 
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
-        "AttainableKappa CheckError Comparison Doubt Failure ImbxAccessor ImbxError ImbxWarning "
-        "Interval KappaBound LearningCurve Report from_dict"
+        "AttainableKappa BlendClassifier CheckError Comparison Doubt Failure ImbxAccessor "
+        "ImbxError ImbxWarning Interval KappaBound LearningCurve Report Study from_dict"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__
@@ -75,7 +76,7 @@ def test_signatures(namespace, calls):
 # The arguments of each class, in order. Later releases may add optional ones at the end.
 FIELDS = {
     "AttainableKappa": "kappa ci ceiling rating confusion_matrix n_rows_used notes curve doubts "
-    "segments scores options",
+    "segments scores options learners derived",
     "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
     "options",
     "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
@@ -89,6 +90,7 @@ FIELDS = {
     "CheckError": "failures",
     "ImbxAccessor": "frame",
     "from_dict": "stored",
+    "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng",
 }
 METHODS = {
     "AttainableKappa": {
@@ -102,7 +104,28 @@ METHODS = {
     "Comparison": {"__float__": "", "to_dict": "", "plot": "ax"},
     "LearningCurve": {"to_dict": "", "plot": "ax", "forecast": "n_rows"},
     "Report": {"to_dict": "", "to_html": "path"},
+    "BlendClassifier": {"fit": "X y sample_weight", "predict": "X", "predict_proba": "X"},
 }
+STUDY = {
+    "attainable_kappa": {"by": None},
+    "kappa_bound": {"k": 1, "max_features": None, "select": True},
+    "report": {"alpha": 0.05, "correction": None, "skew_adjust": False},
+    "compare": {"predicted": None, "probabilities": None, "train": None},
+    "learning_curve": {},
+    "feature_importance": {"score": "kappa", "sets": None},
+    "suspect_labels": {},
+    "model": dict.fromkeys(["recall", "precision", "flagged", "miss_cost"]),
+}
+
+
+def test_signatures_of_a_study(mixed):
+    study = mixed.imbx.study("y")
+    assert {name for name in dir(study) if name[0] != "_"} == set(STUDY)
+    for name, defaults in STUDY.items():
+        options = inspect.signature(getattr(study, name)).parameters.values()
+        assert {option.name: option.default for option in options} == defaults
+        assert all(option.kind is option.KEYWORD_ONLY for option in options)
+        assert all(f"{option} : " in getattr(study, name).__doc__ for option in defaults)
 
 
 def assert_still_takes(call, released):
@@ -164,6 +187,8 @@ def test_stored_format(mixed):
             "positive by",
             scores=[keys("score estimate low high no_skill")],
             curve=curve,
+            learners=[keys("learner kappa roc_auc weight")],
+            derived=None,
             **shared,
         ),
     }

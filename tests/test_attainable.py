@@ -9,7 +9,7 @@ from scipy.stats import norm
 from tables import gaussian_best_kappa, gaussians, of_counts
 
 from pandas_imbx import ImbxError
-from pandas_imbx._scores.rules import kappa_handicaps
+from pandas_imbx._scores.rules import kappa_offsets
 
 
 @given(st.integers(0, 2**32), st.integers(2, 3))
@@ -22,7 +22,7 @@ def test_no_rule_beats_the_best_rule(seed, n_classes):
         return (weights @ posterior[range(6), rule] - chance) / (1 - chance)
 
     best = max(map(kappa, product(range(n_classes), repeat=6)))
-    assert kappa((posterior - kappa_handicaps(posterior, weights)).argmax(axis=1)) == approx(best)
+    assert kappa((posterior - kappa_offsets(posterior, weights)).argmax(axis=1)) == approx(best)
 
 
 def test_two_gaussians_at_their_own_and_other_shares(rng):
@@ -31,8 +31,7 @@ def test_two_gaussians_at_their_own_and_other_shares(rng):
     assert float(found) == approx(truth, abs=0.03)
     assert found.ci.low < truth < found.ci.high < found.ceiling < truth + 0.14
     assert found.confusion_matrix.sum(axis=1).tolist() == approx([4_800, 1_200])
-    assert found.at_prevalence(0.2) == approx(found.kappa)
-    for share in (0.01, 0.05, 0.5, 0.9):
+    for share in (0.01, 0.05, 0.2, 0.5, 0.9):
         assert found.at_prevalence(share) == approx(gaussian_best_kappa(2, share), abs=0.05)
     for share in (0, 1, 20, np.nan):
         with pytest.raises(ImbxError, match="p must be between"):

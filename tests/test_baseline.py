@@ -14,7 +14,6 @@ from studies import studied
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError, ImbxWarning
-from pandas_imbx._analyses.feature_changes import PLAIN_TESTING
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +86,7 @@ def test_repeats_match_pandas_and_grow_with_the_rows(rng):
     frame = pd.DataFrame(rng.integers(6, size=(8_000, 4)) * 1.0).assign(
         y=rng.integers(2, size=8_000)
     )
-    hashes = studied(frame, testing=PLAIN_TESTING).row_hashes
+    hashes = studied(frame).row_hashes()
     assert hashes.repeated_share(8_000) == approx(frame.duplicated().mean())
     assert hashes.repeated_share(8_000, 2_000) == approx(
         frame[:2_000].duplicated().mean(), abs=0.02

@@ -111,9 +111,9 @@ def test_every_form_of_probabilities(frame):
     p = frame["p"].to_numpy()
     for form in ("p", p, p[:, None], np.c_[1 - p, p], pd.DataFrame({"yes": p, "no": 1 - p})):
         table = studied(frame, probabilities=form)
-        assert model_outputs(table, 0.95).probabilities[:, 1] == approx(p)
-        assert "p" not in table.sample.features.names
-    other = model_outputs(studied(frame, probabilities=1 - p), 0.95, positive="no")
+        assert model_outputs(table).probabilities[:, 1] == approx(p)
+        assert "p" not in table.table.columns.names
+    other = model_outputs(studied(frame, probabilities=1 - p, positive="no"))
     assert other.probabilities[:, 1] == approx(p)
 
 

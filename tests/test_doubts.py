@@ -10,11 +10,12 @@ from studies import studied
 from tables import gaussians
 
 from pandas_imbx import ImbxWarning
+from pandas_imbx._analyses.doubts import find_doubts
 
 
 def doubts_of(frame, **roles):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
-        return {doubt.kind: doubt.columns for doubt in studied(frame, **roles).doubts}
+        return {doubt.kind: doubt.columns for doubt in find_doubts(studied(frame, **roles))}
 
 
 @pytest.mark.parametrize("name", SITUATIONS)

@@ -106,7 +106,7 @@ def test_positive_sets_the_sign(rng):
         gaussians(rng, (9, 9, 9), 2).imbx.feature_tests("y", positive=0)
 
 
-def test_untestable_features_with_telling_gaps_are_named(rng):
+def test_untestable_features_with_informative_missing_are_named(rng):
     frame = gaussians(rng, (20, 10), 0).assign(x0=lambda f: f.x0.where(f.y == 1))
     frame["flag"] = np.where(frame.index > 17, "Y", None)
     with pytest.warns(ImbxWarning, match="'x0' and 'flag'.*notna"):

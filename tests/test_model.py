@@ -3,21 +3,28 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from scipy import stats
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from studies import studied
 from tables import as_rows, gaussians
 
 from pandas_imbx import ImbxWarning
+from pandas_imbx._analyses.fitting import score_learners
+from pandas_imbx._analyses.sampling import draw_sample, plain_columns, split_sample
 from pandas_imbx._divergence.terms import divergence_terms
+from pandas_imbx._model.encoding import NumberEncoder
+from pandas_imbx._model.learners import default_learners
 from pandas_imbx._model.logistic import fit_logistic
-from pandas_imbx._model.out_of_fold import out_of_fold
-from pandas_imbx._model.splits import Scheme, Split, inner_splits, random_splits
-from pandas_imbx._model.structure import Encoded
+from pandas_imbx._model.out_of_fold import blend_scores
+from pandas_imbx._model.pipeline import cross_validate, encode_splits
+from pandas_imbx._model.splits import Split, from_folds, inner_folds, random_splits
+from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import in_sequence
 from pandas_imbx._scores.rules import kappa_rule
@@ -28,10 +35,10 @@ def test_folds_test_each_row_once_and_keep_units_whole(seed, n_classes):
     rng = np.random.default_rng(seed)
     rows = replace(as_rows(np.arange(200) % n_classes), units=rng.integers(60, size=200))
     outer = random_splits(rows, rng)
-    inner = inner_splits(rows, outer[0].train, rng)
+    inner = from_folds(outer[0].train, inner_folds(rows.take(outer[0].train), rng))
     for splits, members in [(outer, np.arange(200)), (inner, outer[0].train)]:
         assert sorted(np.concatenate([split.test for split in splits])) == members.tolist()
-        for train, test in splits:
+        for train, test in ((split.train, split.test) for split in splits):
             assert sorted([*train, *test]) == members.tolist()
             assert not set(rows.units[train]) & set(rows.units[test])
 
@@ -44,48 +51,124 @@ def test_logistic_regression_matches_scikit_learn(rng, n_classes):
     assert softmax(fit_logistic(x, y, 20).logits(x), axis=1) == approx(expected, abs=2e-3)
 
 
+def test_weighted_logistic_regression_matches_scikit_learn(rng):
+    y, weights = np.arange(300) % 2, rng.lognormal(size=300)
+    x = rng.normal(y[:, None], 2, (300, 4))
+    expected = LogisticRegression(C=1 / 20, tol=1e-8).fit(x, y, weights).predict_proba(x)
+    assert softmax(fit_logistic(x, y, 20, weights).logits(x), axis=1) == approx(expected, abs=2e-3)
+
+
+def test_new_numbers_get_the_normal_scores_of_the_training_rows(rng):
+    """The normal score of a lognormal value is its logarithm."""
+    new = np.array([0.2, 1, 7, np.nan])
+    (views,) = NumberEncoder().fit(rng.lognormal(size=100_000)).transform(new)
+    assert views.score == approx([*np.log(new[:3]), 0], abs=0.02)
+
+
+def every_kind(rng, n_rows, signal=1):
+    """A frame from which the search derives each kind of feature."""
+    y = rng.integers(2, size=n_rows)
+    sign, size = signal * (2 * y - 1), rng.lognormal(0, 2, n_rows)
+    a, b, c = rng.normal(size=(3, n_rows))
+    first, second = rng.integers(4, size=(2, n_rows))
+    return pd.DataFrame(
+        {
+            "income": size,
+            "debt": size * np.exp(0.02 * rng.normal(0.5 * sign)),
+            "town": (2 * rng.integers(20, size=n_rows) + (rng.normal(0.5 * sign) > 0)).astype(str),
+            "first": first.astype(str),
+            "second": np.where(rng.normal(0.3 * sign) > 0.5, first, second).astype(str),
+            "a": a,
+            "b": np.where(rng.random(n_rows) < 0.05, np.nan, b),
+            "c": np.abs(c) * np.sign(a * b * rng.normal(sign)),
+            "y": y,
+        }
+    ).astype({"town": "category", "first": "category", "second": "category"})
+
+
+def sample_of(frame):
+    return draw_sample(studied(frame)).sample
+
+
+def encoded(sample, splits):
+    return encode_splits(sample, splits, np.random.default_rng(0), in_sequence)
+
+
+def scores_of(sample, splits):
+    return cross_validate(default_learners(2), encoded(sample, splits), in_sequence)
+
+
+def flipped(frame, start):
+    return frame.assign(y=np.where(np.arange(len(frame)) < start, frame.y, 1 - frame.y))
+
+
 @pytest.fixture(scope="module")
-def table():
-    """One number and one column of many levels, both with signal."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=600)
-    x = np.column_stack([rng.normal(y), rng.integers(30, size=600) + 6 * y])
-    return Encoded.of(x, np.array([False, True]), {}), as_rows(y)
+def frame():
+    return every_kind(np.random.default_rng(0), 1_500)
 
 
-def flipped(rows, start):
-    return replace(rows, y=np.where(np.arange(len(rows)) < start, rows.y, 1 - rows.y))
+def test_the_frame_of_these_tests_reaches_every_encoder(frame):
+    (split,) = encoded(sample_of(frame), [Split(np.arange(1_000), np.arange(1_000, 1_500))])
+    assert set(split.test.kinds) >= {"plain", "count", "codes", "pair", "quotient", "product"}
 
 
-def test_only_training_labels_reach_a_prediction_or_its_rule(table):
-    """Rows 300 to 399 are in neither side of the split, and the rest from there on are tested."""
-    design, rows = table
-    split = Split(np.arange(300), np.arange(400, 600))
-    warm_up = inner_splits(rows, split.train, np.random.default_rng(0))
-    first, second = (
-        out_of_fold(design, r, Scheme([split], warm_up), np.random.default_rng(0), in_sequence)
-        for r in (rows, flipped(rows, 300))
-    )
+@settings(max_examples=4)
+@given(seed=st.integers(0, 2**32))
+def test_a_score_changes_neither_with_its_label_nor_with_the_other_test_rows(frame, seed):
+    """Test rows come first, so that they also decide how the sample numbers its levels."""
+    rng, train = np.random.default_rng(seed), np.arange(500, 1_500)
+    kept, others = rng.integers(500), every_kind(rng, 500, signal=-1)
+    others = others.assign(income=100 * others.income, a=others.a.mask(others.a > 1))
+    changed = pd.concat([others, frame[500:]], ignore_index=True)
+    changed.loc[kept] = flipped(frame, 0).loc[kept]
+    among_all = scores_of(sample_of(frame), [Split(train, np.arange(500))])
+    among_others = scores_of(sample_of(changed), [Split(train, np.arange(kept + 1))])
+    assert among_others[:, kept] == approx(among_all[:, kept], abs=1e-6)
+
+
+def test_only_training_labels_reach_a_prediction_or_its_rule(frame):
+    """Rows 600 to 999 are in neither side of the split, and the rest from there on are tested."""
+    split, outcomes = Split(np.arange(600), np.arange(1_000, 1_500)), []
+    for sample in map(sample_of, (frame, flipped(frame, 600))):
+        rng = np.random.default_rng(0)
+        cv = Splitter(
+            [split], from_folds(split.train, inner_folds(sample.rows.take(split.train), rng))
+        )
+        scores = scores_of(sample, cv.every_split())
+        outcomes.append(blend_scores(scores, sample.rows, cv, rng, in_sequence))
+    first, second = outcomes
     assert first.positions.tolist() == split.test.tolist()
     np.testing.assert_array_equal(first.probabilities, second.probabilities)
     np.testing.assert_array_equal(kappa_rule(first), kappa_rule(second))
     assert (kappa_rule(first) == first.y).mean() > 0.65
 
 
-def test_divergences_use_only_the_rows_of_a_split(table):
-    design, rows = table
-    splits = [Split(np.arange(300), np.arange(300, 400))]
-    first, second = (
-        divergence_terms(design, r, splits, Neighbours(), np.random.default_rng(0), in_sequence)
-        for r in (rows, flipped(rows, 400))
-    )
-    assert first.rows.positions.tolist() == list(range(300, 400))
-    np.testing.assert_array_equal(first.bits, second.bits)
+def test_no_learner_ranks_pure_noise_better_than_chance(rng):
+    """On the scores themselves, before a blend or a test for signal can hide a leak."""
+    frame = every_kind(rng, 2_000, signal=0).assign(code=rng.integers(700, size=2_000))
+    reading = studied(frame.astype({"code": "category"}))
+    y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
+    for scores in np.diff(score_learners(reading))[..., 0]:
+        better = stats.mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater")
+        assert better.pvalue > 1e-3
+
+
+def test_divergences_use_only_the_labels_of_a_split(frame):
+    splits, outcomes = [Split(np.arange(300), np.arange(300, 400))], []
+    for reading in map(studied, (frame, flipped(frame, 400))):
+        sample, plain, rng = (
+            draw_sample(reading).sample,
+            plain_columns(reading),
+            np.random.default_rng(0),
+        )
+        outcomes.append(divergence_terms(sample, plain, splits, Neighbours(), rng, in_sequence))
+    assert outcomes[0].rows.positions.tolist() == list(range(300, 400))
+    np.testing.assert_array_equal(outcomes[0].bits, outcomes[1].bits)
 
 
 def test_a_sampled_row_knows_its_position_in_the_frame(rng):
     frame = gaussians(rng, (300, 100), 1)
     frame["y"] = frame["y"].where(frame.index % 7 > 0)
     with pytest.warns(ImbxWarning, match="Dropped"):
-        sample = studied(frame, max_rows=150).sample
+        sample = draw_sample(studied(frame, max_rows=150)).sample
     assert frame["x0"].iloc[sample.rows.positions].tolist() == sample.features.x[:, 0].tolist()

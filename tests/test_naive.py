@@ -6,6 +6,7 @@ import pytest
 from problems import TUNING
 from pytest import approx
 from scipy import stats
+from tables import as_design, as_screened
 
 from pandas_imbx._model import naive
 
@@ -48,7 +49,7 @@ def test_gaps_that_tell_nothing_cost_little_where_a_class_is_wider(call, rng):
 def test_the_sign_and_unit_of_a_column_do_not_matter(rng):
     y = np.arange(600) % 3
     x, units = rng.normal(0.2 * y[:, None], size=(600, 30)), rng.choice([-5, -1, 1, 20], 30)
-    first, second = (naive.fit_shifts(v, y).logits(v) for v in (x, x * units + 7))
+    first, second = (naive.fit_shifts(v, y, np.ones(600)).logits(v) for v in (x, x * units + 7))
     assert first == approx(second, abs=1e-4)
 
 
@@ -56,7 +57,8 @@ def test_densities_give_the_log_ratio_of_two_normal_distributions(rng):
     y = np.arange(200_000) % 2
     x, grid = rng.normal(0, np.where(y, 0.5, 1), (2, len(y))).T, rng.uniform(-1, 1, (20, 2))
     expected = (stats.norm.logpdf(grid, 0, 0.5) - stats.norm.logpdf(grid)).sum(axis=1)
-    assert np.diff(naive.log_densities(x, y, grid))[:, 0] == approx(expected, abs=0.2)
+    learner = naive.NaiveBayes(name="", max_rows=len(y)).fit(as_screened(x, y), y, np.ones(len(y)))
+    assert np.diff(learner.decision_function(as_design(grid)))[:, 0] == approx(expected, abs=0.2)
 
 
 @pytest.mark.parametrize("name", ["50 weak columns", "wider in 12 columns", "Cauchy tails"])

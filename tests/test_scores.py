@@ -132,12 +132,11 @@ def test_an_upper_end_stays_within_what_the_constraint_allows(result):
     assert result.operating_point(flagged=share / 10)["high"]["recall"] <= 0.1 + 1e-3
 
 
-def test_the_default_point_is_the_reported_one(result):
-    point, matrix = result.operating_point(), result.confusion_matrix
-    assert point.loc["kappa"].tolist() == approx([result.kappa, result.ci.low, result.ci.high, 0])
-    assert point["estimate"]["precision"] == approx(matrix.loc[1, 1] / matrix[1].sum())
+def test_the_default_point_is_that_of_the_best_kappa(result):
+    cut = ((RECALL - FLAGGED) / (SHARE + FLAGGED - 2 * SHARE * FLAGGED)).argmax()
+    point = result.operating_point()["estimate"][["precision", "recall", "flagged"]]
+    assert point.tolist() == approx([PRECISION[cut], RECALL[cut], FLAGGED[cut]], abs=0.04)
     elsewhere = result.operating_point(prevalence=0.01).loc["kappa"]
-    assert elsewhere["estimate"] == result.at_prevalence(0.01)
     assert elsewhere["low"] < gaussian_best_kappa(2, 0.01) < elsewhere["high"]
     assert result.operating_point(recall=1)["estimate"]["recall"] == approx(1, abs=0.002)
 

@@ -28,9 +28,9 @@ def through_json(result):
 
 
 def assert_holds(new, old):
-    """Everything in the old dict is in the new one."""
+    """Everything in the old dict is in the new one, which has a format of its own."""
     if isinstance(old, dict):
-        for key in old:
+        for key in old.keys() - {"format"}:
             assert_holds(new[key], old[key])
     elif isinstance(old, list):
         for pair in zip(new, old, strict=True):
@@ -63,6 +63,14 @@ def test_format_1_says_what_it_never_stored():
     ):
         with pytest.raises(ImbxError, match="format 1"):
             ask()
+
+
+def test_format_2_says_what_it_never_stored():
+    stored = json.loads((TESTS / "format_2/attainable_by_plan.json").read_text())
+    for old in (from_dict(stored), from_dict(through_json(from_dict(stored)))):
+        for name in ("learners", "derived"):
+            with pytest.raises(ImbxError, match=f"format 2, which did not keep its {name}"):
+                getattr(old, name)
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +169,7 @@ def test_a_loaded_result_answers_and_draws_as_the_first(results):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda d: d.update(format=3), "format 3.*Upgrade"),
+        (lambda d: d.update(format=4), "format 4.*Upgrade"),
         (lambda d: d.update(type="Frame"), "type 'Frame'"),
         (lambda d: d.pop("format"), "lacks 'format'"),
         (lambda d: d["attainable"].pop("ci"), "at attainable: it lacks 'ci'"),

@@ -6,10 +6,14 @@ import pandas as pd
 import pytest
 from problems import TUNING
 from pytest import approx
+from scipy.stats import mannwhitneyu
 from studies import studied
 from tables import gaussians
 
 import pandas_imbx.dask  # noqa: F401
+from pandas_imbx._analyses.doubts import find_doubts
+from pandas_imbx._analyses.fitting import score_learners
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._model.levels import likeness
 
 
@@ -23,11 +27,12 @@ def test_structure_is_found(rng, name):
     assert report.bound.features[0].startswith("x")
 
 
-def test_likeness_is_the_intraclass_correlation(rng):
+def test_likeness_is_a_z_score_of_the_intraclass_correlation(rng):
+    """A correlation of 1/5 in 2,000 levels of 10 rows makes the usual F ratio 3.5."""
     level = rng.integers(2_000, size=20_000)
     values = rng.normal(size=2_000)[level] + 2 * rng.normal(size=20_000)
-    assert likeness(level, values[:, None])[0] == approx(1 / 5, abs=0.02)
-    scores = [likeness(level, rng.normal(size=(20_000, 1)))[1] for _ in range(200)]
+    assert likeness(level, values[:, None]) > 30
+    scores = [likeness(level, rng.normal(size=(20_000, 1))) for _ in range(200)]
     assert (np.mean(scores), np.std(scores)) == approx((0, 1), abs=0.2)
 
 
@@ -35,8 +40,8 @@ def test_a_placeholder_row_that_repeats_is_not_a_copy(rng):
     frame = gaussians(rng, (600, 400), 2, noise=2)
     frame.iloc[::10, :3] = -9.0
     table = studied(frame)
-    assert len(table.sample.rows) == 1_000
-    assert not table.doubts
+    assert len(draw_sample(table).sample.rows) == 1_000
+    assert not find_doubts(table)
 
 
 def merchants(rng, n_rows, n_levels):
@@ -57,18 +62,25 @@ def test_levels_are_counted_on_every_row(rng, dtype):
     assert [doubt.kind for doubt in found.doubts] == ["subjects"]
 
 
+def beats_chance(frame, **options):
+    """Whether any learner's own out-of-fold scores rank the labels, before any shrinkage."""
+    reading = studied(frame, max_rows=1_500, **options)
+    y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
+    scores = np.diff(score_learners(reading))[..., 0].T
+    return (mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater").pvalue < 1e-3).any()
+
+
 def test_unsampled_rows_of_a_scored_group_or_a_later_time_are_not_counted(rng):
     frame = merchants(rng, 100_000, 5_000).astype({"merchant": "category"})
     same = frame["merchant"].cat.codes.rename(None) + 0.5
-    assert frame.imbx.attainable_kappa("y", groups=same, max_rows=1_500).kappa == 0
-    assert frame.imbx.attainable_kappa("y", time=same, max_rows=1_500).kappa == 0
+    assert beats_chance(frame)
+    assert not beats_chance(frame, groups=same)
+    assert not beats_chance(frame, time=same)
 
 
 def test_counts_beyond_the_sample_find_nothing_in_noise(rng):
     frame = merchants(rng, 100_000, 20_000).assign(y=rng.random(100_000) < 0.004)
-    assert (
-        frame.astype({"merchant": "category"}).imbx.attainable_kappa("y", max_rows=1_500).kappa == 0
-    )
+    assert not beats_chance(frame.astype({"merchant": "category"}))
 
 
 def test_false_alarms_are_counted_on_every_row(rng):
@@ -89,4 +101,4 @@ def test_false_alarms_are_counted_on_every_row(rng):
 def test_an_amount_that_is_mostly_zero_is_no_key_beyond_the_sample(rng):
     frame = merchants(rng, 20_000, 300)
     frame["merchant"] = frame["merchant"].where(rng.random(20_000) < 0.3, 0)
-    assert not studied(frame, max_rows=2_000).doubts
+    assert not find_doubts(studied(frame, max_rows=2_000))

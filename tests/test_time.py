@@ -11,6 +11,8 @@ from tables import gaussian_best_kappa, gaussian_bound, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError
+from pandas_imbx._analyses.fitting import predict_out_of_fold
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.times import read_times
 from pandas_imbx._scores.rules import kappa_rule
@@ -44,7 +46,9 @@ def test_no_later_label_reaches_an_earlier_prediction_or_rule(rng, groups):
         who=np.arange(1_000) // 3,
     )
     changed = frame.assign(y=frame.y.mask(frame.t >= 70, 1 - frame.y))
-    first, second = (studied(f, time="t", groups=groups).out_of_fold for f in (frame, changed))
+    first, second = (
+        predict_out_of_fold(studied(f, time="t", groups=groups)) for f in (frame, changed)
+    )
     unaffected = first.times < 80  # The step from 70 to 80 must not see its own labels either.
     np.testing.assert_array_equal(first.probabilities[unaffected], second.probabilities[unaffected])
     np.testing.assert_array_equal(kappa_rule(first)[unaffected], kappa_rule(second)[unaffected])
@@ -54,8 +58,9 @@ def test_no_later_label_reaches_an_earlier_prediction_or_rule(rng, groups):
 def test_splits_keep_ties_together_and_scored_groups_out(rng):
     frame = steady(rng).assign(t=rng.integers(23, size=1_000), who=rng.integers(600, size=1_000))
     table = studied(frame, time="t", groups="who")
-    for split in table.scheme.warm_up + table.scheme.splits:
-        train, test = (frame.iloc[table.sample.rows.positions[side]] for side in split)
+    for split in split_sample(table).every_split():
+        positions = draw_sample(table).sample.rows.positions
+        train, test = frame.iloc[positions[split.train]], frame.iloc[positions[split.test]]
         assert train.t.max() < test.t.min()
         assert not set(train.who) & set(test.who)
     scored = frame.t.iloc[table.scored_rows.positions]

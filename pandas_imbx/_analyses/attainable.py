@@ -1,13 +1,16 @@
 """What kappa can the best classifier reach at this table's class shares?"""
 
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
+from pandas_imbx._analyses.doubts import find_doubts, notes_on_sample
+from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.labelling import labelled_matrix
+from pandas_imbx._analyses.reading import Reading, once
+from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._analyses.segments import segments
-from pandas_imbx._analyses.study import Study
-from pandas_imbx._model.out_of_fold import OutOfFold
+from pandas_imbx._analyses.sources import derived_table, learners_table
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.base import Interval
 from pandas_imbx._results.curve import Curve
@@ -17,49 +20,62 @@ from pandas_imbx._scores.roc import condense
 from pandas_imbx._scores.table import SCORES, score_line
 
 
-def attainable_kappa(study: Study, positive: Any = None) -> AttainableKappa:
-    classes, level = study.classes, study.estimation.confidence_level
-    direction = classes.positive(positive)
-    oof = study.out_of_fold
-    best = best_kappa(oof, level)
-    lines = [score_line(score, oof, best, direction, level) for score in SCORES]
-    columns = ["estimate", "low", "high", "no_skill"]
-    notes = study.sample_notes
+class Scored(NamedTuple):
+    best: BestKappa
+    scores: pd.DataFrame
+    curve: Curve | None
+
+
+def attainable_kappa(reading: Reading) -> AttainableKappa:
+    sample = draw_sample(reading).sample
+    oof = predict_out_of_fold(reading)
+    best, scores, curve = score_predictions(reading)
+
+    notes, by = notes_on_sample(reading), reading.source.vectors.by
     if best.kappa == 0:
         notes.append(
             "No learner clearly beat chance, so the estimate is 0. The interval shows how much "
             "signal this many rows could hide. Segments and other scores show what the learners "
             "did, luck included."
         )
-    is_partial = len(oof) < classes.counts.sum()
-    if study.table.vectors.by and is_partial:
+    if by and len(oof) < reading.classes.counts.sum():
         notes.append("segments has only the values of by that occur among the scored rows.")
     return AttainableKappa(
         kappa=best.kappa,
-        ci=Interval(best.low, best.high, level),
+        ci=Interval(best.low, best.high, reading.estimation.confidence_level),
         ceiling=best.ceiling,
         rating=rating(best.kappa),
-        confusion_matrix=labelled_matrix(best.matrix, classes),
-        n_rows_used=len(study.sample.drawn),
-        notes=(*notes, *study.table.notes),
-        curve=None
-        if direction is None
-        else _curve(oof, best, direction, classes.labels[direction]),
-        doubts=study.doubts,
-        options=study.options(
-            positive=positive, by=tuple(key.name for key in study.table.vectors.by) or None
+        confusion_matrix=labelled_matrix(best.matrix, reading.classes),
+        n_rows_used=len(sample.drawn),
+        notes=(*notes, *reading.notes()),
+        curve=curve,
+        doubts=find_doubts(reading),
+        segments=segments(reading, oof, best.predicted),
+        scores=scores.copy(),
+        options=reading.options(
+            positive=reading.estimation.positive, by=tuple(key.name for key in by) or None
         ),
-        scores=pd.DataFrame(lines, pd.Index(SCORES, name="score"), columns),
-        segments=segments(study, oof, best.predicted, direction, level),
+        learners=learners_table(reading).copy(),
+        derived=derived_table(reading),
     )
 
 
-def _curve(oof: OutOfFold, best: BestKappa, positive: int, label: Any) -> Curve:
+@once
+def score_predictions(reading: Reading) -> Scored:
+    positive, level = reading.positive(), reading.estimation.confidence_level
+    oof = predict_out_of_fold(reading)
+    best = best_kappa(oof, level)
+    lines = [score_line(score, oof, best, positive, level) for score in SCORES]
+    columns = ["estimate", "low", "high", "no_skill"]
+    scores = pd.DataFrame(lines, pd.Index(SCORES, name="score"), columns)
+    if positive is None:
+        return Scored(best, scores, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
-    return Curve(
-        positive=label,
+    curve = Curve(
+        positive=reading.classes.labels[positive],
         own_share=float(oof.shares()[positive]),
         own_point=rates[[positive, 1 - positive]],
-        **vars(condense(oof, positive, best.trust, best.credence)),
+        **vars(condense(oof, positive, best.trust, best.shrinkage)),
         unlearned=best.unlearned,
     )
+    return Scored(best, scores, curve)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pandas_imbx._analyses.changes import Change, share_change, shares_pvalue
 from pandas_imbx._analyses.feature_changes import feature_changes
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._display.blocks import percent
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._options import require_number
@@ -38,11 +38,7 @@ class Baseline:
             raise ImbxError(f"baseline must be a Report or its dict, not {type(report).__name__}.")
         return cls(report, tolerance)
 
-    @property
-    def has_signals(self) -> bool:
-        return self.report.profile is not None and self.report.profile.signals is not None
-
-    def failures(self, load: Study) -> list[Failure]:
+    def failures(self, load: Reading) -> list[Failure]:
         report, profile = self.report, self.report.profile
         rows_per_group = profile.rows_per_group if profile else 1
         changes = [*self._class_changes(load, rows_per_group), *feature_changes(report, load)]
@@ -64,7 +60,7 @@ class Baseline:
             if real and (change.name == "classes" or change.exceeds(self.tolerance))
         ]
 
-    def _class_changes(self, load: Study, rows_per_group: float) -> Iterator[Change]:
+    def _class_changes(self, load: Reading, rows_per_group: float) -> Iterator[Change]:
         before = {as_stored(c): int(n) for c, n in self.report.classes["count"].items()}
         after = dict(
             zip(
@@ -88,13 +84,13 @@ class Baseline:
             pvalue = shares_pvalue((was, n_before), (now, n_after), rows_per_group)
             yield Change("classes", was / n_before, now / n_after, pvalue, words)
 
-    def _lacking(self, load: Study) -> list[Any]:
+    def _lacking(self, load: Reading) -> list[Any]:
         """The baseline's features that the load lacks. Without them, more rows look alike."""
         tests, names = self.report.feature_tests, set(map(as_stored, load.table.columns.names))
         tested = [] if tests is None else tests.index[tests["pvalue"].notna()].tolist()
         return [name for name in tested if as_stored(name) not in names]
 
-    def _row_changes(self, load: Study) -> Iterator[Change]:
+    def _row_changes(self, load: Reading) -> Iterator[Change]:
         profile = self.report.profile
         assert profile is not None
         n_before, n_after = int(self.report.classes["count"].sum()), int(load.classes.counts.sum())
@@ -108,7 +104,7 @@ class Baseline:
             return
         # Rows repeat by chance the more, the more there are, so a larger load is judged at the
         # baseline's size.
-        share, comparable = (load.row_hashes.repeated_share(n_after, n) for n in (None, n_before))
+        share, comparable = (load.row_hashes().repeated_share(n_after, n) for n in (None, n_before))
         n_before, n_after = min(n_before, SKETCH_SIZE), min(n_before, n_after, SKETCH_SIZE)
         before, after = (
             (round(profile.repeated_share * n_before), n_before),

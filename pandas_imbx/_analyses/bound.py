@@ -1,12 +1,15 @@
 """What limit do Crow and Watts put on kappa?"""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from pandas_imbx._analyses.doubts import find_doubts, notes_on_sample
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading, once
+from pandas_imbx._analyses.sampling import draw_sample, plain_columns, split_sample
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._divergence.terms import Terms, divergence_terms, n_repeats
-from pandas_imbx._model.splits import random_splits
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import estimating
 from pandas_imbx._results.base import Interval
@@ -20,28 +23,36 @@ _OVERLAPPING, _SEPARATED = 0.7, 0.85  # kappas; see the table of Gaussians in do
 _RELIANCE_TO_NAME = 0.97
 
 
-def measure_terms(study: Study, options: Neighbours) -> Terms:
-    sample, scheme, rng = study.sample, study.scheme, study.estimation.stream("bound")
-    splits = scheme.splits.copy()
-    for _ in range(n_repeats(sample.rows) - 1):
-        # Other splits cannot be drawn afresh, but their ties can be broken afresh.
-        splits += random_splits(sample.rows, rng) if scheme.is_cross_validation else scheme.splits
-    with estimating("kappa_bound", study.estimation.progress) as run:
-        return divergence_terms(sample.encoded, sample.rows, splits, options, rng, run)
+class Limit(NamedTuple):
+    terms: Terms
+    low: float
+    high: float
 
 
-def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
-    sample, level = study.sample, study.estimation.confidence_level
-    terms, rng = measure_terms(study, options), study.estimation.stream("bootstrap")
+@once
+def measure_limit(reading: Reading, options: Neighbours) -> Limit:
+    sample, cv, plain = draw_sample(reading).sample, split_sample(reading), plain_columns(reading)
+    estimation, rng = reading.estimation, reading.estimation.stream("bound")
+    splits = cv.splits.copy()
+    for _ in range(n_repeats(sample.rows) - 1):  # Even the same splits break their ties afresh.
+        splits += cv.again(sample.rows, rng)
+    with estimating("kappa_bound", estimation.progress) as run:
+        terms = divergence_terms(sample, plain, splits, options, rng, run)
+    level, rng = estimation.confidence_level, estimation.stream("bootstrap")
+    return Limit(terms, *crow_watts.limit_interval(terms.bits, terms.rows, level, rng))
+
+
+def kappa_bound(reading: Reading, options: Neighbours) -> KappaBound:
+    sample, level = draw_sample(reading).sample, reading.estimation.confidence_level
+    terms, low, high = measure_limit(reading, options)
     bits = terms.bits
     if options.select:
         bits = crow_watts.corrected(bits, terms.rows, sample.rows.units_per_class())
-    low, high = crow_watts.limit_interval(terms.bits, terms.rows, level, rng)
     counts = terms.rows.totals()
     divergences = crow_watts.mean_terms(bits, terms.rows)
     cdr = crow_watts.resistor_average(divergences)
     kappa = float(crow_watts.limit(cdr, counts))
-    relied_on = np.arange(len(sample.features.names))
+    relied_on = np.arange(len(sample.schema.names))
     if options.select:
         relied_on = _leading(terms.reliance)[: options.max_features]
     return KappaBound(
@@ -49,15 +60,15 @@ def kappa_bound(study: Study, options: Neighbours) -> KappaBound:
         ci=Interval(min(low, kappa), max(high, kappa), level),
         cdr=crow_watts.in_bits(kappa),
         rating=rating(kappa),
-        confusion_matrix=labelled_matrix(crow_watts.confusion(cdr, counts), study.classes),
+        confusion_matrix=labelled_matrix(crow_watts.confusion(cdr, counts), reading.classes),
         pairs=by_pair(
-            study.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=1 - 2.0**-cdr
+            reading.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=1 - 2.0**-cdr
         ),
-        features=tuple(sample.features.names[j] for j in relied_on),
+        features=tuple(sample.schema.names[j] for j in relied_on),
         n_rows_used=len(sample.drawn),
-        notes=(*study.sample_notes, *_caveats(kappa, counts), *study.table.notes),
-        doubts=study.doubts,
-        options=study.options(**vars(options)),
+        notes=(*notes_on_sample(reading), *_caveats(kappa, counts), *reading.notes()),
+        doubts=find_doubts(reading),
+        options=reading.options(**vars(options)),
     )
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.baseline import FALSE_ALARMS, Baseline
-from pandas_imbx._analyses.feature_changes import clear_features
+from pandas_imbx._analyses.doubts import find_doubts, warn_of_doubts
+from pandas_imbx._analyses.feature_changes import clear_features, has_signals
 from pandas_imbx._analyses.imbalance import feature_tests
-from pandas_imbx._analyses.study import Study, study
+from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
 from pandas_imbx._intake.step3_classes import require_two_classes
 from pandas_imbx._intake.table import Source
@@ -24,6 +25,8 @@ from pandas_imbx._typing import DoubtKind
 from pandas_imbx._univariate import balance
 
 _COMPARED_ROWS = 10_000  # They show a change in a signal of a few parts in a hundred.
+_UPPER_LIMITS = ("max_ir", "max_adjusted_ir", "max_kappa_drop")
+_LOWER_LIMITS = ("min_class_size", "min_discriminative", "min_kappa")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +53,12 @@ class Limits:
 
     @property
     def numbers(self) -> dict[str, Any]:
-        named = {name: v for name, v in vars(self).items() if name.startswith(("max", "min"))}
+        named = {name: v for name, v in vars(self).items() if name in _UPPER_LIMITS + _LOWER_LIMITS}
         return {name: limit for name, limit in named.items() if limit is not None}
 
     @property
     def need_tests(self) -> bool:
-        if self.baseline and not self.baseline.has_signals:
+        if self.baseline and not has_signals(self.baseline.report):
             return True
         return self.max_adjusted_ir is not None or self.min_discriminative is not None
 
@@ -99,7 +102,9 @@ def find_failures(
             require_two_classes(load.classes.labels)
             if name == "forbid":
                 broken += [
-                    Failure(name, 0, 1, d.message) for d in load.doubts if d.kind in limits.forbid
+                    Failure(name, 0, 1, d.message)
+                    for d in find_doubts(load)
+                    if d.kind in limits.forbid
                 ]
             elif name == "max_kappa_drop" and limits.baseline:
                 broken += _kappa_drop(limits.baseline, attainable, limit)
@@ -111,10 +116,10 @@ def find_failures(
 
 
 def _breaks(name: str, value: float, limit: float) -> bool:
-    return not (value <= limit if name.startswith("max") else value >= limit)
+    return not (value <= limit if name in _UPPER_LIMITS else value >= limit)
 
 
-def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimation) -> Study:
+def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimation) -> Reading:
     sampling: Estimation | None = estimation
     if not (limits.need_kappa or limits.forbid):
         compared = replace(estimation, max_rows=min(estimation.max_rows, _COMPARED_ROWS))
@@ -122,18 +127,19 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
     if limits.baseline:  # In a small load, a feature of many levels would look like an identifier.
         candidates = source.candidates
         is_known = candidates.names.isin(clear_features(limits.baseline.report))
-        source.candidates = replace(candidates, trusted=np.logical_or(candidates.trusted, is_known))
-    return study(
-        source,
-        testing=testing if limits.need_tests else None,
-        estimation=sampling,
-        with_row_hashes=limits.baseline is not None,
-        may_have_one_class=limits.baseline is not None,  # A small load may lack the rare one.
+        trusted = np.logical_or(candidates.trusted, is_known)
+        source = source.with_candidates(replace(candidates, trusted=trusted))
+    has_baseline = limits.baseline is not None
+    # A small load may lack the rare class.
+    load = read(source, sampling, may_have_one_class=has_baseline)
+    load.gather(
+        testing=testing if limits.need_tests else None, draw=bool(sampling), hashes=has_baseline
     )
+    return load
 
 
-def _attainable(load: Study, forbidden: list[str]) -> AttainableKappa:
-    load.warn_of_doubts(but_not=forbidden)
+def _attainable(load: Reading, forbidden: list[str]) -> AttainableKappa:
+    warn_of_doubts(load, but_not=forbidden)
     return attainable_kappa(load)
 
 

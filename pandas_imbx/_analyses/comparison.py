@@ -1,16 +1,15 @@
 """How does a model stand against the limits?"""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._analyses import verdict
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
 from pandas_imbx._analyses.model_outputs import ModelOutputs, model_outputs
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._options import Neighbours
@@ -20,31 +19,33 @@ from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure, measure
 from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 
 
-def compare(study: Study, positive: Any) -> Comparison:
-    level = study.estimation.confidence_level
-    model = model_outputs(study, level, positive)
-    attainable = attainable_kappa(study, positive)
+def compare(reading: Reading) -> Comparison:
+    level = reading.estimation.confidence_level
+    model = model_outputs(reading)
+    attainable = attainable_kappa(reading)
     scores = _paired_scores(
-        model, study.out_of_fold, attainable, study.classes.positive(positive), level
+        model, predict_out_of_fold(reading), attainable, reading.positive(), level
     )
     exponents = crow_watts.error_exponents(model.matrix)
     outcome = verdict.decide(model, attainable, scores)
     return Comparison(
         kappa=model.kappa,
         ci=model.ci,
-        confusion_matrix=labelled_matrix(model.matrix, study.classes),
+        confusion_matrix=labelled_matrix(model.matrix, reading.classes),
         k_bits=crow_watts.in_bits(model.kappa),
-        pairs=by_pair(study.classes, k_12=exponents, k_21=exponents.T),
-        bound=kappa_bound(study, Neighbours()),
+        pairs=by_pair(reading.classes, k_12=exponents, k_21=exponents.T),
+        bound=kappa_bound(reading, Neighbours()),
         attainable=attainable,
         headroom=attainable.kappa - model.kappa,
         verdict=outcome,
         notes=attainable.notes,
         doubts=attainable.doubts,
-        summary=verdict.explain(outcome, model, scores, study),
+        summary=verdict.explain(outcome, model, scores, reading),
         scores=scores,
         threshold=model.threshold,
-        options=study.options(positive=positive, train=study.train is not None),
+        options=reading.options(
+            positive=reading.estimation.positive, train=reading.train is not None
+        ),
     )
 
 

@@ -20,17 +20,22 @@ _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbala
 
 
 def answers(
-    table: Table, doubts: tuple[Doubt, ...], class_sizes: Array, attainable: AttainableKappa | None
+    table: Table,
+    doubts: tuple[Doubt, ...],
+    class_sizes: Array,
+    attainable: AttainableKappa | None,
+    reliance: str,
 ) -> tuple[str, ...]:
     """Can the figures be trusted, how rare is the class, what can a model do, and what next?
 
-    ``class_sizes`` counts independent units, which are groups where there are any.
+    ``class_sizes`` counts independent units, which are groups where there are any. ``reliance``
+    says which derived features the figure rests on, if it does.
     """
     trust = [*(doubt.message for doubt in doubts), _watch(table, class_sizes)]
     return (
         " ".join(filter(None, trust)),
         _imbalance(table.classes),
-        _outlook(attainable),
+        f"{_outlook(attainable)} {reliance}".strip(),
         _next_call(attainable, class_sizes),
     )
 

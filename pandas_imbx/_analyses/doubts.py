@@ -1,19 +1,47 @@
 """Runs each detector that the call leaves room for, and words what it finds."""
 
+from collections.abc import Collection
+
+from pandas_imbx._analyses import sample_notes
+from pandas_imbx._analyses.reading import Reading, once
+from pandas_imbx._analyses.sampling import draw_sample, plain_columns, split_sample
 from pandas_imbx._doubts import leak
 from pandas_imbx._doubts.copies import Copies, find_copies
 from pandas_imbx._doubts.order import Drift, find_drift
 from pandas_imbx._doubts.subjects import Subjects, find_subjects
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._doubts.unused import unused_columns
-from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.table import Table
 from pandas_imbx._model.rows import Rows
+from pandas_imbx._parallel import estimating
 from pandas_imbx._results.base import Doubt
 
 
-def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
-    rows, names = trial.sample.rows, trial.sample.features.names
+@once
+def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
+    sample, cv, design = draw_sample(reading).sample, split_sample(reading), plain_columns(reading)
+    seed = int(reading.estimation.stream("doubts").integers(2**63))
+    with estimating("doubts", progress=False):
+        return _detect(Trial.of(sample, design, seed), reading.table, cv.exchangeable)
+
+
+def notes_on_sample(reading: Reading) -> list[str]:
+    caveats = sample_notes.caveats(*draw_sample(reading), split_sample(reading), reading.table)
+    return [doubt.message for doubt in find_doubts(reading)] + caveats
+
+
+def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
+    """For the calls that return no notes."""
+    for doubt in find_doubts(reading):
+        if doubt.kind not in but_not:
+            warn(doubt.message)
+    for note in sample_notes.ungrouped(draw_sample(reading).sample, reading.table):
+        warn(note)
+
+
+def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> tuple[Doubt, ...]:
+    rows, names = trial.sample.rows, trial.sample.schema.names
     has_groups = table.vectors.groups is not None
     copies = find_copies(trial, has_groups)
     subjects = drift = None
@@ -22,7 +50,7 @@ def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
         subjects = find_subjects(trial)
     if subjects:
         rows = subjects.rows  # What they explain is neither a leak nor a drift.
-    if rows.times is None and rows.is_train is None:
+    if assumes_no_drift:
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
         is_resampled = copies.interpolated or copies.cross_splits
         drift = find_drift(trial, rows, trust_file_order=not is_resampled)
@@ -38,7 +66,7 @@ def find_doubts(trial: Trial, table: Table) -> tuple[Doubt, ...]:
 
 def _leak(trial: Trial, rows: Rows) -> Doubt | None:
     alone = leak.single_leaks(trial, rows)
-    columns = tuple(trial.sample.features.names[j] for j in alone or leak.joint_leak(trial, rows))
+    columns = tuple(trial.sample.schema.names[j] for j in alone or leak.joint_leak(trial, rows))
     if not columns:
         return None
     if len(columns) == 1:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from pandas_imbx._analyses.changes import Change, shares_pvalue
 from pandas_imbx._analyses.profile import bins_of, drawn_values
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._errors import quote
 from pandas_imbx._intake.step5_draw import Drawn
-from pandas_imbx._options import ALPHA, Testing
+from pandas_imbx._options import Testing
 from pandas_imbx._results.profile import Signal
 from pandas_imbx._results.report import Report
 from pandas_imbx._results.storing import as_stored
@@ -22,7 +22,11 @@ _CLEAR_PVALUE = 1e-6
 _REVERSED, _ONE_BIN = -0.25, 0.95  # These only choose the words.
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
-PLAIN_TESTING = Testing(alpha=ALPHA, correction=None, skew_adjust=False)
+PLAIN_TESTING = Testing()
+
+
+def has_signals(report: Report) -> bool:
+    return report.profile is not None and report.profile.signals is not None
 
 
 def clear_features(report: Report) -> list[Any]:
@@ -32,7 +36,7 @@ def clear_features(report: Report) -> list[Any]:
     return list(dict.fromkeys([signal.feature for signal in signals or []] + names))
 
 
-def feature_changes(report: Report, load: Study) -> Iterator[Change]:
+def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
     if report.feature_tests is None:
         return
     columns, profile = load.table.columns, report.profile
@@ -41,9 +45,9 @@ def feature_changes(report: Report, load: Study) -> Iterator[Change]:
     signals = {signal.feature: signal for signal in (profile.signals or [] if profile else [])}
     before = report.feature_tests.to_dict("index")
     n_before, n_after = int(report.classes["count"].sum()), int(load.classes.counts.sum())
-    tests = None
-    if load.gathered.summaries and len(load.classes) > 1:
-        tests = run_tests(columns, load.summaries[()], PLAIN_TESTING).to_frame()
+    drawn, tests = load.random_rows(), None
+    if (drawn is None or not has_signals(report)) and len(load.classes) > 1:
+        tests = run_tests(columns, load.summaries(PLAIN_TESTING)[()], PLAIN_TESTING).to_frame()
 
     for name in clear_features(report):
         if as_stored(name) in excluded:
@@ -65,15 +69,15 @@ def feature_changes(report: Report, load: Study) -> Iterator[Change]:
         elif columns.kinds[place] != was["kind"]:
             words = f"{told} as a {was['kind']} column, and is now {columns.kinds[place]}."
             yield Change("features", 1, 0, _kind_pvalue(signals.get(name), n_after), words)
-        elif name in signals and load.gathered.drawn is not None:
-            yield _signal_change(signals[name], report, load, load.gathered.drawn, place)
-        elif tests is not None and (profile is None or profile.signals is None):
+        elif name in signals and drawn is not None:
+            yield _signal_change(signals[name], report, load, drawn, place)
+        elif tests is not None and not has_signals(report):
             yield _strength_change(name, was, tests.iloc[place], len(report.classes))
 
 
-def _is_empty(load: Study, place: int, tests: pd.DataFrame | None) -> bool:
-    if load.gathered.drawn is not None:
-        return bool(pd.isna(drawn_values(load.gathered.drawn, load.table.columns, place)).all())
+def _is_empty(load: Reading, place: int, tests: pd.DataFrame | None) -> bool:
+    if drawn := load.random_rows():
+        return bool(pd.isna(drawn_values(drawn, load.table.columns, place)).all())
     return tests is not None and tests["n"].iloc[place] == 0
 
 
@@ -87,7 +91,9 @@ def _kind_pvalue(signal: Signal | None, n_rows: int) -> float:
     return float((1 - 1 / signal.sizes.sum()) ** n_rows)  # if that level were as rare as can be
 
 
-def _signal_change(signal: Signal, report: Report, load: Study, drawn: Drawn, place: int) -> Change:
+def _signal_change(
+    signal: Signal, report: Report, load: Reading, drawn: Drawn, place: int
+) -> Change:
     """The p-value is Bernstein's bound, which holds however few rows a class has."""
     codes = {as_stored(label): code for code, label in enumerate(report.classes.index)}
     y: Array = np.array([codes.get(as_stored(c), -1) for c in load.classes.index("class")])[drawn.y]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._analyses.labelling import segment_index, sorted_keys
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._options import DISTANCE, LAM, Testing
@@ -28,16 +28,16 @@ _MEASURES = [
 ]
 
 
-def feature_tests(study: Study, testing: Testing, positive: Any = None) -> Tests:
-    direction = study.classes.positive(positive)
-    tests = run_tests(study.table.columns, study.summaries[()], testing, direction)
-    for note in sentinel_notes(study) + notes_on(tests, testing, len(study.classes)):
+def feature_tests(reading: Reading, testing: Testing, positive: Any = None) -> Tests:
+    direction = reading.classes.positive(positive)
+    tests = run_tests(reading.table.columns, reading.summaries(testing)[()], testing, direction)
+    for note in sentinel_notes(reading, testing) + notes_on(tests, testing, len(reading.classes)):
         warn(note)
     return tests
 
 
-def sentinel_notes(study: Study) -> list[str]:
-    names, values = study.table.columns.names, study.sentinels
+def sentinel_notes(reading: Reading, testing: Testing) -> list[str]:
+    names, values = reading.table.columns.names, reading.sentinels(testing)
     if not values:
         return []
     named = listing(sorted(values), lambda j: f"{quote(names[j])} ({values[j]:.15g})")
@@ -49,11 +49,11 @@ def sentinel_notes(study: Study) -> list[str]:
 
 def notes_on(tests: Tests, testing: Testing, n_classes: int) -> list[str]:
     notes = []
-    if len(tests.telling_gaps):
+    if len(tests.informative_missing):
         notes.append(
-            f"Could not test {listing(tests.telling_gaps)}: the values allow no comparison, but "
-            "which cells are blank depends on the class. If that is known at prediction time, use "
-            ".notna() of the column; if not, it is a leak to exclude."
+            f"Could not test {listing(tests.informative_missing)}: the values allow no comparison, "
+            "but which cells are blank depends on the class. If that is known at prediction time, "
+            "use .notna() of the column; if not, it is a leak to exclude."
         )
     if testing.skew_adjust and n_classes > 2:
         notes.append("skew_adjust covers two classes only, so these p-values are not adjusted.")
@@ -75,8 +75,8 @@ def metrics(counts: Array, tests: Tests) -> pd.Series:
     return pd.Series(_measure(counts, tests), _MEASURES, dtype=float)
 
 
-def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
-    table, summaries = study.table, study.summaries
+def metrics_by(reading: Reading, testing: Testing) -> pd.DataFrame:
+    table, summaries = reading.table, reading.summaries(testing)
     keys = sorted_keys(list(summaries), table.vectors.by)
     rows, notes = [], []
     for key in keys:
@@ -87,7 +87,7 @@ def metrics_by(study: Study, testing: Testing) -> pd.DataFrame:
         tests = run_tests(table.columns, summaries[key], testing)
         rows.append(_measure(counts, tests))
         notes += notes_on(tests, testing, len(counts))[:1]
-    for note in sentinel_notes(study):
+    for note in sentinel_notes(reading, testing):
         warn(note)
     if notes:
         warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")

@@ -1,14 +1,18 @@
 """Would more rows help?"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analyses.study import Study
-from pandas_imbx._model.out_of_fold import OutOfFold, out_of_fold
-from pandas_imbx._model.splits import Scheme, nested_scheme
+from pandas_imbx._analyses.doubts import find_doubts, notes_on_sample
+from pandas_imbx._analyses.fitting import blend, learning, predict_out_of_fold
+from pandas_imbx._analyses.reading import Reading, once
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
+from pandas_imbx._model.learners import default_learners
+from pandas_imbx._model.out_of_fold import OutOfFold
+from pandas_imbx._model.pipeline import cross_validate, encode_splits
+from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._results.learning_curve import DECAY, LearningCurve, Trend
 from pandas_imbx._scores.attainable import best_kappa
 from pandas_imbx._scores.table import measure, score_line
@@ -22,23 +26,18 @@ _SURE = 1.28  # standard errors: nine times in ten
 _FEWEST_TO_TELL = 30  # units of the smallest class, so that the first point has about three
 
 
-def learning_curve(study: Study, positive: Any) -> LearningCurve:
-    direction, level = study.classes.positive(positive), study.estimation.confidence_level
-    by_size: dict[int, OutOfFold] = {}
-    for share in _SHARES:
-        scheme = nested_scheme(
-            study.sample.rows, study.scheme, share, study.estimation.stream("nest")
-        )
-        by_size[_rows_trained_on(study, scheme)] = _refitted(study, scheme, share)
-    by_size[_rows_trained_on(study, study.scheme)] = study.out_of_fold
+def learning_curve(reading: Reading) -> LearningCurve:
+    direction, level = reading.positive(), reading.estimation.confidence_level
+    fits = [*(_refitted(reading, share) for share in _SHARES), predict_out_of_fold(reading)]
+    by_size = {_rows_trained_on(reading, oof.cv): oof for oof in fits}
 
     lines = []
     for oof in by_size.values():
         best = best_kappa(oof, level)
         lines.append([score_line(score, oof, best, direction, level)[0] for score in _SCORES])
     table = pd.DataFrame(lines, pd.Index(by_size, name="rows trained on"), list(_SCORES))
-    n_rows, trend = int(study.classes.counts.sum()), _trend(study, table, by_size, direction)
-    notes = study.sample_notes
+    n_rows, trend = int(reading.classes.counts.sum()), _trend(reading, table, by_size, direction)
+    notes = notes_on_sample(reading)
     if trend.n_rows < n_rows:
         notes.append(
             f"The curve is measured up to a table of {trend.n_rows:,.0f} rows, and forecast from "
@@ -46,41 +45,48 @@ def learning_curve(study: Study, positive: Any) -> LearningCurve:
         )
     return LearningCurve(
         table=table,
-        verdict=_verdict(trend, n_rows, study),
+        verdict=_verdict(trend, n_rows, reading),
         n_rows=n_rows,
         confidence_level=level,
-        notes=(*notes, *study.table.notes),
-        doubts=study.doubts,
-        options=study.options(positive=positive),
+        notes=(*notes, *reading.notes()),
+        doubts=find_doubts(reading),
+        options=reading.options(positive=reading.estimation.positive),
         trend=trend,
     )
 
 
-def _refitted(study: Study, scheme: Scheme, share: float) -> OutOfFold:
-    encoded, rng = study.sample.encoded, study.estimation.stream("attainable")
-    unsampled = {j: counts.thinned(share, rng) for j, counts in encoded.levels.unsampled.items()}
-    encoded = replace(encoded, levels=replace(encoded.levels, unsampled=unsampled))
-    with study.learning("learning_curve") as run:
-        return study.on_scored_rows(out_of_fold(encoded, study.sample.rows, scheme, rng, run))
+@once
+def _refitted(reading: Reading, share: float) -> OutOfFold:
+    sample, estimation = draw_sample(reading).sample, reading.estimation
+    cv = split_sample(reading).subsampled(sample.rows, share, estimation.stream("nest"))
+    rng = estimation.stream("encode")
+    unsampled = {j: rows.subsampled(share, rng) for j, rows in sample.unsampled.items()}
+    sample = replace(sample, unsampled=unsampled)
+    with learning("learning_curve", estimation.progress) as run:
+        splits = encode_splits(sample, cv.every_split(), rng, run)
+        scores = cross_validate(default_learners(len(reading.classes)), splits, run)
+        return blend(scores, sample, cv, rng, run)
 
 
-def _share_learned_from(study: Study) -> float:
+def _share_learned_from(reading: Reading) -> float:
     """Of the table. The smallest class limits what is learned, and the sample favours it."""
-    if study.sample.unsampled:
+    sample = draw_sample(reading).sample
+    if sample.unsampled:
         return 1.0
-    return float((np.bincount(study.sample.drawn.y) / study.classes.counts).max())
+    return float((np.bincount(sample.drawn.y) / reading.classes.counts).max())
 
 
-def _rows_trained_on(study: Study, scheme: Scheme) -> int:
-    weights = np.mean([study.sample.rows.weights[split.train].sum() for split in scheme.splits])
-    return round(float(weights) * _share_learned_from(study))
+def _rows_trained_on(reading: Reading, cv: Splitter) -> int:
+    weights = draw_sample(reading).sample.rows.weights
+    n_rows = np.mean([weights[split.train].sum() for split in cv.splits])
+    return round(float(n_rows) * _share_learned_from(reading))
 
 
 def _trend(
-    study: Study, table: pd.DataFrame, by_size: dict[int, OutOfFold], positive: int | None
+    reading: Reading, table: pd.DataFrame, by_size: dict[int, OutOfFold], positive: int | None
 ) -> Trend:
     """A straight line through the scores, against the part of the room that each size leaves."""
-    sizes, oof = table.index.to_numpy(), study.out_of_fold
+    sizes, oof = table.index.to_numpy(), predict_out_of_fold(reading)
     left = (sizes / sizes[-1]) ** -DECAY
     # Fewer rows give a noisier fit, and one further from the sizes that are forecast.
     weights = (sizes / sizes[-1]) ** 2
@@ -94,7 +100,7 @@ def _trend(
         errors.append(np.sqrt(np.add(variances, kappa_step(oof) ** 2)))
     error, room_error = np.transpose(errors)
     return Trend(
-        n_rows=float(study.classes.counts.sum() * _share_learned_from(study)),
+        n_rows=float(reading.classes.counts.sum() * _share_learned_from(reading)),
         score=table.to_numpy()[-1],
         error=error,
         room=np.maximum(to_room @ table.to_numpy(), 0),
@@ -102,8 +108,8 @@ def _trend(
     )
 
 
-def _verdict(trend: Trend, n_rows: int, study: Study) -> RowsVerdict:
-    if study.sample.rows.units_per_class().min() < _FEWEST_TO_TELL:
+def _verdict(trend: Trend, n_rows: int, reading: Reading) -> RowsVerdict:
+    if draw_sample(reading).sample.rows.units_per_class().min() < _FEWEST_TO_TELL:
         return "too few rows to tell"
     now, then = (trend.at(size, level=0)[0, 0] for size in (n_rows, _MORE * n_rows))
     noise = _SURE * trend.room_error[0] * (trend.progress(_MORE * n_rows) - trend.progress(n_rows))

@@ -1,13 +1,15 @@
 """What a user's model gave for the rows that our learners scored."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.call_vectors import read_vectors
+from pandas_imbx._analyses.reading import Reading
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._errors import ImbxError, counted, quote
 from pandas_imbx._intake.probabilities import class_columns
+from pandas_imbx._intake.step5_predictions import require_labels
 from pandas_imbx._model.out_of_fold import Predicted
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._results.base import Interval
@@ -15,7 +17,7 @@ from pandas_imbx._scores.decisions import best_gains, matrix_scores, value_of
 from pandas_imbx._scores.estimate import count_kappa
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._scores.ranking import roc_auc
-from pandas_imbx._scores.rules import best_cut, kappa_handicaps
+from pandas_imbx._scores.rules import best_cut, kappa_offsets
 from pandas_imbx._scores.table import OF_PROBABILITIES
 from pandas_imbx._scores.uncertainty import counted_interval, score_interval, variance_of_sum
 from pandas_imbx._typing import Array, Score
@@ -55,15 +57,20 @@ class ModelOutputs:
         return on_the_sample
 
 
-def model_outputs(study: Study, level: float, positive: Any = None) -> ModelOutputs:
-    rows, vectors = study.scored_rows, study.table.vectors
-    drawn = study.drawn_for(rows)
+def model_outputs(reading: Reading) -> ModelOutputs:
+    vectors, level = reading.source.vectors, reading.estimation.confidence_level
+    rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
+    drawn, tally = read_vectors(reading)
+    scores_every_row = len(rows) == len(drawn.y)
+    if tally:
+        require_labels(tally, reading.classes, scores_every_row)
+    drawn = drawn.at(rows.positions)
     probabilities = at_best_cut = threshold = None
     if vectors.probabilities:
         _require_present("probabilities", np.isnan(drawn.probabilities.sum(axis=1)))
-        direction = study.classes.positive(positive)
-        probabilities = _by_class(drawn.probabilities, study, direction)
-        _require_right_way_round(probabilities, rows, study, direction)
+        direction = reading.positive()
+        probabilities = _by_class(drawn.probabilities, reading, direction)
+        _require_right_way_round(probabilities, rows, reading, direction)
         at_best_cut, threshold = _best_rule(probabilities, rows, direction)
     if vectors.predicted is None:
         assert at_best_cut is not None
@@ -72,9 +79,9 @@ def model_outputs(study: Study, level: float, positive: Any = None) -> ModelOutp
         predicted = drawn.predicted.astype(np.intp)
         _require_present("predicted", predicted < 0)
 
-    if vectors.predicted is not None and study.scores_every_row:
-        matrix = study.predictions.sum(axis=0)
-        low, high = counted_interval(study.predictions, level)
+    if tally and scores_every_row:
+        matrix = tally.counts.sum(axis=0)
+        low, high = counted_interval(tally.counts, level)
     else:
         matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
         count = count_kappa(rows, predicted)
@@ -100,15 +107,15 @@ def _require_present(option: str, is_missing: Array) -> None:
         )
 
 
-def _by_class(given: Array, study: Study, positive: int | None) -> Array:
-    columns = class_columns(study.table.vectors.probabilities, study.classes)
+def _by_class(given: Array, reading: Reading, positive: int | None) -> Array:
+    columns = class_columns(reading.source.vectors.probabilities, reading.classes)
     if columns is not None:
         return given[:, columns]
     return np.hstack([1 - given, given] if positive == 1 else [given, 1 - given])
 
 
 def _require_right_way_round(
-    probabilities: Array, rows: Rows, study: Study, positive: int | None
+    probabilities: Array, rows: Rows, reading: Reading, positive: int | None
 ) -> None:
     auc = roc_auc(rows, probabilities)
     # The second term is the variance under shuffled labels, which holds when few rows are rare.
@@ -117,8 +124,8 @@ def _require_right_way_round(
         return
     remedy = "Put the columns in the sorted order of the classes, or name each after its class."
     if positive is not None:
-        taken, other = (quote(study.classes.labels[c]) for c in (positive, 1 - positive))
-        if len(study.table.vectors.probabilities) == 1:
+        taken, other = (quote(reading.classes.labels[c]) for c in (positive, 1 - positive))
+        if len(reading.source.vectors.probabilities) == 1:
             remedy = f"They were taken for class {taken}. For the other, pass positive={other}."
         else:
             remedy += " Or pass one column, and name its class in positive=."
@@ -131,7 +138,7 @@ def _best_rule(
     if positive is not None:
         return _at_best_cut(probabilities, rows, positive, "kappa")
     # The rule for kappa trusts the probabilities, which does not suit every model.
-    rules = [probabilities - kappa_handicaps(probabilities, rows.weights), probabilities]
+    rules = [probabilities - kappa_offsets(probabilities, rows.weights), probabilities]
     choices = [rule.argmax(axis=1) for rule in rules]
     return max(choices, key=lambda choice: count_kappa(rows, choice).kappa), None
 

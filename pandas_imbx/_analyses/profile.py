@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._results.profile import Profile, Signal
@@ -21,9 +21,13 @@ _PRIOR_ROWS = 2
 CLEAR_SIGNAL = 4.0  # standard errors
 
 
-def build_profile(study: Study, ranking: Array) -> Profile:
+def build_profile(reading: Reading, ranking: Array) -> Profile:
     """``ranking`` lists the candidates, the strongest first."""
-    n_rows, drawn, columns = study.classes.counts.sum(), study.gathered.drawn, study.table.columns
+    n_rows, drawn, columns = (
+        reading.classes.counts.sum(),
+        reading.random_rows(),
+        reading.table.columns,
+    )
     signals, rows_per_group = None, 1.0
     if drawn is not None:
         # The dates of a later load lie beyond every bin, and that is no fault.
@@ -35,8 +39,8 @@ def build_profile(study: Study, ranking: Array) -> Profile:
         # Two rows of a group are both drawn only as often as one row is, over again.
         rows_per_group += float(sizes @ (sizes - 1) / len(groups) * n_rows / len(groups))
     return Profile(
-        n_unlabelled=study.table.survey.n_unlabelled,
-        repeated_share=study.row_hashes.repeated_share(n_rows),
+        n_unlabelled=reading.table.survey.n_unlabelled,
+        repeated_share=reading.row_hashes().repeated_share(n_rows),
         rows_per_group=rows_per_group,
         signals=signals,
     )

@@ -1,16 +1,19 @@
 """Everything about a table, from one reading of it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from pandas_imbx._analyses import conclusions, imbalance
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.doubts import find_doubts
 from pandas_imbx._analyses.profile import build_profile
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.sample_notes import scored_sizes
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
+from pandas_imbx._analyses.sources import reliance_on_derived
 from pandas_imbx._errors import DataError
 from pandas_imbx._options import Neighbours, Testing
 from pandas_imbx._results.base import Doubt
@@ -19,7 +22,7 @@ from pandas_imbx._results.report import Report
 T = TypeVar("T")
 
 
-def build_report(study: Study, testing: Testing, positive: Any) -> Report:
+def build_report(reading: Reading, testing: Testing) -> Report:
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -29,29 +32,31 @@ def build_report(study: Study, testing: Testing, positive: Any) -> Report:
             notes.append(str(error))
             return None
 
-    table, classes = study.table, study.classes
-    tests = attempt(lambda: imbalance.feature_tests(study, testing, positive))
+    table, classes = reading.table, reading.classes
+    reading.gather(testing=testing, draw=True, hashes=True)
+    tests = attempt(lambda: imbalance.feature_tests(reading, testing, reading.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
     class_sizes = classes.counts
-    if scheme := attempt(lambda: study.scheme):
-        doubts, class_sizes = study.doubts, scored_sizes(study.sample, scheme)
-        bound = attempt(lambda: kappa_bound(study, Neighbours()))
-        attainable = attempt(lambda: attainable_kappa(study, positive))
+    if cv := attempt(lambda: split_sample(reading)):
+        doubts, class_sizes = find_doubts(reading), scored_sizes(draw_sample(reading).sample, cv)
+        bound = attempt(lambda: kappa_bound(reading, Neighbours()))
+        attainable = attempt(lambda: attainable_kappa(reading))
     notes[:0] = [doubt.message for doubt in doubts]
     if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Such rows also inflate the feature tests, which count each as evidence.")
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
-    notes += attainable.notes if attainable else table.notes
+    notes += attainable.notes if attainable else reading.notes()
     ranking = np.empty(0, np.intp)
     if tests:
-        notes += imbalance.sentinel_notes(study)
+        notes += imbalance.sentinel_notes(reading, testing)
         notes += imbalance.notes_on(tests, testing, len(classes))
         ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
         notes.append(advice)
-    answers = conclusions.answers(table, doubts, class_sizes, attainable)
+    reliance = reliance_on_derived(reading) if attainable and attainable.kappa > 0 else ""
+    answers = conclusions.answers(table, doubts, class_sizes, attainable, reliance)
     return Report(
         summary=" ".join(filter(None, answers)),
         classes=imbalance.class_sizes(classes),
@@ -65,6 +70,6 @@ def build_report(study: Study, testing: Testing, positive: Any) -> Report:
         advice=advice,
         doubts=doubts,
         answers=answers,
-        profile=build_profile(study, ranking),
-        options=study.options(positive=positive, **vars(testing)),
+        profile=build_profile(reading, ranking),
+        options=reading.options(positive=reading.estimation.positive, **vars(testing)),
     )

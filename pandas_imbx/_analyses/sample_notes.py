@@ -3,39 +3,36 @@
 import numpy as np
 
 from pandas_imbx._errors import DataError, counted, listing, quote
+from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Table
 from pandas_imbx._model.sample import Sample
-from pandas_imbx._model.splits import N_FOLDS, N_STEPS, Scheme
+from pandas_imbx._model.splits import N_FOLDS
+from pandas_imbx._model.splitters import Splitter, ThinClassError
 from pandas_imbx._typing import Array
 
 SMALL_CLASS = 100  # Below this, an interval is typically 0.2 wide.
 
 
-def caveats(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
+def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[str]:
     notes, n_rows = ungrouped(sample, table), table.classes.counts.sum()
-    if small := _classes_under(SMALL_CLASS, scored_sizes(sample, scheme), sample, table):
-        where = "" if scheme.is_cross_validation else " among the scored rows"
+    if small := _classes_under(SMALL_CLASS, scored_sizes(sample, cv), sample, table):
+        where = "" if len(cv.scored()) == len(sample.rows) else " among the scored rows"
         notes.append(
             f"A class is small{where}: class {small}. The estimate is noisy and may miss "
             "structure that more data would show, so read the interval."
         )
-    is_train = sample.drawn.is_train
-    n_drawn = len(sample.drawn) if is_train is None else int((~is_train).sum())
+    n_drawn = len(drawn.y)
     if n_drawn < n_rows:
         notes.append(
             f"Estimated from {n_drawn:,} of {n_rows:,} rows, sampled within classes and "
             "weighted back to the true shares. Raise max_rows to use more."
         )
-    if is_train is not None:
-        notes += _on_train(is_train, sample.rows.times, scheme)
-    elif sample.rows.times is not None:
-        notes += _on_steps(sample, scheme, table)
-    return notes
+    return notes + cv.notes(sample.rows, table.classes.labels)
 
 
-def scored_sizes(sample: Sample, scheme: Scheme) -> Array:
+def scored_sizes(sample: Sample, cv: Splitter) -> Array:
     """Independent units of each class: groups where there are any, else distinct rows."""
-    return sample.rows.take(scheme.scored).units_per_class()
+    return sample.rows.take(cv.scored()).units_per_class()
 
 
 def ungrouped(sample: Sample, table: Table) -> list[str]:
@@ -47,62 +44,19 @@ def ungrouped(sample: Sample, table: Table) -> list[str]:
     ]
 
 
-def _on_train(is_train: Array, times: Array | None, scheme: Scheme) -> list[str]:
-    n_used = len(scheme.splits[0].train)
-    notes = [f"Our learners were fitted on {counted(n_used, 'row')} of train."]
-    if times is not None and times[is_train].max() > times[~is_train].min():
-        notes.append(
-            "train has rows that are later than some of this frame's, so neither side's score "
-            "shows how it would do on the future. Split the two frames at a point in time."
-        )
-    if n_shared := int(is_train.sum()) - n_used:
-        notes.append(
-            f"Left out {counted(n_shared, 'row')} of train whose groups are also in this frame. A "
-            "model that trained on them has seen the groups that it is scored on."
-        )
-    return notes
-
-
-def _on_steps(sample: Sample, scheme: Scheme, table: Table) -> list[str]:
-    rows, n_steps = sample.rows, len(scheme.splits)
-    share = rows.weights[scheme.scored].sum() / rows.weights.sum()
-    notes = [
-        f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
-        "earlier rows alone. The pooled kappa also earns credit for following the class shares, "
-        "so read it beside the segments of attainable_kappa."
-    ]
-    if n_steps < N_STEPS:
-        notes.append(
-            f"time has too few distinct values for {N_STEPS} steps. Finer times allow more."
-        )
-    is_absent = np.array([rows.take(split.test).totals() == 0 for split in scheme.splits])
-    if is_absent.any():
-        absent = [table.classes.labels[c] for c in np.flatnonzero(is_absent.any(axis=0))]
-        notes.append(
-            f"Class {listing(absent)} is absent from {counted(is_absent.any(axis=1).sum(), 'step')}"
-            ". A step with only one class has no kappa of its own."
-        )
-    return notes
-
-
-def thin_class(code: int, sample: Sample, table: Table) -> str:
-    label = quote(table.classes.labels[code])
+def thin_class(error: ThinClassError, table: Table) -> str:
+    label = quote(table.classes.labels[error.code])
     if table.vectors.groups is not None:
         return (
             f"Too few rows of class {label} are left to train on. Either the scored groups also "
             "fill the training rows, which then cannot be used, or the class is nearly absent from "
             "them. If the same groups recur in use, leave out groups=."
         )
-    if sample.rows.is_train is not None:
-        return f"Class {label} has too few rows in train. Merge or drop the class."
-    return (
-        f"Class {label} is absent or nearly so from the earlier rows, so it cannot be learned. "
-        "Start the table where the class first appears, or merge or drop the class."
-    )
+    return f"Class {label} {error.problem}"
 
 
-def refuse_unscored_classes(sample: Sample, scheme: Scheme, table: Table) -> None:
-    absent = [table.classes.labels[c] for c in np.flatnonzero(scored_sizes(sample, scheme) == 0)]
+def refuse_unscored_classes(sample: Sample, cv: Splitter, table: Table) -> None:
+    absent = [table.classes.labels[c] for c in np.flatnonzero(scored_sizes(sample, cv) == 0)]
     if absent:
         raise DataError(
             f"Class {listing(absent)} is absent from the later rows, which time= scores. End the "

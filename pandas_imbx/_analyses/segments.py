@@ -5,29 +5,31 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analyses.call_vectors import read_vectors
 from pandas_imbx._analyses.labelling import segment_index, sorted_keys
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
+from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import in_spells
+from pandas_imbx._model.splits import in_time_blocks
 from pandas_imbx._scores.estimate import count_kappa
 from pandas_imbx._scores.uncertainty import score_interval
 from pandas_imbx._typing import Array
 
-_N_SPELLS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
+_N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
 
 
-def segments(
-    study: Study, oof: OutOfFold, predicted: Array, positive: int | None, level: float
-) -> pd.DataFrame | None:
-    by, drawn = study.table.vectors.by, study.drawn_for(oof)
-    if by:
+def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
+    positive, level = reading.positive(), reading.estimation.confidence_level
+    if by := reading.source.vectors.by:
+        drawn = read_vectors(reading).drawn.at(oof.positions)
         by_key: dict[tuple[object, ...], list[int]] = {}
         for row, key in enumerate(map(tuple, drawn.by)):
             by_key.setdefault(key, []).append(row)
         keys = sorted_keys(list(by_key), by)
         index, members = segment_index(keys, by), [np.array(by_key[key]) for key in keys]
     elif oof.times is not None:
+        drawn = draw_sample(reading).drawn.at(oof.positions)
         members = [np.flatnonzero(oof.split == step) for step in np.unique(oof.split)]
         starts = [drawn.time_labels[rows[oof.times[rows].argmin()]] for rows in members]
         index = pd.Index(starts, name="from")
@@ -49,7 +51,7 @@ def _kappa(rows: Rows, predicted: Array, level: float) -> dict[str, float]:
         return {"kappa": np.nan, "low": np.nan, "high": np.nan}
     rows = replace(rows, units=np.unique(rows.units, return_inverse=True)[1])
     if rows.times is not None:
-        rows = in_spells(rows, _N_SPELLS)
+        rows = in_time_blocks(rows, _N_TIME_BLOCKS)
     counted = count_kappa(rows, predicted)
     low, high = score_interval(counted.kappa, counted.variance, counted.step, level)
     return {"kappa": counted.kappa, "low": low, "high": high}

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from pandas_imbx._analyses.doubts import find_doubts
 from pandas_imbx._analyses.model_outputs import ModelOutputs
-from pandas_imbx._analyses.study import Study
+from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._errors import listing
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._scores.estimate import count_kappa
@@ -27,14 +28,14 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
     return bool(scores["low"]["roc_auc"] > 0 and scores["headroom"]["roc_auc"] > _WORTH_HAVING)
 
 
-def explain(verdict: Verdict, model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+def explain(verdict: Verdict, model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
     if verdict == "above the ceiling":
         opening = "The model scores above the ceiling for these rows and columns."
-        sentences = [opening, _causes(study)]
+        sentences = [opening, _causes(reading)]
     elif verdict == "room to improve":
         sentences = [
             "Our learners do clearly better on the same rows.",
-            _fault(model, scores, study),
+            _fault(model, scores, reading),
         ]
     elif scores["high"]["kappa"] < 0:
         sentences = [
@@ -45,15 +46,15 @@ def explain(verdict: Verdict, model: ModelOutputs, scores: pd.DataFrame, study: 
         sentences = [
             "On the same rows, the gap between the model and our learners is within sampling noise."
         ]
-    return " ".join(filter(None, [*sentences, _threshold(model, scores, study)]))
+    return " ".join(filter(None, [*sentences, _threshold(model, scores, reading)]))
 
 
-def _causes(study: Study) -> str:
+def _causes(reading: Reading) -> str:
     causes = []
-    if study.sample.rows.is_train is None:
+    if reading.train is None:
         causes.append("it was trained on more rows (pass that frame as train=)")
-    unused = [name for d in study.doubts if d.kind == "unused" for name in d.columns]
-    left_out = unused or study.table.source.candidates.excluded
+    unused = [name for d in find_doubts(reading) if d.kind == "unused" for name in d.columns]
+    left_out = unused or reading.source.candidates.excluded
     if left_out:
         causes.append(f"it used a column that we left out ({listing(left_out)})")
     causes.append("it found structure that our learners missed")
@@ -62,7 +63,7 @@ def _causes(study: Study) -> str:
     return f"Check these causes in turn: {numbered}."
 
 
-def _fault(model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+def _fault(model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
     if model.probabilities is None:
         return "Pass probabilities= to learn whether its ranking or only its threshold is at fault."
     if _ranks_worse(scores):
@@ -82,13 +83,13 @@ def _gain_from_threshold(model: ModelOutputs) -> float:
     return best - own
 
 
-def _threshold(model: ModelOutputs, scores: pd.DataFrame, study: Study) -> str:
+def _threshold(model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
     if model.probabilities is None:
         return ""
     rule = "the best rule on its probabilities"
     if model.threshold is not None:
         rule = f"its best threshold on these rows, {model.threshold:.3g}"
-    if study.table.vectors.predicted is None:
+    if reading.source.vectors.predicted is None:
         return f"The model's kappa is at {rule}."
     gain, headroom = _gain_from_threshold(model), scores["headroom"]["kappa"]
     if gain <= _WORTH_HAVING:

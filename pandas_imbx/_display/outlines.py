@@ -8,7 +8,7 @@ import pandas as pd
 
 from pandas_imbx._display.blocks import Block, Bullets, Grid, Heading, Paragraph, name, percent
 from pandas_imbx._errors import counted, listing
-from pandas_imbx._results.attainable import AttainableKappa
+from pandas_imbx._results.attainable import AttainableKappa, describe
 from pandas_imbx._results.base import Result
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
@@ -52,6 +52,7 @@ def _attainable(result: AttainableKappa) -> list[Block]:
         *_doubts(result),
         Paragraph(f"{ceiling_of(result)} From {counted(result.n_rows_used, 'row')}."),
         *_scores(vars(result)["scores"]),
+        *_derived(vars(result)["derived"]),
         *segments_of(result.segments),
         *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
         *notes_of(result),
@@ -105,6 +106,12 @@ def _scores(scores: pd.DataFrame | None) -> list[Block]:
     ]
     header = ["score", "estimate", "interval", "no skill"]
     return [Heading("Each score at its own best rule"), Grid(header, rows, "<>>>")]
+
+
+def _derived(derived: pd.DataFrame | None) -> list[Block]:
+    if derived is None or derived.empty:
+        return []
+    return [Heading("Derived features"), Paragraph(f"The learners also used {describe(derived)}.")]
 
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:

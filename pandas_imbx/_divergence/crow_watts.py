@@ -68,16 +68,16 @@ def mean_terms(bits: Array, rows: Rows) -> Array:
 def limit_interval(
     bits: Array, rows: Rows, level: float, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """A multiplier bootstrap of the terms, in which the rows of a unit or spell move together."""
+    """A multiplier bootstrap of the terms. The rows of a unit or a time block move together."""
     divergences, totals = mean_terms(bits, rows), rows.totals()
     deviations = (bits - divergences[rows.y]) * (rows.weights / totals[rows.y])[:, None]
     buckets = np.zeros((_BUCKETS, *divergences.shape))
     bucket = rng.permutation(rows.units.max() + 1)[rows.units] % _BUCKETS
     np.add.at(buckets, (bucket, rows.y), deviations)
-    if rows.spells is not None:
-        by_spell = np.zeros_like(buckets)
-        np.add.at(by_spell, (rows.spells, rows.y), deviations)
-        buckets = max(buckets, by_spell, key=lambda sums: (sums**2).sum())
+    if rows.time_blocks is not None:
+        by_block = np.zeros_like(buckets)
+        np.add.at(by_block, (rows.time_blocks, rows.y), deviations)
+        buckets = max(buckets, by_block, key=lambda sums: (sums**2).sum())
     root = np.sqrt(rows.units_per_class().min())
     shortfall, hidden = _SHORTFALL + _SMALL_CLASS_SHORTFALL / root, _HIDDEN_BITS / root
     lows, highs = [], []

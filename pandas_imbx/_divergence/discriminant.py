@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.encoding import Design, block
+from pandas_imbx._model.design import Design, block
 from pandas_imbx._model.naive import fit_shifts, fit_spreads
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.screening import Screen, screen
@@ -38,8 +38,8 @@ def project(
     else:
         leading = screened.ranking[:_MOST_CORRELATED_COLUMNS]
         x, columns = block(design.values, both, leading), leading[:, None]
-    seen, unseen, y = x[: len(fit)], x[len(fit) :], rows.y[fit]
-    scores, size = _scored(seen, y, unseen, _fisher(seen, y))
+    x_train, x_test, y = x[: len(fit)], x[len(fit) :], rows.y[fit]
+    scores, size = _scored(x_train, y, x_test, _fisher(x_train, y))
     shared = size.repeat(columns.shape[1]) / columns.shape[1]
     reliance = np.bincount(columns.ravel(), shared, len(design.owner))
     return Projection(scores, reliance / (reliance.sum() or 1), x.shape[1])
@@ -47,12 +47,14 @@ def project(
 
 def _project_naively(design: Design, rows: Rows, fit: Array, new: Array) -> Projection:
     """Every column's shift and spread, as if the columns were independent."""
-    seen, unseen, y = design.scores[fit], design.scores[new], rows.y[fit]
-    shifts, spreads = fit_shifts(seen, y), fit_spreads(seen, y)
-    by_shift, shift_size = _scored(seen, y, unseen, shifts.coefficients)
-    by_spread, spread_size = _scored(seen**2, y, unseen**2, spreads.coefficients)
+    x_train, x_test, y = design.scores[fit], design.scores[new], rows.y[fit]
+    shifts, spreads = (
+        fit_means(x_train, y, np.ones(len(y))) for fit_means in (fit_shifts, fit_spreads)
+    )
+    by_shift, shift_size = _scored(x_train, y, x_test, shifts.coefficients)
+    by_spread, spread_size = _scored(x_train**2, y, x_test**2, spreads.coefficients)
     reliance = shift_size + spread_size
-    return Projection(by_shift + by_spread, reliance / (reliance.sum() or 1), seen.shape[1])
+    return Projection(by_shift + by_spread, reliance / (reliance.sum() or 1), x_train.shape[1])
 
 
 def cross_fitted_scores(
@@ -66,7 +68,7 @@ def cross_fitted_scores(
     scorer = rng.integers(len(inner), size=len(test))
     scores = np.zeros((len(BASES), len(rows), rows.n_classes), np.float32)
     for place, split in enumerate(inner):
-        fit = rows.thin(split.train, FIT_ROWS, rng)
+        fit = rows.subsample(split.train, FIT_ROWS, rng)
         new = np.concatenate([split.test, test[scorer == place]])
         screened = screen(design, fit, rows.y[fit], rows.n_classes)
         scores[:, new] = [project(b, design, screened, rows, fit, new).scores for b in BASES]
@@ -79,7 +81,7 @@ def _class_means(x: Array, y: Array) -> Array:
 
 
 def _fisher(x: Array, y: Array) -> Array:
-    """The weights of a ridge discriminant. kappa_bound must run without scikit-learn's."""
+    """The weights of a ridge discriminant. scikit-learn's is not safe on our threads."""
     means = _class_means(x, y)
     residuals = x - means[y]
     ridge = _LEAST_RIDGE + _RIDGE_PER_TERM * x.shape[1] / len(x)
@@ -87,12 +89,12 @@ def _fisher(x: Array, y: Array) -> Array:
     return np.linalg.solve(covariance, (means - means.mean(axis=0)).T).astype(np.float32)
 
 
-def _scored(seen: Array, y: Array, unseen: Array, weights: Array) -> tuple[Array, Array]:
-    """The scores of the unseen rows, and the variance that each term gives them.
+def _scored(x_train: Array, y: Array, x_test: Array, weights: Array) -> tuple[Array, Array]:
+    """The scores of the test rows, and the variance that each term gives them.
 
     Two classes' scores are equal halfway between their means, so that those of different fits
     line up.
     """
-    means, weights = _class_means(seen, y), weights - weights.mean(axis=1, keepdims=True)
+    means, weights = _class_means(x_train, y), weights - weights.mean(axis=1, keepdims=True)
     offsets = -((means + means.mean(axis=0)).T * weights).sum(axis=0) / 2
-    return unseen @ weights + offsets, weights.var(axis=1) * seen.var(axis=0)
+    return x_test @ weights + offsets, weights.var(axis=1) * x_train.var(axis=0)

@@ -1,7 +1,7 @@
 """Nearest-neighbour estimates of the Kullback-Leibler divergences between classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
@@ -11,10 +11,12 @@ from pandas_imbx._divergence.discriminant import BASES, FIT_ROWS, cross_fitted_s
 from pandas_imbx._divergence.neighbours import log_density, spread_ties
 from pandas_imbx._divergence.selection import MOST_COORDINATES, choose
 from pandas_imbx._errors import DataError
+from pandas_imbx._model.design import Design
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.screening import screen
-from pandas_imbx._model.splits import Split, inner_splits
-from pandas_imbx._model.structure import Encoded, find_structure
+from pandas_imbx._model.sample import Sample
+from pandas_imbx._model.screening import Screened, screen
+from pandas_imbx._model.search import FeatureSearch
+from pandas_imbx._model.splits import Split, from_folds, inner_folds
 from pandas_imbx._options import Neighbours
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
@@ -23,7 +25,7 @@ from pandas_imbx._typing import Array
 _VOTING_ROWS = 1_200
 _SHORTLIST, _SHORTLISTED_PAIRS = 8, 3
 _ROWS_PER_TERM = 4
-_AXIS_JITTER, _SCORE_JITTER = 0.02, 0.05  # in standard deviations
+_AXIS_JITTER, _SCORE_JITTER, _SHARE_JITTER = 0.02, 0.05, 0.15  # in standard deviations
 # Repeats and redraws steady the estimate most on small tables, where they cost least. Each budget
 # is in rows, and a pair of classes costs as much as some rows do.
 _REPEAT_BUDGET, _REPEAT_PAIR_COST, _MOST_REPEATS = 8_000, 20, 4
@@ -46,21 +48,22 @@ def n_repeats(rows: Rows) -> int:
 
 
 def divergence_terms(
-    encoded: Encoded,
-    rows: Rows,
+    sample: Sample,
+    plain: Design,
     splits: Sequence[Split],
     options: Neighbours,
     rng: np.random.Generator,
     run: Runner,
 ) -> Terms:
     """Each test row's terms, averaged over the splits that test it."""
-    splits = [Split(rows.typical(split.train), split.test) for split in splits]
+    rows = sample.rows
+    splits = [replace(split, train=rows.typical(split.train)) for split in splits]
     fewest = min(np.bincount(rows.y[split.train]).min() for split in splits)
     if options.k > fewest:
         raise DataError(f"k={options.k} is too large: the smallest class allows at most {fewest}.")
     streams = zip(splits, rng.spawn(len(splits)), strict=True)
     outcomes = run(
-        [partial(_one_split, encoded, rows, s, options, stream) for s, stream in streams]
+        [partial(_one_split, sample, plain, s, options, stream) for s, stream in streams]
     )
     sums, times_tested = np.zeros((len(rows), rows.n_classes)), np.zeros(len(rows))
     for split, (bits, _) in zip(splits, outcomes, strict=True):
@@ -71,13 +74,36 @@ def divergence_terms(
     return Terms(rows.take(scored), sums[scored] / times_tested[scored, None], reliance)
 
 
+def _with_derived(
+    sample: Sample, plain: Design, split: Split, folds: Array, rng: np.random.Generator
+) -> Screened:
+    """A design of every row that suits nearest neighbours, which cannot cope with many small heaps.
+
+    Test rows are encoded as noisily as training rows, class shares are blurred a little, and the
+    sizes of levels are left out.
+    """
+    search, train = FeatureSearch(count_levels=False), split.train
+    features, rows, unsampled = sample.features, sample.rows, sample.counts_for(split)
+    _, screened = search.fit_transform(
+        features.take(train), plain.take(train), rows.take(train), folds, unsampled, rng
+    )
+    left_out = rng.integers(folds.max() + 1, size=len(rows))
+    left_out[train] = folds
+    design = search.transform(features, plain, left_out)
+    for column in np.flatnonzero(np.isin(design.kinds, ["codes", "pair"])):
+        design.scores[:, column] += _SHARE_JITTER * rng.standard_normal(len(rows))
+        design.values[:, column] = design.scores[:, column]
+    return Screened(design, screened)
+
+
 def _one_split(
-    encoded: Encoded, rows: Rows, split: Split, options: Neighbours, rng: np.random.Generator
+    sample: Sample, plain: Design, split: Split, options: Neighbours, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The test rows' terms, and each feature's share in them."""
-    n_features, inner = encoded.n_features, inner_splits(rows, split.train, rng)
-    structure = find_structure(encoded, rows, split, inner, rng, for_densities=True)
-    design, screened = structure.design, structure.screened
+    rows, n_features = sample.rows, len(sample.schema.names)
+    folds = inner_folds(rows.take(split.train), rng)
+    inner = from_folds(split.train, folds)
+    design, screened = _with_derived(sample, plain, split, folds, rng)
     if not options.select:
         is_plain = (design.sources == design.owner[:, None]).all(axis=1)
         bits = _in_shared_space(
@@ -85,20 +111,20 @@ def _one_split(
         )
         return bits, np.full(n_features, 1 / n_features)
 
-    fit = rows.thin(split.train, FIT_ROWS, rng)
+    fit = rows.subsample(split.train, FIT_ROWS, rng)
     if options.max_features is not None:
         leading = list(dict.fromkeys(design.sources[screened.ranking].ravel()))
         is_allowed = np.isin(design.sources, leading[: options.max_features])
-        design = design.take(np.flatnonzero(is_allowed.all(axis=1)))
+        design = design.select(np.flatnonzero(is_allowed.all(axis=1)))
         screened = screen(design, fit, rows.y[fit], rows.n_classes)
 
-    unseen_scores = cross_fitted_scores(design, rows, inner, split.test, rng)
+    held_out_scores = cross_fitted_scores(design, rows, inner, split.test, rng)
     shortlist = screened.ranking[:_SHORTLIST]
     pairs = screened.pairs[np.isin(screened.pairs, shortlist).all(axis=1)][:_SHORTLISTED_PAIRS]
-    voters = rows.thin(split.train, _VOTING_ROWS, rng)
+    voters = rows.subsample(split.train, _VOTING_ROWS, rng)
     every_other_fold = np.concatenate([fold.test for fold in inner[::2]])
     best, chosen = choose(
-        [_principal_axes(scores[voters], rng) for scores in unseen_scores],
+        [_principal_axes(scores[voters], rng) for scores in held_out_scores],
         spread_ties(design.scores[np.ix_(voters, shortlist)], rng),
         np.argsort(screened.ranking)[pairs],
         rows.y[voters],
@@ -114,7 +140,7 @@ def _one_split(
         # fails once the fit can tell its own rows apart, so then the cross-fitted scores serve.
         refit = project(BASES[best], design, screened, rows, fit, np.arange(len(rows)))
         is_modest = _ROWS_PER_TERM * refit.n_terms <= np.bincount(rows.y[fit]).min()
-        scores = refit.scores if is_modest else unseen_scores[best]
+        scores = refit.scores if is_modest else held_out_scores[best]
         bits = _along_projection(scores, columns, rows.y, split, options.k, rng)
         reliance += refit.reliance
     by_source = np.repeat(reliance, design.sources.shape[1])
@@ -142,7 +168,9 @@ def _along_projection(
 ) -> Array:
     """Each pair of classes is seen along the difference of its two scores, beside the columns."""
     bits, n_classes = np.zeros(scores.shape), scores.shape[1]
-    trained, tested = ([part[y[part] == c] for c in range(n_classes)] for part in split)
+    trained, tested = (
+        [side[y[side] == c] for c in range(n_classes)] for side in (split.train, split.test)
+    )
     cost = (n_classes - 1) * (len(y) + _REDRAW_CLASS_COST * n_classes)
     noise = rng.standard_normal((np.clip(_REDRAW_BUDGET // cost, 1, _MOST_REDRAWS), len(y)))
     for a, b in combinations(range(n_classes), 2):
@@ -150,7 +178,8 @@ def _along_projection(
         if len(queries) == 0:
             continue
         pair = np.concatenate([trained[a], trained[b], queries])
-        within_pair = Split(*np.split(np.arange(len(pair)), [len(pair) - len(queries)]))
+        n_trained = len(pair) - len(queries)
+        within_pair = Split(np.arange(n_trained), np.arange(n_trained, len(pair)))
         side = (y[pair] == b).astype(np.intp)
         score = np.subtract(scores[pair, a], scores[pair, b], dtype=float)
         score /= score[within_pair.train].std() or 1

@@ -75,7 +75,9 @@ def _if_notable(marked: Array, y: Array, share: float) -> int:
 
 def _find_interpolated(trial: Trial) -> Interpolated | None:
     features, rows, rng = trial.sample.features, trial.sample.rows, trial.rng()
-    x = features.x[:, np.flatnonzero(~features.is_nominal & ~features.is_date)[: 4 * _MOST_COLUMNS]]
+    x = features.x[
+        :, np.flatnonzero(~features.is_nominal & ~trial.sample.schema.is_date)[: 4 * _MOST_COLUMNS]
+    ]
     x = x[:, ~np.isnan(x).any(axis=0)]
     x = x[:, (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _CONTINUOUS_VALUES]
     # SMOTE casts a column of integers back, which bends its lines.

@@ -35,10 +35,10 @@ def _neighbour_skill(x: Array, rows: Rows) -> Array:
 
 def joint_leak(trial: Trial, rows: Rows) -> list[int]:
     """Columns that add up to the rarest class, or of which a few give it by a threshold."""
-    design, features = trial.sample.encoded.design, trial.sample.features
+    design, features = trial.design, trial.sample.features
     if rows.units_per_class().min() < _FEWEST_IN_A_CLASS:
         return []
-    chosen = rows.thin(np.arange(len(rows)), _SEARCHED_ROWS, trial.rng())
+    chosen = rows.subsample(np.arange(len(rows)), _SEARCHED_ROWS, trial.rng())
     is_rarest = (rows.y[chosen] == rows.totals().argmin()).astype(np.intp)
     two_classes = Rows(is_rarest, np.ones(len(chosen)), rows.units[chosen], chosen, 2)
 

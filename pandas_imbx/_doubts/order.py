@@ -27,7 +27,7 @@ class Drift:
 def find_drift(trial: Trial, rows: Rows, trust_file_order: bool) -> Drift | None:
     features = trial.sample.features
     orders: dict[int | None, Array] = {}
-    for date in np.flatnonzero(features.is_date)[:_MOST_DATES].tolist():
+    for date in np.flatnonzero(trial.sample.schema.is_date)[:_MOST_DATES].tolist():
         column = features.x[:, date]
         orders[date] = np.where(np.isnan(column), -np.inf, column)
     in_file = np.argsort(rows.positions)
@@ -53,7 +53,7 @@ def find_drift(trial: Trial, rows: Rows, trust_file_order: bool) -> Drift | None
 
 
 def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None) -> float:
-    """How much more alike neighbouring rows are than chance allows, at the most telling scale."""
+    """How much more alike neighbouring rows are than chance allows, at the clearest scale."""
     shuffle = trial.rng().permutation(len(rows))
     one_of_each_unit = shuffle[np.sort(np.unique(rows.units[shuffle], return_index=True)[1])]
     order = one_of_each_unit[np.argsort(times[one_of_each_unit], kind="stable")]
@@ -66,7 +66,7 @@ def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None) -> float
 
     series = labels
     if not is_sorted:
-        design = trial.sample.encoded.design
+        design = trial.design
         strongest = trial.ranking[design.owner[trial.ranking] != date][:_LINKED_COLUMNS]
         scores = design.scores[np.ix_(order, strongest)]
         series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])
@@ -87,7 +87,9 @@ def _is_sorted_by_a_measurement(trial: Trial, rows: Rows) -> bool:
     features = trial.sample.features
     steps = np.diff(features.x[np.argsort(rows.positions)], axis=0)
     is_monotone = ~(steps > 0).any(axis=0) | ~(steps < 0).any(axis=0)
-    return bool((is_monotone & (np.abs(steps) > 0).any(axis=0) & ~features.is_date).any())
+    return bool(
+        (is_monotone & (np.abs(steps) > 0).any(axis=0) & ~trial.sample.schema.is_date).any()
+    )
 
 
 def _trend(labels: Array) -> Array:

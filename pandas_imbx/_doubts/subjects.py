@@ -56,8 +56,8 @@ def find_subjects(trial: Trial) -> Subjects | None:
     for guess in _guesses(trial):
         separated = replace(rows, units=link_units(rows.units, guess.subjects))
         apart = trial.kappa(separated, without=guess.hidden)
-        unsampled = trial.sample.unsampled.get(guess.columns[0]) if guess.is_key else None
-        mixed = trial.kappa(rows, key=guess.subjects, unsampled=unsampled)
+        key_feature = guess.columns[0] if guess.is_key else -1
+        mixed = trial.kappa(rows, key=guess.subjects, key_feature=key_feature)
         if mixed is not None and apart is not None and trial.matters(mixed - apart):
             return Subjects(guess, separated, mixed, apart)
     return None
@@ -86,7 +86,7 @@ def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
     """The sample may hold one row of each subject, while the estimate counts all their rows."""
     for feature, unsampled in trial.sample.unsampled.items():
         codes = _codes(trial, feature)
-        counts = unsampled.counts.sum(axis=1, dtype=float)[np.unique(codes, return_index=True)[1]]
+        counts = unsampled.until(np.inf).by_code(trial.sample.features.x[:, feature], codes)
         rows = trial.sample.rows
         np.add.at(counts, (codes, rows.y), 1)
         is_thin = np.median(counts.sum(axis=1)[codes]) <= _FEW_ROWS
@@ -106,7 +106,7 @@ def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
 
 def _could_be_a_key(trial: Trial, feature: int) -> bool:
     features = trial.sample.features
-    return not (features.x[:, feature] % 1 > 0).any() and not features.is_date[feature]
+    return not (features.x[:, feature] % 1 > 0).any() and not trial.sample.schema.is_date[feature]
 
 
 def _codes(trial: Trial, feature: int) -> Array:
@@ -185,7 +185,7 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
 
 def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
     """The other features that differ between subjects, even within a class."""
-    design, y = trial.sample.encoded.design, trial.sample.rows.y
+    design, y = trial.design, trial.sample.rows.y
     followers = set()
     for column in np.flatnonzero(~np.isin(design.owner, columns))[:_FOLLOWER_COLUMNS]:
         values = design.scores[:, column]
@@ -228,7 +228,7 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
         determined = [j for j in others if others[j] >= _DETERMINED]
         if determined and n_mates <= _FEW_ROWS * n_rows:
             # If every column agrees, the rows are plain repeats.
-            if len(chosen) + len(determined) == len(trial.sample.features.names):
+            if len(chosen) + len(determined) == len(trial.sample.schema.names):
                 return None
             return Guess(sorted(chosen + determined), False, subjects)
         following = determined or sorted(others, key=lambda j: -others[j])[:1]
@@ -247,7 +247,7 @@ def _clumps(trial: Trial, continuous: Array) -> Guess | None:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    design, rng = trial.sample.encoded.design, trial.rng()
+    design, rng = trial.design, trial.rng()
     x = design.values[:, np.isin(design.owner, continuous)].astype(float)
     if len(continuous) < 3 or len(x) <= _CLUMP_NEIGHBOURS:  # On a line, large gaps are common.
         return None

@@ -1,21 +1,18 @@
-"""Measures whether a doubt matters: one quick learner, scored under two ways of splitting.
+"""Measures whether a doubt matters: one quick learner, scored under two ways of splitting."""
 
-It is plain numpy and scipy, because kappa_bound has doubts too and runs without scikit-learn.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pandas_imbx._errors import DataError
-from pandas_imbx._model.levels import Unsampled
+from pandas_imbx._model.design import Design
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.screening import screen
-from pandas_imbx._model.splits import Split, make_scheme
+from pandas_imbx._model.splits import Split
+from pandas_imbx._model.splitters import make_splitter
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
-from pandas_imbx._scores.rules import kappa_handicaps
+from pandas_imbx._scores.rules import kappa_offsets
 from pandas_imbx._typing import Array
 
 _MATTERS = 0.03  # of kappa: about the estimate's own error
@@ -33,17 +30,18 @@ _TIE_JITTER = 0.01  # Ties make a KD-tree quadratic.
 @dataclass(frozen=True)
 class Trial:
     sample: Sample
+    design: Design  # the plain columns
+    ranking: Array  # of those, the most promising first
     seed: int
+
+    @classmethod
+    def of(cls, sample: Sample, design: Design, seed: int) -> "Trial":
+        rows, rng = sample.rows, np.random.default_rng(seed)
+        fit = rows.subsample(rows.typical(np.arange(len(rows))), _SCREENED_ROWS, rng)
+        return cls(sample, design, screen(design, fit, rows.y[fit], rows.n_classes).ranking, seed)
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
-
-    @cached_property
-    def ranking(self) -> Array:
-        """The design's columns, the most promising first."""
-        rows, design = self.sample.rows, self.sample.encoded.design
-        fit = rows.thin(rows.typical(np.arange(len(rows))), _SCREENED_ROWS, self.rng())
-        return screen(design, fit, rows.y[fit], rows.n_classes).ranking
 
     def matters(self, change: float) -> bool:
         smallest = np.bincount(self.sample.rows.y).min()
@@ -54,29 +52,38 @@ class Trial:
         rows: Rows,
         *,
         key: Array | None = None,
-        unsampled: Unsampled | None = None,
+        key_feature: int = -1,
         without: int = -1,
     ) -> float | None:
         """Kappa under the splits that these rows ask for; None if they cannot be made.
 
-        ``key`` gives the learner each row's subject, and ``unsampled`` that subject's rows outside
-        the sample. ``without`` hides a feature from it.
+        ``key`` gives the learner each row's subject. If that is a feature, ``key_feature`` adds
+        the subject's rows outside the sample. ``without`` hides a feature from the learner.
         """
         from scipy.optimize import nnls
 
-        design, rng = self.sample.encoded.design, self.rng()
+        design, rng = self.design, self.rng()
         try:
-            splits = make_scheme(rows, rng).splits
+            splits = make_splitter(rows, rng).splits
         except DataError:
             return None
         columns = self.ranking[design.owner[self.ranking] != without][:_LINEAR_COLUMNS]
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
         most = _SCORED_ROWS // len(splits)
-        splits = [Split(rows.typical(a), rows.thin(rows.typical(b), most, rng)) for a, b in splits]
-        votes = np.concatenate(
-            [_votes(x, rows, split, key, unsampled, rng) for split in splits], axis=1
-        )
+        splits = [
+            replace(
+                s, train=rows.typical(s.train), test=rows.subsample(rows.typical(s.test), most, rng)
+            )
+            for s in splits
+        ]
+        by_split = []
+        for split in splits:
+            voters = _votes(x, rows, split, rng)
+            if key is not None:
+                voters.append(self._key_vote(key, key_feature, split, voters[0][0]))
+            by_split.append(np.array(voters))
+        votes = np.concatenate(by_split, axis=1)
 
         scored = rows.take(np.concatenate([split.test for split in splits]))
         truth, base = scored.one_hot(), votes[0]
@@ -85,46 +92,41 @@ class Trial:
         leanings = (votes[1:] - base).reshape(len(votes) - 1, -1).T
         mixture, _ = nnls(leanings, (truth - base).ravel())
         chances = np.maximum(base + (leanings @ mixture).reshape(base.shape), 1e-3)
-        # Thinning has changed the class shares, so both sides are weighted back.
+        # Subsampling has changed the class shares, so both sides are weighted back.
         class_weights = rows.shares() / np.maximum(truth.mean(axis=0), 1e-9)
         chances *= rows.shares() / base.mean(axis=0)
         chances /= chances.sum(axis=1, keepdims=True)
         weights = class_weights[scored.y]
-        predicted = (chances - kappa_handicaps(chances, weights)).argmax(axis=1)
+        predicted = (chances - kappa_offsets(chances, weights)).argmax(axis=1)
         return max(cohen_kappa(confusion(truth * weights[:, None], predicted)), 0)
 
+    def _key_vote(self, key: Array, key_feature: int, split: Split, shares: Array) -> Array:
+        """The classes of each test row's subject among the training rows."""
+        counts = np.zeros((key.max() + 1, len(shares)))
+        np.add.at(counts, (key[split.train], self.sample.rows.y[split.train]), 1)
+        if key_feature in self.sample.unsampled:
+            unsampled = self.sample.unsampled[key_feature].until(split.until)
+            counts += unsampled.by_code(self.sample.features.x[:, key_feature], key)
+        of_subject = (counts * shares * counts.sum() / counts.sum(axis=0))[key[split.test]]
+        return np.asarray((of_subject + shares) / (of_subject.sum(axis=1, keepdims=True) + 1))
 
-def _votes(
-    x: Array,
-    rows: Rows,
-    split: Split,
-    key: Array | None,
-    unsampled: Unsampled | None,
-    rng: np.random.Generator,
-) -> Array:
-    """(voters, test rows, classes): the class shares, a regression, neighbours and the key."""
+
+def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list[Array]:
+    """Each is (test rows, classes): the class shares, a regression, and near and far neighbours."""
     from scipy.spatial import KDTree
 
-    fit, truth = rows.thin(split.train, _FIT_ROWS, rng), rows.one_hot()
+    fit, truth = rows.subsample(split.train, _FIT_ROWS, rng), rows.one_hot()
     shares = truth[fit].mean(axis=0)
     votes = [np.tile(shares, (len(split.test), 1))]
 
-    seen, unseen = (np.hstack([x[part], x[part] ** 2 / 2]) for part in (fit, split.test))
-    centre = seen.mean(axis=0)
-    seen -= centre
-    gram = seen.T @ seen + _RIDGE * np.eye(seen.shape[1])
-    votes.append(shares + (unseen - centre) @ np.linalg.solve(gram, seen.T @ truth[fit]))
+    x_train, x_test = (np.hstack([x[part], x[part] ** 2 / 2]) for part in (fit, split.test))
+    centre = x_train.mean(axis=0)
+    x_train -= centre
+    gram = x_train.T @ x_train + _RIDGE * np.eye(x_train.shape[1])
+    votes.append(shares + (x_test - centre) @ np.linalg.solve(gram, x_train.T @ truth[fit]))
 
     near = x[:, :_NEIGHBOUR_COLUMNS]
     ranks = range(1, min(_WIDE, len(fit)) + 1)
     neighbours = truth[fit][KDTree(near[fit]).query(near[split.test], ranks)[1]]
     votes += [neighbours[:, :_NEAR].mean(axis=1), neighbours.mean(axis=1)]
-
-    if key is not None:
-        counts = np.zeros((key.max() + 1, rows.n_classes))
-        np.add.at(counts, key[split.train], truth[split.train])
-        if unsampled:
-            counts += unsampled.by_level(key, rows, split)
-        of_subject = (counts * shares * counts.sum() / counts.sum(axis=0))[key[split.test]]
-        votes.append((of_subject + shares) / (of_subject.sum(axis=1, keepdims=True) + 1))
-    return np.array(votes)
+    return votes

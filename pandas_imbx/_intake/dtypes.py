@@ -23,7 +23,9 @@ class Family(IntEnum):
 
 _BY_KIND = dict.fromkeys("fb", Family.FLOAT)
 _BY_KIND |= dict.fromkeys("iu", Family.INTEGER) | dict.fromkeys("mM", Family.TIME)
-OBJECT_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
+# What pandas calls each kind of time in an object column, and its time scale.
+OBJECT_TIMES = dict.fromkeys(["date", "datetime", "datetime64"], "dates") | {"time": "times of day"}
+OBJECT_TIMES |= dict.fromkeys(["timedelta", "timedelta64"], "durations")
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _READ_IN_PIECES = 50_000  # rows; a shorter block is read too seldom to repay a look at its storage
 
@@ -38,11 +40,6 @@ def family(dtype: Any) -> Family:
     if isinstance(dtype, pd.PeriodDtype) or _is_arrow_period(dtype):
         return Family.TIME
     return _BY_KIND.get(dtype.kind, Family.TEXT)
-
-
-def holds_dates(dtype: Any) -> bool:
-    """Points in time, and not durations."""
-    return family(dtype) == Family.TIME and dtype.kind != "m"
 
 
 def time_scale(dtype: Any) -> str | None:

@@ -1,7 +1,6 @@
 """One in-memory frame or partition, read as arrays."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -39,22 +38,10 @@ class Part:
         self.n_unlabelled = len(codes) - self.n_rows
         self._cells: dict[int, Cells | None] = {}
         self._converted: dict[int, Array] = {}
-
-    @cached_property
-    def families(self) -> Array:
-        return np.asarray(dtypes.families(self._dtypes)[self._positions])
-
-    @cached_property
-    def _dtypes(self) -> Array:
-        return self._frame.dtypes.to_numpy()
-
-    @cached_property
-    def _is_unusual(self) -> Array:
-        return dtypes.for_each(dtypes.is_unusual, self._dtypes).astype(bool)[self._positions]
-
-    @cached_property
-    def label_sizes(self) -> Array:
-        return np.bincount(self.label_codes)
+        self.label_sizes = np.bincount(self.label_codes)
+        held = frame.dtypes.to_numpy()
+        self.families = dtypes.families(held)[positions]
+        self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]
 
     def class_sizes(self, classes: Classes) -> Array:
         sizes = np.zeros(len(classes), np.int64)
@@ -120,11 +107,11 @@ class Part:
         if column not in self._converted:
             family = self.families[column]
             if family == Family.TEXT:
-                values = self.nominal(column).numbers
+                values = self.nominal(column).numbers()
             elif family == Family.ORDERED:
                 codes = self.series(column).cat.codes.to_numpy()
                 values = np.where(codes < 0, np.nan, codes).astype(np.float32)
-            elif family == Family.FLOAT:  # It has an origin if its gaps turned integers to floats.
+            elif family == Family.FLOAT:  # It has an origin if NaNs turned its integers to floats.
                 values = self.series(column).to_numpy(float, na_value=np.nan)
                 values = values - origins.get(column, 0)
             else:

@@ -55,6 +55,7 @@ class Survey:
     unreadable: set[int] = field(default_factory=set)
     origins: dict[int, int] = field(default_factory=dict)
     orders: dict[int, list[Any]] = field(default_factory=dict)
+    time_scales: dict[int, str] = field(default_factory=dict)  # of object columns
 
     def merge(self, later: "Survey") -> "Survey":
         if any(self.orders.get(column, order) != order for column, order in later.orders.items()):
@@ -73,6 +74,7 @@ class Survey:
             self.unreadable | later.unreadable,
             later.origins | self.origins,
             self.orders | later.orders,
+            self.time_scales | later.time_scales,
         )
 
 
@@ -134,6 +136,8 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
         return
     if not cells.levels:
         return
+    if cells.time_scale:
+        surveyed.time_scales[column] = cells.time_scale
     if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
         forms, level_forms = Counter(word=int((cells.codes >= 0).sum())), Counter[str]()
         examples: dict[str, str] = {}

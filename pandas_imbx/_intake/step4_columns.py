@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, counted, listing, quote
-from pandas_imbx._intake.dtypes import Family, holds_dates
+from pandas_imbx._intake.dtypes import Family, time_scale
 from pandas_imbx._intake.identifiers import FEWEST_ROWS
 from pandas_imbx._intake.step1_roles import Candidates
 from pandas_imbx._intake.step2_survey import Survey, TextProfile
@@ -53,6 +53,7 @@ class Columns:
     nominal: Array  # places of the usable nominal columns
     dates: list[int]  # places of the numeric columns that hold points in time
     origins: dict[int, int]
+    time_scales: dict[int, str | None]  # of the numeric columns that hold times
 
 
 def decide(
@@ -98,12 +99,10 @@ def decide(
     skipped, usable = np.full(len(names), None), np.ones(len(names), bool)
     skipped[list(reasons)], usable[list(reasons)] = list(reasons.values()), False
     numeric, nominal = np.flatnonzero(usable & is_numeric), np.flatnonzero(usable & ~is_numeric)
-    dates = [
-        c
-        for c in np.flatnonzero(families == Family.TIME).tolist()
-        if holds_dates(candidates.dtypes[c])
-    ]
-    columns = Columns(names, kinds, skipped, numeric, nominal, dates, survey.origins)
+    times = np.flatnonzero(families == Family.TIME).tolist()
+    scales = {c: time_scale(candidates.dtypes[c]) for c in times} | survey.time_scales
+    dates = [c for c in sorted(scales) if scales[c] not in ("durations", "times of day")]
+    columns = Columns(names, kinds, skipped, numeric, nominal, dates, survey.origins, scales)
     return columns, [note for note in notes if note]
 
 
@@ -146,7 +145,7 @@ def _n_padded(text: TextProfile) -> int:
 
 
 def _are_a_few_levels(text: TextProfile, form: str) -> bool:
-    """Such as 1, 2 and "3+", or four prices. A slip or a gap among numbers is no level."""
+    """Such as 1, 2 and "3+", or four prices. A slip or a missing cell among numbers is no level."""
     n_levels, forms = text.distinct.count, text.forms
     if _FEWEST_IN_A_LEVEL * n_levels > forms.total() or form == "placeholder":
         return False

@@ -57,6 +57,9 @@ class Drawn:
         arrays = {name: array[rows] for name, array in self._arrays().items()}
         return replace(self, **arrays, index=self.index[rows])
 
+    def at(self, positions: Array) -> "Drawn":
+        return self.take(np.searchsorted(self.positions, positions))
+
 
 def quotas(counts: Array, most: int) -> Array:
     """Rows to take from each class: equal numbers, or all of a class that has fewer."""
@@ -89,6 +92,15 @@ def draw(part: Part, classes: Classes, columns: Columns, chosen: Plan) -> Drawn:
     ]
     rows = np.sort(np.concatenate(picks))
     return read_rows(part, rows, classes, columns, chosen.first_rows[part.number])
+
+
+def read_again(
+    part: Part, classes: Classes, columns: Columns, positions: Array, first_rows: Array
+) -> Drawn:
+    """The rows that an earlier pass drew, however the frame is partitioned now."""
+    first_row = first_rows[part.number]
+    is_drawn = np.isin(first_row + part.row_numbers(np.arange(part.n_rows)), positions)
+    return read_rows(part, np.flatnonzero(is_drawn), classes, columns, first_row)
 
 
 def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first_row: int) -> Drawn:

@@ -6,10 +6,11 @@ code.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ from pandas_imbx._intake.step4_columns import Columns, decide
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
 
-Jobs = dict[str, Callable[[Part], Any]]
+Jobs = dict[Hashable, Callable[[Part], Any]]
 
 _UNSTABLE = "The frame gave different rows when it was read again. Call .persist() on it first."
 
@@ -52,21 +53,28 @@ class Source(Protocol):
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
         """Run a job that reads these candidates on every partition, and merge the results."""
 
+    def with_candidates(self, candidates: Candidates) -> Self:
+        """The same frame and vectors, with other columns as its features."""
+
 
 class FrameSource:
     def __init__(self, frame: pd.DataFrame, roles: Roles) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise ImbxError(f"ImbxAccessor takes a pandas DataFrame, not {type(frame).__name__}.")
         self._frame = frame
+        self._part: Part | None = None
         self.vectors = find_vectors(frame, roles)
         self.candidates = find_candidates(frame, roles, self.vectors, partial(find_echoes, frame))
 
-    @cached_property
-    def _part(self) -> Part:
-        return Part(self._frame, self.candidates.positions, self.vectors)
-
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
+        if self._part is None:
+            self._part = Part(self._frame, self.candidates.positions, self.vectors)
         return job(self._part)
+
+    def with_candidates(self, candidates: Candidates) -> Self:
+        changed = copy(self)
+        changed.candidates, changed._part = candidates, None
+        return changed
 
 
 @dataclass(frozen=True)
@@ -90,11 +98,7 @@ class Table:
         """The position of each partition's first row."""
         return np.cumsum([0, *self.survey.lengths[:-1]])
 
-    @property
-    def notes(self) -> list[str]:
-        return self.label_notes + self.column_notes + self.source.candidates.notes
-
-    def gather(self, jobs: Jobs) -> dict[str, Any]:
+    def gather(self, jobs: Jobs) -> dict[Hashable, Any]:
         """Each job's merged result, from one more pass. No job sees an empty partition."""
         if not jobs:
             return {}

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,8 +74,8 @@ class Cells:
 
     codes: Array
     levels: list[Any]
+    time_scale: str | None = None  # if the cells were Python's times, and the levels are seconds
 
-    @cached_property
     def numbers(self) -> Array:
         """The column as floats, for text that is all numbers."""
         return np.array([*map(float, self.levels), np.nan])[self.codes]
@@ -118,7 +117,7 @@ def read_cells(series: pd.Series) -> Cells | None:
         codes, uniques = factorize(series)
     except (TypeError, NotImplementedError):
         return None
-    values = uniques.tolist()
+    values, time_scale = uniques.tolist(), None
     if family(series.dtype) == Family.TEXT:
         held = pd.api.types.infer_dtype(values)
         if held != "string" and any(isinstance(v, tuple | frozenset | complex) for v in values):
@@ -126,10 +125,10 @@ def read_cells(series: pd.Series) -> Cells | None:
         if held == "boolean":
             values = [float(value) for value in values]
         elif held in OBJECT_TIMES:
-            values = [in_seconds(value) for value in values]
+            values, time_scale = [in_seconds(value) for value in values], OBJECT_TIMES[held]
         values = [str(value) for value in values]
     stripped = [(value.strip() or None) if isinstance(value, str) else value for value in values]
     if stripped != values or series.dtype == object:  # Distinct cells may now be one level.
         merged, levels = factorize_objects(np.fromiter(stripped, object, len(stripped)))
         codes, values = np.append(merged, -1)[codes], levels.tolist()
-    return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values)
+    return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values, time_scale)

@@ -14,10 +14,13 @@ from pandas_imbx._intake.table import Source, Table, announce, settle
 from pandas_imbx._options import Roles
 
 
-def training_source(
-    source: Source, roles: Roles, columns: pd.Index, open_source: Callable[[Roles], Source]
-) -> Source:
-    """The training frame's source. Both sources are left with the candidates that they share."""
+def read_both(
+    source: Source, roles: Roles, columns: pd.Index, open_train: Callable[[Roles], Source]
+) -> tuple[Table, Table]:
+    """This frame and the training frame, which has these ``columns``, on the features they share.
+
+    The columns' kinds are settled on the training frame, which is the one that is learned.
+    """
     for role in ("target", "groups", "time"):
         name = getattr(roles, role)
         if name is not None and not (is_name(name) and name in columns):
@@ -27,20 +30,13 @@ def training_source(
     if not is_shared.all():
         notes = [*notes, f"Left out {listing(source.candidates.names[~is_shared])}: not in train."]
     shared = replace(source.candidates.take(np.flatnonzero(is_shared)), notes=notes)
-    train = open_source(
+    train_source = open_train(
         Roles(target=roles.target, features=shared.names, groups=roles.groups, time=roles.time)
     )
-    in_order = train.candidates.take(train.candidates.names.get_indexer(shared.names))
-    source.candidates, train.candidates = (
-        shared,
-        replace(in_order, trusted=shared.trusted, included=shared.included),
-    )
-    return train
-
-
-def read_both(source: Source, train_source: Source) -> tuple[Table, Table]:
-    """The columns' kinds are settled on the training frame, which is the one that is learned."""
-    tested, train = settle(source, will_sample=True), settle(train_source, will_sample=True)
+    in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
+    in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
+    tested = settle(source.with_candidates(shared), will_sample=True)
+    train = settle(train_source.with_candidates(in_order), will_sample=True)
     _require_same_classes(tested, train)
     _require_same_kinds(tested, train)
     of_train = [f"In train: {note}" for note in train.label_notes]
@@ -63,7 +59,7 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 
 
 def _require_same_kinds(tested: Table, train: Table) -> None:
-    here, there = tested.source.candidates.dtypes, train.source.candidates.dtypes
+    here = tested.source.candidates.dtypes
     unlike = []
     for c in train.columns.nominal:
         has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
@@ -72,7 +68,7 @@ def _require_same_kinds(tested: Table, train: Table) -> None:
     for c in train.columns.numeric:
         if (
             tested.columns.kinds[c] != "numeric"
-            or dtypes.time_scale(here[c]) != dtypes.time_scale(there[c])
+            or tested.columns.time_scales.get(c) != train.columns.time_scales.get(c)
             or tested.survey.orders.get(c) != train.survey.orders.get(c)
         ):
             unlike.append(c)

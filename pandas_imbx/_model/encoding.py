@@ -1,118 +1,112 @@
-"""Encodes features so that units, tails, gaps and levels stop mattering. No label is used."""
+"""Encodes each feature so that units, tails, missing values and levels stop mattering.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+No label is used. scikit-learn's transformers check their input in a way that is not safe on our
+threads: see _process.py.
+"""
+
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from pandas_imbx._model.design import Column, Design, Views
+from pandas_imbx._model.features import Features
 from pandas_imbx._typing import Array
 
 MOST_INDICATORS = 16  # A column with more levels is encoded by the class shares of each.
-_MOST_SOURCES = 3
 _NORMAL_90_RANGE = 3.3  # A normal distribution's 5% to 95% range, in standard deviations.
 _TAIL_START, _TAIL_END = 4, 8  # In standard deviations: compressed from the first, cut at the last.
+# The normal scores at which a value is remembered: twice as fine as the boosted trees' bins, and
+# out to the first and last of a million rows.
+_KNOTS = np.arange(-5, 5.01, 1 / 32)
 
 
-class Column(NamedTuple):
-    score: Array
-    value: Array
-    features: tuple[int, ...]  # that it is made from
+class NumberEncoder:
+    """A flag for missing values if training had any, and then the numbers if they varied."""
 
+    @np.errstate(over="ignore", under="ignore")  # Extreme values are clipped.
+    def fit(self, column: Array) -> Self:
+        from scipy.special import ndtr, ndtri
 
-@dataclass(frozen=True)
-class Design:
-    """Two float32 views of the same (rows, columns), both centred and of about unit spread."""
-
-    scores: Array  # normal scores, which only know the order of the values
-    values: Array  # the values with their tails pulled in, which keep gaps and linearity
-    sources: Array  # (columns, 3): the features that each is made from, repeated to fill
-
-    @classmethod
-    def of(cls, columns: Sequence[Column], n_rows: int) -> "Design":
-        shape = (len(columns), n_rows)
-        sources = [(column.features * _MOST_SOURCES)[:_MOST_SOURCES] for column in columns]
-        return cls(
-            np.array([column.score for column in columns], np.float32).reshape(shape).T,
-            np.array([column.value for column in columns], np.float32).reshape(shape).T,
-            np.array(sources, np.intp).reshape(-1, _MOST_SOURCES),
-        )
-
-    @property
-    def owner(self) -> Array:
-        """The first feature that each column is made from."""
-        return self.sources[:, 0]
-
-    def take(self, columns: Array) -> "Design":
-        return Design(self.scores[:, columns], self.values[:, columns], self.sources[columns])
-
-    def extended(self, columns: Sequence[Column]) -> "Design":
-        if not columns:
+        ordered = np.sort(column)
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
+        n = len(ordered)
+        self.share_present_ = n / len(column)
+        self.varies_ = bool(n and ordered[0] < ordered[-1])
+        if not self.varies_:
             return self
-        more = Design.of(columns, len(self.scores))
-        return Design(
-            np.vstack([self.scores.T, more.scores.T]).T,
-            np.vstack([self.values.T, more.values.T]).T,
-            np.vstack([self.sources, more.sources]),
+
+        self.scale_ = max(-ordered[0], ordered[-1])
+        ordered /= self.scale_
+        knots = ordered[(ndtr(_KNOTS) * n).astype(np.intp)]
+        self.knots_ = knots[np.append(True, knots[1:] > knots[:-1])]
+        ranks = np.searchsorted(ordered, self.knots_) + np.searchsorted(
+            ordered, self.knots_, "right"
         )
+        self.scores_ = ndtri(ranks / (2 * n))
+
+        low, self.middle_, high = ordered[[n // 20, n // 2, 19 * n // 20]]
+        self.spread_ = (high - low) / _NORMAL_90_RANGE
+        if self.spread_ == 0:  # Nearly every row has one value, so the others set the scale.
+            self.spread_ = np.median(np.abs(ordered[ordered != low] - low)) / 3
+        self.scores_ -= np.interp(ordered, self.knots_, self.scores_).mean()
+        self.mean_ = self._tamed(ordered).mean()
+        return self
+
+    @np.errstate(over="ignore", under="ignore")
+    def transform(self, column: Array) -> list[Views]:
+        is_missing = np.isnan(column)
+        views = [_indicator(~is_missing, self.share_present_)] if self.share_present_ < 1 else []
+        if self.varies_:
+            scaled = column / self.scale_
+            score = np.interp(scaled, self.knots_, self.scores_).astype(np.float32)
+            value = self._tamed(scaled) - self.mean_
+            score[is_missing] = value[is_missing] = 0
+            views.append(Views(score, value))
+        return views
+
+    def _tamed(self, scaled: Array) -> Array:
+        deviates = ((scaled - self.middle_) / (_TAIL_START * self.spread_)).astype(np.float32)
+        return np.asarray((_TAIL_START * np.arcsinh(deviates)).clip(-_TAIL_END, _TAIL_END))
 
 
-def block(view: Array, rows: Array, columns: Array) -> Array:
-    """Some rows of some columns. A view is stored by column, so this order copies least."""
-    return np.asarray(view.T[columns].take(rows, axis=1).T)
+class IndicatorEncoder:
+    """A flag for each of a few levels. A level that training did not have is left at the mean."""
+
+    def fit(self, column: Array) -> Self:
+        codes, levels = pd.factorize(column)
+        self.levels_ = levels if 1 < len(levels) <= MOST_INDICATORS else levels[:0]
+        self.shares_ = np.bincount(codes)[: len(self.levels_)] / len(codes)
+        return self
+
+    def transform(self, column: Array) -> list[Views]:
+        flags = column == self.levels_[:, None]
+        flags = np.where(flags.any(axis=0), flags, self.shares_[:, None])
+        views = [_indicator(flag, share) for flag, share in zip(flags, self.shares_, strict=True)]
+        return views[1:] if len(views) == 2 else views
 
 
-def build_design(x: Array, is_nominal: Array) -> Design:
-    """Nominal columns hold codes, with -1 for missing. Those of many levels give their sizes."""
-    columns = []
-    for feature, column in enumerate(x.T):
-        if not is_nominal[feature]:
-            encoded = encode_numbers(column)
-        elif column.max() < MOST_INDICATORS:
-            encoded = _indicators(column)
-        else:
-            encoded = encode_numbers(level_sizes(column.astype(np.intp) + 1))
-        columns += [Column(score, value, (feature,)) for score, value in encoded]
-    return Design.of(columns, len(x))
+def _indicator(flag: Array, share: float) -> Views:
+    centred = (2 * (flag - share)).astype(np.float32)  # A rare level stays near its mean.
+    return Views(centred, centred)
 
 
-def level_sizes(codes: Array) -> Array:
-    return np.asarray(np.log(np.bincount(codes)[codes]))
+class ColumnEncoder:
+    """Gives each feature the encoder of its kind."""
 
+    def fit(self, features: Features) -> Self:
+        self.encoders_ = [
+            (IndicatorEncoder() if is_nominal else NumberEncoder()).fit(column)
+            for column, is_nominal in zip(features.x.T, features.is_nominal, strict=True)
+        ]
+        return self
 
-def _indicator(flag: Array) -> tuple[Array, Array]:
-    centred = (2 * (flag - flag.mean())).astype(np.float32)  # A rare level stays near its mean.
-    return centred, centred
-
-
-def _indicators(codes: Array) -> Iterator[tuple[Array, Array]]:
-    levels = np.flatnonzero(np.bincount(codes.astype(np.intp) + 1)) - 1
-    for level in levels[1:] if len(levels) == 2 else levels:
-        yield _indicator(codes == level)
-
-
-def encode_numbers(column: Array) -> Iterator[tuple[Array, Array]]:
-    """A flag for the gaps if there are any, and then the numbers if they vary."""
-    from scipy.special import ndtri
-
-    present = ~np.isnan(column)
-    if not present.all():
-        yield _indicator(present)
-    distinct, codes, counts = np.unique(column[present], return_inverse=True, return_counts=True)
-    if len(distinct) < 2:
-        return
-    below = counts.cumsum() / len(codes)
-    normal = ndtri(below - counts / (2 * len(codes)))
-
-    distinct = distinct / np.abs(distinct).max()
-    low, middle, high = distinct[np.searchsorted(below, [0.05, 0.5, 0.95])]
-    spread = (high - low) / _NORMAL_90_RANGE
-    if spread == 0:  # Nearly every row has one value, so the others set the scale.
-        spread = np.median(np.abs(distinct - middle)) / 3
-    tamed = _TAIL_START * np.arcsinh((distinct - middle) / (_TAIL_START * spread))
-    tamed = np.clip(tamed, -_TAIL_END, _TAIL_END)
-
-    score, value = np.zeros((2, len(column)), np.float32)
-    score[present] = (normal - np.average(normal, weights=counts))[codes]
-    value[present] = (tamed - np.average(tamed, weights=counts))[codes]
-    yield score, value
+    def transform(self, features: Features) -> Design:
+        columns = [
+            Column(views, (feature,), "plain")
+            for feature, encoder in enumerate(self.encoders_)
+            for views in encoder.transform(features.x[:, feature])
+        ]
+        if not columns:  # Nominal columns of many levels leave nothing to encode without a label.
+            columns = [Column(Views(*np.zeros((2, len(features)))), (0,), "plain")]
+        return Design.of(columns, len(features))

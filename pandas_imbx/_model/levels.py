@@ -1,18 +1,19 @@
-"""Finds the columns, and pairs of columns, whose levels differ in their class shares.
+"""Finds and encodes the columns, and pairs of columns, whose levels differ in their class shares.
 
 A level is a value of a nominal column or a number that repeats, as an integer code does.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._model.encoding import MOST_INDICATORS, Column, encode_numbers, level_sizes
+from pandas_imbx._model.design import Column, Design, Kind, Views
+from pandas_imbx._model.encoding import MOST_INDICATORS, NumberEncoder
+from pandas_imbx._model.features import Features
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import Split
 from pandas_imbx._typing import Array
 
 # These were set on the tuning part of benchmarks/accuracy.py and on benchmarks/noise.py.
@@ -21,71 +22,117 @@ _MOST_CODED_COLUMNS = 256
 _LEAST_REPEATED = 0.1  # of a numeric column's rows
 _LEVEL_EVIDENCE, _CODE_EVIDENCE, _PAIR_EVIDENCE = 3.0, 3.5, 3.5
 _MOST_ENCODED, _MOST_PAIRED, _MOST_PAIRS = 64, 12, 12
-_THIN_LEVEL = 30  # rows, on average
 _PRIOR_ROWS = (1, 1_000)  # the least and the most that a level is shrunk by
 _LEAST_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
 
-Key = tuple[int, ...]  # one feature, or a pair
 
+class ClassCounts(NamedTuple):
+    """How some rows divide into classes, in each level of a feature."""
 
-@dataclass(frozen=True)
-class Unsampled:
-    """How the rows outside the sample divide into classes, in each sampled row's level."""
+    levels: pd.Index  # of keys
+    counts: Array  # (levels, classes)
 
-    counts: Array  # (rows, periods, classes)
-    ends: Array | None  # the time at which each period ends, if time limits what a split may count
-
-    def thinned(self, share: float, rng: np.random.Generator) -> "Unsampled":
-        return Unsampled(rng.binomial(self.counts.astype(np.int64), share), self.ends)
-
-    def by_level(self, codes: Array, rows: Rows, split: Split) -> Array:
-        periods = self.counts.shape[1]
-        if self.ends is not None and rows.times is not None:
-            periods = np.searchsorted(self.ends, rows.times[split.test].min(), side="right")
-        table = np.zeros((codes.max() + 1, rows.n_classes))
-        table[codes] = self.counts[:, :periods].sum(axis=1)
+    def by_code(self, column: Array, codes: Array) -> Array:
+        """(codes, classes), where ``codes`` numbers the levels of the feature's ``column``."""
+        places = self.levels.get_indexer(pd.Index(level_keys(column[:, None])))
+        table = np.zeros((codes.max() + 1, self.counts.shape[1]))
+        table[codes[places >= 0]] = self.counts[places[places >= 0]]
         return table
 
 
-@dataclass(frozen=True)
-class Levels:
-    """Each row's level in the features that have levels. No label is used."""
-
-    singles: dict[int, Array]
-    is_nominal: Array
-    unsampled: dict[int, Unsampled]
-    _pairs: dict[Key, Array] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, x: Array, is_nominal: Array, unsampled: dict[int, Unsampled]) -> "Levels":
-        singles = {int(j): x[:, j].astype(np.intp) + 1 for j in np.flatnonzero(is_nominal)}
-        numeric = {*np.flatnonzero(~is_nominal)[:_MOST_CODED_COLUMNS].tolist(), *unsampled}
-        for j in sorted(numeric - set(singles)):
-            codes, values = pd.factorize(x[:, j])
-            if j in unsampled or len(values) <= (1 - _LEAST_REPEATED) * (codes >= 0).sum():
-                singles[j] = codes + 1
-        return cls(singles, is_nominal, unsampled)
-
-    def codes(self, key: Key) -> Array:
-        if len(key) == 1:
-            return self.singles[key[0]]
-        if key not in self._pairs:
-            first, second = (self.singles[feature] for feature in key)
-            self._pairs[key] = pd.factorize(first * (second.max() + 1) + second)[0]
-        return self._pairs[key]
-
-    def has_many(self, feature: int) -> bool:
-        return bool(self.singles[feature].max() > MOST_INDICATORS)
+@np.errstate(over="ignore", under="ignore")
+def level_keys(x: Array) -> Array:
+    """One integer for each distinct row. A fraction is the same level in float32 as in float64."""
+    keys = np.zeros(len(x), np.uint64)
+    for column in x.T:
+        column = np.where(column == np.floor(column), column, column.astype(np.float32))
+        column = np.where(np.isnan(column), -np.inf, column + 0.0)  # one NaN, and one zero
+        keys = pd.util.hash_array(keys ^ column.view(np.uint64))
+    return keys
 
 
-def likeness(codes: Array, residuals: Array) -> tuple[float, float]:
-    """The correlation between the residuals of two rows of one level, and its z-score.
+@dataclass
+class TargetEncoder:
+    """Each row's log odds of each class in its level.
 
-    This is the moment estimate of an intraclass correlation, with each level weighted by its rows.
-    ``residuals`` is (rows, axes), and the axes are taken as uncorrelated.
+    scikit-learn's draws its own folds, which would part the rows of a unit.
     """
-    sizes = np.bincount(codes)
-    inverse = 1 / np.maximum(sizes, 1)
+
+    features: tuple[int, ...]
+
+    def fit(self, train: Features, rows: Rows, folds: Array, unsampled: ClassCounts | None) -> Self:
+        keys = level_keys(train.x[:, self.features])
+        if unsampled:
+            keys = np.append(keys, unsampled.levels)
+        codes, levels = pd.factorize(keys)
+        codes, unsampled_codes = np.split(codes, [len(rows)])
+        # The last level is that of rows whose own is new, and the last fold is empty.
+        shape = (folds.max() + 2, len(levels) + 1, rows.n_classes)
+        cells = np.ravel_multi_index((folds, codes, rows.y), shape)
+        by_fold = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+        total = by_fold.sum(axis=0)
+        if unsampled:
+            np.add.at(total, unsampled_codes, unsampled.counts)
+
+        prior = prior_rows(total)
+        log_odds = np.array([_log_odds(total - left_out, prior) for left_out in by_fold])
+        of_rows = log_odds[folds, codes]
+        log_odds = (log_odds - of_rows.mean(axis=0)) / np.maximum(
+            of_rows.std(axis=0), _LEAST_SPREAD
+        )
+        self.levels_, self.log_odds_ = pd.Index(levels), log_odds.astype(np.float32)
+        return self
+
+    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+        codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, self.features])))
+        encoded = self.log_odds_[-1 if folds is None else folds, codes]
+        kind: Kind = "codes" if len(self.features) == 1 else "pair"
+        return [Column(Views(column, column), self.features, kind) for column in encoded.T]
+
+
+@dataclass
+class CountEncoder:
+    """The size of each row's level, which also says how far to trust its class shares."""
+
+    feature: int
+
+    def fit(self, train: Features) -> Self:
+        codes, levels = pd.factorize(level_keys(train.x[:, [self.feature]]))
+        self.levels_, self.sizes_ = pd.Index(levels), np.append(np.bincount(codes), 0)
+        self.numbers_ = NumberEncoder().fit(np.log(self.sizes_[codes]))
+        return self
+
+    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+        codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, [self.feature]])))
+        sizes = self.sizes_[codes]
+        if folds is None:  # A training row counted itself, so a new row does too.
+            sizes = sizes + 1
+        views = self.numbers_.transform(np.log(sizes))
+        return [Column(view, (self.feature,), "count") for view in views]
+
+
+def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
+    """Each row's level, in every feature that has levels."""
+    chosen = {*np.flatnonzero(features.is_nominal).tolist(), *unsampled}
+    for j in np.flatnonzero(~features.is_nominal)[:_MOST_CODED_COLUMNS].tolist():
+        ordered = np.sort(features.x[:, j])
+        n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+        if n_repeats >= _LEAST_REPEATED * np.searchsorted(ordered, np.nan):
+            chosen.add(j)
+    return {j: pd.factorize(features.x[:, j], use_na_sentinel=False)[0] for j in sorted(chosen)}
+
+
+def has_many(codes: Array) -> bool:
+    return bool(codes.max() >= MOST_INDICATORS)
+
+
+def likeness(codes: Array, residuals: Array) -> float:
+    """How alike the residuals of two rows of one level are, as a z-score.
+
+    This tests the moment estimate of an intraclass correlation, with each level weighted by its
+    rows. ``residuals`` is (rows, axes), and the axes are taken as uncorrelated.
+    """
+    inverse = 1 / np.maximum(np.bincount(codes), 1)
     products, variance = 0.0, 0.0
     for axis in residuals.T:
         squares = axis * axis
@@ -94,71 +141,40 @@ def likeness(codes: Array, residuals: Array) -> tuple[float, float]:
         variance += 2 * float(
             (sums_of_squares**2 - np.bincount(codes, squares * squares)) @ inverse**2
         )
-    scale = (residuals**2).sum() / len(codes) * np.maximum(sizes - 1, 0).sum()
-    return products / (scale + 1e-300), products / np.sqrt(max(variance, 1e-300))
+    return float(products / np.sqrt(max(variance, 1e-300)))
 
 
-def telling_singles(levels: Levels, train: Array, residuals: Array) -> tuple[list[Key], list[int]]:
+def informative_singles(
+    levels: dict[int, Array], is_nominal: Array, unsampled: set[int], residuals: Array
+) -> tuple[list[int], list[int]]:
     """The features worth encoding by class shares, and those worth trying in pairs."""
-    evidence = {j: likeness(codes[train], residuals)[1] for j, codes in levels.singles.items()}
-    strongest_first = sorted(evidence, key=lambda j: -evidence[j])
-    telling, pairable = [], []
-    for j in strongest_first:
-        if j in levels.unsampled:  # The sample is too thin to judge it.
-            is_telling = True
-        elif levels.is_nominal[j]:
-            is_telling = levels.has_many(j) and evidence[j] >= _LEVEL_EVIDENCE
+    evidence = {j: likeness(codes, residuals) for j, codes in levels.items()}
+    informative, pairable = [], []
+    for j in sorted(evidence, key=lambda j: -evidence[j]):
+        if j in unsampled:  # The sample has too few rows of each level to judge it.
+            is_informative = True
+        elif is_nominal[j]:
+            is_informative = has_many(levels[j]) and evidence[j] >= _LEVEL_EVIDENCE
         else:
-            is_telling = evidence[j] >= _CODE_EVIDENCE
-        if is_telling:
-            telling.append((j,))
-        if is_telling or levels.is_nominal[j] or not levels.has_many(j):
+            is_informative = evidence[j] >= _CODE_EVIDENCE
+        if is_informative:
+            informative.append(j)
+        if is_informative or is_nominal[j] or not has_many(levels[j]):
             pairable.append(j)
-    return list(telling[:_MOST_ENCODED]), sorted(pairable[:_MOST_PAIRED])
+    return informative[:_MOST_ENCODED], sorted(pairable[:_MOST_PAIRED])
 
 
-def telling_pairs(levels: Levels, features: list[int], train: Array, residuals: Array) -> list[Key]:
-    evidence: dict[Key, float] = {
-        pair: likeness(levels.codes(pair)[train], residuals)[1]
-        for pair in combinations(features, 2)
-    }
+def informative_pairs(
+    levels: dict[int, Array], pairable: list[int], residuals: Array
+) -> list[tuple[int, int]]:
+    evidence = {}
+    for a, b in combinations(pairable, 2):
+        codes = levels[a] * (levels[b].max() + 1) + levels[b]
+        if codes.max() > len(codes):  # Most pairs of levels do not occur.
+            codes = pd.factorize(codes)[0]
+        evidence[a, b] = likeness(codes, residuals)
     strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
     return [pair for pair in strongest_first[:_MOST_PAIRS] if evidence[pair] >= _PAIR_EVIDENCE]
-
-
-def class_share_columns(
-    levels: Levels, key: Key, rows: Rows, split: Split, folds: Sequence[tuple[Array, Array]]
-) -> list[Column]:
-    """Each row's log odds of each class in its level, counted on the split's training rows.
-
-    Each of ``folds`` gives training rows, and the rows that are encoded without counting them.
-    scikit-learn's TargetEncoder draws its own folds, which would part the rows of a unit.
-    """
-    codes, k, train = levels.codes(key), rows.n_classes, split.train
-    n_levels = codes.max() + 1
-
-    def count(chosen: Array) -> Array:
-        cells = codes[chosen] * k + rows.y[chosen]
-        return np.bincount(cells, minlength=n_levels * k).reshape(n_levels, k)
-
-    total = count(train)
-    if len(key) == 1 and key[0] in levels.unsampled:
-        total = total + levels.unsampled[key[0]].by_level(codes, rows, split)
-    prior = prior_rows(total)
-    encoded = _log_odds(total, prior, codes)
-    for uncounted, members in folds:
-        encoded[members] = _log_odds(total - count(uncounted), prior, codes[members])
-    encoded -= encoded[train].mean(axis=0)
-    encoded /= np.maximum(encoded[train].std(axis=0), _LEAST_SPREAD)
-    return [Column(column, column, key) for column in encoded.T]
-
-
-def size_columns(levels: Levels, key: Key) -> list[Column]:
-    """A thin level's size says how far to trust its shares. A nominal column has its own."""
-    codes = levels.codes(key)
-    if len(key) > 1 or levels.is_nominal[key[0]] or len(codes) >= _THIN_LEVEL * codes.max():
-        return []
-    return [Column(*views, key) for views in encode_numbers(level_sizes(codes))]
 
 
 def prior_rows(counts: Array) -> float:
@@ -171,10 +187,10 @@ def prior_rows(counts: Array) -> float:
     return float(np.clip(1 / max(correlation, 1e-9) - 1, *_PRIOR_ROWS))
 
 
-def _log_odds(counts: Array, prior: float, codes: Array) -> Array:
+def _log_odds(counts: Array, prior: float) -> Array:
     """Against the overall odds. Of two classes, the second says it all."""
     shares = counts.sum(axis=0) / counts.sum()
     smoothed = (counts + prior * shares) / (counts.sum(axis=1, keepdims=True) + prior)
     if len(shares) == 2:
         smoothed, shares = smoothed[:, 1:], shares[1:]
-    return np.asarray(np.log(smoothed / (1 - smoothed) * ((1 - shares) / shares))[codes])
+    return np.asarray(np.log(smoothed / (1 - smoothed) * ((1 - shares) / shares)))

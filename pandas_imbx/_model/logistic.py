@@ -23,7 +23,7 @@ class Linear:
         return np.asarray(x @ self.coefficients + self.intercepts)
 
 
-def fit_logistic(x: Array, y: Array, ridge: float) -> Linear:
+def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None = None) -> Linear:
     """Minimises the summed log loss plus ``ridge`` times half the squared coefficients."""
     from scipy.optimize import minimize
 
@@ -31,7 +31,7 @@ def fit_logistic(x: Array, y: Array, ridge: float) -> Linear:
     # Two classes need only one column of coefficients, which is the difference of their logits.
     to_classes = np.array([[-0.5, 0.5]]) if n_classes == 2 else np.eye(n_classes)
     shape = (x.shape[1] + 1, len(to_classes))
-    importance = np.full(len(y), 1 / len(y))
+    importance = (np.ones(len(y)) if sample_weight is None else sample_weight) / len(y)
     truth, penalty = y == np.arange(n_classes)[:, None], ridge / len(y)
 
     def loss(flat: Array) -> tuple[float, Array]:

@@ -4,9 +4,16 @@ They have far less to estimate than a joint fit, so they learn from a few rare r
 cannot. Dependent columns make them overconfident, which the blend's weight corrects.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
+from pandas_imbx._model.design import Design, block
+from pandas_imbx._model.learner import Learner
 from pandas_imbx._model.logistic import Linear
+from pandas_imbx._model.rows import subsample
+from pandas_imbx._model.screening import Screened
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.moments import membership
 
@@ -23,27 +30,75 @@ _FURTHEST_EFFECT = 10.0  # Keeps the effects within half a standard error of eac
 _LEAST_SPREAD = 0.1
 
 
-def fit_shifts(x: Array, y: Array) -> Linear:
+class Shifts(Learner):
+    """For a class that lies a little to one side in many columns."""
+
+    def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
+        fit, self.columns_ = subsample(y, self.max_rows, self.rng()), train.screen.ranking
+        x = block(train.design.scores, fit, self.columns_)
+        self.model_ = fit_shifts(x, y[fit], sample_weight[fit])
+        return self
+
+    def decision_function(self, design: Design) -> Array:
+        return self.model_.logits(design.scores[:, self.columns_].astype(float))
+
+
+class Spreads(Learner):
+    """For a class that is a little wider or narrower in many columns."""
+
+    def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
+        fit, self.columns_ = subsample(y, self.max_rows, self.rng()), train.screen.ranking
+        x = block(train.design.values, fit, self.columns_)
+        self.model_ = fit_spreads(x, y[fit], sample_weight[fit])
+        return self
+
+    def decision_function(self, design: Design) -> Array:
+        return self.model_.logits(design.values[:, self.columns_].astype(float) ** 2)
+
+
+@dataclass(kw_only=True)
+class NaiveBayes(Learner):
+    """For columns whose odds rise and fall again, as they do in heavy tails."""
+
+    max_columns: int = 64
+
+    def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
+        fit = subsample(y, self.max_rows, self.rng())
+        self.columns_ = train.screen.relevant[: self.max_columns]
+        x = block(train.design.scores, fit, self.columns_)
+        self.log_densities_ = _log_densities(_bins(x), y[fit], sample_weight[fit])
+        return self
+
+    def decision_function(self, design: Design) -> Array:
+        columns = zip(self.log_densities_, _bins(design.scores[:, self.columns_]).T, strict=True)
+        return np.asarray(sum(by_bin[bins] for by_bin, bins in columns))
+
+
+def fit_shifts(x: Array, y: Array, weights: Array) -> Linear:
     """Scores a row by its agreement with the way that each class's means differ from all rows'."""
-    return _fit_means(x, y, [np.ptp(x, axis=0) > 0], is_symmetric=True)
+    return _fit_means(x, y, weights, [np.ptp(x, axis=0) > 0], is_symmetric=True)
 
 
-def fit_spreads(x: Array, y: Array) -> Linear:
+def fit_spreads(x: Array, y: Array, weights: Array) -> Linear:
     """The same for the squares of ``x``, which are what its result must be given.
 
     Flags get a prior of their own: that a class is wider in most numbers says nothing about them.
     """
     low, high = x.min(axis=0), x.max(axis=0)
     is_flag = ((x == low) | (x == high)).all(axis=0)
-    return _fit_means(x**2, y, [is_flag & (low < high), ~is_flag], is_symmetric=False)
+    return _fit_means(x**2, y, weights, [is_flag & (low < high), ~is_flag], is_symmetric=False)
 
 
-def _fit_means(x: Array, y: Array, families: list[Array], *, is_symmetric: bool) -> Linear:
+def _fit_means(
+    x: Array, y: Array, weights: Array, families: list[Array], *, is_symmetric: bool
+) -> Linear:
     """Each family marks columns that share a prior. A column in none gets no weight."""
-    sizes, centre = np.bincount(y), x.mean(axis=0)
+    sizes, by_row = np.bincount(y, weights), weights.astype(x.dtype)
+    centre = by_row @ x / by_row.sum()
     spread = np.maximum(x.std(axis=0), _LEAST_SPREAD)
-    sums = membership(y, len(sizes)).astype(x.dtype) @ (x - centre)
-    errors = np.sqrt(1 / sizes - 1 / len(y))[:, None]
+    sums = (membership(y, len(sizes)).astype(x.dtype) * by_row) @ (x - centre)
+    effective_sizes = sizes**2 / np.bincount(y, weights**2)  # Kish's
+    errors = np.sqrt((1 - sizes / sizes.sum()) / effective_sizes)[:, None]
     deviates = sums / sizes[:, None] / spread / errors
     shrunk = np.zeros_like(deviates)
     for family in filter(np.any, families):
@@ -74,19 +129,16 @@ def shrink(deviates: Array, *, is_symmetric: bool) -> Array:
     return np.asarray(posterior_means + deviates - near)
 
 
-def log_densities(seen: Array, y: Array, unseen: Array) -> Array:
-    """(rows, classes): naive Bayes on normal scores, from each class's blurred histograms."""
+def _log_densities(bins: Array, y: Array, weights: Array) -> Array:
+    """(columns, bins, classes), from each class's blurred histograms."""
     from scipy.ndimage import gaussian_filter1d
 
-    sizes = np.bincount(y)
+    sizes = np.bincount(y, weights)
     n_bins, k = 2 * _FURTHEST_SCORE * _BINS_PER_UNIT + 1, len(sizes)
     blur = _BLUR_FACTOR * sizes.min() ** _BLUR_POWER * _BINS_PER_UNIT
-    floor = _PRIOR_ROWS / (sizes.min() * blur)
-    total = np.zeros((len(unseen), k))
-    for trained, tested in zip(_bins(seen).T, _bins(unseen).T, strict=True):
-        counts = np.bincount(trained * k + y, minlength=n_bins * k).reshape(n_bins, k)
-        total += np.log(gaussian_filter1d(counts / sizes, blur, axis=0) + floor)[tested]
-    return total
+    counts = np.array([np.bincount(column * k + y, weights, n_bins * k) for column in bins.T])
+    densities = gaussian_filter1d(counts.reshape(-1, n_bins, k) / sizes, blur, axis=1)
+    return np.asarray(np.log(densities + _PRIOR_ROWS / (sizes.min() * blur)))
 
 
 def _bins(scores: Array) -> Array:

@@ -124,7 +124,7 @@ def _bins(place: int, values: Array, is_light: Array) -> _Term:
 
 
 def _with_log_odds(term: _Term, values: Array, is_light: Array) -> tuple[_Term, Array]:
-    """The term, and its value for each row. The last bin is that of gaps and unknown levels."""
+    """The term, and its value for each row. The last bin takes missing values and new levels."""
     codes = term.codes(values)
     counts = np.zeros((len(term.bins) + 2, 2))
     np.add.at(counts, (codes, is_light), 1)

@@ -20,9 +20,10 @@ class Rows:
     n_classes: int
     _: KW_ONLY
     times: Array | None = None
-    spells: Array | None = None  # stretches of time, within which rows may err together
+    time_blocks: Array | None = None  # stretches of time, within which rows may err together
     is_train: Array | None = None  # given by the user as a training row
     is_extra: Array | None = None  # drawn for being hard, so it is scored but not learned from
+    sample_weight: Array | None = None  # the user's own, which is a factor of weights
 
     def __len__(self) -> int:
         return len(self.y)
@@ -49,13 +50,23 @@ class Rows:
         """Those of the chosen rows that were drawn at random from their class."""
         return chosen if self.is_extra is None else chosen[~self.is_extra[chosen]]
 
-    def thin(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:
-        """At most so many of the chosen rows, with rare classes kept whole where they can be."""
-        if len(chosen) <= most:
-            return chosen
-        labels = self.y[chosen]
-        picks = [
-            rng.choice(chosen[labels == c], quota, replace=False)
-            for c, quota in enumerate(quotas(np.bincount(labels), most))
-        ]
-        return np.sort(np.concatenate(picks))
+    def weights_within_classes(self) -> Array:
+        """The user's weights, with a mean of 1 in each class."""
+        if self.sample_weight is None:
+            return np.ones(len(self))
+        means = np.bincount(self.y, self.sample_weight) / np.bincount(self.y)
+        return np.asarray(self.sample_weight / means[self.y])
+
+    def subsample(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:
+        return np.asarray(chosen[subsample(self.y[chosen], most, rng)])
+
+
+def subsample(y: Array, most: int, rng: np.random.Generator) -> Array:
+    """At most so many rows, with rare classes kept whole where they can be."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    picks = [
+        rng.choice(np.flatnonzero(y == c), quota, replace=False, shuffle=False)
+        for c, quota in enumerate(quotas(np.bincount(y), most))
+    ]
+    return np.sort(np.concatenate(picks))

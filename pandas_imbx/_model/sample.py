@@ -1,34 +1,50 @@
 """Turns drawn rows into the arrays that the kappa estimates work on."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._errors import DataError
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._model.copies import Repeats, find_repeats
-from pandas_imbx._model.levels import Unsampled
+from pandas_imbx._model.features import Features
+from pandas_imbx._model.levels import ClassCounts
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import in_spells
-from pandas_imbx._model.structure import Encoded
+from pandas_imbx._model.splits import Split, in_time_blocks
 from pandas_imbx._typing import Array
 
 # Rows close in time err together, so intervals are also taken over this many stretches of time.
 # The scored half then has 20: few enough to be long, and enough for a variance.
-_N_SPELLS = 40
+_N_TIME_BLOCKS = 40
 
 
 @dataclass(frozen=True)
-class Features:
-    x: Array  # (rows, features); levels are codes, with -1 for missing
+class Schema:
+    """What each of the sample's features is in the frame."""
+
     names: list[Any]
     places: Array  # among the table's candidates
-    is_nominal: Array
     is_date: Array
+    levels: dict[int, list[Any]]  # of each nominal feature, in the order of their codes
+
+
+@dataclass(frozen=True)
+class Unsampled:
+    """How the rows outside the sample divide into classes, in each level of one feature."""
+
+    levels: pd.Index  # of keys
+    counts: Array  # (levels, periods, classes)
+    ends: Array  # the time at which each period ends
+
+    def until(self, time: float) -> ClassCounts:
+        return ClassCounts(self.levels, self.counts[:, self.ends <= time].sum(axis=1))
+
+    def subsampled(self, share: float, rng: np.random.Generator) -> Self:
+        return replace(self, counts=rng.binomial(self.counts, share))
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,7 @@ class Sample:
     """``rows`` are what is learned from: the drawn rows, with one standing in for its copies."""
 
     features: Features
+    schema: Schema
     rows: Rows
     drawn: Rows
     stand_in: Array  # for each drawn row, its place in rows
@@ -43,9 +60,24 @@ class Sample:
     n_ungrouped: int
     unsampled: dict[int, Unsampled] = field(default_factory=dict)
 
-    @cached_property
-    def encoded(self) -> Encoded:
-        return Encoded.of(self.features.x, self.features.is_nominal, self.unsampled)
+    def counts_for(self, split: Split) -> dict[int, ClassCounts]:
+        """Of the rows outside the sample that this split may learn from."""
+        return {feature: rows.until(split.until) for feature, rows in self.unsampled.items()}
+
+    def drawn_for(self, chosen: Array) -> Rows:
+        """The drawn rows that these rows stand in for, in the frame's order."""
+        return self.drawn.take(np.isin(self.stand_in, chosen))
+
+    def weighted(self, sample_weight: Array) -> Self:
+        """With the user's weights, of which there is one for each row of the frame."""
+        own = sample_weight[self.drawn.positions] / sample_weight.mean()
+        drawn = replace(self.drawn, weights=self.drawn.weights * own, sample_weight=own)
+        rows = replace(
+            self.rows,
+            weights=np.bincount(self.stand_in, drawn.weights),
+            sample_weight=np.bincount(self.stand_in, own) / np.bincount(self.stand_in),
+        )
+        return replace(self, rows=rows, drawn=drawn)
 
 
 @np.errstate(over="ignore", under="ignore")  # Tiny chances of a repeat are 0.
@@ -64,7 +96,7 @@ def build_sample(
     def joined(name: str) -> Array:
         return np.concatenate([getattr(frame, name) for frame in frames])
 
-    features = _varying_columns(joined("numeric"), joined("nominal"), columns)
+    features, schema = _varying_columns(joined("numeric"), joined("nominal"), columns)
     y, n_classes = joined("y").astype(np.intp), len(class_sizes)
     groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))
     has_times = not np.isnan(drawn.times).any()
@@ -83,16 +115,17 @@ def build_sample(
         is_extra=is_extra,
     )
     if rows.times is not None:
-        rows = in_spells(rows, _N_SPELLS)
+        rows = in_time_blocks(rows, _N_TIME_BLOCKS)
 
     learned, stand_in = rows, each
     if train is None and not has_times:
         cells = repeats.copies * n_classes + y
         _, kept, stand_in = np.unique(cells, return_index=True, return_inverse=True)
         learned = replace(rows.take(kept), weights=np.bincount(stand_in, rows.weights))
-        features = replace(features, x=features.x[kept])
+        features = features.take(kept)
     return Sample(
         features=features,
+        schema=schema,
         rows=learned,
         drawn=rows,
         stand_in=stand_in,
@@ -106,24 +139,32 @@ def _weights(y: Array, class_sizes: Array, chances: Array | None) -> Array:
     return np.asarray(inverse * class_sizes[y] / np.bincount(y, inverse)[y])
 
 
-def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> Features:
-    """All features as floats, levels as codes. A column that only has gaps still varies."""
+def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> tuple[Features, Schema]:
+    """All features as floats, levels as codes. One value beside missing ones still varies."""
     places = np.concatenate([columns.numeric, columns.nominal])
     is_nominal = np.arange(len(places)) >= len(columns.numeric)
     x = np.empty((len(numeric), len(places)), order="F")
     x[:, : len(columns.numeric)] = numeric
     x[~np.isfinite(x)] = np.nan
-    for place, levels in enumerate(nominal.T, len(columns.numeric)):
-        x[:, place] = factorize_objects(levels)[0]
+    levels = {}
+    for j, cells in enumerate(nominal.T, len(columns.numeric)):
+        x[:, j], levels[j] = factorize_objects(cells)
     varies = (x != x[0]).any(axis=0) & ~np.isnan(x).all(axis=0)
     if not varies.any():
         raise DataError(
             "There is no usable feature: every other column is constant, empty, skipped or "
             "excluded. feature_tests gives the reason for each."
         )
-    places = places[varies]
-    names = columns.names[places].tolist()
-    return Features(x[:, varies], names, places, is_nominal[varies], np.isin(places, columns.dates))
+    kept = np.flatnonzero(varies)
+    schema = Schema(
+        names=columns.names[places[kept]].tolist(),
+        places=places[kept],
+        is_date=np.isin(places[kept], columns.dates),
+        levels={
+            feature: levels[j].tolist() for feature, j in enumerate(kept.tolist()) if is_nominal[j]
+        },
+    )
+    return Features(x.T[kept].T, is_nominal[kept]), schema
 
 
 def link_units(copies: Array, groups: Array) -> Array:

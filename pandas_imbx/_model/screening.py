@@ -1,10 +1,11 @@
 """Finds the columns, curves and pairs that differ between classes, in time linear in columns."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pandas_imbx._model.encoding import Design, block
+from pandas_imbx._model.design import Design, block
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.moments import membership
 
@@ -14,7 +15,7 @@ _FALSE_DISCOVERIES = 0.1
 _BIN_EDGES = (-1.5, -0.9, -0.4, 0.0, 0.4, 0.9, 1.5)
 _BLOCK = 512  # columns
 # In standard errors. Of two equally good explanations, the plainer is ranked first.
-_SHAPE_HANDICAP, _PAIR_HANDICAP = 0.5, 1.0
+_SHAPE_PENALTY, _PAIR_PENALTY = 0.5, 1.0
 _FEWEST_EXPECTED = 0.5  # Added to a bin's expected count, so that a near-empty bin cannot decide.
 
 
@@ -26,7 +27,7 @@ class Screen:
     curved: Array  # columns whose mean square differs
     pairs: Array  # (pairs, 2): columns whose mean product differs
 
-    def terms(self, design: Design, rows: Array) -> Array:
+    def terms(self, design: Design, rows: Array | None) -> Array:
         """A basis in which the differences that were found are linear."""
         values = block(design.values, rows, self.relevant)
         place = np.zeros(len(design.sources), np.intp)
@@ -50,16 +51,23 @@ class Screen:
         pairs = self.pairs[~is_dropped[self.pairs].any(axis=1)]
         return Screen(ranking, relevant if len(relevant) else ranking[:1], shifted, curved, pairs)
 
-    def plain_terms(self, design: Design, rows: Array, most: int) -> Array:
+    def plain_terms(self, design: Design, most: int) -> Array:
         """The leading columns that show any signal, with the squares of the curved ones."""
-        curved = block(design.scores, rows, self.curved[:most])
-        return np.hstack([block(design.scores, rows, self.relevant[:most]), curved**2 / 2])
+        curved = design.scores[:, self.curved[:most]]
+        return np.hstack([design.scores[:, self.relevant[:most]], curved**2 / 2])
 
     @property
     def term_columns(self) -> Array:
         """(terms, 2): the columns that make up each of the terms."""
         singles = np.concatenate([self.shifted, self.relevant, self.curved])
         return np.vstack([np.column_stack([singles, singles]), self.pairs])
+
+
+class Screened(NamedTuple):
+    """What a learner is fitted to: training rows, and which of their columns look informative."""
+
+    design: Design
+    screen: Screen
 
 
 def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
@@ -69,7 +77,7 @@ def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
         for start in range(0, len(design.owner), _BLOCK)
     ]
     shift, curve, shape = np.hstack(blocks)
-    evidence = np.max([shift, curve - _SHAPE_HANDICAP, shape - _SHAPE_HANDICAP], axis=0)
+    evidence = np.max([shift, curve - _SHAPE_PENALTY, shape - _SHAPE_PENALTY], axis=0)
     paired = np.argsort(-evidence, kind="stable")[:MOST_PAIRED_COLUMNS]
     first, second = np.triu_indices(len(paired), 1)
     product = _products(block(design.scores, rows, paired), y, n_classes)[first, second]
@@ -77,7 +85,7 @@ def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
     most_pairs = max(np.bincount(y).min() // 2, 1)  # two rare rows for each
     passed = _discoveries(product)[:most_pairs]
     pairs = np.column_stack([paired[first[passed]], paired[second[passed]]])
-    np.maximum.at(evidence, pairs, product[passed, None] - _PAIR_HANDICAP)
+    np.maximum.at(evidence, pairs, product[passed, None] - _PAIR_PENALTY)
 
     ranking = np.argsort(-evidence, kind="stable")
     shifted, curved = _discoveries(shift), _discoveries(curve)

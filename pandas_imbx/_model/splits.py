@@ -1,12 +1,6 @@
-"""The one place that decides which rows train and which are scored.
+"""A split, and the ways of cutting rows that the splitters are built from."""
 
-Everything downstream takes a list of splits as given. It may not assume that every row is tested,
-nor that a split trains on all the rows that it does not test.
-"""
-
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,102 +9,40 @@ from pandas_imbx._model.rows import Rows
 from pandas_imbx._typing import Array
 
 N_FOLDS = 5  # scikit-learn's default
-N_STEPS = 5
-_N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
-_FEWEST_TO_TRAIN = 2  # units of each class: an inner split holds one out, and trains on the other
-_N_WARM_UP_STEPS = 2
-_FEWEST_TO_WARM_UP = 15  # units of each class, on either side: two for each weight of the blend
+N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
+FEWEST_TO_TRAIN = 2  # units of each class: an inner split holds one out, and trains on the other
 _TOO_FEW_GROUPS = "The groups are too few to spread each class over folds. Use finer groups."
 
 
-class Split(NamedTuple):
+@dataclass(frozen=True)
+class Split:
     """Sorted indices into the sample's rows."""
 
     train: Array
     test: Array
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """The splits that are scored, and any more that the blend needs. No row is tested twice."""
-
-    splits: list[Split]
-    warm_up: list[Split] = field(default_factory=list)
-
-    @property
-    def scored(self) -> Array:
-        return np.concatenate([split.test for split in self.splits])
-
-    @property
-    def is_cross_validation(self) -> bool:
-        """Whether the scored rows also train, so that both come from one population."""
-        return not self.warm_up
-
-
-class ThinClassError(DataError):
-    """A split has too few training rows of a class. The caller knows the class's label."""
-
-    def __init__(self, code: int) -> None:
-        super().__init__(code)
-        self.code = code
-
-
-def make_scheme(rows: Rows, rng: np.random.Generator) -> Scheme:
-    """The user's own split if there is one, else forward steps if there are times, else folds."""
-    if rows.is_train is not None:
-        splits = [_apart(rows, np.flatnonzero(rows.is_train), np.flatnonzero(~rows.is_train))]
-    elif rows.times is not None:
-        splits = _forward(rows, np.arange(len(rows)), N_STEPS)
-        if not splits:
-            raise DataError("time has only one value, so no row is later than another.")
-    else:
-        return Scheme(random_splits(rows, rng))
-
-    for split in splits:
-        _require_every_class(rows, split.train, _FEWEST_TO_TRAIN)
-    scheme = Scheme(splits, _warm_up(rows, splits[0].train, rng))
-    tested = np.concatenate([split.test for split in scheme.warm_up + splits])
-    for split in splits:
-        _require_every_class(rows, np.intersect1d(split.train, tested), 1)
-    return scheme
+    until: float = np.inf  # Rows outside the sample may be learned from if they are earlier.
 
 
 def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
     """Folds with about equal class shares, which keep each unit whole."""
-    splits = _from_folds(np.arange(len(rows)), _deal(rows, N_FOLDS, rng))
-    if min(_fewest_units(rows, split.train) for split in splits) < _FEWEST_TO_TRAIN:
+    splits = from_folds(np.arange(len(rows)), _deal(rows, N_FOLDS, rng))
+    if min(rows.take(split.train).units_per_class().min() for split in splits) < FEWEST_TO_TRAIN:
         raise DataError(_TOO_FEW_GROUPS)
     return splits
 
 
-def nested_scheme(rows: Rows, scheme: Scheme, share: float, rng: np.random.Generator) -> Scheme:
-    """The same test rows, after a share of each class's training units.
-
-    Generators in the same state give subsets that lie one inside the other.
-    """
-    priority = rng.permutation(rows.units.max() + 1)[rows.units]
-    is_tested = np.zeros(len(rows), bool)
-    is_tested[np.concatenate([split.test for split in scheme.warm_up + scheme.splits])] = True
-
-    def thinned(split: Split) -> Split:
-        kept = []
-        # The blend needs every class among the rows that some split tests.
-        strata = 2 * rows.y[split.train] + is_tested[split.train]
-        for stratum in np.unique(strata):
-            units = np.unique(priority[split.train[strata == stratum]])
-            kept.append(units[: max(round(share * len(units)), _N_INNER_FOLDS)])
-        return Split(split.train[np.isin(priority[split.train], np.concatenate(kept))], split.test)
-
-    return Scheme([*map(thinned, scheme.splits)], [*map(thinned, scheme.warm_up)])
+def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
+    """A fold for each training row, for a step that must not score the rows that it fitted."""
+    folds = np.unique(_deal(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
+    occurs = np.zeros((rows.n_classes, N_INNER_FOLDS), bool)
+    occurs[rows.y, folds] = True
+    if occurs.sum(axis=1).min() < FEWEST_TO_TRAIN:
+        raise DataError(_TOO_FEW_GROUPS)
+    return folds
 
 
-def inner_splits(rows: Rows, train: Array, rng: np.random.Generator) -> list[Split]:
-    """Folds within a split's training rows, for a step that must not score the rows it fitted."""
-    splits = _from_folds(train, _deal(rows.take(train), _N_INNER_FOLDS, rng))
-    for split in splits:
-        if np.bincount(rows.y[split.train], minlength=rows.n_classes).min() == 0:
-            raise DataError(_TOO_FEW_GROUPS)
-    return splits
+def from_folds(members: Array, folds: Array) -> list[Split]:
+    return [Split(members[folds != fold], members[folds == fold]) for fold in np.unique(folds)]
 
 
 def time_cuts(times: Array, weights: Array, shares: Array) -> Array:
@@ -122,59 +54,17 @@ def time_cuts(times: Array, weights: Array, shares: Array) -> Array:
     return np.unique([distinct[1 + np.abs(before - share).argmin()] for share in shares])
 
 
-def in_spells(rows: Rows, n_spells: int) -> Rows:
+def in_time_blocks(rows: Rows, n_blocks: int) -> Rows:
     """The rows, cut into stretches of time of about equal size."""
     assert rows.times is not None
-    cuts = time_cuts(rows.times, rows.weights, np.arange(1, n_spells) / n_spells)
-    return replace(rows, spells=np.searchsorted(cuts, rows.times, side="right"))
-
-
-def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
-    """The later half of these rows in steps, each trained on all that came before it."""
-    assert rows.times is not None
-    times = rows.times[members]
-    cuts = time_cuts(times, rows.weights[members], np.linspace(0.5, 1, n_steps, endpoint=False))
-    return [
-        _apart(rows, members[times < start], members[(times >= start) & (times < end)])
-        for start, end in pairwise([*cuts, np.inf])
-    ]
-
-
-def _apart(rows: Rows, train: Array, test: Array) -> Split:
-    """A split that does not train on the units that it tests."""
-    return Split(train[~np.isin(rows.units[train], rows.units[test])], test)
-
-
-def _warm_up(rows: Rows, past: Array, rng: np.random.Generator) -> list[Split]:
-    """Splits within the first training rows: forward ones where each class allows it."""
-    if rows.times is not None and (steps := _forward(rows, past, _N_WARM_UP_STEPS)):
-        sides = [step.train for step in steps] + [np.concatenate([step.test for step in steps])]
-        if min(_fewest_units(rows, side) for side in sides) >= _FEWEST_TO_WARM_UP:
-            return steps
-    splits = inner_splits(rows, past, rng)
-    for split in splits:
-        _require_every_class(rows, split.train, _FEWEST_TO_TRAIN)
-    return splits
-
-
-def _fewest_units(rows: Rows, chosen: Array) -> int:
-    return int(rows.take(chosen).units_per_class().min())
-
-
-def _require_every_class(rows: Rows, chosen: Array, fewest: int) -> None:
-    sizes = rows.take(chosen).units_per_class()
-    if sizes.min() < fewest:
-        raise ThinClassError(int(sizes.argmin()))
-
-
-def _from_folds(members: Array, folds: Array) -> list[Split]:
-    return [Split(members[folds != fold], members[folds == fold]) for fold in np.unique(folds)]
+    cuts = time_cuts(rows.times, rows.weights, np.arange(1, n_blocks) / n_blocks)
+    return replace(rows, time_blocks=np.searchsorted(cuts, rows.times, side="right"))
 
 
 def _deal(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
     """A fold for each row. Units are dealt out whole, class by class from the rarest.
 
-    StratifiedGroupKFold does the like, but kappa_bound must run without scikit-learn.
+    StratifiedGroupKFold does the like, but takes half a minute for 50,000 units.
     """
     fold_of_unit = np.full(rows.units.max() + 1, -1)
     for c in np.argsort(rows.units_per_class(), kind="stable"):

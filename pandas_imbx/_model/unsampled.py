@@ -5,11 +5,12 @@ outside it are never scored, so every split may count them, except those that ar
 test rows or share a group with the sample.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.merging import Keyed
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step3_classes import Classes, factorize_labels
@@ -17,8 +18,8 @@ from pandas_imbx._intake.step4_columns import MOST_TABLE_CELLS, Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.text import Cells
 from pandas_imbx._intake.times import read_times
-from pandas_imbx._model.levels import Unsampled
-from pandas_imbx._model.sample import Sample
+from pandas_imbx._model.levels import level_keys
+from pandas_imbx._model.sample import Sample, Unsampled
 from pandas_imbx._model.splits import time_cuts
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.summary import LevelCounts, count_levels
@@ -41,23 +42,23 @@ class Counting:
 
 def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | None:
     """``drawn`` is of the frame that trains, and ``sampled`` the positions that will stay drawn."""
-    features, rows = sample.features, sample.drawn
+    features, schema, rows = sample.features, sample.schema, sample.drawn
     if (sample.repeats.copies != np.arange(len(rows))).mean() > _MOST_COPIES:
         return None
     n_levels = {}
     for j, column in enumerate(features.x.T):
-        if features.is_date[j] or (column[:_FEW_ROWS] % 1 > 0).any():
+        if schema.is_date[j] or (column[:_FEW_ROWS] % 1 > 0).any():
             continue
         sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
         once, twice = (sizes == 1).sum(), (sizes == 2).sum()
         fits = (len(sizes) + once**2 / (2 * twice + 1)) * rows.n_classes <= MOST_TABLE_CELLS
         if len(sizes) * _FEW_ROWS > len(column) and (fits or features.is_nominal[j]):
-            n_levels[int(features.places[j])] = len(sizes)
+            n_levels[int(schema.places[j])] = len(sizes)
     if not n_levels:
         return None
     cuts = np.empty(0)
-    if rows.times is not None and rows.is_train is None:
+    if rows.times is not None:
         cuts = time_cuts(rows.times, rows.weights, np.arange(1, _N_PERIODS) / _N_PERIODS)
     places = sorted(n_levels, key=lambda place: -n_levels[place])[:_MOST_COUNTED]
     return Counting(places, sampled, set(drawn.groups) - {None}, cuts)
@@ -89,34 +90,30 @@ def count_unsampled(
     return Keyed({p: count_levels(levels_of(p), rows, cells[rows], width) for p in counting.places})
 
 
-def by_feature(
-    counted: Keyed[LevelCounts],
-    counting: Counting,
-    sample: Sample,
-    frames: list[Drawn],
-    columns: Columns,
-) -> dict[int, Unsampled]:
-    """Each sampled row's counts. ``frames`` hold the rows of ``sample.drawn``."""
-    rows, k, unsampled = sample.drawn, sample.drawn.n_classes, {}
+def with_counts(sample: Sample, counted: Keyed[LevelCounts], counting: Counting) -> Sample:
+    """The sample with these counts. Its nominal features gain the levels that were not drawn."""
+    rows, k = sample.drawn, sample.drawn.n_classes
     cells = rows.y
     if rows.times is not None:
         cells = cells + k * np.searchsorted(counting.cuts, rows.times, side="right")
-    for feature, place in enumerate(sample.features.places.tolist()):
+    levels, unsampled = sample.schema.levels.copy(), {}
+    for feature, place in enumerate(sample.schema.places.tolist()):
         if place not in counted.by_key:
             continue
         table = counted.by_key[place]
-        if sample.features.is_nominal[feature]:
-            pieces = [f.nominal[:, np.searchsorted(columns.nominal, place)] for f in frames]
+        if feature in levels:
+            drawn = np.fromiter(levels[feature], object)
+            codes, known = factorize_objects(np.concatenate([drawn, table.levels]))
+            values, levels[feature] = np.append(codes[len(drawn) :], -1.0), known.tolist()
         else:
-            pieces = [f.numeric[:, np.searchsorted(columns.numeric, place)] for f in frames]
-        values = np.concatenate(pieces).astype(object)
-        level = pd.Index(table.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
-        level[pd.isna(values)] = len(table.levels)
-        counts = np.vstack([table.counts, table.missing, np.zeros_like(table.missing)])
+            values = np.append(table.levels.astype(float), np.nan)
+            values[np.isinf(values)] = np.nan
+        codes, keys = pd.factorize(level_keys(values[:, None]))
+        counts = np.zeros((len(keys), len(table.missing)), np.int64)
+        np.add.at(counts, codes, np.vstack([table.counts, table.missing]))
         if rows.is_extra is not None:  # These were drawn in the very pass that counted them.
-            np.subtract.at(counts, (level[rows.is_extra], cells[rows.is_extra]), 1)
-        of_rows = np.empty((len(sample.rows), counts.shape[1]), np.float32)
-        of_rows[sample.stand_in] = counts[level]
-        ends = np.append(counting.cuts, np.inf) if len(counting.cuts) else None
-        unsampled[feature] = Unsampled(of_rows.reshape(len(of_rows), -1, k), ends)
-    return unsampled
+            extra = level_keys(sample.features.x[sample.stand_in[rows.is_extra], feature, None])
+            np.subtract.at(counts, (pd.Index(keys).get_indexer(extra), cells[rows.is_extra]), 1)
+        ends = np.append(counting.cuts, np.inf)
+        unsampled[feature] = Unsampled(pd.Index(keys), counts.reshape(len(keys), -1, k), ends)
+    return replace(sample, schema=replace(sample.schema, levels=levels), unsampled=unsampled)

@@ -15,6 +15,9 @@ from pandas_imbx._results.curve import FIGURES, Constraint, Curve, figures
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_DERIVED_WORDS = {"codes": "class shares in each value", "pair": "class shares in each combination"}
+_MOST_DESCRIBED = 3
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class AttainableKappa(Result):
@@ -44,6 +47,13 @@ class AttainableKappa(Result):
         best rule. More than two classes take macro averages.
     options : dict
         The options of the call. A column is given by its name.
+    learners : DataFrame
+        For each learner, its ``kappa`` and ``roc_auc`` alone, and its ``weight`` in the blend. The
+        weights sum to 1.
+    derived : DataFrame
+        The features that most splits constructed. ``columns`` names what each is made from, and
+        its ``kind`` is "quotient", "difference", "product", "codes" (the class shares of one
+        column's values) or "pair" (those of two columns' values together).
 
     See Also
     --------
@@ -74,8 +84,10 @@ class AttainableKappa(Result):
     curve: Curve | None
     doubts: tuple[Doubt, ...] = ()
     segments: pd.DataFrame | None = None
-    scores: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (a descriptor)
+    scores: LaterField[pd.DataFrame] = LaterField(since=2)  # noqa: RUF009  (a descriptor)
     options: dict[str, Any] = field(default_factory=dict)
+    learners: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
+    derived: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
 
     def __float__(self) -> float:
         return self.kappa
@@ -138,13 +150,7 @@ class AttainableKappa(Result):
             ``flagged``, ``f1`` and ``kappa``. No skill is flagging as many rows at random.
         """
         curve = self._two_class_curve()
-        given = {
-            "recall": recall,
-            "precision": precision,
-            "flagged": flagged,
-            "miss_cost": miss_cost,
-        }
-        constraint, share = _one_constraint(given), curve.own_share
+        constraint, share = one_constraint(recall, precision, flagged, miss_cost), curve.own_share
         if prevalence is not None:
             require_number("prevalence", prevalence, RAREST_SHARE, 1 - RAREST_SHARE)
             share = prevalence
@@ -162,11 +168,19 @@ class AttainableKappa(Result):
         if len(self.confusion_matrix) > 2:
             raise needs_two_classes(len(self.confusion_matrix))
         if self.curve is None:
-            raise never_stored("curve of precision and recall")
+            raise never_stored("curve of precision and recall", since=2)
         return self.curve
 
 
-def _one_constraint(arguments: dict[str, float | None]) -> Constraint:
+def one_constraint(
+    recall: float | None, precision: float | None, flagged: float | None, miss_cost: float | None
+) -> Constraint:
+    arguments = {
+        "recall": recall,
+        "precision": precision,
+        "flagged": flagged,
+        "miss_cost": miss_cost,
+    }
     given = [(name, value) for name, value in arguments.items() if value is not None]
     if len(given) > 1:
         names = listing([name for name, _ in given], str)
@@ -186,3 +200,12 @@ def needs_two_classes(n_classes: int) -> ImbxError:
         f"A prevalence or an operating point needs two classes, and the target has {n_classes}. "
         "To set one class against the rest, pass target=df[name] == label."
     )
+
+
+def describe(derived: pd.DataFrame) -> str:
+    """The first few derived features, in words."""
+    phrases = [
+        f"the {_DERIVED_WORDS.get(kind, kind)} of {listing(columns)}"
+        for kind, columns in zip(derived["kind"], derived["columns"], strict=True)
+    ]
+    return listing(phrases, str, _MOST_DESCRIBED)

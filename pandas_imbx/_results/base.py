@@ -84,7 +84,10 @@ class Result:
 
 
 class LaterField(Generic[T]):
-    """A field that format 1 did not store. Asking a result from there for it is an error."""
+    """A field that earlier formats did not store. Asking a result from there for it is an error."""
+
+    def __init__(self, since: int) -> None:
+        self._since = since
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -93,14 +96,15 @@ class LaterField(Generic[T]):
         if result is None:
             return cast(T, None)  # the field's default
         if vars(result)[self._name] is None:
-            raise never_stored(self._name)
+            raise never_stored(self._name, self._since)
         return cast(T, vars(result)[self._name])
 
     def __set__(self, result: object, value: T | None) -> None:
         vars(result)[self._name] = value
 
 
-def never_stored(what: str) -> ImbxError:
+def never_stored(what: str, since: int) -> ImbxError:
+    earlier = " or ".join(f"format {number}" for number in range(1, since))
     return ImbxError(
-        f"This result was stored in format 1, which did not keep its {what}. Run the call again."
+        f"This result was stored in {earlier}, which did not keep its {what}. Run the call again."
     )

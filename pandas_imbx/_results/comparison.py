@@ -74,7 +74,7 @@ class Comparison(Result):
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
     summary: str = ""
-    scores: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (a descriptor)
+    scores: LaterField[pd.DataFrame] = LaterField(since=2)  # noqa: RUF009  (a descriptor)
     threshold: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
 

@@ -6,7 +6,6 @@ Between two cuts a rule picks either at random, so both rates are interpolated.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -78,6 +77,13 @@ class Curve:
         floor = np.where(np.array(FIGURES) == "kappa", np.minimum(estimate, 0), 0)
         return np.column_stack([estimate, np.maximum(estimate - under, floor), high])
 
+    def cut(self, constraint: Constraint) -> float:
+        """The log likelihood ratio from which to flag a new row, chosen on all the scored rows."""
+        place = self._place(self.rates(), constraint, self.own_share)
+        if place >= len(self.cuts) - 1:
+            return -np.inf
+        return float(np.interp(place, np.arange(len(self.cuts)), self.cuts))
+
     def require_precision(self, wanted: float, share: float) -> None:
         precision, recall = figures(self.rates(), share)[:2]
         best = np.nanargmax(np.where(recall >= _LEAST_RECALL, precision, np.nan))
@@ -93,8 +99,10 @@ class Curve:
         Each rate in turn is moved to an end of its Wilson interval, and the effects are added in
         squares (Zou and Donner 2008). That is done with the cut held and with the constraint held.
         """
-        rates = self.rates()
-        ends = _wilson(rates, self.n_effective, NormalDist().inv_cdf((1 + level) / 2))
+        from statsmodels.stats.proportion import proportion_confint
+
+        rates, sizes = self.rates(), self.n_effective.astype(float)
+        ends = proportion_confint(rates * sizes, sizes, 1 - level, method="wilson")
         place = self._place(rates, constraint, share)
         ways: list[Callable[[Array], float]] = [lambda _: place]
         if constraint and constraint[0] in FIGURES:
@@ -158,9 +166,3 @@ def _crossing(rising: Array) -> float:
     """Where it first reaches 0, from below."""
     after = min(int(np.searchsorted(rising, 0)), len(rising) - 1)
     return float(after - rising[after] / (rising[after] - rising[after - 1] + 1e-300))
-
-
-def _wilson(rates: Array, n: Array, z: float) -> tuple[Array, Array]:
-    centre = (rates + z**2 / (2 * n)) / (1 + z**2 / n)
-    half_width = z * np.sqrt(rates * (1 - rates) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
-    return centre - half_width, centre + half_width

@@ -80,7 +80,7 @@ def _result(stored: Mapping[str, Any], expected: type | None = None) -> Any:
     if not {"format", "type", "exact"} & stored.keys():
         old = expected or _type_in_format_1(stored)
         return old(**_from_format_1(old, read.fields(stored, _FORMAT_1[old])))
-    if stored["format"] != FORMAT:
+    if stored["format"] not in range(2, FORMAT + 1):
         raise ValueError(f"no format is called {quote(stored['format'])}")
     allowed = [expected] if expected else get_args(AnyResult)
     kind = {kind.__name__: kind for kind in allowed}.get(stored["type"])
@@ -93,7 +93,10 @@ def _result(stored: Mapping[str, Any], expected: type | None = None) -> Any:
         for step in path:
             holder = holder[step]
         holder[last] = rebuild(spelling)
-    return kind(**read.fields(stored, _FORMAT_1.get(kind, {}) | _ADDED_IN_2[kind] | _ALWAYS_IN_2))
+    readers = _FORMAT_1.get(kind, {}) | _ADDED_IN_2[kind] | _ALWAYS_IN_2
+    if stored["format"] >= 3:
+        readers |= _ADDED_IN_3.get(kind, {})
+    return kind(**read.fields(stored, readers))
 
 
 def _type_in_format_1(stored: Mapping[str, Any]) -> type:
@@ -153,6 +156,12 @@ def _curve(stored: Any) -> Curve:
     if (curve.flagged.shape, curve.n_effective.shape) != (shape, shape[1:]):
         raise ValueError("its arrays differ in length")
     return curve
+
+
+def _derived(stored: Any) -> pd.DataFrame:
+    columns = {"kind": read.text, "columns": read.each(read.label)}
+    lines = [read.fields(row, columns) for row in read.as_list(stored)]
+    return pd.DataFrame(lines, columns=list(columns), dtype=object)
 
 
 def _classes(stored: Any) -> pd.DataFrame:
@@ -279,5 +288,13 @@ _ADDED_IN_2: dict[type, dict[str, Reader]] = {
             n_rows=read.number,
             **dict.fromkeys(["score", "error", "room", "room_error"], read.array(1)),
         ),
+    },
+}
+_ADDED_IN_3: dict[type, dict[str, Reader]] = {
+    AttainableKappa: {
+        "learners": read.optional(
+            None, read.table(["learner"], **read.numbers("kappa roc_auc weight"))
+        ),
+        "derived": read.optional(None, _derived),
     },
 }

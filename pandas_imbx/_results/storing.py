@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._results.exact import Foreign, spell
 
-FORMAT = 2
+FORMAT = 3
 
 
 def to_dict(result: Any) -> dict[str, Any]:
@@ -59,6 +59,8 @@ def _table(table: pd.DataFrame, field: str) -> Any:
     if field == "segments":  # The user names its index, and the name may be that of a column.
         rows = table.to_dict("records")
         return {"by": list(table.index.names), "keys": table.index.tolist(), "rows": rows}
+    if field == "derived":  # Its index only numbers the rows.
+        return table.to_dict("records")
     names = list(table.index.names)
     keys = table.index.tolist() if len(names) > 1 else [(key,) for key in table.index.tolist()]
     lines = zip(keys, table.to_dict("records"), strict=True)

@@ -9,7 +9,7 @@ from pandas_imbx._scores.ceiling import ceiling, unlearned_share
 from pandas_imbx._scores.estimate import count_kappa, steadied_mass, trust_in_probabilities
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._scores.rules import kappa_rule
-from pandas_imbx._scores.signal import credence
+from pandas_imbx._scores.signal import shrinkage
 from pandas_imbx._scores.uncertainty import score_interval
 from pandas_imbx._typing import Array
 
@@ -24,7 +24,7 @@ class BestKappa:
     matrix: Array
     mass: Array  # (rows, classes): how much of the table each row gives to each class
     trust: float
-    credence: float
+    shrinkage: float
     unlearned: float
 
 
@@ -39,7 +39,7 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
     low, high = score_interval(max(kappa, 0), counted.variance, counted.step, level)
     unlearned = unlearned_share(oof, high)
     high = max(high + unlearned * (1 - high), counted.kappa)
-    belief = credence(oof, kappa, counted.standard_error)
+    belief = shrinkage(oof, kappa, counted.standard_error)
     if kappa <= 0 or belief < 1:
         kappa, low = 0.0, 0.0
         matrix = confusion(mass, np.full(len(oof), oof.totals().argmax()))
@@ -52,6 +52,6 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
         matrix=matrix,
         mass=mass,
         trust=trust,
-        credence=belief,
+        shrinkage=belief,
         unlearned=unlearned,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from pandas_imbx._model.out_of_fold import Predicted
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.kappa import confusion
-from pandas_imbx._scores.rules import kappa_handicaps
+from pandas_imbx._scores.rules import kappa_offsets
 from pandas_imbx._scores.uncertainty import Measured
 from pandas_imbx._typing import Array
 
@@ -64,7 +64,7 @@ def best_gains(score: MatrixScore, rows: Predicted) -> Array:
     From kappa's rule on, each round takes the rule that is best for the score's tangent.
     """
     mass = rows.probabilities * (rows.weights / rows.weights.sum())[:, None]
-    gains = np.eye(rows.n_classes) - kappa_handicaps(rows.probabilities, rows.weights)
+    gains = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
     best, best_value = gains, -np.inf
     for _ in range(_MOST_ROUNDS):
         value, slopes = score(confusion(mass, (rows.probabilities @ gains).argmax(axis=1)))

@@ -43,7 +43,7 @@ def trust_in_probabilities(rows: OutOfFold, predicted: Array, counted: Counted) 
     may move the counted kappa by half a standard error at most. Rows that are later than the
     training rows, or from another frame, may not be calibrated at all.
     """
-    if not rows.is_cross_validation:
+    if not rows.cv.exchangeable:
         return 0.0
     gap = abs(cohen_kappa(confusion(steadied_mass(rows, 1), predicted)) - counted.kappa)
     return _MOST_TRUST * counted.standard_error / max(gap, counted.standard_error)

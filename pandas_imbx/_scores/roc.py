@@ -25,15 +25,15 @@ class Roc:
     n_effective: Array
 
 
-def condense(oof: OutOfFold, positive: int, trust: float, credence: float) -> Roc:
-    """``trust`` is that in the probabilities, and ``credence`` that in there being any signal."""
+def condense(oof: OutOfFold, positive: int, trust: float, shrinkage: float) -> Roc:
+    """``trust`` is that in the probabilities. ``shrinkage`` is 1 for a clear signal, 0 for none."""
     n_splits = len(oof.calibration)
     parts: list[Predicted] = [oof.take(np.flatnonzero(oof.split == s)) for s in range(n_splits)]
-    bases, chooses = oof.calibration.copy(), ~np.eye(n_splits, dtype=bool)
-    if not oof.is_cross_validation:  # The earlier steps choose, after the warm-up rows.
+    bases, chooses = oof.calibration.copy(), oof.cv.trains_on()
+    if oof.cv.warm_up:  # The first blend was fitted on their test rows.
         parts.append(oof.calibration[0])
         bases.append(oof.calibration[0])
-        chooses = np.column_stack([np.tri(n_splits, k=-1, dtype=bool), np.ones(n_splits, bool)])
+        chooses = np.column_stack([chooses, np.ones(n_splits, bool)])
     ratios = [_log_ratios(part, base, positive) for part, base in zip(parts, bases, strict=True)]
 
     pooled = np.empty(len(oof))
@@ -57,7 +57,7 @@ def condense(oof: OutOfFold, positive: int, trust: float, credence: float) -> Ro
     # Without signal, a cut flags the same share of both classes.
     by_chance = flagged.sum(axis=2, keepdims=True) * counted[:, -1:]
     by_chance /= counted[:, -1:].sum(axis=2, keepdims=True)
-    flagged = credence * flagged + (1 - credence) * by_chance
+    flagged = shrinkage * flagged + (1 - shrinkage) * by_chance
     return Roc(cuts, flagged.astype(np.float32), chooses, n_effective.astype(np.float32))
 
 

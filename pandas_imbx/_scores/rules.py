@@ -9,7 +9,7 @@ from pandas_imbx._typing import Array, Score
 _CONVERGED = 1e-12
 
 
-def kappa_handicaps(probabilities: Array, weights: Array) -> Array:
+def kappa_offsets(probabilities: Array, weights: Array) -> Array:
     """What to take from each class's probability, so that the largest left gives the best kappa.
 
     The probabilities are taken as true, so no label is needed. Kappa is a ratio of two functions
@@ -18,17 +18,17 @@ def kappa_handicaps(probabilities: Array, weights: Array) -> Array:
     mass = probabilities * weights[:, None]
     shares, kappa = mass.sum(axis=0) / mass.sum(), 0.0
     while True:
-        handicaps = (1 - kappa) * shares
-        predicted = (probabilities - handicaps).argmax(axis=1)
+        offsets = (1 - kappa) * shares
+        predicted = (probabilities - offsets).argmax(axis=1)
         previous, kappa = kappa, cohen_kappa(confusion(mass, predicted))
         if not kappa > previous + _CONVERGED:
-            return np.asarray(handicaps)
+            return np.asarray(offsets)
 
 
 def kappa_rule(oof: OutOfFold) -> Array:
     """A class for each scored row, by the rule that was best on its split's training rows."""
-    handicaps = np.array([kappa_handicaps(c.probabilities, c.weights) for c in oof.calibration])
-    return np.asarray((oof.probabilities - handicaps[oof.split]).argmax(axis=1))
+    offsets = np.array([kappa_offsets(c.probabilities, c.weights) for c in oof.calibration])
+    return np.asarray((oof.probabilities - offsets[oof.split]).argmax(axis=1))
 
 
 def best_cut(scores: Array, is_positive: Array, weights: Array, score: Score = "kappa") -> float:

@@ -13,9 +13,9 @@ _CLEAR_ON_NEW_ROWS = (
 )
 
 
-def credence(rows: OutOfFold, kappa: float, standard_error: float) -> float:
+def shrinkage(rows: OutOfFold, kappa: float, standard_error: float) -> float:
     """1 if the signal is clear, falling to 0 where luck would do as well."""
-    needed = _CLEAR_SIGNAL if rows.is_cross_validation else _CLEAR_ON_NEW_ROWS
+    needed = _CLEAR_SIGNAL if rows.cv.exchangeable else _CLEAR_ON_NEW_ROWS
     evidence = max(kappa / standard_error, _rank_evidence(rows))
     return float(np.interp(evidence, [_ORDINARY_LUCK, needed], [0, 1]))
 
@@ -29,7 +29,7 @@ def _rank_evidence(rows: Predicted) -> float:
     terms = (ranks * labels).sum(axis=1)
     variance_if_shuffled = ((ranks.T @ ranks) * (labels.T @ labels)).sum() / len(terms)
     design_effect = 1.0
-    for clusters in (rows.units, rows.spells):
+    for clusters in (rows.units, rows.time_blocks):
         if clusters is not None:
             sums = np.bincount(clusters, terms - terms.mean())
             design_effect = max(sums @ sums / (len(terms) * terms.var() + 1e-12), design_effect)

@@ -101,6 +101,6 @@ def score_line(
     else:
         low, high = score_interval(max(skill, 0), variance, kappa_step(oof), level)
     high += best.unlearned * (1 - high)
-    skill = best.credence * max(skill, 0)
+    skill = best.shrinkage * max(skill, 0)
     low = min(max(low, 0), skill)
     return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor]

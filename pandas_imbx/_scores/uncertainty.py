@@ -29,15 +29,18 @@ def variance_of_sum(effects: Array, rows: Rows) -> float:
     """The variance of a sum over rows, given the class sizes.
 
     This is the cluster-robust estimate (Liang and Zeger 1986), over units or, if that is larger,
-    over spells of time.
+    over blocks of time.
     """
     class_means = np.bincount(rows.y, effects, rows.n_classes) / np.maximum(rows.totals(), 1e-300)
     centred = effects - rows.weights * class_means[rows.y]
     sizes, by_unit = rows.units_per_class(), np.bincount(rows.units, centred)
     variance = by_unit @ by_unit * _small_sample_factor(sizes[sizes > 0].min())
-    if rows.spells is not None:
-        by_spell, n_spells = np.bincount(rows.spells, centred), len(np.unique(rows.spells))
-        variance = max(variance, by_spell @ by_spell * _small_sample_factor(n_spells))
+    if rows.time_blocks is not None:
+        by_block, n_blocks = (
+            np.bincount(rows.time_blocks, centred),
+            len(np.unique(rows.time_blocks)),
+        )
+        variance = max(variance, by_block @ by_block * _small_sample_factor(n_blocks))
     return float(variance)
 
 

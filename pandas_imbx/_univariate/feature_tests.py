@@ -14,7 +14,7 @@ from pandas_imbx._univariate.contingency import chi_square
 from pandas_imbx._univariate.corrections import correct
 from pandas_imbx._univariate.summary import LevelCounts, Summary
 
-_TELLING = 0.01  # the p-value under which a column's gaps are said to follow the class
+_INFORMATIVE = 0.01  # the p-value under which a column's missing values follow the class
 _SMALLEST_PVALUE = 1e-300
 _CUT_OFF_MARGIN = 0.02  # in standard deviations: keeps the line clear of a bar's end
 
@@ -32,7 +32,7 @@ class Tests:
     pvalue_adjusted: Array
     discriminative: Array
     skipped: Array
-    telling_gaps: pd.Index  # untested, though their gaps follow the class
+    informative_missing: pd.Index  # untested, though their missing values follow the class
     passed_by_skew: pd.Index  # would not pass with skew_adjust
 
     @property
@@ -101,7 +101,7 @@ def run_tests(
     cautious = np.fmax(pvalue, skewed)
     pvalue = cautious if testing.skew_adjust else pvalue
     reject, adjusted = correct(pvalue, testing.alpha, testing.correction)
-    telling_gaps = columns.names[places[_has_telling_gaps(pooled, usable, summary)]]
+    informative_missing = columns.names[places[_has_informative_missing(pooled, usable, summary)]]
     passed_by_skew = columns.names[:0]
     if testing.correction and (cautious > pvalue).any():
         passes_anyway, _ = correct(cautious, testing.alpha, testing.correction)
@@ -116,7 +116,7 @@ def run_tests(
         pvalue_adjusted=adjusted,
         discriminative=reject,
         skipped=skipped,
-        telling_gaps=telling_gaps,
+        informative_missing=informative_missing,
         passed_by_skew=passed_by_skew,
     )
 
@@ -157,10 +157,10 @@ def _usable(pooled: moments.Moments, n_rows: int) -> tuple[Array, Array]:
     return usable, reasons
 
 
-def _has_telling_gaps(pooled: moments.Moments, usable: Array, summary: Summary) -> Array:
-    """The untested columns whose gaps follow the class, as those of a "yes or blank" flag may."""
-    telling = ~usable & (pooled.n > 0) & (pooled.n < summary.counts.sum())
-    filled = pooled.count[:, telling]
-    gaps = moments.of_indicators(summary.counts[:, None] - filled, filled)
-    telling[telling] = correlation.anova(gaps)[1] < _TELLING
-    return np.asarray(telling)
+def _has_informative_missing(pooled: moments.Moments, usable: Array, summary: Summary) -> Array:
+    """Untested columns whose missing values follow the class, as a "yes or blank" flag's may."""
+    informative = ~usable & (pooled.n > 0) & (pooled.n < summary.counts.sum())
+    filled = pooled.count[:, informative]
+    missing = moments.of_indicators(summary.counts[:, None] - filled, filled)
+    informative[informative] = correlation.anova(missing)[1] < _INFORMATIVE
+    return np.asarray(informative)

@@ -145,7 +145,7 @@ def _power_sums(
             has_gaps = not np.isfinite(tile_squares).all()
         if has_gaps:
             finite = np.isfinite(tile)
-            # Multiplying the bits zeroes the gaps without the branch that a mask would take.
+            # Multiplying the bits zeroes the NaNs without the branch that a mask would take.
             bits = np.multiply(d.view(np.int64), finite, out=buffer[: len(tile)].view(np.int64))
             d = bits.view(float)
             count -= members @ (~finite).astype(float)

@@ -1,0 +1,76 @@
+"""Takes the pipeline over a reading's splits, and then over its whole sample."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+import numpy as np
+
+from pandas_imbx._analyses.reading import Reading, once
+from pandas_imbx._analyses.sampling import draw_sample, split_sample
+from pandas_imbx._model.blend import Blend
+from pandas_imbx._model.learners import default_learners
+from pandas_imbx._model.out_of_fold import OutOfFold, blend_scores
+from pandas_imbx._model.pipeline import (
+    EncodedSplit,
+    Pipeline,
+    cross_validate,
+    encode_splits,
+    fit_pipeline,
+)
+from pandas_imbx._model.sample import Sample
+from pandas_imbx._model.splitters import Splitter
+from pandas_imbx._parallel import Runner, estimating
+from pandas_imbx._scores.rules import kappa_offsets
+from pandas_imbx._typing import Array
+
+
+def learning(description: str, progress: bool | None) -> AbstractContextManager[Runner]:
+    import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
+
+    return estimating(description, progress)
+
+
+@once
+def encode(reading: Reading) -> list[EncodedSplit]:
+    sample, cv, estimation = draw_sample(reading).sample, split_sample(reading), reading.estimation
+    with estimating("encoding", estimation.progress) as run:
+        return encode_splits(sample, cv.every_split(), estimation.stream("encode"), run)
+
+
+@once
+def score_learners(reading: Reading) -> Array:
+    """(learners, tested rows, classes)."""
+    splits, learners = encode(reading), default_learners(len(reading.classes))
+    with learning("attainable_kappa", reading.estimation.progress) as run:
+        return cross_validate(learners, splits, run)
+
+
+@once
+def predict_out_of_fold(reading: Reading) -> OutOfFold:
+    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    with estimating("blending", progress=False) as run:
+        return blend(scores, sample, cv, reading.estimation.stream("blend"), run)
+
+
+def blend(
+    scores: Array, sample: Sample, cv: Splitter, rng: np.random.Generator, run: Runner
+) -> OutOfFold:
+    """Probabilities for the scored rows in the frame's order, copies included."""
+    place = np.full(len(sample.rows), -1)
+    place[cv.scored()] = np.arange(len(cv.scored()))
+    stand_in = place[sample.stand_in]
+    learned = blend_scores(scores, sample.rows, cv, rng, run)
+    return learned.spread_to(sample.drawn_for(cv.scored()), stand_in[stand_in >= 0])
+
+
+@once
+def fit_on_every_row(reading: Reading) -> tuple[Pipeline, Array]:
+    """The pipeline, calibrated at the table's class shares, and the best kappa's class offsets."""
+    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    tested, rng = sample.rows.take(cv.tested()), reading.estimation.stream("model")
+    to_table = sample.rows.totals() / tested.totals()
+    tested = replace(tested, weights=tested.weights * to_table[tested.y])
+    with learning("model", reading.estimation.progress) as run:
+        fitted = Blend().fit(scores, tested, rng)
+        pipeline = fit_pipeline(sample, default_learners(tested.n_classes), fitted, rng, run)
+        return pipeline, kappa_offsets(fitted.predict_proba(scores), tested.weights)

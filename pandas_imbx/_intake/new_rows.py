@@ -1,0 +1,134 @@
+"""Reads the columns of a new frame as a table's own were read, whatever their dtypes are now."""
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import ImbxError, listing, quote
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.table import Table
+from pandas_imbx._intake.text import Cells, form_of, read_cells
+from pandas_imbx._typing import Array
+
+
+@dataclass(frozen=True)
+class NumberReader:
+    name: Any
+    origin: int
+    time_scale: str | None
+
+    def read(self, series: pd.Series) -> Array:
+        family = dtypes.family(series.dtype)
+        if series.isna().all():  # pandas gives an empty column any dtype.
+            return np.full(len(series), np.nan)
+        if family in (Family.CATEGORY, Family.ORDERED):
+            codes, levels = dtypes.factorize(series)
+            of_levels = self.read(dtypes.usual(pd.Series(levels.categories[levels.codes])))
+            return np.asarray(np.append(of_levels, np.nan)[codes])
+        if family == Family.TEXT:
+            return self._read_text(_cells(series, self.name))
+        self._require_scale(dtypes.time_scale(series.dtype))
+        if family == Family.FLOAT:
+            return np.asarray(series.to_numpy(float, na_value=np.nan) - self.origin)
+        return dtypes.from_origin(series, self.origin)
+
+    def _read_text(self, cells: Cells) -> Array:
+        words = [
+            cell for cell in cells.levels if form_of(cell) not in ("padded", "integer", "number")
+        ]
+        if words:
+            convert = "pd.to_datetime" if self.time_scale == "dates" else "pd.to_numeric"
+            raise ImbxError(
+                f"The model learned {quote(self.name)} as {self.time_scale or 'numbers'}, but a "
+                f"cell is the text {quote(words[0])}. Convert the column with {convert}; "
+                "errors='coerce' makes any cell that it cannot read a missing value."
+            )
+        if cells.levels:
+            self._require_scale(cells.time_scale)
+        return np.asarray(cells.numbers() - self.origin)
+
+    def _require_scale(self, found: str | None) -> None:
+        if found != self.time_scale:
+            raise ImbxError(
+                f"The model learned {quote(self.name)} as {self.time_scale or 'numbers'}, but it "
+                f"now holds {found or 'numbers'}. Convert it to what it was."
+            )
+
+
+class LevelReader:
+    """Gives each level its code. A level is known by its text, or failing that by its number."""
+
+    def __init__(self, name: Any, levels: list[Any], missing: float, new: float) -> None:
+        self.name, self._missing, self._new = name, missing, new
+        by_number = {_as_number(level): code for code, level in enumerate(levels)}
+        self._codes = by_number | {str(level).strip(): code for code, level in enumerate(levels)}
+        self._codes.pop(None, None)
+
+    def read(self, series: pd.Series) -> Array:
+        cells = _cells(series, self.name)
+        codes = [self._code(level) for level in cells.levels]
+        return np.asarray(np.array([*codes, self._missing], float)[cells.codes])
+
+    def _code(self, level: Any) -> float:
+        if str(level) in self._codes:
+            return self._codes[str(level)]
+        return self._codes.get(_as_number(level), self._new)
+
+
+def _as_number(level: Any) -> Decimal | str | None:
+    try:
+        number = Decimal(int(level) if isinstance(level, bool) else str(level))
+    except (InvalidOperation, UnicodeError):
+        return None
+    return None if number.is_nan() else number
+
+
+def _cells(series: pd.Series, name: Any) -> Cells:
+    cells = read_cells(series)
+    if cells is None:
+        raise ImbxError(f"{quote(name)} holds lists or the like; it needs one value a row.")
+    return cells
+
+
+class FrameReader:
+    """Each feature's kind, offset and levels."""
+
+    def __init__(self, table: Table, places: Array, levels: dict[int, list[Any]]) -> None:
+        """``places`` are the features' among the candidates. The nominal ones have ``levels``."""
+        columns, orders = table.columns, table.survey.orders
+        self.names = columns.names[places].tolist()
+        self._readers: list[NumberReader | LevelReader] = []
+        for feature, (name, place) in enumerate(zip(self.names, places.tolist(), strict=True)):
+            if feature in levels:
+                known = levels[feature]
+                self._readers.append(LevelReader(name, known, missing=-1, new=len(known)))
+            elif place in orders:  # A new level has no place in the order.
+                self._readers.append(LevelReader(name, orders[place], missing=np.nan, new=np.nan))
+            else:
+                origin, scale = columns.origins.get(place, 0), columns.time_scales.get(place)
+                self._readers.append(NumberReader(name, origin, scale))
+
+    def find_columns(self, frame: pd.DataFrame) -> list[int]:
+        """Each feature's position in the frame."""
+        positions: dict[Any, list[int]] = {}
+        for position, name in enumerate(frame.columns):
+            positions.setdefault(name, []).append(position)
+        if absent := [name for name in self.names if name not in positions]:
+            raise ImbxError(
+                f"The frame has no column {listing(absent)}, which the model needs. Add it; a "
+                "column whose values are all missing will do."
+            )
+        if repeated := [name for name in self.names if len(positions[name]) > 1]:
+            raise ImbxError(f"Column names are duplicated: {listing(repeated)}. Keep one of each.")
+        return [positions[name][0] for name in self.names]
+
+    def read(self, frame: pd.DataFrame, positions: list[int], rows: slice) -> Array:
+        """(rows, features), stored by column."""
+        cells = (dtypes.usual(frame.iloc[rows, position]) for position in positions)
+        x = np.array([reader.read(c) for reader, c in zip(self._readers, cells, strict=True)]).T
+        x[np.isinf(x)] = np.nan
+        return x

@@ -1,0 +1,214 @@
+"""The one place that knows which rows train and which are scored, and why.
+
+Other code takes the splits as given. It may not assume that every row is tested, nor that a split
+trains on all the rows that it does not test.
+"""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pandas_imbx._errors import DataError, counted, listing
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splits import (
+    FEWEST_TO_TRAIN,
+    N_INNER_FOLDS,
+    Split,
+    from_folds,
+    inner_folds,
+    random_splits,
+    time_cuts,
+)
+from pandas_imbx._typing import Array
+
+N_STEPS = 5
+_N_WARM_UP_STEPS = 2
+_FEWEST_TO_WARM_UP = 15  # units of each class, on either side: two for each weight of the blend
+
+
+class ThinClassError(DataError):
+    """A split has too few training rows of a class. The caller knows the class's label."""
+
+    def __init__(self, code: int, problem: str) -> None:
+        super().__init__(code, problem)
+        self.code, self.problem = code, problem
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """The splits that are scored, and any more that the blend needs. No row is tested twice."""
+
+    splits: list[Split]
+    warm_up: list[Split] = field(default_factory=list)
+    #: Whether a row was as likely to be tested as to train. Calibration then carries over from
+    #: training rows to test rows, and so does luck.
+    exchangeable: ClassVar[bool] = False
+    _too_thin: ClassVar[str] = "has too few rows to train on."
+
+    def every_split(self) -> list[Split]:
+        return self.warm_up + self.splits
+
+    def tested(self) -> Array:
+        return np.concatenate([split.test for split in self.every_split()])
+
+    def scored(self) -> Array:
+        return np.concatenate([split.test for split in self.splits])
+
+    def trains_on(self) -> Array:
+        """(splits, splits): whether the first trains on rows that the second scores."""
+        return np.array(
+            [[np.isin(b.test, a.train).any() for b in self.splits] for a in self.splits]
+        )
+
+    def again(self, rows: Rows, rng: np.random.Generator) -> list[Split]:
+        """Splits for one more round over the same scored rows."""
+        return self.splits
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        """What the user must be told about these splits."""
+        return []
+
+    def subsampled(self, rows: Rows, share: float, rng: np.random.Generator) -> Self:
+        """The same test rows, after a share of each class's training units.
+
+        Generators in the same state give subsets that lie one inside the other.
+        """
+        priority = rng.permutation(rows.units.max() + 1)[rows.units]
+        is_tested = np.isin(np.arange(len(rows)), self.tested())
+
+        def smaller(split: Split) -> Split:
+            kept = []
+            # The blend needs every class among the rows that some split tests.
+            strata = 2 * rows.y[split.train] + is_tested[split.train]
+            for stratum in np.unique(strata):
+                units = np.unique(priority[split.train[strata == stratum]])
+                kept.append(units[: max(round(share * len(units)), N_INNER_FOLDS)])
+            is_kept = np.isin(priority[split.train], np.concatenate(kept))
+            return replace(split, train=split.train[is_kept])
+
+        splits, warm_up = [*map(smaller, self.splits)], [*map(smaller, self.warm_up)]
+        return replace(self, splits=splits, warm_up=warm_up)
+
+    @classmethod
+    def _warmed_up(cls, rows: Rows, splits: list[Split], rng: np.random.Generator) -> Self:
+        """With splits of the first training rows, on whose test rows the first blend is fitted."""
+        for split in splits:
+            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+        cv = cls(splits, _warm_up(rows, splits[0], rng))
+        for split in cv.warm_up:
+            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+        for split in splits:
+            cls._require_every_class(rows, np.intersect1d(split.train, cv.tested()), 1)
+        return cv
+
+    @classmethod
+    def _require_every_class(cls, rows: Rows, chosen: Array, fewest: int) -> None:
+        sizes = rows.take(chosen).units_per_class()
+        if sizes.min() < fewest:
+            raise ThinClassError(int(sizes.argmin()), cls._too_thin)
+
+
+class RandomFolds(Splitter):
+    exchangeable = True
+
+    def again(self, rows: Rows, rng: np.random.Generator) -> list[Split]:
+        return random_splits(rows, rng)
+
+
+class ForwardSteps(Splitter):
+    """The later half of the rows in steps, each trained on all that came before it."""
+
+    _too_thin = (
+        "is absent or nearly so from the earlier rows, so it cannot be learned. Start the table "
+        "where the class first appears, or merge or drop the class."
+    )
+
+    @classmethod
+    def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
+        steps = _forward(rows, np.arange(len(rows)), N_STEPS)
+        if not steps:
+            raise DataError("time has only one value, so no row is later than another.")
+        return cls._warmed_up(rows, steps, rng)
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        n_steps, share = len(self.splits), rows.weights[self.scored()].sum() / rows.weights.sum()
+        notes = [
+            f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
+            "earlier rows alone. The pooled kappa also earns credit for following the class "
+            "shares, so read it beside the segments of attainable_kappa."
+        ]
+        if n_steps < N_STEPS:
+            notes.append(
+                f"time has too few distinct values for {N_STEPS} steps. Finer times allow more."
+            )
+        is_absent = np.array([rows.take(split.test).totals() == 0 for split in self.splits])
+        if is_absent.any():
+            absent = listing([labels[c] for c in np.flatnonzero(is_absent.any(axis=0))])
+            notes.append(
+                f"Class {absent} is absent from {counted(is_absent.any(axis=1).sum(), 'step')}. A "
+                "step with only one class has no kappa of its own."
+            )
+        return notes
+
+
+class HoldOut(Splitter):
+    """The user's own training frame, against the frame under test."""
+
+    _too_thin = "has too few rows in train. Merge or drop the class."
+
+    @classmethod
+    def of(cls, rows: Rows, is_train: Array, rng: np.random.Generator) -> Self:
+        split = _apart(rows, np.flatnonzero(is_train), np.flatnonzero(~is_train), np.inf)
+        return cls._warmed_up(rows, [split], rng)
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        split = self.splits[0]
+        given = np.setdiff1d(np.arange(len(rows)), split.test)
+        notes = [f"Our learners were fitted on {counted(len(split.train), 'row')} of train."]
+        if rows.times is not None and rows.times[given].max() > rows.times[split.test].min():
+            notes.append(
+                "train has rows that are later than some of this frame's, so neither side's score "
+                "shows how it would do on the future. Split the two frames at a point in time."
+            )
+        if n_shared := len(given) - len(split.train):
+            notes.append(
+                f"Left out {counted(n_shared, 'row')} of train whose groups are also in this "
+                "frame. A model that trained on them has seen the groups that it is scored on."
+            )
+        return notes
+
+
+def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
+    """The user's own split if there is one, else forward steps if there are times, else folds."""
+    if rows.is_train is not None:
+        return HoldOut.of(rows, rows.is_train, rng)
+    if rows.times is not None:
+        return ForwardSteps.of(rows, rng)
+    return RandomFolds(random_splits(rows, rng))
+
+
+def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
+    assert rows.times is not None
+    times = rows.times[members]
+    cuts = time_cuts(times, rows.weights[members], np.linspace(0.5, 1, n_steps, endpoint=False))
+    return [
+        _apart(rows, members[times < start], members[(times >= start) & (times < end)], start)
+        for start, end in pairwise([*cuts, np.inf])
+    ]
+
+
+def _apart(rows: Rows, train: Array, test: Array, until: float) -> Split:
+    """A split that does not train on the units that it tests."""
+    return Split(train[~np.isin(rows.units[train], rows.units[test])], test, until)
+
+
+def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
+    """Splits within the first training rows: forward ones where each class allows it."""
+    if rows.times is not None and (steps := _forward(rows, first.train, _N_WARM_UP_STEPS)):
+        sides = [step.train for step in steps] + [np.concatenate([step.test for step in steps])]
+        if min(rows.take(side).units_per_class().min() for side in sides) >= _FEWEST_TO_WARM_UP:
+            return steps
+    folds = from_folds(first.train, inner_folds(rows.take(first.train), rng))
+    return [replace(split, until=first.until) for split in folds]
