@@ -14,7 +14,7 @@ from problems import PROBLEMS
 from studies import studied
 
 from pandas_imbx._analyses.sampling import draw_sample
-from pandas_imbx._model.learners import default_learners
+from pandas_imbx._model.learners import ladders
 from pandas_imbx._model.out_of_fold import OutOfFold, blend_scores
 from pandas_imbx._model.pipeline import cross_validate, encode_splits
 from pandas_imbx._model.splits import from_folds, inner_folds, random_splits
@@ -33,7 +33,7 @@ def both_kappas(name: str, seed: int) -> tuple[float, float]:
     def out_of_fold(cv: Splitter) -> OutOfFold:
         with estimating("", progress=False) as run:
             encoded = encode_splits(sample, cv.every_split(), rng, run)
-            scores = cross_validate(default_learners(2), encoded, run)
+            scores = cross_validate([ladder[0] for ladder in ladders()], encoded, run)
             return blend_scores(scores, sample.rows, cv, rng, run)
 
     splits = random_splits(sample.rows, rng)

@@ -119,7 +119,9 @@ def study() -> None:
 
     model = asked.model()
     speed = len(frame) / seconds(partial(model.predict_proba, frame), 1)
-    print(f"predict_proba: {speed:,.0f} rows a second; pickle {len(pickle.dumps(model)) / 1e6:.1f} MB")
+    print(
+        f"predict_proba: {speed:,.0f} rows a second; pickle {len(pickle.dumps(model)) / 1e6:.1f} MB"
+    )
     for part in (frame[: len(frame) // 10], frame):
         extra = peak_bytes(partial(model.predict_proba, part)) - 16 * len(part)
         print(f"predict_proba on {len(part):,} rows: {extra / 1e6:.0f} MB beyond its answer")

@@ -19,7 +19,7 @@ from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._errors import ImbxError, counted, warn
 from pandas_imbx._intake.new_rows import FrameReader
 from pandas_imbx._intake.table import FrameSource
-from pandas_imbx._model.features import Features
+from pandas_imbx._model.words import with_text
 from pandas_imbx._options import MAX_ROWS, RNG, Estimation, Roles
 from pandas_imbx._results.attainable import needs_two_classes, one_constraint
 from pandas_imbx._results.curve import Constraint
@@ -196,7 +196,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for start in range(0, len(frame), size):
             rows = slice(start, start + size)
             with learning("predict", progress=False) as run:
-                features = Features(self._reader.read(frame, positions, rows), self._is_nominal)
+                x, texts = self._reader.read(frame, positions, rows)
+                features = with_text(x, self._is_nominal, texts)
                 probabilities = self._pipeline.predict_proba(features, run)
             yield rows, probabilities
 
@@ -249,7 +250,9 @@ def _as_frame(X: Any) -> pd.DataFrame:
             "with .reshape(-1, 1) if it is one feature, or .reshape(1, -1) if it is one row."
         )
     if values.shape[1] == 0:
-        raise ImbxError(f"X has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required.")
+        raise ImbxError(
+            f"X has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
+        )
     return pd.DataFrame(values, copy=False)
 
 

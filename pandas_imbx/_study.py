@@ -92,7 +92,7 @@ class Study:
             n_rows, columns = reading.classes.counts.sum(), reading.table.columns
             return (
                 f"<Study of {quote(reading.options()['target'])}: {counted(n_rows, 'row')}, "
-                f"{counted(len(columns.numeric) + len(columns.nominal), 'feature')}>"
+                f"{counted(len(columns.learned()), 'feature')}>"
             )
 
     @with_shared_options
@@ -207,7 +207,7 @@ class Study:
                 flagged=flagged,
                 miss_cost=miss_cost,
                 positive=self._estimation.positive,
-                features=columns.names[pd.isna(columns.skipped)].tolist(),
+                features=columns.names[columns.learned()].tolist(),
                 max_rows=self._estimation.max_rows,
                 rng=self._estimation.rng,
             )

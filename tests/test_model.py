@@ -19,7 +19,7 @@ from pandas_imbx._analyses.fitting import score_learners
 from pandas_imbx._analyses.sampling import draw_sample, plain_columns, split_sample
 from pandas_imbx._divergence.terms import divergence_terms
 from pandas_imbx._model.encoding import NumberEncoder
-from pandas_imbx._model.learners import default_learners
+from pandas_imbx._model.learners import ladders
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.out_of_fold import blend_scores
 from pandas_imbx._model.pipeline import cross_validate, encode_splits
@@ -95,7 +95,8 @@ def encoded(sample, splits):
 
 
 def scores_of(sample, splits):
-    return cross_validate(default_learners(2), encoded(sample, splits), in_sequence)
+    learners = [learner for ladder in ladders() for learner in ladder[:2]]
+    return cross_validate(learners, encoded(sample, splits), in_sequence)
 
 
 def flipped(frame, start):
@@ -148,7 +149,7 @@ def test_no_learner_ranks_pure_noise_better_than_chance(rng):
     frame = every_kind(rng, 2_000, signal=0).assign(code=rng.integers(700, size=2_000))
     reading = studied(frame.astype({"code": "category"}))
     y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
-    for scores in np.diff(score_learners(reading))[..., 0]:
+    for scores in np.diff(score_learners(reading).scores)[..., 0]:
         better = stats.mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater")
         assert better.pvalue > 1e-3
 

@@ -66,7 +66,7 @@ def beats_chance(frame, **options):
     """Whether any learner's own out-of-fold scores rank the labels, before any shrinkage."""
     reading = studied(frame, max_rows=1_500, **options)
     y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
-    scores = np.diff(score_learners(reading))[..., 0].T
+    scores = np.diff(score_learners(reading).scores)[..., 0].T
     return (mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater").pvalue < 1e-3).any()
 
 

@@ -32,11 +32,16 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
     best, scores, curve = score_predictions(reading)
 
     notes, by = notes_on_sample(reading), reading.source.vectors.by
-    if best.kappa == 0:
+    if best.low == 0:
         notes.append(
-            "No learner clearly beat chance, so the estimate is 0. The interval shows how much "
-            "signal this many rows could hide. Segments and other scores show what the learners "
-            "did, luck included."
+            f"The estimate is not clearly above 0: on this many rows, the best kappa could be "
+            f"anything from 0 to {best.high:.2f}. It and the scores are shrunk to allow for luck; "
+            "segments are not."
+        )
+    if oof.unfinished:
+        notes.append(
+            "A learner was still improving at the largest size that we fit, so a larger model may "
+            "do better. The upper end of the interval and the ceiling allow for that."
         )
     if by and len(oof) < reading.classes.counts.sum():
         notes.append("segments has only the values of by that occur among the scored rows.")

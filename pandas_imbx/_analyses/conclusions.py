@@ -54,10 +54,11 @@ def _imbalance(classes: Classes) -> str:
 def _outlook(attainable: AttainableKappa | None) -> str:
     if attainable is None:
         return "The attainable kappa could not be estimated; the notes say why."
-    if attainable.kappa == 0:
+    if attainable.ci.low == 0:
         return (
-            "Our learners did not clearly beat chance, so the best Cohen's kappa is put at 0.00. "
-            f"This many rows could hide one of up to {attainable.ci.high:.2f}."
+            f"The best Cohen's kappa is put at {attainable.kappa:.2f}, where 0 is guessing and 1 "
+            "is perfect. That is not clearly above 0: on this many rows it could be anything up "
+            f"to {attainable.ci.high:.2f}."
         )
     subject = "Taking the table as it is, a good" if attainable.doubts else "A good"
     return (

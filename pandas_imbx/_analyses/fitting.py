@@ -8,15 +8,14 @@ import numpy as np
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._model.blend import Blend
-from pandas_imbx._model.learners import default_learners
 from pandas_imbx._model.out_of_fold import OutOfFold, blend_scores
 from pandas_imbx._model.pipeline import (
     EncodedSplit,
     Pipeline,
-    cross_validate,
     encode_splits,
     fit_pipeline,
 )
+from pandas_imbx._model.race import Raced, race_and_score
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._parallel import Runner, estimating
@@ -38,18 +37,18 @@ def encode(reading: Reading) -> list[EncodedSplit]:
 
 
 @once
-def score_learners(reading: Reading) -> Array:
-    """(learners, tested rows, classes)."""
-    splits, learners = encode(reading), default_learners(len(reading.classes))
+def score_learners(reading: Reading) -> Raced:
+    sample, cv, splits = draw_sample(reading).sample, split_sample(reading), encode(reading)
     with learning("attainable_kappa", reading.estimation.progress) as run:
-        return cross_validate(learners, splits, run)
+        return race_and_score(splits, cv, sample.rows, run)
 
 
 @once
 def predict_out_of_fold(reading: Reading) -> OutOfFold:
-    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    sample, cv, raced = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
     with estimating("blending", progress=False) as run:
-        return blend(scores, sample, cv, reading.estimation.stream("blend"), run)
+        oof = blend(raced.scores, sample, cv, reading.estimation.stream("blend"), run)
+    return replace(oof, unfinished=raced.unfinished)
 
 
 def blend(
@@ -66,11 +65,11 @@ def blend(
 @once
 def fit_on_every_row(reading: Reading) -> tuple[Pipeline, Array]:
     """The pipeline, calibrated at the table's class shares, and the best kappa's class offsets."""
-    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    sample, cv, raced = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
     tested, rng = sample.rows.take(cv.tested()), reading.estimation.stream("model")
     to_table = sample.rows.totals() / tested.totals()
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
     with learning("model", reading.estimation.progress) as run:
-        fitted = Blend().fit(scores, tested, rng)
-        pipeline = fit_pipeline(sample, default_learners(tested.n_classes), fitted, rng, run)
-        return pipeline, kappa_offsets(fitted.predict_proba(scores), tested.weights)
+        fitted = Blend().fit(raced.scores, tested, rng)
+        pipeline = fit_pipeline(sample, raced.learners, fitted, rng, run)
+        return pipeline, kappa_offsets(fitted.predict_proba(raced.scores), tested.weights)

@@ -56,6 +56,9 @@ def _by_feature(refitter: Refitter, whole: Measured, run: Runner) -> pd.DataFram
     levels, places = find_levels(sample.features, set(sample.unsampled)), sample.schema.places
 
     def on_its_own(feature: int) -> float:
+        if feature in sample.features.terms:
+            others = np.delete(np.arange(len(places)), feature)
+            return _best(refitter, [refitter.without_features(others).value])
         counted = alone(sample, refitter.cv, feature, levels.get(feature))
         return _best(refitter, [measure(refitter.score, oof, positive).value for oof in counted])
 
@@ -69,7 +72,7 @@ def _by_feature(refitter: Refitter, whole: Measured, run: Runner) -> pd.DataFram
     lines[places, 1:] = np.nan
     lines[places[strongest], 1:] = run([partial(loss, feature) for feature in strongest])
     table = pd.DataFrame(lines, columns.names.to_flat_index().rename("feature"), _COLUMNS)
-    return table.iloc[np.union1d(columns.numeric, columns.nominal)]
+    return table.iloc[columns.learned()]
 
 
 def _strongest(splits: list[EncodedSplit], n_features: int) -> Array:

@@ -9,9 +9,9 @@ from pandas_imbx._analyses.doubts import find_doubts, notes_on_sample
 from pandas_imbx._analyses.fitting import blend, learning, predict_out_of_fold
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
-from pandas_imbx._model.learners import default_learners
 from pandas_imbx._model.out_of_fold import OutOfFold
-from pandas_imbx._model.pipeline import cross_validate, encode_splits
+from pandas_imbx._model.pipeline import encode_splits
+from pandas_imbx._model.race import race_and_score
 from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._results.learning_curve import DECAY, LearningCurve, Trend
 from pandas_imbx._scores.attainable import best_kappa
@@ -64,7 +64,7 @@ def _refitted(reading: Reading, share: float) -> OutOfFold:
     sample = replace(sample, unsampled=unsampled)
     with learning("learning_curve", estimation.progress) as run:
         splits = encode_splits(sample, cv.every_split(), rng, run)
-        scores = cross_validate(default_learners(len(reading.classes)), splits, run)
+        scores = race_and_score(splits, cv, sample.rows, run).scores
         return blend(scores, sample, cv, rng, run)
 
 

@@ -55,7 +55,7 @@ def build_report(reading: Reading, testing: Testing) -> Report:
         ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
         notes.append(advice)
-    reliance = reliance_on_derived(reading) if attainable and attainable.kappa > 0 else ""
+    reliance = reliance_on_derived(reading) if attainable and attainable.ci.low > 0 else ""
     answers = conclusions.answers(table, doubts, class_sizes, attainable, reliance)
     return Report(
         summary=" ".join(filter(None, answers)),

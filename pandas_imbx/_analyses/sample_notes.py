@@ -3,6 +3,7 @@
 import numpy as np
 
 from pandas_imbx._errors import DataError, counted, listing, quote
+from pandas_imbx._intake.prose import MOST_CHARACTERS
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Table
 from pandas_imbx._model.sample import Sample
@@ -21,6 +22,12 @@ def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[st
             f"A class is small{where}: class {small}. The estimate is noisy and may miss "
             "structure that more data would show, so read the interval."
         )
+    for place, cells in zip(table.columns.text, drawn.text.T, strict=True):
+        if n_long := sum(len(cell or "") > MOST_CHARACTERS for cell in cells):
+            notes.append(
+                f"Read only the first {MOST_CHARACTERS:,} characters of "
+                f"{counted(n_long, 'longer cell')} in {quote(table.columns.names[place])}."
+            )
     n_drawn = len(drawn.y)
     if n_drawn < n_rows:
         notes.append(

@@ -11,7 +11,6 @@ from pandas_imbx._analyses.refitting import refitting
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._model.blend import Blend
 from pandas_imbx._model.design import Design
-from pandas_imbx._model.learners import default_learners
 from pandas_imbx._parallel import estimating
 from pandas_imbx._results.attainable import describe
 from pandas_imbx._scores.estimate import measure_kappa
@@ -32,17 +31,16 @@ def learners_table(reading: Reading) -> pd.DataFrame:
     is_scored = np.isin(cv.tested(), cv.scored())
     known_rows, scored_rows = tested.take(known), tested.take(is_scored)
 
-    learners, scores = default_learners(rows.n_classes), score_learners(reading)
-    blends, lines = predict_out_of_fold(reading).blends, []
+    raced, blends, lines = score_learners(reading), predict_out_of_fold(reading).blends, []
     with estimating("learners", progress=False):
-        for own in scores[:, None]:
+        for own in raced.scores[:, None]:
             calibration = Blend(_CALIBRATED_CELLS).fit(own[:, known], known_rows, rng)
             probabilities = calibration.predict_proba(own)
             offsets = kappa_offsets(probabilities[known], known_rows.weights)
             probabilities = probabilities[is_scored]
             kappa = measure_kappa(scored_rows, (probabilities - offsets).argmax(axis=1))
             lines.append([kappa.value, roc_auc(scored_rows, probabilities).value])
-    names = pd.Index([learner.name for learner in learners], name="learner")
+    names = pd.Index([learner.name for learner in raced.learners], name="learner")
     weights = np.mean([blend.importances_ for blend in blends], axis=0)
     if not weights.any():  # The blend has ignored them all alike.
         weights = np.ones(len(names))

@@ -16,7 +16,7 @@ _WORTH_HAVING = 0.005  # A smaller gain in a score rounds to nothing in the text
 def decide(model: ModelOutputs, attainable: AttainableKappa, scores: pd.DataFrame) -> Verdict:
     if model.ci.low > attainable.ceiling:
         return "above the ceiling"
-    has_room = attainable.kappa > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
+    has_room = attainable.ci.low > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
     if has_room and (scores["low"]["kappa"] > 0 or _ranks_worse(scores)):
         return "room to improve"
     return "no clear gap"

@@ -84,7 +84,7 @@ def precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
     ax.plot(recall, precision, color=BLUE, label="a good model")
     ax.fill_between(recall, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
     ax.axhline(curve.own_share, color=GREY, linestyle="--", label="no skill")
-    if result.kappa > 0:
+    if result.ci.low > 0:
         x, y = best["estimate"]["recall"], best["estimate"]["precision"]
         ax.plot(x, y, "o", color=VERMILION, label=f"the best kappa, {result.kappa:.2f}")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02), title="Precision against recall")

@@ -67,7 +67,10 @@ def _guesses(trial: Trial) -> Iterator[Guess]:
     features = trial.sample.features
     ordered = np.sort(features.x, axis=0)
     n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
-    repeating = np.flatnonzero(n_values <= (1 - _LEAST_WITH_A_MATE / 2) * len(ordered))
+    n_values[list(features.terms)] = 0  # The length of a text names no subject.
+    repeating = np.flatnonzero(
+        (n_values > 0) & (n_values <= (1 - _LEAST_WITH_A_MATE / 2) * len(ordered))
+    )
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
     yield from _keys_beyond_the_sample(trial)

@@ -12,5 +12,6 @@ def unused_columns(table: Table) -> dict[Any, str]:
     """Each with the reason."""
     columns = table.columns
     matters = pd.notna(columns.skipped) & (columns.skipped != IDENTIFIER)
+    matters[columns.text] = False
     unused = dict(zip(columns.names[matters], columns.skipped[matters], strict=True))
     return unused | dict.fromkeys(table.source.candidates.like_predicted, "equal to predicted")

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.prose import shortened
 from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.text import Cells, form_of, read_cells
 from pandas_imbx._typing import Array
@@ -101,16 +102,16 @@ class FrameReader:
         """``places`` are the features' among the candidates. The nominal ones have ``levels``."""
         columns, orders = table.columns, table.survey.orders
         self.names = columns.names[places].tolist()
-        self._readers: list[NumberReader | LevelReader] = []
+        self._readers: dict[int, NumberReader | LevelReader] = {}
         for feature, (name, place) in enumerate(zip(self.names, places.tolist(), strict=True)):
             if feature in levels:
                 known = levels[feature]
-                self._readers.append(LevelReader(name, known, missing=-1, new=len(known)))
+                self._readers[feature] = LevelReader(name, known, missing=-1, new=len(known))
             elif place in orders:  # A new level has no place in the order.
-                self._readers.append(LevelReader(name, orders[place], missing=np.nan, new=np.nan))
-            else:
+                self._readers[feature] = LevelReader(name, orders[place], np.nan, new=np.nan)
+            elif place not in columns.text:
                 origin, scale = columns.origins.get(place, 0), columns.time_scales.get(place)
-                self._readers.append(NumberReader(name, origin, scale))
+                self._readers[feature] = NumberReader(name, origin, scale)
 
     def find_columns(self, frame: pd.DataFrame) -> list[int]:
         """Each feature's position in the frame."""
@@ -126,9 +127,17 @@ class FrameReader:
             raise ImbxError(f"Column names are duplicated: {listing(repeated)}. Keep one of each.")
         return [positions[name][0] for name in self.names]
 
-    def read(self, frame: pd.DataFrame, positions: list[int], rows: slice) -> Array:
-        """(rows, features), stored by column."""
-        cells = (dtypes.usual(frame.iloc[rows, position]) for position in positions)
-        x = np.array([reader.read(c) for reader, c in zip(self._readers, cells, strict=True)]).T
+    def read(
+        self, frame: pd.DataFrame, positions: list[int], rows: slice
+    ) -> tuple[Array, dict[int, Array]]:
+        """(rows, features), stored by column; and the cells of the features that hold text."""
+        x, texts = np.zeros((len(frame.index[rows]), len(positions)), order="F"), {}
+        for feature, position in enumerate(positions):
+            series = dtypes.usual(frame.iloc[rows, position])
+            if feature in self._readers:
+                x[:, feature] = self._readers[feature].read(series)
+            else:
+                cells = _cells(series, self.names[feature])
+                texts[feature] = shortened(cells.levels)[cells.codes]
         x[np.isinf(x)] = np.nan
-        return x
+        return x, texts

@@ -13,12 +13,12 @@ from pandas_imbx._intake.identifiers import Climb, Distinct, Run
 from pandas_imbx._intake.label_checks import by_case_and_spaces, lookalike_sets
 from pandas_imbx._intake.merging import merge_by_key
 from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.prose import count_words
 from pandas_imbx._typing import Array
 
 _HEAD = 64
 _LARGEST_PLAIN_INTEGER = 2.0**50  # Beyond about this, float64 would round its neighbours.
 _LEVELS_TO_COMPARE = 1_000
-_SPACES_IN_PROSE = 4  # on average; names and addresses mostly have fewer
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,18 @@ class TextProfile:
     examples: dict[str, str]
     distinct: Distinct
     has_strings: bool  # The levels of a category may be numbers or dates instead.
-    is_prose: bool
+    mean_words: float  # in a level
     twins: list[Any]  # levels that differ only by case
 
     def merge(self, later: "TextProfile") -> "TextProfile":
+        n_levels = [self.distinct.total, later.distinct.total]
         return TextProfile(
             self.forms + later.forms,
             self.level_forms + later.level_forms,
             later.examples | self.examples,
             self.distinct.merge(later.distinct),
             self.has_strings or later.has_strings,
-            self.is_prose and later.is_prose,
+            float(np.average([self.mean_words, later.mean_words], weights=n_levels)),
             self.twins or later.twins,
         )
 
@@ -154,6 +155,6 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
         examples,
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
         has_strings=any(isinstance(cell, str) for cell in some),
-        is_prose=sum(str(cell).count(" ") for cell in some) >= _SPACES_IN_PROSE * len(some),
+        mean_words=sum(count_words(cell) for cell in some if isinstance(cell, str)) / len(some),
         twins=next(iter(lookalike_sets(some, by_case_and_spaces)), []),
     )

@@ -20,7 +20,9 @@ _NEARLY_ALL = 0.9  # of a column's cells; the rest may be typing errors
 _FEW_LEVELS, _MOST_BANDS, _FEWEST_IN_A_LEVEL = 20, 40, 3
 _SELDOM = 0.01  # of the cells
 _MOST_INCLUDED_CELLS = 25 * MOST_TABLE_CELLS  # 400 MB of counts
-_DISTINCT_IN_FREE_TEXT = 0.5
+# Names and addresses mostly have under five words, and the labels of a category seldom that many.
+_WORDS_IN_A_SENTENCE, _WORDS_IN_A_PHRASE = 5, 3
+_DISTINCT_IN_FREE_TEXT, _MOST_WORDY_LEVELS = 0.5, 100
 _DECIMALS_IN_A_MEASUREMENT = 0.5  # of the cells
 
 IDENTIFIER = "identifier"
@@ -51,13 +53,18 @@ class Columns:
     skipped: Array  # the reason, or None
     numeric: Array  # places of the usable numeric columns
     nominal: Array  # places of the usable nominal columns
+    text: Array  # places of the columns that the kappa estimates read as text, skipped or not
     dates: list[int]  # places of the numeric columns that hold points in time
     origins: dict[int, int]
     time_scales: dict[int, str | None]  # of the numeric columns that hold times
 
+    def learned(self) -> Array:
+        """Places of the columns that the kappa estimates use."""
+        return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))
+
 
 def decide(
-    candidates: Candidates, families: Array, survey: Survey, classes: Classes
+    candidates: Candidates, families: Array, survey: Survey, classes: Classes, reads_text: bool
 ) -> tuple[Columns, list[str]]:
     """The columns' kinds, and what the user must be told about them."""
     names, is_numeric = candidates.names, families <= Family.ORDERED
@@ -86,11 +93,13 @@ def decide(
             else:
                 reasons[column] = IDENTIFIER
 
+    prose = [c for c, text in sorted(survey.text.items()) if reads_text and _is_text(text)]
+    prose = [c for c in prose if not is_numeric[c] and c not in {*misread, *survey.unreadable}]
     notes = [
-        _skipped_note(names, reasons),
+        _skipped_note(names, {c: reason for c, reason in reasons.items() if c not in prose}),
         _misread_note(names, misread, survey),
         _mixed_note(names, mixed),
-        _twins_note(names, twins),
+        _twins_note(names, {c: levels for c, levels in twins.items() if c not in prose}),
         _float_id_note(float_ids),
     ]
     reasons |= {c: DATES_AS_TEXT if f == "date" else NUMBERS_AS_TEXT for c, f in misread.items()}
@@ -102,7 +111,9 @@ def decide(
     times = np.flatnonzero(families == Family.TIME).tolist()
     scales = {c: time_scale(candidates.dtypes[c]) for c in times} | survey.time_scales
     dates = [c for c in sorted(scales) if scales[c] not in ("durations", "times of day")]
-    columns = Columns(names, kinds, skipped, numeric, nominal, dates, survey.origins, scales)
+    columns = Columns(
+        names, kinds, skipped, numeric, nominal, np.array(prose, int), dates, survey.origins, scales
+    )
     return columns, [note for note in notes if note]
 
 
@@ -193,9 +204,21 @@ def _as_identifier(text: TextProfile) -> str | None:
     cells = text.forms.total()
     if 2 * cells < FEWEST_ROWS:  # Mostly blank: whether it is filled in may well be a feature.
         return None
-    if text.is_prose and text.distinct.count > _DISTINCT_IN_FREE_TEXT * cells:
+    if (
+        text.mean_words >= _WORDS_IN_A_SENTENCE
+        and text.distinct.count > _DISTINCT_IN_FREE_TEXT * cells
+    ):
         return FREE_TEXT
     return IDENTIFIER if text.distinct.count >= _NEARLY_ALL * cells else None
+
+
+def _is_text(text: TextProfile) -> bool:
+    """Phrases that mostly differ, or many sentences however often they repeat."""
+    n_levels, cells = text.distinct.count, text.forms.total()
+    if text.mean_words >= _WORDS_IN_A_SENTENCE and n_levels > _MOST_WORDY_LEVELS:
+        return True
+    differ = 2 * cells >= FEWEST_ROWS and n_levels > _DISTINCT_IN_FREE_TEXT * cells
+    return differ and text.mean_words >= _WORDS_IN_A_PHRASE
 
 
 def _skipped_note(names: pd.Index, reasons: dict[int, str]) -> str:

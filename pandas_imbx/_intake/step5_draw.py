@@ -8,6 +8,7 @@ import pandas as pd
 
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.probabilities import read_probabilities
+from pandas_imbx._intake.prose import shortened
 from pandas_imbx._intake.step3_classes import Classes, factorize_labels
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_predictions import predicted_classes
@@ -35,6 +36,7 @@ class Drawn:
     index: pd.Index
     numeric: Array  # (rows, numeric columns)
     nominal: Array  # (rows, nominal columns) of levels, None where missing
+    text: Array  # (rows, text columns) of shortened cells, None where missing
     groups: Array  # (rows,) of labels, None where missing or not given
     times: Array  # (rows,) of floats, NaN if not given
     time_labels: Array  # the same as the frame holds them
@@ -113,6 +115,10 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
     for place, column in enumerate(columns.nominal):
         cells = part.nominal(column)
         nominal[:, place] = _decode(cells.codes[rows], cells.levels)
+    text = np.empty((len(rows), len(columns.text)), object)
+    for place, column in enumerate(columns.text):
+        cells = part.nominal(column)
+        text[:, place] = shortened(cells.levels)[cells.codes[rows]]
     by = np.empty((len(rows), len(vectors.by)), object)
     for place, key in enumerate(vectors.by):
         by[:, place] = labels(key, "by")
@@ -132,6 +138,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
         index=vectors.target.index[part.row_numbers(rows)],
         numeric=part.reader(columns.numeric, columns.origins)(rows),
         nominal=nominal,
+        text=text,
         groups=nothing if vectors.groups is None else labels(vectors.groups, "groups"),
         times=times,
         time_labels=time_labels,

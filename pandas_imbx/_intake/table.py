@@ -132,7 +132,7 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
     classes = find_classes(counts, surveyed.n_unlabelled)
     if not may_have_one_class:
         require_two_classes(classes.labels)
-    columns, column_notes = decide(source.candidates, families, surveyed, classes)
+    columns, column_notes = decide(source.candidates, families, surveyed, classes, will_sample)
     notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name)
     selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
     return Table(source, surveyed, classes, columns, notes, column_notes, selection)

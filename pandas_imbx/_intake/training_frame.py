@@ -61,7 +61,7 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 def _require_same_kinds(tested: Table, train: Table) -> None:
     here = tested.source.candidates.dtypes
     unlike = []
-    for c in train.columns.nominal:
+    for c in np.union1d(train.columns.nominal, train.columns.text):
         has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
         if dtypes.family(here[c]) < Family.CATEGORY or len(has_strings) > 1:
             unlike.append(c)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pandas_imbx._model.features import Features
 from pandas_imbx._typing import Array
 
 _MOST_DISCRETE_VALUES = 20
+_TERMS_IN_OWN_WORDS = 15  # eight words, and their seven pairs
 _BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
 _SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
 _BY_CHANCE_IF_DISCRETE = 1e-6
@@ -14,10 +16,8 @@ _BY_CHANCE_IF_DISCRETE = 1e-6
 _CLEAR_DISSENT, _DISPUTED = 3, 0.05  # rows; a share of the repeated rows
 _MOST_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
 _NOTABLE_SHARE = 0.05  # of a class
-_EXCESS_FACTOR, _EXCESS_ROWS = (
-    3,
-    5,
-)  # A class has too many repeats beyond this times chance, plus this.
+# A class has too many repeats beyond this times chance, plus this.
+_EXCESS_FACTOR, _EXCESS_ROWS = 3, 5
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ class Repeats:
     is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
 
 
-def find_repeats(x: Array, is_nominal: Array, y: Array) -> Repeats:
+def find_repeats(features: Features, y: Array) -> Repeats:
     """Which rows are copies.
 
     The chance that another row equals a given one is taken as the product over columns of the
     chance of its value. That is too small when columns are correlated, as discrete ones often are,
     so only a continuous value can make a repeat a copy. Zero cannot: rows share it for a reason.
     """
-    n = len(x)
+    (x, is_nominal), n = _with_fingerprints(features), len(features)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
         return Repeats(np.arange(n), np.arange(n), np.zeros(n, bool))
@@ -71,6 +71,17 @@ def find_repeats(x: Array, is_nominal: Array, y: Array) -> Repeats:
         lookalikes=np.where(is_natural[which], first[which], np.arange(n)),
         is_unlikely=unlikely[which] & is_later,
     )
+
+
+def _with_fingerprints(features: Features) -> tuple[Array, Array]:
+    """A text counts as a level. A long one hardly repeats by chance, so it is continuous too."""
+    columns, is_nominal = [features.x], list(features.is_nominal)
+    for feature, counts in features.terms.items():
+        fingerprint = counts @ np.random.default_rng(0).random(counts.shape[1])
+        is_long = features.x[:, feature] >= _TERMS_IN_OWN_WORDS
+        columns += [fingerprint, fingerprint * is_long]
+        is_nominal += [True, False]
+    return np.column_stack(columns) if features.terms else features.x, np.array(is_nominal)
 
 
 def _are_natural(suspects: Array, which: Array, y: Array) -> Array:

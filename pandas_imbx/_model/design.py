@@ -11,7 +11,7 @@ from pandas_imbx._typing import Array
 _MOST_SOURCES = 3
 
 #: A plain column encodes one feature without a label, and a count is the size of a row's level.
-Kind = Literal["plain", "count", "codes", "pair", "difference", "quotient", "product"]
+Kind = Literal["plain", "count", "codes", "pair", "difference", "quotient", "product", "text"]
 
 
 class Views(NamedTuple):

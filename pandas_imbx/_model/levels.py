@@ -119,6 +119,7 @@ def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
         n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
         if n_repeats >= _LEAST_REPEATED * np.searchsorted(ordered, np.nan):
             chosen.add(j)
+    chosen -= features.terms.keys()
     return {j: pd.factorize(features.x[:, j], use_na_sentinel=False)[0] for j in sorted(chosen)}
 
 
@@ -145,9 +146,13 @@ def likeness(codes: Array, residuals: Array) -> float:
 
 
 def informative_singles(
-    levels: dict[int, Array], is_nominal: Array, unsampled: set[int], residuals: Array
+    levels: dict[int, Array], is_nominal: Array, unsampled: set[int], residuals: Array, width: int
 ) -> tuple[list[int], list[int]]:
-    """The features worth encoding by class shares, and those worth trying in pairs."""
+    """The features worth encoding by class shares, and those worth trying in pairs.
+
+    An encoding takes ``width`` columns, and too many would bury the plain ones. Numbers give way
+    first, since they have a plain column too.
+    """
     evidence = {j: likeness(codes, residuals) for j, codes in levels.items()}
     informative, pairable = [], []
     for j in sorted(evidence, key=lambda j: -evidence[j]):
@@ -161,11 +166,14 @@ def informative_singles(
             informative.append(j)
         if is_informative or is_nominal[j] or not has_many(levels[j]):
             pairable.append(j)
-    return informative[:_MOST_ENCODED], sorted(pairable[:_MOST_PAIRED])
+    numbers = [j for j in informative if not is_nominal[j] and j not in unsampled]
+    surplus = numbers[max(_MOST_ENCODED // width**2, 1) :]
+    encoded = [j for j in informative if j not in surplus]
+    return encoded[:_MOST_ENCODED], sorted(pairable[:_MOST_PAIRED])
 
 
 def informative_pairs(
-    levels: dict[int, Array], pairable: list[int], residuals: Array
+    levels: dict[int, Array], pairable: list[int], residuals: Array, width: int
 ) -> list[tuple[int, int]]:
     evidence = {}
     for a, b in combinations(pairable, 2):
@@ -174,7 +182,8 @@ def informative_pairs(
             codes = pd.factorize(codes)[0]
         evidence[a, b] = likeness(codes, residuals)
     strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
-    return [pair for pair in strongest_first[:_MOST_PAIRS] if evidence[pair] >= _PAIR_EVIDENCE]
+    most = max(_MOST_PAIRS // width, 1)
+    return [pair for pair in strongest_first[:most] if evidence[pair] >= _PAIR_EVIDENCE]
 
 
 def prior_rows(counts: Array) -> float:

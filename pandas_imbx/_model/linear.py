@@ -13,8 +13,6 @@ from pandas_imbx._model.rows import subsample
 from pandas_imbx._model.screening import Screened
 from pandas_imbx._typing import Array
 
-_ABOVE_ROUNDING = 1e-4  # the least eigenvalue of a float32 kernel that means anything
-
 
 @dataclass(kw_only=True)
 class _OnBasis(Learner):
@@ -67,37 +65,3 @@ class ScreenedLogistic(_OnBasis):
         return np.hstack(
             [self.screen_.terms(design, rows), block(design.values, rows, self.others_)]
         )
-
-
-@dataclass(kw_only=True)
-class KernelLogistic(Learner):
-    """On Nystroem's features (Williams and Seeger 2001). scikit-learn's is not thread-safe."""
-
-    ridge: float = 0.1
-    max_columns: int = 64
-    n_landmarks: int = 150
-    gamma: float = 0.5  # over the columns' total variance
-
-    def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
-        fit = subsample(y, self.max_rows, self.rng())
-        self.columns_ = train.screen.ranking[: self.max_columns]
-        x = block(train.design.values, fit, self.columns_)
-        self.gamma_ = self.gamma / max(float(x.var(axis=0).sum()), 1e-3)
-        self.landmarks_ = x[self.rng().permutation(len(x))[: self.n_landmarks]]
-
-        sizes, axes = np.linalg.eigh(self._similarity(self.landmarks_).astype(float))
-        kept = sizes > _ABOVE_ROUNDING
-        whiten = axes[:, kept] / np.sqrt(sizes[kept])
-        whitened = self._similarity(x) @ whiten.astype(np.float32)
-        model = fit_logistic(whitened, y[fit], self.ridge, sample_weight[fit])
-        self.model_ = Linear(whiten @ model.coefficients, model.intercepts - log_shares(y[fit]))
-        return self
-
-    def decision_function(self, design: Design) -> Array:
-        return self.model_.logits(self._similarity(design.values[:, self.columns_].astype(float)))
-
-    def _similarity(self, x: Array) -> Array:
-        exponents = x @ (2 * self.gamma_ * self.landmarks_.T)
-        exponents -= self.gamma_ * (x**2).sum(axis=1, keepdims=True)
-        exponents -= self.gamma_ * (self.landmarks_**2).sum(axis=1)
-        return np.asarray(np.exp(exponents, out=exponents))

@@ -19,6 +19,19 @@ class Predicted(Rows):
 
     probabilities: Array  # (rows, classes), at the class shares of the training rows
 
+    def weight_of_errors(self) -> Array:
+        """Hard rows of a vast class are drawn more often, so each stands for fewer.
+
+        Each class is judged by as many of its hardest rows as the smallest class has.
+        """
+        sizes, ratios = np.bincount(self.y), np.ones(self.n_classes)
+        for c in np.flatnonzero(sizes):
+            weights, own = self.weights[self.y == c], self.probabilities[self.y == c, c]
+            if np.ptp(weights):
+                hardest = np.argsort(own, kind="stable")[: sizes[sizes > 0].min()]
+                ratios[c] = min(weights[hardest].mean() / weights.mean(), 1)
+        return ratios
+
 
 @dataclass(frozen=True)
 class OutOfFold(Predicted):
@@ -32,6 +45,7 @@ class OutOfFold(Predicted):
     calibration: list[Predicted]
     blends: list[Blend]
     cv: Splitter
+    unfinished: float = 0.0  # the share of the loss that larger learners might still take away
 
     def spread_to(self, rows: Rows, stand_in: Array) -> "OutOfFold":
         """Other rows, each with the outcome of one of these."""

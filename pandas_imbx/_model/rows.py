@@ -46,6 +46,10 @@ class Rows:
         occurs[self.y, self.units] = True
         return np.asarray(np.count_nonzero(occurs, axis=1))
 
+    def weight_of_errors(self) -> Array:
+        """For each class, the weight of a row that is likely to be an error, over the mean."""
+        return np.ones(self.n_classes)
+
     def typical(self, chosen: Array) -> Array:
         """Those of the chosen rows that were drawn at random from their class."""
         return chosen if self.is_extra is None else chosen[~self.is_extra[chosen]]

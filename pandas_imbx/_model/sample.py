@@ -15,6 +15,7 @@ from pandas_imbx._model.features import Features
 from pandas_imbx._model.levels import ClassCounts
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.splits import Split, in_time_blocks
+from pandas_imbx._model.words import with_text
 from pandas_imbx._typing import Array
 
 # Rows close in time err together, so intervals are also taken over this many stretches of time.
@@ -96,12 +97,13 @@ def build_sample(
     def joined(name: str) -> Array:
         return np.concatenate([getattr(frame, name) for frame in frames])
 
-    features, schema = _varying_columns(joined("numeric"), joined("nominal"), columns)
+    numeric, nominal, text = joined("numeric"), joined("nominal"), joined("text")
+    features, schema = _varying_columns(numeric, nominal, text, columns)
     y, n_classes = joined("y").astype(np.intp), len(class_sizes)
     groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))
     has_times = not np.isnan(drawn.times).any()
     # With times, which rows count as copies may not depend on a later label.
-    repeats = find_repeats(features.x, features.is_nominal, np.zeros_like(y) if has_times else y)
+    repeats = find_repeats(features, np.zeros_like(y) if has_times else y)
     rows = Rows(
         y=y,
         # The training frame is weighted to this frame's class shares too.
@@ -139,15 +141,18 @@ def _weights(y: Array, class_sizes: Array, chances: Array | None) -> Array:
     return np.asarray(inverse * class_sizes[y] / np.bincount(y, inverse)[y])
 
 
-def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> tuple[Features, Schema]:
+def _varying_columns(
+    numeric: Array, nominal: Array, text: Array, columns: Columns
+) -> tuple[Features, Schema]:
     """All features as floats, levels as codes. One value beside missing ones still varies."""
-    places = np.concatenate([columns.numeric, columns.nominal])
-    is_nominal = np.arange(len(places)) >= len(columns.numeric)
+    is_level = ~np.isin(columns.nominal, columns.text)
+    places = np.concatenate([columns.numeric, columns.nominal[is_level], columns.text])
+    is_nominal = np.isin(places, columns.nominal[is_level])
     x = np.empty((len(numeric), len(places)), order="F")
     x[:, : len(columns.numeric)] = numeric
     x[~np.isfinite(x)] = np.nan
     levels = {}
-    for j, cells in enumerate(nominal.T, len(columns.numeric)):
+    for j, cells in enumerate([*nominal.T[is_level], *text.T], len(columns.numeric)):
         x[:, j], levels[j] = factorize_objects(cells)
     varies = (x != x[0]).any(axis=0) & ~np.isnan(x).all(axis=0)
     if not varies.any():
@@ -164,7 +169,9 @@ def _varying_columns(numeric: Array, nominal: Array, columns: Columns) -> tuple[
             feature: levels[j].tolist() for feature, j in enumerate(kept.tolist()) if is_nominal[j]
         },
     )
-    return Features(x.T[kept].T, is_nominal[kept]), schema
+    by_place = dict(zip(columns.text.tolist(), text.T, strict=True))
+    texts = {j: by_place[p] for j, p in enumerate(schema.places.tolist()) if p in by_place}
+    return with_text(x.T[kept].T, is_nominal[kept], texts), schema
 
 
 def link_units(copies: Array, groups: Array) -> Array:

@@ -25,6 +25,7 @@ from pandas_imbx._model.levels import (
 from pandas_imbx._model.logistic import fit_logistic
 from pandas_imbx._model.rows import Rows, subsample
 from pandas_imbx._model.screening import Screened, screen
+from pandas_imbx._model.words import TextEncoder
 from pandas_imbx._typing import Array
 
 # These were set on the tuning part of benchmarks/accuracy.py.
@@ -70,10 +71,14 @@ class FeatureSearch:
             return [CountEncoder(j).fit(train) for j in features if self.count_levels]
 
         nominal = [j for j in levels if train.is_nominal[j]]
-        screened = add(plain, counts_of([j for j in nominal if has_many(levels[j])]))
+        texts = [TextEncoder(j).fit(train, rows, folds, rng) for j in train.terms]
+        screened = add(plain, [*texts, *counts_of([j for j in nominal if has_many(levels[j])])])
         residuals, fit_residuals = _residuals(screened, rows, fit)
 
-        singles, pairable = informative_singles(levels, train.is_nominal, set(unsampled), residuals)
+        width = 1 if rows.n_classes == 2 else rows.n_classes
+        singles, pairable = informative_singles(
+            levels, train.is_nominal, set(unsampled), residuals, width
+        )
         if singles:
             shares = [
                 TargetEncoder((j,)).fit(train, rows, folds, unsampled.get(j)) for j in singles
@@ -87,7 +92,7 @@ class FeatureSearch:
         products = informative_products(plain, screened.screen.ranking, fit, fit_residuals)
         combined: list[DerivedEncoder] = [relation.fit(train, plain) for relation in relations]
         combined += [product.fit(train, plain) for product in products]
-        for pair in informative_pairs(levels, pairable, residuals):
+        for pair in informative_pairs(levels, pairable, residuals, width):
             combined.append(TargetEncoder(pair).fit(train, rows, folds, None))
         return add(screened.design, combined) if combined else screened
 

@@ -50,6 +50,10 @@ class Splitter:
     def every_split(self) -> list[Split]:
         return self.warm_up + self.splits
 
+    def trial(self) -> int:
+        """The place in ``every_split`` on which to choose learners: unscored, if there is one."""
+        return max(len(self.warm_up) - 1, 0)
+
     def tested(self) -> Array:
         return np.concatenate([split.test for split in self.every_split()])
 

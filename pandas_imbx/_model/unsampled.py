@@ -47,7 +47,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
         return None
     n_levels = {}
     for j, column in enumerate(features.x.T):
-        if schema.is_date[j] or (column[:_FEW_ROWS] % 1 > 0).any():
+        if schema.is_date[j] or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
             continue
         sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.

@@ -15,7 +15,11 @@ from pandas_imbx._results.curve import FIGURES, Constraint, Curve, figures
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DERIVED_WORDS = {"codes": "class shares in each value", "pair": "class shares in each combination"}
+_DERIVED_WORDS = {
+    "codes": "class shares in each value",
+    "pair": "class shares in each combination",
+    "text": "words",
+}
 _MOST_DESCRIBED = 3
 
 
@@ -53,7 +57,7 @@ class AttainableKappa(Result):
     derived : DataFrame
         The features that most splits constructed. ``columns`` names what each is made from, and
         its ``kind`` is "quotient", "difference", "product", "codes" (the class shares of one
-        column's values) or "pair" (those of two columns' values together).
+        column's values), "pair" (those of two columns' values together) or "text".
 
     See Also
     --------

@@ -9,7 +9,7 @@ from pandas_imbx._scores.ceiling import ceiling, unlearned_share
 from pandas_imbx._scores.estimate import count_kappa, steadied_mass, trust_in_probabilities
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._scores.rules import kappa_rule
-from pandas_imbx._scores.signal import shrinkage
+from pandas_imbx._scores.signal import weigh_signal
 from pandas_imbx._scores.uncertainty import score_interval
 from pandas_imbx._typing import Array
 
@@ -25,6 +25,7 @@ class BestKappa:
     mass: Array  # (rows, classes): how much of the table each row gives to each class
     trust: float
     shrinkage: float
+    is_clear: bool
     unlearned: float
 
 
@@ -37,21 +38,23 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
     kappa = cohen_kappa(matrix)
 
     low, high = score_interval(max(kappa, 0), counted.variance, counted.step, level)
-    unlearned = unlearned_share(oof, high)
+    unlearned = 1 - (1 - unlearned_share(oof, high)) * (1 - high * oof.unfinished)
     high = max(high + unlearned * (1 - high), counted.kappa)
-    belief = shrinkage(oof, kappa, counted.standard_error)
-    if kappa <= 0 or belief < 1:
-        kappa, low = 0.0, 0.0
-        matrix = confusion(mass, np.full(len(oof), oof.totals().argmax()))
+    signal = weigh_signal(oof, kappa, counted.standard_error)
+    # Guessing at the same rates has a kappa of 0, so kappa is linear in this mixture.
+    kept = signal.belief if kappa > 0 else 0.0
+    guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
+    matrix, kappa = kept * matrix + (1 - kept) * guessed, kept * max(kappa, 0.0)
     return BestKappa(
         kappa=kappa,
-        low=max(low, 0.0),
+        low=float(np.clip(low, 0, kappa)) if signal.is_clear else 0.0,
         high=high,
-        ceiling=ceiling(oof, high, level),
+        ceiling=ceiling(oof, high, unlearned, level),
         predicted=predicted,
         matrix=matrix,
         mass=mass,
         trust=trust,
-        shrinkage=belief,
+        shrinkage=signal.belief,
+        is_clear=signal.is_clear,
         unlearned=unlearned,
     )

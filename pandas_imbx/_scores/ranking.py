@@ -50,6 +50,16 @@ def average_precision(rows: Rows, probabilities: Array, positive: int | None) ->
     )
 
 
+def steadied_average_precision(mass: Array, probabilities: Array, positive: int | None) -> float:
+    """Where ``mass[i, c]`` is how much of row i belongs to class c."""
+    classes, weights = range(mass.shape[1]) if positive is None else [positive], mass.sum(axis=1)
+    values = [
+        _one_average_precision(ranker(probabilities, c), mass[:, c] / weights, weights).value
+        for c in classes
+    ]
+    return float(np.mean(values))
+
+
 def _one_average_precision(scores: Array, is_positive: Array, weights: Array) -> Measured:
     """The mean precision at each positive row. A row also moves it for every positive below it."""
     level = np.unique(-scores, return_inverse=True)[1]

@@ -1,23 +1,33 @@
 """Whether the learners did better than luck could explain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
 
-# In standard errors. Two folds that look alike by luck each predict the other, which doubles the
-# variance, and the blend has several learners' luck to choose from. Checked by benchmarks/noise.py.
-_CLEAR_SIGNAL = 4.0
-_ORDINARY_LUCK = 1.0
-_CLEAR_ON_NEW_ROWS = (
-    2.33  # No luck carries over to rows that never train: this is one in a hundred.
-)
+# Two folds that look alike by luck each predict the other, which doubles the variance of a z-score.
+_SHARED_LUCK = 2.0
+# In standard errors. The blend has several learners' luck to choose from. No luck carries over to
+# rows that never train, where the second is one in a hundred. Checked by benchmarks/noise.py.
+_CLEAR_SIGNAL, _CLEAR_ON_NEW_ROWS = 4.0, 2.33
 
 
-def shrinkage(rows: OutOfFold, kappa: float, standard_error: float) -> float:
-    """1 if the signal is clear, falling to 0 where luck would do as well."""
-    needed = _CLEAR_SIGNAL if rows.cv.exchangeable else _CLEAR_ON_NEW_ROWS
-    evidence = max(kappa / standard_error, _rank_evidence(rows))
-    return float(np.interp(evidence, [_ORDINARY_LUCK, needed], [0, 1]))
+class Signal(NamedTuple):
+    belief: float  # from 0 to 1: the share of a measured skill to keep
+    is_clear: bool
+
+
+def weigh_signal(rows: OutOfFold, kappa: float, standard_error: float) -> Signal:
+    """The belief is the posterior chance of any skill, by the approximation of Schwarz (1978)."""
+    from scipy.special import expit
+
+    z = max(kappa / standard_error, _rank_evidence(rows), 0)
+    variance, clear = (
+        (_SHARED_LUCK, _CLEAR_SIGNAL) if rows.cv.exchangeable else (1, _CLEAR_ON_NEW_ROWS)
+    )
+    against = np.log(rows.units_per_class().sum()) / 2
+    return Signal(float(expit(z**2 / (2 * variance) - against)), z >= clear)
 
 
 def _rank_evidence(rows: Predicted) -> float:

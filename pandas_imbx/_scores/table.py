@@ -91,6 +91,8 @@ def score_line(
     value, variance = measured.value, variance_of_sum(measured.effects, oof)
     if score not in OF_PROBABILITIES:
         value = value_of(matrix_scores(positive)[score], confusion(best.mass, outputs))
+    elif score == "average_precision":
+        value = ranking.steadied_average_precision(best.mass, outputs, positive)
 
     # As a skill, every score runs from 0 for no skill to 1 for no error, as kappa does.
     span = (0 if score == "log_loss" else 1) - floor
@@ -102,5 +104,5 @@ def score_line(
         low, high = score_interval(max(skill, 0), variance, kappa_step(oof), level)
     high += best.unlearned * (1 - high)
     skill = best.shrinkage * max(skill, 0)
-    low = min(max(low, 0), skill)
+    low = min(max(low, 0), skill) if best.is_clear else 0
     return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor]

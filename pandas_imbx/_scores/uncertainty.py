@@ -77,7 +77,8 @@ def kappa_step(rows: Rows) -> float:
     is_pure = cell_sizes[cell] == unit_sizes
     n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1), rows.n_classes)
     shares = rows.shares()
-    return float((shares / np.maximum(n_independent, 1)).max() / (1 - shares @ shares))
+    steps = rows.weight_of_errors() * shares / np.maximum(n_independent, 1)
+    return float(steps.max() / (1 - shares @ shares))
 
 
 def score_interval(score: float, variance: float, step: float, level: float) -> tuple[float, float]:
