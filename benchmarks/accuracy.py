@@ -40,6 +40,7 @@ def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
     report = ImbxAccessor(frame).report("y", progress=False)
     bound, attainable = report.bound, report.attainable
     limit, best = problem.limit(), problem.best_kappa(prevalence)
+    precision = attainable.scores["estimate"]["average_precision"]
     return {
         "problem": name,
         "prevalence": prevalence,
@@ -52,6 +53,7 @@ def score(name: str, prevalence: float, seed: int, rows: int) -> dict:
         "attainable covers": attainable.ci.low - 1e-9 <= best <= attainable.ci.high,
         "width": attainable.ci.high - attainable.ci.low,
         "ceiling holds": attainable.ceiling >= best,
+        "average precision": abs(precision - problem.best_average_precision(prevalence)),
     }
 
 
@@ -59,8 +61,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two small tables, to see it run")
     parser.add_argument("--tuning", action="store_true", help="the problems that set the constants")
+    parser.add_argument("--seeds", type=int, default=4, help="tables of each problem and share")
     args = parser.parse_args()
-    cases = product(TUNING if args.tuning else HELD_OUT, PREVALENCES, range(8), [ROWS])
+    cases = product(TUNING if args.tuning else HELD_OUT, PREVALENCES, range(args.seeds), [ROWS])
     if args.quick:
         cases = product(list(HELD_OUT)[:2], [0.5], [0], [200])
     scores = pd.DataFrame(Parallel(-1)(delayed(score)(*case) for case in cases))

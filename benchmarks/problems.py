@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.metrics import roc_curve
+from sklearn.metrics import average_precision_score, roc_curve
 
 
 class Independent:
@@ -114,6 +114,11 @@ class Problem:
         alarms, recall, _ = roc_curve(np.arange(len(ratios)) >= len(ratios) / 2, ratios)
         errors, flagged = p * (1 - recall) + (1 - p) * alarms, p * recall + (1 - p) * alarms
         return (1 - errors / (p + flagged - 2 * p * flagged)).max()
+
+    def best_average_precision(self, p: float) -> float:
+        ratios = np.concatenate(self._log_ratios)
+        is_rare = np.arange(len(ratios)) >= len(ratios) / 2
+        return average_precision_score(is_rare, ratios, sample_weight=np.where(is_rare, p, 1 - p))
 
 
 def repeated(common, rare, times: int, noise: int) -> Problem:

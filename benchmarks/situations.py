@@ -154,7 +154,15 @@ SITUATIONS = {
     ),
     "one of the dummies": ("leak", one_of_the_dummies),
     "made from two columns": ("leak", in_the_red),
-    "free text": ("unused", with_column(lambda row, x: f"call {row} went {x:.0f} on the scale")),
+    "a note that tells the outcome": (
+        "leak",
+        lambda rng, n: (frame := sound(rng, n)).assign(
+            note=[
+                f"call {row} was {'lost' if y else 'won'} in the end" for row, y in frame.y.items()
+            ]
+        ),
+    ),
+    "free text": (None, with_column(lambda row, x: f"call {row} went {x:.0f} on the scale")),
     "numbers as text": ("unused", with_column(lambda row, x: f"{x + 9:.2f}".replace(".", ","))),
     "sound": (None, sound),
     "sound, dated": (None, lambda rng, n: dated(rng, sound(rng, n))),

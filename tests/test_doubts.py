@@ -33,7 +33,8 @@ def test_each_situation_raises_its_own_doubt_alone(rng, name):
         ("no key", ("x3", "x4", "x5")),
         ("made from two columns", ("revenue", "cost")),
         ("one of the dummies", tuple(f"plan_{n}" for n in range(8) if n != 3)),
-        ("free text", ("extra",)),
+        ("a note that tells the outcome", ("note",)),
+        ("numbers as text", ("extra",)),
     ],
 )
 def test_a_doubt_names_its_columns(rng, name, columns):

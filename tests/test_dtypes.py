@@ -12,6 +12,8 @@ from pytest import approx
 from studies import studied
 
 from pandas_imbx import ImbxError, from_dict
+from pandas_imbx._analyses.model_outputs import model_outputs
+from pandas_imbx._analyses.sampling import split_sample
 
 LETTERS = np.array(list("abcdefghijkl"), object)
 
@@ -65,8 +67,8 @@ def outcome(frame, role):
         return frame.imbx.metrics("y", by="v").to_numpy().ravel().tolist()
     if role == "predicted":
         table = studied(frame.assign(y=frame["v"]), predicted="v")
-        return table.predictions.ravel().tolist()
-    return studied(frame, **{role: "v"}).scheme.scored.tolist()
+        return model_outputs(table).matrix.ravel().tolist()
+    return split_sample(studied(frame, **{role: "v"})).scored().tolist()
 
 
 def through_parquet(frame, **options):

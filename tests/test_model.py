@@ -75,12 +75,12 @@ def every_kind(rng, n_rows, signal=1):
         {
             "income": size,
             "debt": size * np.exp(0.02 * rng.normal(0.5 * sign)),
-            "town": (2 * rng.integers(20, size=n_rows) + (rng.normal(0.5 * sign) > 0)).astype(str),
+            "town": (2 * rng.integers(20, size=n_rows) + (rng.normal(0.35 * sign) > 0)).astype(str),
             "first": first.astype(str),
-            "second": np.where(rng.normal(0.3 * sign) > 0.5, first, second).astype(str),
+            "second": np.where(rng.normal(0.5 * sign) > 0.3, first, second).astype(str),
             "a": a,
             "b": np.where(rng.random(n_rows) < 0.05, np.nan, b),
-            "c": np.abs(c) * np.sign(a * b * rng.normal(sign)),
+            "c": np.abs(c) * np.sign(a * b * rng.normal(2 * sign)),
             "y": y,
         }
     ).astype({"town": "category", "first": "category", "second": "category"})

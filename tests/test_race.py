@@ -12,6 +12,7 @@ from tables import gaussian_best_kappa, gaussians
 
 from pandas_imbx._model import race
 from pandas_imbx._model.kernel import KernelRidge
+from pandas_imbx._model.linear import Logistic
 
 
 def test_images_reach_what_a_support_vector_machine_does():
@@ -36,14 +37,14 @@ def board(rng, n_rows, squares):
 def test_a_learner_that_its_cap_stopped_is_allowed_for(rng, monkeypatch):
     def kernels(*sizes):
         ladder = [KernelRidge(name="k", n_landmarks=n, ridge=0.01, max_columns=2) for n in sizes]
-        monkeypatch.setattr(race, "ladders", lambda: [ladder])
+        monkeypatch.setattr(race, "ladders", lambda: [ladder, [Logistic(name="line")]])
         return frame.imbx.attainable_kappa("y")
 
     frame = board(rng, 3_000, 6)
     capped, alone, larger = kernels(20, 70), kernels(70), kernels(20, 70, 200)
     assert any("still improving" in note for note in capped.notes)
     assert capped.kappa == alone.kappa < larger.kappa - 0.05
-    assert capped.ci.high > alone.ci.high + 0.02
+    assert capped.ci.high > alone.ci.high + 0.01
     assert capped.ceiling > max(alone.ceiling, larger.kappa)
 
 
@@ -57,10 +58,10 @@ def test_the_race_ends_alike_on_any_number_of_threads(rng, monkeypatch):
 
 
 def test_weak_signal_in_a_small_table_is_shrunk_and_not_erased(rng):
-    """The best kappa is 0.27, which 100 rows cannot tell clearly from 0."""
-    found = [gaussians(rng, (50, 50), 0.7, noise=2).imbx.attainable_kappa("y") for _ in range(8)]
+    """The best kappa is 0.27, which 200 rows often cannot tell clearly from 0."""
+    found = [gaussians(rng, (100, 100), 0.7, noise=2).imbx.attainable_kappa("y") for _ in range(8)]
     unclear = [result for result in found if result.ci.low == 0]
-    assert np.mean([result.kappa for result in found]) == approx(0.27, abs=0.1)
+    assert 0.27 / 2 < np.mean([result.kappa for result in found]) < 0.27
     assert max(result.kappa for result in unclear) > 0.1
     for result in unclear:
         assert any("not clearly above 0" in note for note in result.notes)

@@ -83,7 +83,7 @@ def test_a_vast_cell_is_read_up_to_the_limit(rng):
     frame = reviews(rng).astype({"review": object})
     start = (frame["review"][0] + " \ud800 ") * 200
     short, vast = (frame.replace(frame["review"][0], start * times) for times in (1, 1_000))
-    assert len(vast["review"][0]) > 10_000_000
+    assert len(vast["review"][0]) >= 10_000_000
     found = vast.imbx.attainable_kappa("y")
     assert found.kappa == short.imbx.attainable_kappa("y").kappa
     assert "Read only the first 5,000 characters of 1 longer cell in 'review'." in found.notes

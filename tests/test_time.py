@@ -63,7 +63,7 @@ def test_splits_keep_ties_together_and_scored_groups_out(rng):
         train, test = frame.iloc[positions[split.train]], frame.iloc[positions[split.test]]
         assert train.t.max() < test.t.min()
         assert not set(train.who) & set(test.who)
-    scored = frame.t.iloc[table.scored_rows.positions]
+    scored = frame.t.iloc[positions[split_sample(table).scored()]]
     assert len(scored) == (frame.t >= scored.min()).sum()
 
 

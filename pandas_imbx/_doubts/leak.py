@@ -1,5 +1,7 @@
 """Finds a column, or a few together, that give the label away."""
 
+from typing import Any
+
 import numpy as np
 
 from pandas_imbx._doubts.trial import Trial
@@ -19,11 +21,24 @@ _BLOCK = 256  # columns
 def single_leaks(trial: Trial, rows: Rows) -> list[int]:
     x = trial.sample.features.x
     blocks = [x[:, start : start + _BLOCK] for start in range(0, x.shape[1], _BLOCK)]
-    skill = np.concatenate([_neighbour_skill(block, rows) for block in blocks])
+    skill = np.concatenate([neighbour_skill(block, rows) for block in blocks])
+    for feature, counts in trial.sample.features.terms.items():
+        skill[feature] = neighbour_skill(_most_telling_term(counts, rows), rows)[0]
     return np.flatnonzero(skill >= _ALONE).tolist()
 
 
-def _neighbour_skill(x: Array, rows: Rows) -> Array:
+def _most_telling_term(counts: Any, rows: Rows) -> Array:
+    """Whether each row has the term with the largest chi-square statistic, as one column."""
+    has_term = counts[:, np.unique(counts.indices)] > 0
+    observed = has_term.T @ rows.one_hot()
+    if len(observed) == 0:
+        return np.zeros((len(rows), 1))
+    expected = np.outer(observed.sum(axis=1), np.bincount(rows.y) / len(rows))
+    best = ((observed - expected) ** 2 / expected).sum(axis=1).argmax()
+    return np.asarray(has_term[:, [best]].toarray())
+
+
+def neighbour_skill(x: Array, rows: Rows) -> Array:
     """For each column, the kappa of guessing a row's label from the next row in its order."""
     shuffle = np.random.default_rng(0).permutation(len(x))  # Ties must not follow the file's order.
     order = shuffle[np.argsort(np.ascontiguousarray(x[shuffle].T), axis=1)]
@@ -81,6 +96,6 @@ def _giving_by_threshold(x: Array, picks: list[int], rows: Rows) -> list[int]:
     for size in range(2, min(_MOST_FEW, len(picks)) + 1):
         few = x[:, picks[:size]]
         logits = fit_logistic(few, rows.y, ridge=0).logits(few)
-        if _neighbour_skill(logits[:, 1:], rows)[0] >= _TOGETHER:
+        if neighbour_skill(logits[:, 1:], rows)[0] >= _TOGETHER:
             return picks[:size]
     return []

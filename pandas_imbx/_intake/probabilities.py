@@ -11,8 +11,9 @@ from pandas_imbx._typing import Array
 _ROUNDING = 0.005  # of one probability that was saved with two decimals
 
 
-def read_probabilities(part: Part) -> Array:
+def read_probabilities(part: Part, classes: Classes) -> Array:
     """(labelled rows, given columns), NaN where missing."""
+    _require_a_column_for_each(part.vectors.probabilities, classes)
     columns = [part.labelled(column) for column in part.vectors.probabilities]
     try:
         values = np.column_stack([c.to_numpy(float, na_value=np.nan) for c in columns])
@@ -34,15 +35,18 @@ def read_probabilities(part: Part) -> Array:
     return values.clip(0, 1)
 
 
-def class_columns(given: list[pd.Series], classes: Classes) -> Array | None:
-    """For each class, its place among the given columns; None for one column of two classes."""
-    if len(given) == 1 and len(classes) == 2:
-        return None
-    if len(given) != len(classes):
+def _require_a_column_for_each(given: list[pd.Series], classes: Classes) -> None:
+    if len(given) != len(classes) and (len(given), len(classes)) != (1, 2):
         raise ImbxError(
             f"probabilities has {counted(len(given), 'column')}, and the target has "
             f"{len(classes)} classes. Pass a column for each class."
         )
+
+
+def class_columns(given: list[pd.Series], classes: Classes) -> Array | None:
+    """For each class, its place among the given columns; None for one column of two classes."""
+    if len(given) == 1:
+        return None
     names = [column.name for column in given]
     if set(names) == set(classes.labels):
         return np.argsort(classes.codes(names))

@@ -131,7 +131,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
     if vectors.predicted is not None:
         predicted = predicted_classes(part, classes)[0][rows]
     if vectors.probabilities:
-        probabilities = read_probabilities(part)[rows]
+        probabilities = read_probabilities(part, classes)[rows]
     return Drawn(
         y=part.y(classes)[rows],
         positions=first_row + part.row_numbers(rows),

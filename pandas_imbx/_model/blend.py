@@ -11,6 +11,8 @@ from pandas_imbx._typing import Array
 
 _FEWEST_ROWS_PER_CLASS = 100
 _RIDGE = 0.2  # Keeps the weights finite when the classes are separable.
+# In logits. Scores that hardly vary are not scaled up, since the next fit's may vary far more.
+_LEAST_SPREAD = 0.05
 _SMALLEST_PROBABILITY = 1e-300  # Keeps logarithms finite.
 
 
@@ -36,7 +38,7 @@ class Blend:
         x -= x.mean(axis=1, keepdims=True)
         centres = x.mean(axis=2, keepdims=True)
         x -= centres
-        spreads = 2 * x.std(axis=(1, 2)) + 1e-6
+        spreads = 2 * x.std(axis=(1, 2)) + _LEAST_SPREAD
         x /= spreads[:, None, None]
 
         y, shares, n_learners = rows.y[fit], rows.shares(), len(x)
