@@ -128,6 +128,38 @@ def separated(rng, n):
     return frame_of(rng.normal(1.6 * y[:, None], size=(n, 6)), y)
 
 
+def smote_of_whole_numbers(rng, n):
+    """Columns of integers are cast back, and the one of floats keeps its fractions."""
+    frame = smote(rng, whole_numbers(rng, n), 3)
+    return frame.astype({"x0": int})
+
+
+def whole_numbers(rng, n):
+    x = np.column_stack([rng.gamma(4, 10, n), 2_000 - rng.gamma(2, 4, n)]).round()
+    return frame_of(x, labels(rng, x[:, 0] / 30 - 4.5))
+
+
+def cells(rng, n):
+    arm, site = rng.choice(list("ab"), n), rng.choice(list("pqrs"), n)
+    y = labels(rng, 2.3 * (arm == "b") + (site == "p") - 1.5)
+    return pd.DataFrame({"arm": arm, "site": site, "age": rng.normal(size=n), "y": y})
+
+
+def growing_clearer(rng, n):
+    """Later rows are the easier ones, so a model does better forward in time."""
+    x = rng.normal(size=(n, 4))
+    return frame_of(x, labels(rng, np.linspace(0.3, 5, n) * x[:, 0] - 1))
+
+
+def with_titles(rng, n):
+    """A title tells age and income, and leans towards a class."""
+    shares = 1 / np.arange(3, 29)
+    title = rng.choice(26, n, p=shares / shares.sum())
+    x = rng.normal(size=(n, 3)) + 1.5 * rng.normal(size=(26, 3))[title]
+    y = labels(rng, rng.normal(-1, 2, 26)[title])
+    return frame_of(x, y).assign(title=[chr(ord("A") + code) + "r" for code in title])
+
+
 # The kind of doubt that is due, and how to make the table.
 SITUATIONS = {
     "slow sensors": ("order", sensors),
@@ -147,6 +179,7 @@ SITUATIONS = {
     "joined twice": ("copies", lambda rng, n: sound(rng, n // 2).iloc[np.arange(n) // 2]),
     "SMOTE": ("copies", lambda rng, n: smote(rng, sound(rng, n, 25), 3)),
     "SMOTE, rounded": ("copies", lambda rng, n: shuffled(rng, smote(rng, sound(rng, n), 1, 4))),
+    "SMOTE, whole numbers": ("copies", smote_of_whole_numbers),
     "outcome code": ("leak", outcome_code),
     "filled in afterwards": (
         "leak",
@@ -172,6 +205,18 @@ SITUATIONS = {
         None,
         lambda rng, n: frame_of(x := slow(rng, n, 6, 0.9), labels(rng, x[:, 0] - 1)),
     ),
+    "sorted by categories": (None, lambda rng, n: cells(rng, n).sort_values(["site", "arm"])),
+    "sorted by categories and class": (
+        None,
+        lambda rng, n: cells(rng, n).sort_values(["arm", "site", "y"]),
+    ),
+    "sorted by a category and a column": (
+        None,
+        lambda rng, n: cells(rng, n).sort_values(["arm", "age"]),
+    ),
+    "easier later": (None, growing_clearer),
+    "whole numbers": (None, whole_numbers),
+    "titles": (None, with_titles),
     "harmless key": (None, lambda rng, n: sound(rng, n).assign(ref=rng.integers(n // 5, size=n))),
     "a strong category": (None, with_category),
     "rounded": (None, lambda rng, n: sound(rng, n).round(1)),

@@ -64,7 +64,6 @@ def on_threads(
 @contextmanager
 def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
     """A runner for long numerical work, with a progress bar and without nested thread pools."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     with (
         borrowed_process() as limit_threads,
         np.errstate(under="ignore"),  # Tiny probabilities are 0, whatever the caller has set.
@@ -74,7 +73,7 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
             unit="step",
             leave=False,
             delay=0 if progress else _PROGRESS_DELAY,
-            disable=not (watched if progress is None else progress),
+            disable=not (_is_watched() if progress is None else progress),
         ) as bar,
     ):
 
@@ -83,6 +82,12 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
             return on_threads(tasks, here, tick=bar.update, initializer=limit_threads)
 
         yield run
+
+
+def _is_watched() -> bool:
+    """sys.stderr may be None, closed, or a logger that can only write."""
+    is_open = hasattr(sys.stderr, "isatty") and not getattr(sys.stderr, "closed", False)
+    return "ipykernel" in sys.modules or (is_open and sys.stderr.isatty())
 
 
 @cache

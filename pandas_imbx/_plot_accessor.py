@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from pandas_imbx._analyses import attainable, bound, imbalance
 from pandas_imbx._analyses.doubts import warn_of_doubts
-from pandas_imbx._analyses.model_outputs import model_outputs
+from pandas_imbx._analyses.model_outputs import model_outputs, standing
 from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._display import plots, result_plots
 from pandas_imbx._display.canvas import require_matplotlib
@@ -125,7 +125,7 @@ class PlotAccessor:
         estimation = pick(Estimation, options)
         reading, model = self._read(target, {**options, "predicted": predicted}, estimation), None
         if predicted is not None:
-            outputs = model_outputs(reading)
+            outputs = standing(model_outputs(reading), estimation.confidence_level)
             model = outputs.kappa, outputs.ci
         limit = bound.kappa_bound(reading, Neighbours())
         return result_plots.kappa(limit, ax, attainable.attainable_kappa(reading), model)

@@ -1,8 +1,8 @@
 """Borrows the settings that belong to the whole process, and puts them back.
 
-Thread limits and scikit-learn's warning filters are each saved and restored around a step. That is
-safe only if no two such steps overlap, so estimates on different threads take turns. Nothing in the
-package filters warnings itself.
+Thread limits, warning filters and matplotlib's style are each saved and restored around a step.
+That is safe only if no two such steps overlap, so steps on different threads take turns. Nothing in
+the package filters warnings itself.
 """
 
 import multiprocessing

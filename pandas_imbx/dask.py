@@ -28,6 +28,7 @@ from pandas_imbx._intake.step1_roles import (
     find_vectors,
     is_name,
     keyed,
+    of_role,
 )
 from pandas_imbx._intake.table import Source
 from pandas_imbx._options import Roles
@@ -68,8 +69,8 @@ class _DaskSource:
             groups=empty.get(Key("groups")),
             predicted=empty.get(Key("predicted")),
             time=empty.get(Key("time")),
-            probabilities=Columnwise(_of_role(empty, "probabilities")),
-            by=_of_role(empty, "by") or None,
+            probabilities=Columnwise(of_role(empty, "probabilities")),
+            by=of_role(empty, "by") or None,
         )
         self.vectors = find_vectors(meta, roles)
         self.candidates = find_candidates(meta, roles, self.vectors, self._echoes)
@@ -139,10 +140,6 @@ def _require_lazy(value: Any, option: str) -> None:
         )
 
 
-def _of_role(by_key: dict[Key, Any], role: str) -> list[Any]:
-    return [value for key, value in by_key.items() if key.role == role]
-
-
 def _column(key: Key) -> str:
     """The name under which a vector travels with its partition."""
     return f"__imbx {key.role} {key.place}"
@@ -171,15 +168,7 @@ def _echoes_in(joined: pd.DataFrame, role: str, place: int, name: Any) -> list[i
 def _run(
     positions: Array, keys: list[Key], job: Callable[[Part], M], frame: pd.DataFrame, number: int
 ) -> M:
-    series = {key: usual(frame[_column(key)]) for key in keys}
-    vectors = Vectors(
-        target=series[Key("target")],
-        groups=series.get(Key("groups")),
-        predicted=series.get(Key("predicted")),
-        probabilities=_of_role(series, "probabilities"),
-        time=series.get(Key("time")),
-        by=_of_role(series, "by"),
-    )
+    vectors = Vectors.of({key: usual(frame[_column(key)]) for key in keys})
     return job(Part(frame, positions, vectors, number))
 
 

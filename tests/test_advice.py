@@ -12,6 +12,8 @@ from tables import gaussian_best_kappa, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import ImbxError, ImbxWarning
+from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splitters import make_splitter
 
 
 def test_a_plain_table_above_max_rows_gains_little(rng):
@@ -117,3 +119,20 @@ def test_doubts_are_carried_or_warned_of_and_groups_settle_them(rng):
         with pytest.warns(ImbxWarning, match="groups='ref'"):
             call("y")
     assert not frame.imbx.learning_curve("y", groups="ref", time=np.arange(400)).doubts
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_smaller_fit_keeps_rows_that_it_may_learn_from(seed):
+    """Above max_rows, some groups have only rows that were drawn for being hard."""
+    rng, each = np.random.default_rng(seed), np.arange(200)
+    rows = Rows(
+        each % 2,
+        np.ones(200),
+        each,
+        each,
+        2,
+        times=each * 1.0,
+        is_extra=(each % 2 == 0) & (each % 10 > 0),
+    )
+    for split in make_splitter(rows, rng).subsampled(rows, 1 / 9, rng).splits:
+        assert rows.take(rows.typical(split.train)).units_per_class().min() >= 4

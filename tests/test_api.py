@@ -206,7 +206,8 @@ def test_stored_format(mixed):
         table=[keys("kappa roc_auc average_precision") | {"rows trained on": None}],
         trend=keys("n_rows score error room room_error"),
     )
-    signals = [keys("feature edges levels votes merit variance sizes")]
+    distribution = keys("edges levels shares n_rows")
+    signals = [keys("feature edges levels votes merit variance sizes", distribution=distribution)]
     assert shape(mixed.imbx.report("y").to_dict()) == result_keys(
         "summary notes target ranking advice answers",
         "positive alpha correction skew_adjust",

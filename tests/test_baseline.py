@@ -61,6 +61,17 @@ def test_sound_loads_of_any_size_pass(baseline):
             lambda f: f.assign(plan=f.plan.replace({"basic": "pro", "pro": "basic"})),
             "'plan' has",
         ),
+        ("features", lambda f: f.assign(age=12 * f.age), "'age' lay mostly between"),
+        ("features", lambda f: f.assign(spend=100 * f.spend), "another unit"),
+        ("features", lambda f: f.assign(plan=f.plan.str.title()), "spelt another way"),
+        ("features", lambda f: f.assign(age=f.age.mask(f.index % 5 < 2)), "is missing on 40.0%"),
+        (
+            "features",
+            lambda f: f.assign(age=f.age.mask(f.y == "yes")),
+            "'age' is now missing on",
+        ),
+        ("features", lambda f: f.assign(left=f.y == "yes"), "'left' alone almost gives the label"),
+        ("features", lambda f: f.assign(noise=f.y.str.len()), "'noise' alone almost gives"),
         ("repeated_rows", lambda f: pd.concat([f, f], ignore_index=True), "now 50.0% do"),
     ],
 )
@@ -136,3 +147,10 @@ def test_a_new_label_of_few_rows_is_at_least_warned_of(baseline):
     frame = load(1, 2_000)
     with pytest.warns(ImbxWarning, match="'yse' had no rows, and now has 2"):
         frame.assign(y=frame.y.mask(frame.index < 2, "yse")).imbx.check("y", baseline=baseline)
+
+
+def test_other_class_shares_are_not_taken_for_another_unit(baseline):
+    frame = load(1, 8_000)
+    assert list(failures(frame[(frame.y == "yes") | (frame.index % 30 == 0)], baseline)) == [
+        "class_shares"
+    ]

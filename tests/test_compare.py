@@ -6,14 +6,21 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy.special import expit, softmax
-from scipy.stats import norm
-from sklearn.metrics import cohen_kappa_score, confusion_matrix, roc_auc_score
+from scipy.stats import norm, rankdata
+from sklearn.metrics import (
+    average_precision_score,
+    cohen_kappa_score,
+    confusion_matrix,
+    log_loss,
+    roc_auc_score,
+)
+from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.stats.inter_rater import cohens_kappa
 from studies import studied
 from tables import gaussians
 
-from pandas_imbx import ImbxError
+from pandas_imbx import ImbxError, ImbxWarning
 from pandas_imbx._analyses.model_outputs import model_outputs
 
 
@@ -111,10 +118,10 @@ def test_every_form_of_probabilities(frame):
     p = frame["p"].to_numpy()
     for form in ("p", p, p[:, None], np.c_[1 - p, p], pd.DataFrame({"yes": p, "no": 1 - p})):
         table = studied(frame, probabilities=form)
-        assert model_outputs(table).probabilities[:, 1] == approx(p)
+        assert model_outputs(table).whole.probabilities[:, 1] == approx(p)
         assert "p" not in table.table.columns.names
     other = model_outputs(studied(frame, probabilities=1 - p, positive="no"))
-    assert other.probabilities[:, 1] == approx(p)
+    assert other.whole.probabilities[:, 1] == approx(p)
 
 
 def test_a_threshold_is_told_from_a_ranking(frame):
@@ -144,7 +151,7 @@ def test_three_classes_of_probabilities(rng):
         (lambda p: np.c_[p, p], "add up to 1"),
         (lambda p: np.c_[p, p, p] / 3, "3 columns, and the target has 2"),
         (lambda p: pd.DataFrame({"a": 1 - p, "b": p}), "Name each column after its class"),
-        (lambda p: np.r_[np.nan, p[1:]], "missing on 1 scored row"),
+        (lambda p: np.r_[np.nan, p[1:]], "missing on 1 row"),
         (lambda p: np.where(p > 0.5, "yes", "no"), "must be numbers"),
     ],
 )
@@ -214,3 +221,105 @@ def test_a_model_clearly_above_our_estimate_is_told_so(frame):
     assert found.verdict == "no clear gap"
     assert "clearly better than our estimate" in found.summary
     assert "sampling noise" not in repr(found)
+
+
+def posterior(rng, labels):
+    y = rng.integers(len(labels), size=500)
+    x = rng.normal(size=(500, len(labels))) + 2.2 * np.eye(len(labels))[y]
+    return pd.DataFrame(x).add_prefix("x").assign(y=np.array(labels)[y]), softmax(2.2 * x, axis=1)
+
+
+def test_columns_in_another_order_are_refused_and_the_remedy_works(rng):
+    labels = ["ash", "beech", "cedar", "oak", "elm"]
+    frame, p = posterior(rng, labels)
+    with pytest.raises(ImbxError, match="'elm' fits 'oak' and 'oak' fits 'elm'"):
+        frame.imbx.compare("y", probabilities=p)
+    named = model_outputs(studied(frame, probabilities=pd.DataFrame(p, frame.index, labels)))
+    truth = roc_auc_score(frame["y"], p[:, np.argsort(labels)], multi_class="ovr")
+    assert named.measure("roc_auc")[0] == approx(truth)
+
+
+def test_a_model_that_knows_nothing_is_not_said_to_be_in_another_order(rng):
+    frame, _ = posterior(rng, range(12))
+    for _ in range(20):
+        guesses = rng.dirichlet(np.ones(12), len(frame))
+        assert model_outputs(studied(frame, probabilities=guesses)).measure("roc_auc")[0] < 0.6
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_models_scores_are_scikit_learns_on_every_row(rng, n_classes, dtype):
+    frame, _ = posterior(rng, range(n_classes))
+    x, y = frame.drop(columns="y") + rng.normal(size=(500, n_classes)), frame["y"]
+    p = cross_val_predict(KNeighborsClassifier(), x, y, method="predict_proba").astype(dtype)
+    model = model_outputs(
+        studied(frame, probabilities=p, max_rows=100, positive=1 if n_classes == 2 else None)
+    )
+    of_class = p[:, 1] if n_classes == 2 else p
+    assert model.measure("roc_auc")[0] == approx(roc_auc_score(y, of_class, multi_class="ovr"))
+    assert model.measure("average_precision")[0] == approx(average_precision_score(y, of_class))
+    assert model.measure("log_loss")[0] == approx(log_loss(y, p), rel=1e-5)
+
+
+def test_with_time_the_model_is_scored_on_every_later_row(frame):
+    frame = frame.sample(frac=1, random_state=0)
+    guess = (frame["x0"] > 1).to_numpy(int)
+    found = frame.imbx.compare("y", predicted=guess, time=np.arange(1_500), max_rows=400)
+    later = slice(-found.confusion_matrix.to_numpy().sum(), None)
+    assert found.kappa == approx(cohen_kappa_score(frame["y"][later], guess[later]))
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_the_threshold_in_the_summary_gives_the_kappa_in_it(frame, positive):
+    p = expit(4 * frame["x0"].to_numpy() + 9)  # The best cut is near 0.99999.
+    found = frame.imbx.compare(
+        "y", predicted=p > 0.5, probabilities=np.c_[1 - p, p], positive=positive
+    )
+    cut, label, kappa = re.search(
+        r"rows, (\S+) on .* class (\d).* be (0.\d+)", found.summary
+    ).groups()
+    flagged = np.c_[1 - p, p][:, int(label)] >= float(cut)
+    assert cohen_kappa_score(frame["y"] == int(label), flagged) == approx(float(kappa), abs=0.005)
+
+
+@pytest.mark.parametrize("role", ["predicted", "probabilities"])
+def test_outputs_numbered_from_0_on_a_shuffled_frame(frame, role):
+    def outputs(frame):
+        p = pd.Series(exact_probability(frame), name="score")
+        return p if role == "probabilities" else (p > 0.5).astype(int)
+
+    shuffled = frame.sample(frac=1, random_state=0)
+    with pytest.raises(ImbxError, match=r"by position, and not by index.*set_axis"):
+        shuffled.imbx.compare("y", **{role: outputs(shuffled)})
+    for sound in (outputs(shuffled).set_axis(shuffled.index), outputs(frame)):
+        assert model_outputs(studied(shuffled, **{role: sound})).measure("kappa")[0] > 0.5
+
+
+def test_the_remedies_for_other_scores_keep_their_order(frame):
+    points = 600 + 40 * frame["x0"].to_numpy()
+    with pytest.raises(ImbxError, match=r"by 100.*rankdata.score. / len.score."):
+        frame.imbx.compare("y", probabilities=points)
+    ranked = model_outputs(studied(frame, probabilities=rankdata(points) / len(points)))
+    assert ranked.measure("roc_auc")[0] == approx(roc_auc_score(frame["y"], points))
+
+
+def test_labels_in_one_column(frame):
+    guess = (frame[["x0"]] > 1).to_numpy(int)
+    for form in (guess, guess.tolist()):
+        kappa = model_outputs(studied(frame, predicted=form)).measure("kappa")[0]
+        assert kappa == approx(cohen_kappa_score(frame["y"], guess[:, 0]))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*another unit"),
+        (lambda f: f.assign(plan=f.plan.str.upper()), "'plan' had levels.*spelt another way"),
+    ],
+)
+def test_a_training_frame_on_another_scale_is_named(frame, spoil, words):
+    frame = frame.assign(plan=np.where(frame["x1"] > 0, "plus", "basic"))
+    test, train = frame[::3], frame.drop(frame.index[::3])
+    with pytest.warns(ImbxWarning, match=words):
+        found = test.imbx.compare("y", predicted=test["x0"].to_numpy() > 1, train=spoil(train))
+    assert re.search(words, found.notes[0])

@@ -37,7 +37,7 @@ def test_no_parts_import_each_other():
 
 def test_the_ends_of_the_flow_stay_thin():
     graph = imports_by_part()
-    shared = {"_errors", "_labels", "_options", "_parallel", "_typing"}
+    shared = {"_errors", "_labels", "_options", "_parallel", "_process", "_typing"}
     assert graph["_intake"] <= shared
     assert graph["_results"] <= shared
     assert graph["_display"] <= shared | {"_results"}

@@ -3,14 +3,18 @@
 import _thread
 import json
 import multiprocessing
+import re
 import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from tables import gaussians, of_counts
@@ -106,3 +110,38 @@ pd.DataFrame({"x": np.sin(range(60)), "y": [0, 1] * 30}).imbx.report("y", progre
 print(json.dumps([multiprocessing.get_start_method(allow_none=True), threading.active_count()]))
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", code])) == [None, 1]
+
+
+def test_nullable_columns_are_converted_on_one_thread_at_a_time(rng, monkeypatch):
+    """pandas swaps the warning filters while it converts one."""
+    convert, running, overlaps = pd.DataFrame.to_numpy, [], []
+
+    def watched(*args, **kwargs):
+        running.append(None)
+        time.sleep(0.005)
+        overlaps.append(len(running))
+        running.pop()
+        return convert(*args, **kwargs)
+
+    frame = pd.DataFrame(rng.integers(9, size=(60_000, 20))).astype("Int64")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(pd.DataFrame, "to_numpy", watched)
+    frame.imbx.adjusted_ir(rng.random(60_000) < 0.1)
+    assert len(overlaps) > 4
+    assert max(overlaps) == 1
+
+
+def test_the_users_settings_do_not_reach_a_report(rng, monkeypatch):
+    class Log:
+        def write(self, text): ...
+
+    monkeypatch.setattr(sys, "stderr", Log())
+    study = gaussians(rng, (60, 40), 2).rename_axis("probability").imbx.study("y")
+    assert study.suspect_labels()["probability"].is_monotonic_increasing
+    page = study.report().to_html()
+    with matplotlib.rc_context({"text.color": "white", "text.usetex": True}):
+        assert study.report().to_html() == page
+        assert matplotlib.rcParams["text.usetex"]
+    ids = re.findall(r' id="([^"]*)"', page)
+    assert len(set(ids)) == len(ids) > 20
+    assert set(re.findall(r'href="#([^"]*)"', page)) <= set(ids)

@@ -1,6 +1,5 @@
 """Each score against scikit-learn and a closed form, and the operating points."""
 
-import copy
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -141,13 +140,6 @@ def test_the_default_point_is_that_of_the_best_kappa(result):
     assert result.operating_point(recall=1)["estimate"]["recall"] == approx(1, abs=0.002)
 
 
-def test_a_threshold_is_chosen_on_other_rows_than_it_scores(result):
-    """If one fold's positives all vanish from the top, that fold's own cut must not follow."""
-    curve = copy.deepcopy(result.curve)
-    curve.flagged[0, :-1, 0] = 0
-    assert curve.point(("recall", 0.5), SHARE)[0] == approx(0.8 * 0.5 * 4 / 3, abs=0.02)
-
-
 def test_the_prevalence_curve_is_symmetric_and_survives_a_weak_signal(rng):
     even = gaussians(rng, (1_500, 1_500), 2.5).imbx.attainable_kappa("y")
     ends = [even.at_prevalence(p) for p in (0.001, 0.999)]
@@ -179,3 +171,20 @@ def test_groups_widen_every_interval(rng):
 def test_points_that_cannot_be_given(result, arguments, cause):
     with pytest.raises(ImbxError, match=cause):
         result.operating_point(**arguments)
+
+
+@pytest.mark.parametrize("hard", ["ties", "one large group"])
+def test_every_operating_point_is_reached(rng, hard):
+    frame = gaussians(rng, (800, 200), 1.5).sample(frac=1, random_state=0)
+    if hard == "ties":
+        found = frame.assign(x0=frame["x0"] > 1).imbx.attainable_kappa("y")
+    else:
+        found = frame.imbx.attainable_kappa("y", groups=np.maximum(np.arange(1_000), 850))
+    for name, value in [
+        ("flagged", 1),
+        ("flagged", 0.5),
+        ("recall", 1),
+        ("recall", 0.3),
+        ("precision", 0.4),
+    ]:
+        assert found.operating_point(**{name: value})["estimate"][name] == approx(value, abs=1e-3)

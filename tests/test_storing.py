@@ -4,7 +4,11 @@ import copy
 import datetime
 import enum
 import json
+import random
+import warnings
+from contextlib import suppress
 from decimal import Decimal
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +16,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from loads import load
 from pandas.testing import assert_frame_equal
 from tables import gaussians
 
-from pandas_imbx import ImbxError, from_dict
+from pandas_imbx import ImbxError, ImbxWarning, from_dict
 
 # From the first load of loads.py: format 1 by commit a253f53, and format 2 by commit 8c7e8f5.
 # Never write them again.
@@ -177,6 +182,11 @@ def test_a_loaded_result_answers_and_draws_as_the_first(results):
         (lambda d: d["attainable"]["curve"]["cuts"].pop(), "differ in length"),
         (lambda d: d["classes"].clear(), "needs two classes"),
         (lambda d: d.clear(), "keys of no result"),
+        (lambda d: d["attainable"].update(kappa=7), "7 does not lie between -1 and 1"),
+        (lambda d: d["attainable"].update(kappa=0.01), "outside its interval"),
+        (lambda d: d["feature_tests"].pop(), "differ in length"),
+        (lambda d: d.update(notes=reduce(lambda v, _: [v], range(99_999), [])), "nested"),
+        (lambda d: d["notes"].append(d["notes"]), "nested"),
     ],
 )
 def test_a_damaged_dict_is_named(results, damage, cause):
@@ -184,3 +194,75 @@ def test_a_damaged_dict_is_named(results, damage, cause):
     damage(stored)
     with pytest.raises(ImbxError, match=cause):
         from_dict(stored)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/Asia/Kolkata", "America/New_York"])
+@pytest.mark.parametrize("text", ["1880-05-01", "1880-05-01 00:00:00.000000001"])
+def test_old_time_zones_have_offsets_with_seconds(results, zone, text):
+    instant = pd.Timestamp(text, tz="UTC").tz_convert(zone)
+    assert from_dict(through_json(renamed(results[2], {"third": instant}))).features == (instant,)
+
+
+MUTATIONS = 100
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    7,
+    0.5,
+    -1e308,
+    10**400,
+    float("nan"),
+    float("inf"),
+    "",
+    "x",
+    [],
+    {},
+    [[]],
+]
+
+
+def mutate(stored, rng):
+    """Changes, drops or repeats one value, at any depth."""
+    holder = stored
+    while True:
+        key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        if not (isinstance(holder[key], list | dict) and holder[key] and rng.random() < 0.85):
+            break
+        holder = holder[key]
+    if rng.random() < 0.7:
+        holder[key] = copy.deepcopy(rng.choice(JUNK))
+    elif isinstance(holder, list) and rng.random() < 0.5:
+        holder.append(holder[key])
+    else:
+        del holder[key]
+
+
+def use(result, frame):
+    """Everything that a result offers, but pictures. It may refuse, but not crash."""
+    uses = [lambda: str(result), lambda: from_dict(through_json(result))]
+    best = getattr(result, "attainable", result)
+    if hasattr(best, "operating_point"):
+        uses += [lambda: best.operating_point(precision=0.5), lambda: best.at_prevalence(0.01)]
+    if hasattr(result, "profile"):
+        uses.append(lambda: frame.imbx.check("y", baseline=result))
+    for call in uses:
+        with suppress(ImbxError), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ImbxWarning)
+            call()
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_mutated_dict_is_refused_on_opening_or_works(path):
+    rng, text, frame, n_refused = random.Random(0), path.read_text(), load(1, 200), 0
+    for _ in range(MUTATIONS):
+        stored = json.loads(text)
+        mutate(stored, rng)
+        try:
+            result = from_dict(stored)
+        except ImbxError:
+            n_refused += 1
+        else:
+            use(result, frame)
+    assert n_refused > MUTATIONS / 3

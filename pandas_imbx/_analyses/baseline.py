@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pandas_imbx._analyses.changes import Change, share_change, shares_pvalue
+from pandas_imbx._analyses.changes import Change, baseline_codes, share_change, shares_pvalue
 from pandas_imbx._analyses.feature_changes import feature_changes
+from pandas_imbx._analyses.new_leaks import new_leaks
 from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._display.blocks import percent
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
@@ -42,6 +43,7 @@ class Baseline:
         report, profile = self.report, self.report.profile
         rows_per_group = profile.rows_per_group if profile else 1
         changes = [*self._class_changes(load, rows_per_group), *feature_changes(report, load)]
+        changes += new_leaks(report, load)
         if profile:
             changes += self._row_changes(load)
         else:
@@ -54,24 +56,21 @@ class Baseline:
         for change, real in zip(changes, is_real, strict=True):
             if change.name == "classes" and change.was == 0 and not real:
                 warn(f"{change.words} That is too few to fail: the baseline may have missed it.")
-        return [
-            Failure(change.name, change.was, change.now, change.words)
-            for change, real in zip(changes, is_real, strict=True)
-            if real and (change.name == "classes" or change.exceeds(self.tolerance))
-        ]
+        failures: dict[Any, Failure] = {}
+        for place, (change, real) in enumerate(zip(changes, is_real, strict=True)):
+            if real and (change.name == "classes" or change.exceeds(self.tolerance)):
+                key = place if change.feature is None else (change.feature,)
+                failures.setdefault(key, Failure(change.name, change.was, change.now, change.words))
+        return list(failures.values())
 
     def _class_changes(self, load: Reading, rows_per_group: float) -> Iterator[Change]:
-        before = {as_stored(c): int(n) for c, n in self.report.classes["count"].items()}
-        after = dict(
-            zip(
-                map(as_stored, load.classes.index("class")),
-                load.classes.counts.tolist(),
-                strict=True,
-            )
-        )
-        n_before, n_after = sum(before.values()), sum(after.values())
-        for label in before | after:
-            was, now = before.get(label, 0), after.get(label, 0)
+        known, codes = self.report.classes.index.tolist(), baseline_codes(self.report, load.classes)
+        labels = known + [load.classes.labels[c] for c in np.flatnonzero(codes < 0)]
+        codes[codes < 0] = np.arange(len(known), len(labels))
+        before = np.bincount(range(len(known)), self.report.classes["count"], len(labels))
+        after = np.bincount(codes, load.classes.counts, len(labels))
+        n_before, n_after = int(before.sum()), int(after.sum())
+        for label, was, now in zip(labels, map(int, before), map(int, after), strict=True):
             if was and now:
                 what = f"Class {quote(label)} had {{}} of the rows, and now has {{}}."
                 yield share_change(

@@ -1,8 +1,13 @@
 """One comparison of a load with its baseline."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pandas_imbx._display.blocks import percent
+from pandas_imbx._intake.meaning import Lookup
+from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._results.report import Report
+from pandas_imbx._typing import Array
 
 Count = tuple[int, int]  # so many, of so many rows
 
@@ -14,12 +19,21 @@ class Change:
     now: float
     pvalue: float  # of so large a change between two sound loads
     words: str
+    feature: Any = None  # Of one feature's changes, only the first that fails is named.
+    is_share: bool = False  # Its size is already a share, and is not held against ``was``.
 
     def exceeds(self, tolerance: float) -> bool:
+        if self.is_share:
+            return self.now > tolerance
         return abs(self.now - self.was) > tolerance * abs(self.was) or self.now == 0
 
     def if_higher(self) -> "Change":
         return self if self.now > self.was else replace(self, pvalue=1)
+
+
+def baseline_codes(report: Report, classes: Classes) -> Array:
+    """For each class of a load, its place among the baseline's, or -1."""
+    return Lookup(report.classes.index.tolist()).places(classes.labels)
 
 
 def share_change(name: str, what: str, before: Count, after: Count, together: float) -> Change:

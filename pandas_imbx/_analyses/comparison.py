@@ -8,23 +8,26 @@ from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
 from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
-from pandas_imbx._analyses.model_outputs import ModelOutputs, model_outputs
+from pandas_imbx._analyses.model_outputs import ModelOutputs, model_outputs, standing
 from pandas_imbx._analyses.reading import Reading
+from pandas_imbx._analyses.train_checks import warn_of_unlike_columns
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._options import Neighbours
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure, measure_outputs, sign
+from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 
 
 def compare(reading: Reading) -> Comparison:
     level = reading.estimation.confidence_level
-    model = model_outputs(reading)
+    outputs = model_outputs(reading)
+    model = standing(outputs, level)
+    unlike = warn_of_unlike_columns(reading)
     attainable = attainable_kappa(reading)
     scores = _paired_scores(
-        model, predict_out_of_fold(reading), attainable, reading.positive(), level
+        outputs, predict_out_of_fold(reading), attainable, reading.positive(), level
     )
     exponents = crow_watts.error_exponents(model.matrix)
     outcome = verdict.decide(model, attainable, scores)
@@ -38,7 +41,7 @@ def compare(reading: Reading) -> Comparison:
         attainable=attainable,
         headroom=attainable.kappa - model.kappa,
         verdict=outcome,
-        notes=attainable.notes,
+        notes=(*unlike, *attainable.notes),
         doubts=attainable.doubts,
         summary=verdict.explain(outcome, model, scores, reading),
         scores=scores,
@@ -58,17 +61,14 @@ def _paired_scores(
 ) -> pd.DataFrame:
     lines = {}
     for score in SCORES:
-        outputs = model.outputs_for(score, positive)
-        if outputs is None:
+        measured = model.measure(score)
+        if measured is None:
             continue
-        ours, theirs = measure(score, oof, positive), measure_outputs(score, oof, outputs, positive)
+        (shown, theirs), ours = measured, measure(score, oof, positive)
         step = 0 if score in OF_PROBABILITIES else kappa_step(oof)
         ends = sign(score) * np.array(paired_interval(ours, theirs, oof, level, step))
         # The figures shown are steadied, or counted on more rows, so the interval takes them in.
-        shown, estimate = (
-            model.on_every_row(score, positive, theirs.value),
-            attainable.scores["estimate"][score],
-        )
+        estimate = attainable.scores["estimate"][score]
         headroom = sign(score) * (estimate - shown)
         lines[score] = [shown, estimate, headroom, min(*ends, headroom), max(*ends, headroom)]
     columns = ["model", "attainable", "headroom", "low", "high"]

@@ -86,7 +86,7 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
     if interpolated := copies.interpolated:
         findings.append(
             f"About {interpolated.share:.0%} of the rows of class "
-            f"{quote(table.classes.labels[interpolated.code])} lie on a line between two others, "
+            f"{quote(table.classes.labels[interpolated.code])} seem to lie between two others, "
             "as SMOTE makes them, so the estimate is likely too high. Run the call on the table "
             "from before it was resampled."
         )

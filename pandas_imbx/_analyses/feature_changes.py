@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analyses.changes import Change, shares_pvalue
-from pandas_imbx._analyses.profile import bins_of, drawn_values
+from pandas_imbx._analyses.changes import Change, baseline_codes, shares_pvalue
+from pandas_imbx._analyses.distributions import (
+    MISSING,
+    bins_of,
+    class_weights,
+    drawn_values,
+    shifts,
+)
 from pandas_imbx._analyses.reading import Reading
+from pandas_imbx._display.blocks import percent
 from pandas_imbx._errors import quote
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._options import Testing
@@ -66,42 +73,66 @@ def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
         elif _is_empty(load, place, tests):
             pvalue = shares_pvalue((was["n"], n_before), (0, n_after), 1)
             yield Change("features", 1, 0, pvalue, f"{told}, and is now empty.")
+        elif name in signals and drawn and _can_be_read_as(signals[name], load, drawn, place):
+            values = _read_as(signals[name], load, drawn, place)
+            yield from _shifts(signals[name], report, load, drawn, values)
+            yield _signal_change(signals[name], report, load, drawn, values, was["n"] / n_before)
         elif columns.kinds[place] != was["kind"]:
             words = f"{told} as a {was['kind']} column, and is now {columns.kinds[place]}."
-            yield Change("features", 1, 0, _kind_pvalue(signals.get(name), n_after), words)
-        elif name in signals and drawn is not None:
-            yield _signal_change(signals[name], report, load, drawn, place)
+            yield Change("features", 1, 0, 0, words)
         elif tests is not None and not has_signals(report):
             yield _strength_change(name, was, tests.iloc[place], len(report.classes))
 
 
 def _is_empty(load: Reading, place: int, tests: pd.DataFrame | None) -> bool:
     if drawn := load.random_rows():
-        return bool(pd.isna(drawn_values(drawn, load.table.columns, place)).all())
+        return bool(pd.isna(drawn_values(drawn, load.table, place)).all())
     return tests is not None and tests["n"].iloc[place] == 0
 
 
-def _kind_pvalue(signal: Signal | None, n_rows: int) -> float:
-    """A small load of levels such as 1, 2 and "3+" may lack the one that is no number."""
-    if signal is None or not signal.levels:
-        return 0.0
-    is_number = pd.to_numeric(pd.Series(signal.levels), errors="coerce").notna()
-    if is_number.all() or not is_number.any():
-        return 0.0
-    return float((1 - 1 / signal.sizes.sum()) ** n_rows)  # if that level were as rare as can be
+def _read_as(signal: Signal, load: Reading, drawn: Drawn, place: int) -> Array:
+    """The load's values as levels or as numbers, whichever the baseline had."""
+    # Format 2 kept the codes of an ordered category.
+    values = drawn_values(
+        drawn, load.table, place, as_codes=not (signal.distribution or signal.levels)
+    )
+    if signal.levels or values.dtype != object:
+        return values
+    return np.asarray(pd.to_numeric(pd.Series(values, dtype=object), errors="coerce"), float)
+
+
+def _can_be_read_as(signal: Signal, load: Reading, drawn: Drawn, place: int) -> bool:
+    """Numbers may come as a category, and a small load of 1, 2 and "3+" may have only numbers."""
+    values = _read_as(signal, load, drawn, place)
+    if signal.levels:
+        is_known = bins_of(values, signal.edges, signal.levels) >= 0
+        return bool(values.dtype == object or is_known.any())
+    return bool((pd.isna(values) == pd.isna(drawn_values(drawn, load.table, place))).all())
+
+
+def _shifts(
+    signal: Signal, report: Report, load: Reading, drawn: Drawn, values: Array
+) -> Iterator[Change]:
+    if signal.distribution is None or report.profile is None:
+        return
+    codes, counts = baseline_codes(report, load.classes), load.classes.counts
+    before = np.append(report.classes["count"] / report.classes["count"].sum(), 0)[codes]
+    allowance = np.maximum(counts / counts.sum() - before, 0).sum()
+    weights, together = class_weights(drawn, load.table), report.profile.rows_per_group
+    for shift in shifts(signal.distribution, values, weights, together, allowance):
+        words = f"{quote(signal.feature)} {shift.was}, and now {shift.now}. {shift.meaning}".strip()
+        yield Change("features", 0, shift.size, shift.pvalue, words, signal.feature, is_share=True)
 
 
 def _signal_change(
-    signal: Signal, report: Report, load: Reading, drawn: Drawn, place: int
+    signal: Signal, report: Report, load: Reading, drawn: Drawn, values: Array, was_present: float
 ) -> Change:
     """The p-value is Bernstein's bound, which holds however few rows a class has."""
-    codes = {as_stored(label): code for code, label in enumerate(report.classes.index)}
-    y: Array = np.array([codes.get(as_stored(c), -1) for c in load.classes.index("class")])[drawn.y]
-    bins = bins_of(drawn_values(drawn, load.table.columns, place), signal.edges, signal.levels)
-    bins, y = bins[y >= 0], y[y >= 0]
-    sizes = np.bincount(y, minlength=len(codes))
+    y, n_classes = baseline_codes(report, load.classes)[drawn.y], len(report.classes)
+    bins, y = bins_of(values, signal.edges, signal.levels)[y >= 0], y[y >= 0]
+    sizes = np.bincount(y, minlength=n_classes)
     present, was = np.flatnonzero(sizes), signal.merit.sum()
-    merit = np.bincount(y, signal.votes[bins, y], len(codes))[present] / sizes[present]
+    merit = np.bincount(y, signal.votes[bins, y], n_classes)[present] / sizes[present]
     drop = float((signal.merit[present] - merit).sum())
 
     pvalue = 1.0
@@ -113,10 +144,17 @@ def _signal_change(
         pvalue = float(np.exp(-(drop**2) / 2 / (variance + largest * drop / 3 + 1e-300)))
     left = 1 - drop / was
     fate = "has lost its signal" if left > _REVERSED else "has reversed its signal"
-    if np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
+    if signal.distribution:
+        was_present = 1 - signal.distribution.shares[MISSING]
+    missing = np.bincount(y, bins == MISSING, n_classes)[present] / sizes[present]
+    if missing.max(initial=0) - (1 - was_present) > (1 - left) / 2 > 0:
+        fate = (
+            f"is now missing on {percent(missing.max())} of a class's rows, which costs its signal"
+        )
+    elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
         fate = "has lost its signal, or has another sign, unit or set of levels"
     words = f"{quote(signal.feature)} {fate}: taking the baseline's as 1, it is now {left:z.2f}."
-    return Change("features", 1, left, pvalue, words)
+    return Change("features", 1, left, pvalue, words, signal.feature)
 
 
 def _strength_change(name: Any, was: dict[Any, Any], now: pd.Series, n_classes: int) -> Change:

@@ -12,6 +12,7 @@ from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.refitting import Refitter, refitting
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.step1_roles import mask
+from pandas_imbx._labels import label_index
 from pandas_imbx._model.alone import alone
 from pandas_imbx._model.levels import find_levels
 from pandas_imbx._model.pipeline import EncodedSplit
@@ -95,7 +96,7 @@ def _by_set(
         return [_best(refitter, [on_its_own.value]), *refitter.loss(whole, others)]
 
     lines = run([partial(line, places) for places in sets.values()])
-    return pd.DataFrame(lines, pd.Index(list(sets), name="set", tupleize_cols=False), _COLUMNS)
+    return pd.DataFrame(lines, label_index(list(sets), "set"), _COLUMNS)
 
 
 def _best(refitter: Refitter, values: list[float]) -> float:

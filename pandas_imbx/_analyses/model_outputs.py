@@ -1,150 +1,177 @@
-"""What a user's model gave for the rows that our learners scored."""
+"""What a user's model gave, on every scored row and on those that our learners scored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from pandas_imbx._analyses.call_vectors import read_vectors
+from pandas_imbx._analyses.output_checks import require_right_columns
 from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
-from pandas_imbx._errors import ImbxError, counted, quote
+from pandas_imbx._errors import ImbxError, counted
 from pandas_imbx._intake.probabilities import class_columns
 from pandas_imbx._intake.step5_predictions import require_labels
 from pandas_imbx._model.out_of_fold import Predicted
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._results.base import Interval
-from pandas_imbx._scores.decisions import best_gains, matrix_scores, value_of
-from pandas_imbx._scores.estimate import count_kappa
+from pandas_imbx._scores.decisions import best_gains, matrix_scores
+from pandas_imbx._scores.estimate import count_kappa, measure_kappa
 from pandas_imbx._scores.kappa import cohen_kappa, confusion
-from pandas_imbx._scores.ranking import roc_auc
 from pandas_imbx._scores.rules import best_cut, kappa_offsets
-from pandas_imbx._scores.table import OF_PROBABILITIES
-from pandas_imbx._scores.uncertainty import counted_interval, score_interval, variance_of_sum
+from pandas_imbx._scores.table import OF_PROBABILITIES, measure_outputs
+from pandas_imbx._scores.uncertainty import Measured, counted_interval, score_interval
 from pandas_imbx._typing import Array, Score
 
-_CLEARLY_AGAINST = 3.0  # standard errors under a ROC AUC of 0.5
+#: From probabilities to classes.
+Rule = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Given:
+    """A model's outputs for some rows."""
+
+    rows: Rows
+    labels: Array | None
+    probabilities: Array | None  # (rows, classes)
 
 
 @dataclass(frozen=True)
 class ModelOutputs:
-    rows: Rows
-    predicted: Array  # the model's own labels, or else those of the best cut
-    probabilities: Array | None  # (rows, classes)
-    at_best_cut: Array | None
-    threshold: float | None
+    """The model's own figures are from ``whole``. ``sampled`` pairs it with our learners."""
+
+    whole: Given
+    sampled: Given
+    positive: int | None
+    given_class: int | None  # the class whose probability was given, if only one was
+    epsilon: float  # of the probabilities' dtype, at which scikit-learn clips them
+
+    def measure(self, score: Score) -> tuple[float, Measured] | None:
+        """On every row, and on the sample's. None if the score needs probabilities."""
+        if self.whole.probabilities is None and score in OF_PROBABILITIES:
+            return None
+        whole, sampled = (
+            measure_outputs(score, given.rows, outputs, self.positive)
+            for given, outputs in zip((self.whole, self.sampled), self.outputs(score), strict=True)
+        )
+        return whole.value, sampled
+
+    def outputs(self, score: Score) -> tuple[Array, Array]:
+        """Its own labels if it gave any; else each score gets its best rule, as ours do."""
+        whole, sampled = self.whole, self.sampled
+        if score not in OF_PROBABILITIES and whole.labels is not None:
+            assert sampled.labels is not None
+            return whole.labels, sampled.labels
+        assert whole.probabilities is not None
+        assert sampled.probabilities is not None
+        convert: Rule = self._ranks
+        if score == "log_loss":
+            convert = self._clipped
+        elif score not in OF_PROBABILITIES:
+            convert = self.best_rule(score)[0]
+        return convert(whole.probabilities), convert(sampled.probabilities)
+
+    def best_rule(self, score: Score) -> tuple[Rule, float | None]:
+        """The rule, and for two classes its threshold."""
+        rows, probabilities, positive = self.whole.rows, self.whole.probabilities, self.positive
+        assert probabilities is not None
+        if positive is not None:
+            cut = best_cut(probabilities[:, positive], rows.y == positive, rows.weights, score)
+            return lambda p: np.where(p[:, positive] >= cut, positive, 1 - positive), cut
+        if score != "kappa":
+            scored = Predicted(**vars(rows), probabilities=probabilities)
+            gains = best_gains(matrix_scores(None)[score], scored)
+            return lambda p: (p @ gains).argmax(axis=1), None
+        # The rule for kappa trusts the probabilities, which does not suit every model.
+        offsets = kappa_offsets(probabilities, rows.weights)
+        rules: list[Rule] = [lambda p: (p - offsets).argmax(axis=1), lambda p: p.argmax(axis=1)]
+        return max(rules, key=lambda rule: measure_kappa(rows, rule(probabilities)).value), None
+
+    def _ranks(self, probabilities: Array) -> Array:
+        """Taking small probabilities from 1 would tie them."""
+        if self.given_class is None:
+            return probabilities
+        signs = np.where(np.arange(2) == self.given_class, 1, -1)
+        return np.outer(probabilities[:, self.given_class], signs)
+
+    def _clipped(self, probabilities: Array) -> Array:
+        return probabilities.clip(self.epsilon, 1 - self.epsilon)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The model's kappa, as it was given and at its best."""
+
     matrix: Array
     kappa: float
     ci: Interval
-    has_labels: bool
-
-    def outputs_for(self, score: Score, positive: int | None) -> Array | None:
-        """Its own labels if it gave any; else each score gets its best rule, as ours do."""
-        if score in OF_PROBABILITIES:
-            return self.probabilities
-        if self.has_labels or self.probabilities is None or score == "kappa":
-            return self.predicted
-        if positive is not None:
-            return _at_best_cut(self.probabilities, self.rows, positive, score)[0]
-        rows = Predicted(**vars(self.rows), probabilities=self.probabilities)
-        gains = best_gains(matrix_scores(None)[score], rows)
-        return np.asarray((self.probabilities @ gains).argmax(axis=1))
-
-    def on_every_row(self, score: Score, positive: int | None, on_the_sample: float) -> float:
-        if score == "kappa":
-            return self.kappa
-        if self.has_labels and score not in OF_PROBABILITIES:
-            return value_of(matrix_scores(positive)[score], self.matrix)
-        return on_the_sample
+    best_kappa: float | None  # None without probabilities
+    threshold: float | None
 
 
 def model_outputs(reading: Reading) -> ModelOutputs:
-    vectors, level = reading.source.vectors, reading.estimation.confidence_level
+    vectors, classes, positive = reading.source.vectors, reading.classes, reading.positive()
     rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
-    drawn, tally = read_vectors(reading)
-    scores_every_row = len(rows) == len(drawn.y)
-    if tally:
-        require_labels(tally, reading.classes, scores_every_row)
-    drawn = drawn.at(rows.positions)
-    probabilities = at_best_cut = threshold = None
-    if vectors.probabilities:
-        _require_present("probabilities", np.isnan(drawn.probabilities.sum(axis=1)))
-        direction = reading.positive()
-        probabilities = _by_class(drawn.probabilities, reading, direction)
-        _require_right_way_round(probabilities, rows, reading, direction)
-        at_best_cut, threshold = _best_rule(probabilities, rows, direction)
-    if vectors.predicted is None:
-        assert at_best_cut is not None
-        predicted = at_best_cut
-    else:
-        predicted = drawn.predicted.astype(np.intp)
-        _require_present("predicted", predicted < 0)
+    drawn, outputs = read_vectors(reading)
+    assert outputs is not None
+    require_labels(outputs, classes)
+    lines, drawn = outputs.lines, drawn.at(rows.positions)
+    if rows.times is not None and reading.train is None:
+        lines = lines[lines["time"] >= rows.times.min()]
 
-    if tally and scores_every_row:
-        matrix = tally.counts.sum(axis=0)
-        low, high = counted_interval(tally.counts, level)
-    else:
-        matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
-        count = count_kappa(rows, predicted)
-        low, high = score_interval(count.kappa, count.variance, count.step, level)
-    return ModelOutputs(
-        rows=rows,
-        predicted=predicted,
-        probabilities=probabilities,
-        at_best_cut=at_best_cut,
-        threshold=threshold,
-        matrix=matrix,
-        kappa=cohen_kappa(matrix),
-        ci=Interval(low, high, level),
-        has_labels=vectors.predicted is not None,
+    def given(rows: Rows, predicted: Array, values: Array) -> Given:
+        labels = probabilities = None
+        if vectors.predicted is not None:
+            labels = predicted.astype(np.intp)
+            _require_present("predicted", rows, labels < 0)
+        if vectors.probabilities:
+            _require_present("probabilities", rows, np.isnan(values.sum(axis=1)))
+            probabilities = _by_class(values, reading)
+        return Given(rows, labels, probabilities)
+
+    y, weights = lines["y"].to_numpy(np.intp), lines["n_rows"].to_numpy(float)
+    every_row = Rows(y, weights, lines["bucket"].to_numpy(), np.arange(len(y)), len(classes))
+    values = lines[list(range(len(vectors.probabilities)))].to_numpy()
+    dtypes = {getattr(p.dtype, "numpy_dtype", p.dtype) for p in vectors.probabilities}
+    model = ModelOutputs(
+        whole=given(every_row, lines["predicted"].to_numpy(), values),
+        sampled=given(rows, drawn.predicted, drawn.probabilities),
+        positive=positive,
+        given_class=positive if len(vectors.probabilities) == 1 else None,
+        epsilon=float(np.finfo("f4" if dtypes == {np.dtype("f4")} else float).eps),
+    )
+    if model.sampled.probabilities is not None:
+        require_right_columns(model.sampled.probabilities, rows, reading)
+    return model
+
+
+def standing(model: ModelOutputs, level: float) -> Standing:
+    rows, (predicted, of_sample) = model.whole.rows, model.outputs("kappa")
+    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    kappa, best_kappa, threshold = cohen_kappa(matrix), None, None
+    if model.sampled.rows.times is None:
+        low, high = counted_interval(rows, predicted, level)
+    else:  # Only the sample knows which rows are close in time.
+        count = count_kappa(model.sampled.rows, of_sample)
+        low, high = score_interval(kappa, count.variance, count.step, level)
+    if model.whole.probabilities is not None:
+        rule, threshold = model.best_rule("kappa")
+        best_kappa = measure_kappa(rows, rule(model.whole.probabilities)).value
+    return Standing(
+        matrix.round().astype(np.int64), kappa, Interval(low, high, level), best_kappa, threshold
     )
 
 
-def _require_present(option: str, is_missing: Array) -> None:
-    if is_missing.any():
+def _require_present(option: str, rows: Rows, is_missing: Array) -> None:
+    if n_missing := int(rows.weights[is_missing].sum()):
         raise ImbxError(
-            f"{option} is missing on {counted(int(is_missing.sum()), 'scored row')}. Predict every "
-            "row, or with time= the later half, or compare only the rows that have a prediction."
+            f"{option} is missing on {counted(n_missing, 'row')}. Predict every row, or with "
+            "time= the later half, or compare only the rows that have a prediction."
         )
 
 
-def _by_class(given: Array, reading: Reading, positive: int | None) -> Array:
+def _by_class(given: Array, reading: Reading) -> Array:
     columns = class_columns(reading.source.vectors.probabilities, reading.classes)
     if columns is not None:
         return given[:, columns]
-    return np.hstack([1 - given, given] if positive == 1 else [given, 1 - given])
-
-
-def _require_right_way_round(
-    probabilities: Array, rows: Rows, reading: Reading, positive: int | None
-) -> None:
-    auc = roc_auc(rows, probabilities)
-    # The second term is the variance under shuffled labels, which holds when few rows are rare.
-    variance = max(variance_of_sum(auc.effects, rows), (1 / np.bincount(rows.y).clip(1)).max() / 12)
-    if auc.value >= 0.5 - _CLEARLY_AGAINST * np.sqrt(variance):
-        return
-    remedy = "Put the columns in the sorted order of the classes, or name each after its class."
-    if positive is not None:
-        taken, other = (quote(reading.classes.labels[c]) for c in (positive, 1 - positive))
-        if len(reading.source.vectors.probabilities) == 1:
-            remedy = f"They were taken for class {taken}. For the other, pass positive={other}."
-        else:
-            remedy += " Or pass one column, and name its class in positive=."
-    raise ImbxError(f"probabilities run against the labels: ROC AUC is {auc.value:.2f}. {remedy}")
-
-
-def _best_rule(
-    probabilities: Array, rows: Rows, positive: int | None
-) -> tuple[Array, float | None]:
-    if positive is not None:
-        return _at_best_cut(probabilities, rows, positive, "kappa")
-    # The rule for kappa trusts the probabilities, which does not suit every model.
-    rules = [probabilities - kappa_offsets(probabilities, rows.weights), probabilities]
-    choices = [rule.argmax(axis=1) for rule in rules]
-    return max(choices, key=lambda choice: count_kappa(rows, choice).kappa), None
-
-
-def _at_best_cut(
-    probabilities: Array, rows: Rows, positive: int, score: Score
-) -> tuple[Array, float]:
-    threshold = best_cut(probabilities[:, positive], rows.y == positive, rows.weights, score)
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive), threshold
+    return np.hstack([1 - given, given] if reading.positive() == 1 else [given, 1 - given])

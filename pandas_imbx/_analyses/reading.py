@@ -74,8 +74,8 @@ class Reading:
             jobs["probe"] = partial(probe, columns=table.columns)
         if draw and "drawn" not in self.kept and len(table.classes) <= MOST_KAPPA_CLASSES:
             jobs["drawn"] = drawing(table, self.estimation)
-            if table.vectors.predicted is not None:
-                jobs["tally"] = partial(step5_predictions.tally, classes=table.classes)
+            if table.vectors.has_outputs():
+                jobs["outputs"] = partial(step5_predictions.read_outputs, classes=table.classes)
         if hashes:
             jobs["hashes"] = partial(hash_rows, **shared)
         self.kept.update(table.gather({k: job for k, job in jobs.items() if k not in self.kept}))

@@ -10,6 +10,7 @@ from pandas_imbx._analyses.reading import MOST_KAPPA_CLASSES, Reading, drawing, 
 from pandas_imbx._errors import DataError, counted
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Jobs
+from pandas_imbx._intake.times import require_year_first
 from pandas_imbx._model import pilot as pilots
 from pandas_imbx._model import unsampled
 from pandas_imbx._model.design import Design
@@ -33,20 +34,28 @@ def draw_sample(reading: Reading) -> Draw:
             f"The kappa estimates take at most {MOST_KAPPA_CLASSES} classes, and the target has "
             f"{len(reading.classes):,}. Merge the rarest classes, or select some of them."
         )
-    train = None
-    if reading.train:
-        train = reading.train.gather({"drawn": drawing(reading.train, reading.estimation)})["drawn"]
+    train = training_rows(reading)
     if n_rows := max(drawn.n_untimed, (train or drawn).n_untimed):
         raise DataError(
             f"time is missing on {counted(n_rows, 'row')}, which cannot be placed before or after "
             "the others. Fill it in, or drop those rows."
         )
+    require_year_first(drawn.times)
     sample = build_sample(drawn, reading.classes.counts, reading.table.columns, train=train)
     sample, drawn = _with_other_rows(reading, sample, drawn, learned=train or drawn)
     if reading.sample_weight is not None:
         sample = sample.weighted(reading.sample_weight)
     sample_notes.refuse_small_classes(sample, reading.table)
     return Draw(sample, drawn)
+
+
+@once
+def training_rows(reading: Reading) -> Drawn | None:
+    """Drawn from the user's own training frame, if there is one."""
+    if reading.train is None:
+        return None
+    drawn: Drawn = reading.train.gather({0: drawing(reading.train, reading.estimation)})[0]
+    return drawn
 
 
 def _with_other_rows(reading: Reading, sample: Sample, drawn: Drawn, learned: Drawn) -> Draw:

@@ -36,5 +36,4 @@ def suspect_labels(reading: Reading) -> pd.DataFrame:
         "likeliest": labels[likeliest],
         "probability": probability,
     }
-    table = pd.DataFrame(columns, drawn.index)
-    return table.sort_values("probability", kind="stable")
+    return pd.DataFrame(columns, drawn.index).iloc[np.argsort(probability, kind="stable")]

@@ -3,17 +3,16 @@
 import pandas as pd
 
 from pandas_imbx._analyses.doubts import find_doubts
-from pandas_imbx._analyses.model_outputs import ModelOutputs
+from pandas_imbx._analyses.model_outputs import Standing
 from pandas_imbx._analyses.reading import Reading
-from pandas_imbx._errors import listing
+from pandas_imbx._errors import listing, quote
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._scores.estimate import count_kappa
 from pandas_imbx._typing import Verdict
 
 _WORTH_HAVING = 0.005  # A smaller gain in a score rounds to nothing in the text.
 
 
-def decide(model: ModelOutputs, attainable: AttainableKappa, scores: pd.DataFrame) -> Verdict:
+def decide(model: Standing, attainable: AttainableKappa, scores: pd.DataFrame) -> Verdict:
     if model.ci.low > attainable.ceiling:
         return "above the ceiling"
     has_room = attainable.ci.low > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
@@ -28,7 +27,7 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
     return bool(scores["low"]["roc_auc"] > 0 and scores["headroom"]["roc_auc"] > _WORTH_HAVING)
 
 
-def explain(verdict: Verdict, model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
+def explain(verdict: Verdict, model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if verdict == "above the ceiling":
         opening = "The model scores above the ceiling for these rows and columns."
         sentences = [opening, _causes(reading)]
@@ -63,8 +62,8 @@ def _causes(reading: Reading) -> str:
     return f"Check these causes in turn: {numbered}."
 
 
-def _fault(model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
-    if model.probabilities is None:
+def _fault(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
+    if model.best_kappa is None:
         return "Pass probabilities= to learn whether its ranking or only its threshold is at fault."
     if _ranks_worse(scores):
         theirs, ours = scores["model"]["roc_auc"], scores["attainable"]["roc_auc"]
@@ -72,26 +71,22 @@ def _fault(model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
             f"Its ranking is at fault, with a ROC AUC of {theirs:.3f} against {ours:.3f}: try "
             "another model, or more of the columns."
         )
-    if _gain_from_threshold(model) >= scores["headroom"]["kappa"] / 2:
+    if model.best_kappa - model.kappa >= scores["headroom"]["kappa"] / 2:
         return "Its ranking is not clearly worse than ours, so start with its threshold."
     return "Its ROC AUC is not clearly lower, so the gap lies among the rows near the threshold."
 
 
-def _gain_from_threshold(model: ModelOutputs) -> float:
-    assert model.at_best_cut is not None
-    best, own = (count_kappa(model.rows, p).kappa for p in (model.at_best_cut, model.predicted))
-    return best - own
-
-
-def _threshold(model: ModelOutputs, scores: pd.DataFrame, reading: Reading) -> str:
-    if model.probabilities is None:
+def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
+    if model.best_kappa is None:
         return ""
-    rule = "the best rule on its probabilities"
-    if model.threshold is not None:
-        rule = f"its best threshold on these rows, {model.threshold:.3g}"
+    rule, positive = "the best rule on its probabilities", reading.positive()
+    if positive is not None:
+        label = quote(reading.classes.labels[positive])
+        cut = f"{model.threshold} on the probability of class {label}"
+        rule = f"its best threshold on these rows, {cut}"
     if reading.source.vectors.predicted is None:
         return f"The model's kappa is at {rule}."
-    gain, headroom = _gain_from_threshold(model), scores["headroom"]["kappa"]
+    gain, headroom = model.best_kappa - model.kappa, scores["headroom"]["kappa"]
     if gain <= _WORTH_HAVING:
         return f"It would gain nothing from {rule}."
     sentence = f"At {rule}, its kappa would be {model.kappa + gain:.2f}"

@@ -9,6 +9,8 @@ from hashlib import sha256
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from pandas_imbx._process import borrowed_process
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -19,16 +21,18 @@ def svg(draw: Callable[[Axes], object]) -> str | None:
     """None without matplotlib. Black becomes the page's own text colour, so any theme suits it."""
     if find_spec("matplotlib") is None:
         return None
+    from matplotlib import style
     from matplotlib.figure import Figure
 
-    figure = Figure(_INCHES, layout="constrained")
-    ax = figure.subplots()
-    draw(ax)
-    ax.set_title("")  # The caption has it, as text.
-    if legend := ax.get_legend():
-        legend.set_frame_on(False)
     buffer = io.StringIO()
-    figure.savefig(buffer, format="svg", transparent=True)
+    with borrowed_process(), style.context("default"):  # The user's style suits their own plots.
+        figure = Figure(_INCHES, layout="constrained")
+        ax = figure.subplots()
+        draw(ax)
+        ax.set_title("")  # The caption has it, as text.
+        if legend := ax.get_legend():
+            legend.set_frame_on(False)
+        figure.savefig(buffer, format="svg", transparent=True)
     body = buffer.getvalue()
     box = re.findall(r'viewBox="[^"]*"', body)[0]
     # A style element would reach the whole page.
@@ -42,9 +46,9 @@ def svg(draw: Callable[[Axes], object]) -> str | None:
 
 
 def _with_steady_ids(body: str) -> str:
-    """matplotlib names clip paths and markers at random, and one result should give one page."""
-    random_id = r"\b[pm][0-9a-f]{10}\b"
-    names = {name: place for place, name in enumerate(dict.fromkeys(re.findall(random_id, body)))}
-    picture = sha256(re.sub(random_id, "", body).encode()).hexdigest()[:8]
+    """matplotlib names clip paths at random, and glyphs alike in every picture."""
     body = re.sub(r'<g id="[^"]*"', "<g", body)
-    return re.sub(random_id, lambda match: f"i{picture}-{names[match[0]]}", body)
+    places = {name: place for place, name in enumerate(re.findall(r' id="([^"]*)"', body))}
+    mention = r'( id="|href="#|url\(#)([^")]*)'
+    picture = sha256(re.sub(mention, "", body).encode()).hexdigest()[:8]
+    return re.sub(mention, lambda match: f"{match[1]}i{picture}-{places[match[2]]}", body)

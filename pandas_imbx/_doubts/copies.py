@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._typing import Array
 
@@ -17,7 +19,8 @@ _PROBES, _REFERENCES, _NEIGHBOURS, _MOST_COLUMNS = 100, 10_000, 12, 32
 _MANY_BETWEEN, _FEWEST_BETWEEN = 0.1, 5  # a share of a class's probes beyond another's; a count
 _STRAIGHT = 1e-4  # One less the cosine, for four columns or more: allows for rounding.
 _STRAIGHT_IN_FEW = 1e-9  # In two or three columns, nearly straight lines are common.
-_CONTINUOUS_VALUES = 20
+_CONTINUOUS_VALUES, _MANY_COLUMNS = 20, 4
+_DECIMALS, _LARGEST_ROUNDED = 2, 1e5  # float32 can still tell such a number from its neighbours.
 
 
 @dataclass(frozen=True)
@@ -74,11 +77,32 @@ def _if_notable(marked: Array, y: Array, share: float) -> int:
 
 
 def _find_interpolated(trial: Trial) -> Interpolated | None:
-    features, rows, rng = trial.sample.features, trial.sample.rows, trial.rng()
-    x = features.x[
-        :, np.flatnonzero(~features.is_nominal & ~trial.sample.schema.is_date)[: 4 * _MOST_COLUMNS]
-    ]
+    features, rows = trial.sample.features, trial.sample.rows
+    is_number = ~features.is_nominal & ~trial.sample.schema.is_date()
+    x = features.x[:, np.flatnonzero(is_number)[: 4 * _MOST_COLUMNS]]
     x = x[:, ~np.isnan(x).any(axis=0)]
+    return _on_lines(x, rows, trial.rng()) or _off_the_grid(x, rows)
+
+
+def _off_the_grid(x: Array, rows: Rows) -> Interpolated | None:
+    """A column that is rounded in a whole class, and has fractions of its own in another."""
+    x = np.where(np.abs(x) < _LARGEST_ROUNDED, x, 0)
+    is_off = x.round(_DECIMALS).astype(np.float32) != x.astype(np.float32)
+    sizes = np.bincount(rows.y)
+    shares = rows.one_hot().T @ is_off / sizes[:, None]
+    varies = np.array([np.ptp(x[rows.y == c], axis=0) > 0 for c in range(rows.n_classes)])
+    is_rounded = ((shares == 0) & varies & (sizes >= _PROBES)[:, None]).any(axis=0)
+    for j in np.flatnonzero(is_rounded & (shares.max(axis=0, initial=0) >= _MANY_BETWEEN)):
+        code = int(shares[:, j].argmax())
+        values = x[is_off[:, j] & (rows.y == code), j]
+        if len(np.unique(values)) > max(
+            len(values) / 2, _CONTINUOUS_VALUES
+        ):  # not one imputed mean
+            return Interpolated(code, float(shares[code, j]))
+    return None
+
+
+def _on_lines(x: Array, rows: Rows, rng: np.random.Generator) -> Interpolated | None:
     x = x[:, (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _CONTINUOUS_VALUES]
     # SMOTE casts a column of integers back, which bends its lines.
     has_fractions = (x % 1 > 0).any(axis=0)
@@ -88,9 +112,14 @@ def _find_interpolated(trial: Trial) -> Interpolated | None:
         return None
     x = x[:, :_MOST_COLUMNS] / np.abs(x[:, :_MOST_COLUMNS]).max(axis=0)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    by_class = [
-        _lies_between(rng.permutation(x[rows.y == c])[:_REFERENCES]) for c in range(rows.n_classes)
-    ]
+    # In few columns, rounded values line up by chance. They also repeat, as made ones do not.
+    could_be_made = np.ones(len(x), bool)
+    if x.shape[1] < _MANY_COLUMNS:
+        could_be_made = ~np.any([pd.Index(column).duplicated(keep=False) for column in x.T], axis=0)
+    by_class = []
+    for c in range(rows.n_classes):
+        members = rng.permutation(np.flatnonzero(rows.y == c))[:_REFERENCES]
+        by_class.append(_lies_between(x[members]) & could_be_made[members[:_PROBES]])
     # Columns that depend on each other put rows on lines too, but in every class.
     shares = np.array([between.mean() for between in by_class])
     code = int(shares.argmax())
@@ -106,9 +135,9 @@ def _lies_between(x: Array) -> Array:
     k = min(_NEIGHBOURS, len(x) - 1)
     steps = x[np.argpartition(distances, k, axis=1)[:, : k + 1]] - probes[:, None]
     # On a grid, steps along a few columns line up by chance.
-    is_oblique = (steps != 0).sum(axis=2) >= min(x.shape[1], 4)
+    is_oblique = (steps != 0).sum(axis=2) >= min(x.shape[1], _MANY_COLUMNS)
     directions = steps / (np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300)
     directions[~is_oblique] = 0
     cosines = directions @ directions.transpose(0, 2, 1)
-    tolerance = _STRAIGHT if x.shape[1] >= 4 else _STRAIGHT_IN_FEW
+    tolerance = _STRAIGHT if x.shape[1] >= _MANY_COLUMNS else _STRAIGHT_IN_FEW
     return np.asarray(cosines.min(axis=(1, 2)) < tolerance - 1)

@@ -4,6 +4,7 @@ Three kinds of sign are sought in turn: a key, columns that repeat together, and
 gives a guess at the subjects, which counts only if keeping them apart lowers the trial's kappa.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -27,6 +28,7 @@ _DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
 _COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
 _CONTINUOUS_VALUES = 50
+_IN_THE_COMMONEST = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,15 @@ def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
 def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
     """A key that was handed out class by class shows no jumps, but it matches the subjects."""
     for feature in candidates.tolist():
-        if _could_be_a_key(trial, feature) and _same_subjects(
-            guess.subjects, _codes(trial, feature)
-        ):
-            return Guess([feature], True, _codes(trial, feature), hidden=feature)
+        codes = _codes(trial, feature)
+        if _could_be_a_key(trial, feature) and _same_subjects(guess.subjects, codes):
+            return Guess([feature], True, codes, hidden=feature)
     return guess
 
 
 def _could_be_a_key(trial: Trial, feature: int) -> bool:
     features = trial.sample.features
-    return not (features.x[:, feature] % 1 > 0).any() and not trial.sample.schema.is_date[feature]
+    return not (features.x[:, feature] % 1 > 0).any() and feature not in trial.sample.schema.dates
 
 
 def _codes(trial: Trial, feature: int) -> Array:
@@ -180,10 +181,21 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
     sizes = np.bincount(codes)[codes]
     if len(codes) / sizes.mean() < _FEWEST_SUBJECTS or (sizes > 1).mean() < _LEAST_WITH_A_MATE:
         return False
+    if _is_a_category(trial, codes, columns):
+        return False
     return (
         bool(np.median(sizes) <= _FEW_ROWS)
         or _n_followers(trial, codes, columns) >= _FEWEST_FOLLOWERS
     )
+
+
+def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
+    """Words such as titles or trades, of which a few fill most rows. Keys are more even."""
+    levels = trial.sample.schema.levels.get(columns[0], [])
+    if len(columns) > 1 or not levels or any(re.search(r"\d", str(level)) for level in levels):
+        return False
+    commonest = np.sort(np.bincount(codes))[-_FEWEST_SUBJECTS:]
+    return bool(commonest.sum() > _IN_THE_COMMONEST * len(codes))
 
 
 def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:

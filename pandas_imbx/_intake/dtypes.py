@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from enum import IntEnum
 from typing import Any
 
@@ -133,11 +134,21 @@ def factorize_objects(values: Array) -> tuple[Array, Array]:
     return codes[:-1], uniques
 
 
-def block_reader(block: pd.DataFrame) -> Callable[[slice | Array], Array]:
-    """Gives some rows of float, boolean and integer columns as one array. Never write to it."""
+def block_reader(
+    block: pd.DataFrame, turn: AbstractContextManager[Any]
+) -> Callable[[slice | Array], Array]:
+    """Gives some rows of float, boolean and integer columns as one array. Never write to it.
+
+    pandas swaps the warning filters to convert a nullable column, so threads take a ``turn``.
+    """
+
+    def converted(rows: slice | Array) -> Array:
+        with turn:
+            return block.iloc[rows].to_numpy(float, na_value=np.nan)
+
     dtypes = set(block.dtypes.to_numpy())
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return lambda rows: block.iloc[rows].to_numpy(float, na_value=np.nan)
+        return converted
     if len(block) >= _READ_IN_PIECES and _is_one_array(block):
         whole = block.to_numpy()  # NumPy slices it in less time than pandas holds up other threads.
         return lambda rows: whole[rows]

@@ -1,7 +1,6 @@
 """Reads the columns of a new frame as a table's own were read, whatever their dtypes are now."""
 
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.meaning import Lookup
 from pandas_imbx._intake.prose import shortened
 from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.text import Cells, form_of, read_cells
@@ -61,31 +61,16 @@ class NumberReader:
 
 
 class LevelReader:
-    """Gives each level its code. A level is known by its text, or failing that by its number."""
+    """Gives each level its code."""
 
     def __init__(self, name: Any, levels: list[Any], missing: float, new: float) -> None:
-        self.name, self._missing, self._new = name, missing, new
-        by_number = {_as_number(level): code for code, level in enumerate(levels)}
-        self._codes = by_number | {str(level).strip(): code for code, level in enumerate(levels)}
-        self._codes.pop(None, None)
+        self.name, self._levels = name, Lookup(levels)
+        self._missing, self._new = missing, float(new)
 
     def read(self, series: pd.Series) -> Array:
         cells = _cells(series, self.name)
-        codes = [self._code(level) for level in cells.levels]
-        return np.asarray(np.array([*codes, self._missing], float)[cells.codes])
-
-    def _code(self, level: Any) -> float:
-        if str(level) in self._codes:
-            return self._codes[str(level)]
-        return self._codes.get(_as_number(level), self._new)
-
-
-def _as_number(level: Any) -> Decimal | str | None:
-    try:
-        number = Decimal(int(level) if isinstance(level, bool) else str(level))
-    except (InvalidOperation, UnicodeError):
-        return None
-    return None if number.is_nan() else number
+        codes = self._levels.places(cells.levels, self._new)
+        return np.asarray(np.append(codes, self._missing)[cells.codes])
 
 
 def _cells(series: pd.Series, name: Any) -> Cells:

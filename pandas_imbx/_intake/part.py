@@ -1,5 +1,6 @@
 """One in-memory frame or partition, read as arrays."""
 
+import threading
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -37,6 +38,7 @@ class Part:
         self.n_rows = len(self.label_codes)
         self.n_unlabelled = len(codes) - self.n_rows
         self._cells: dict[int, Cells | None] = {}
+        self._turn = threading.Lock()
         self._converted: dict[int, Array] = {}
         self.label_sizes = np.bincount(self.label_codes)
         held = frame.dtypes.to_numpy()
@@ -85,7 +87,9 @@ class Part:
         joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
         edges = [0, *(np.flatnonzero(~joined) + 1), len(columns)] if len(columns) else []
         pieces: list[Callable[[RowChoice], Array] | Array] = [
-            dtypes.block_reader(self._frame.iloc[:, positions[start] : positions[stop - 1] + 1])
+            dtypes.block_reader(
+                self._frame.iloc[:, positions[start] : positions[stop - 1] + 1], self._turn
+            )
             if plain[start]
             else self._convert(int(columns[start]), origins)
             for start, stop in pairwise(edges)

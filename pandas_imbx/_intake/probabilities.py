@@ -22,8 +22,10 @@ def read_probabilities(part: Part, classes: Classes) -> Array:
     outside = values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]
     if len(outside):
         raise ImbxError(
-            f"probabilities must lie between 0 and 1, and one is {quote(outside[0])}. Use the "
-            "model's predict_proba, or pass a score through scipy.special.expit."
+            f"probabilities must lie between 0 and 1, and one is {quote(outside[0])}. Divide "
+            "percentages by 100. Turn any other score into ranks with "
+            "scipy.stats.rankdata(score) / len(score), and ignore log_loss. For a score of each "
+            "class, use scipy.special.softmax(scores, axis=1)."
         )
     sums = values.sum(axis=1)
     wrong = sums[np.abs(sums - 1) > _ROUNDING * len(columns) + 1e-6]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake.alignment import align, question_alignment
 from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
@@ -25,6 +26,20 @@ class Vectors:
     probabilities: list[pd.Series]
     time: pd.Series | None
     by: list[pd.Series]
+
+    @classmethod
+    def of(cls, series: "dict[Key, pd.Series]") -> "Vectors":
+        return cls(
+            target=series[Key("target")],
+            groups=series.get(Key("groups")),
+            predicted=series.get(Key("predicted")),
+            probabilities=of_role(series, "probabilities"),
+            time=series.get(Key("time")),
+            by=of_role(series, "by"),
+        )
+
+    def has_outputs(self) -> bool:
+        return self.predicted is not None or bool(self.probabilities)
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,10 @@ class Key(NamedTuple):
 
     role: str
     place: int = 0  # among the several that by and probabilities can have
+
+
+def of_role(by_key: dict[Key, Any], role: str) -> list[Any]:
+    return [value for key, value in by_key.items() if key.role == role]
 
 
 #: Gives the positions of the columns that hold the same as a vector.
@@ -101,14 +120,14 @@ def is_name(value: object) -> bool:
 
 
 def find_vectors(frame: pd.DataFrame, roles: Roles) -> Vectors:
-    return Vectors(
-        _vector(frame, roles.target, "target"),
-        None if roles.groups is None else _vector(frame, roles.groups, "groups"),
-        None if roles.predicted is None else _vector(frame, roles.predicted, "predicted"),
-        [_vector(frame, c, "probabilities") for c in probability_columns(roles.probabilities)],
-        None if roles.time is None else _vector(frame, roles.time, "time"),
-        [_vector(frame, key, "by") for key in by_keys(frame, roles.by)],
-    )
+    given = keyed(frame, roles)
+    series = {key: _vector(frame, value, key.role) for key, value in given.items()}
+    for key, value in given.items():
+        if isinstance(value, pd.Series):
+            is_output = key.role in ("predicted", "probabilities")
+            target = series[Key("target")] if is_output else None
+            question_alignment(usual(value), series[key], key.role, target)
+    return Vectors.of(series)
 
 
 def find_candidates(
@@ -289,9 +308,13 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
             )
         return usual(frame.iloc[:, int(positions[0])])
     if isinstance(value, pd.Series):
-        return _align(usual(value), frame.index, option)
+        return align(usual(value), frame.index, option)
+    if isinstance(value, list) and all(isinstance(row, list) and len(row) == 1 for row in value):
+        value = [only for (only,) in value]
     if isinstance(value, list):
         value = pd.Series(value, dtype=None if value else object).array
+    if isinstance(value, np.ndarray) and value.shape[1:] == (1,):  # as Keras and CatBoost predict
+        value = np.asarray(value)[:, 0]
     if np.ndim(value) != 1 or len(value) != len(frame):
         hint = ""
         if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
@@ -305,31 +328,6 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
     series: pd.Series = pd.Series(value, index=frame.index)
     series.name = None  # An Index brings a name, which is not that of a column.
     return usual(series)
-
-
-def _align(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
-    if series.index.equals(index):
-        return series
-    advice = "To match rows by position, pass its .to_numpy()."
-    if series.index.has_duplicates:
-        raise ImbxError(f"The {option} Series has a duplicated index unlike the frame's. {advice}")
-    absent = int((~index.isin(series.index)).sum())
-    if absent:
-        raise ImbxError(
-            f"The index of the {option} Series lacks {absent:,} of the frame's {len(index):,} "
-            f"rows. {advice} To use only the rows they share, select those first."
-        )
-    if len(series) == len(index) and _wraps_an_array(series):
-        warn(
-            f"The {option} Series is numbered from 0, and the frame's rows are in another order. "
-            f"They were matched by index. {advice} If the index is right, give the Series a name."
-        )
-    return series.reindex(index)
-
-
-def _wraps_an_array(series: pd.Series) -> bool:
-    """As ``pd.Series(array)`` and the columns of ``pd.DataFrame(array)`` do."""
-    return not isinstance(series.name, str) and series.index.equals(pd.RangeIndex(len(series)))
 
 
 def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
-from pandas_imbx._intake.dtypes import Family, factorize, family
+from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family
+from pandas_imbx._intake.meaning import subject_of
 from pandas_imbx._intake.text import is_fraction
 from pandas_imbx._labels import label_index
 from pandas_imbx._typing import Array
@@ -67,6 +68,13 @@ def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
     if not present.all():
         codes = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[codes]
     return codes, [value for value in values if value is not None]
+
+
+def factorize_groups(series: pd.Series) -> tuple[Array, list[Any]]:
+    """As ``factorize_labels``, but two spellings of a key are one group."""
+    codes, keys = factorize_labels(series, "groups")
+    merged, subjects = factorize_objects(np.fromiter(map(subject_of, keys), object, len(keys)))
+    return np.append(merged, -1)[codes], subjects.tolist()
 
 
 def _plain(value: Any) -> Any:

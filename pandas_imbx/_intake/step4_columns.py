@@ -13,6 +13,7 @@ from pandas_imbx._intake.identifiers import FEWEST_ROWS
 from pandas_imbx._intake.step1_roles import Candidates
 from pandas_imbx._intake.step2_survey import Survey, TextProfile
 from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._intake.times import LEAST_DATE, as_dates
 from pandas_imbx._typing import Array
 
 MOST_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
@@ -36,7 +37,7 @@ _REMEDIES = {
     "date": "parse it with pd.to_datetime(..., format=...)",
     "formatted": "read the file with decimal= or thousands=, or strip the symbols and use "
     "pd.to_numeric",
-    "quantity": "strip the unit and use pd.to_numeric",
+    "quantity": "bring its cells to one unit, strip that, and use pd.to_numeric",
     "placeholder": "read the file with na_values=, or use pd.to_numeric(..., errors='coerce')",
     **dict.fromkeys(
         ["word", "code", "bound"], "if it is a mistake, use pd.to_numeric(..., errors='coerce')"
@@ -54,13 +55,28 @@ class Columns:
     numeric: Array  # places of the usable numeric columns
     nominal: Array  # places of the usable nominal columns
     text: Array  # places of the columns that the kappa estimates read as text, skipped or not
-    dates: list[int]  # places of the numeric columns that hold points in time
+    dates: list[int]  # places of the numeric columns whose dtype says that they are dates
     origins: dict[int, int]
     time_scales: dict[int, str | None]  # of the numeric columns that hold times
 
     def learned(self) -> Array:
         """Places of the columns that the kappa estimates use."""
         return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))
+
+    def dates_among(self, numeric: Array) -> dict[int, Array]:
+        """By place, the dates among some rows of the numeric columns, as numbers that sort."""
+        largest = np.fmax.reduce(numeric, axis=0, initial=0)
+        dates = {}
+        for j, place in enumerate(self.numeric.tolist()):
+            if place in self.dates:
+                dates[place] = numeric[:, j]
+            elif place not in self.time_scales and (
+                largest[j] > LEAST_DATE or place in self.origins
+            ):
+                stored = numeric[:, j].astype(float) + float(self.origins.get(place, 0))
+                if (in_order := as_dates(stored, self.names[place])) is not None:
+                    dates[place] = in_order
+        return dates
 
 
 def decide(
@@ -181,6 +197,8 @@ def _misread_form(text: TextProfile) -> str | None:
     if alike == 0 or alike < _NEARLY_ALL * (forms.total() - forms["placeholder"]):
         return None
     form = max(_REMEDIES, key=lambda form: forms[form])
+    if form == "formatted" and forms["quantity"]:  # Stripping would make "$2K" less than "$9".
+        form = "quantity"
     return None if _are_codes(text) or _are_a_few_levels(text, form) else form
 
 

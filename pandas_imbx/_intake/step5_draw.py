@@ -9,7 +9,7 @@ import pandas as pd
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.probabilities import read_probabilities
 from pandas_imbx._intake.prose import shortened
-from pandas_imbx._intake.step3_classes import Classes, factorize_labels
+from pandas_imbx._intake.step3_classes import Classes, factorize_groups, factorize_labels
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_predictions import predicted_classes
 from pandas_imbx._intake.table import Table
@@ -107,10 +107,6 @@ def read_again(
 
 def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first_row: int) -> Drawn:
     vectors, nothing = part.vectors, np.full(len(rows), None)
-
-    def labels(series: pd.Series, option: str) -> Array:
-        return _decode(*factorize_labels(part.labelled(series).take(rows), option))
-
     nominal = np.empty((len(rows), len(columns.nominal)), object)
     for place, column in enumerate(columns.nominal):
         cells = part.nominal(column)
@@ -121,15 +117,16 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
         text[:, place] = shortened(cells.levels)[cells.codes[rows]]
     by = np.empty((len(rows), len(vectors.by)), object)
     for place, key in enumerate(vectors.by):
-        by[:, place] = labels(key, "by")
+        by[:, place] = _decode(*factorize_labels(part.labelled(key).take(rows), "by"))
+    groups = nothing
+    if vectors.groups is not None:
+        groups = _decode(*factorize_groups(part.labelled(vectors.groups).take(rows)))
     times, time_labels, n_untimed = np.full(len(rows), np.nan), nothing, 0
     if vectors.time is not None:
         every_time = read_times(part.labelled(vectors.time))
         times, n_untimed = every_time[rows], int(np.isnan(every_time).sum())
         time_labels = part.labelled(vectors.time).take(rows).to_numpy(object)
-    predicted, probabilities = np.full(len(rows), -1), np.empty((len(rows), 0))
-    if vectors.predicted is not None:
-        predicted = predicted_classes(part, classes)[0][rows]
+    probabilities = np.empty((len(rows), 0))
     if vectors.probabilities:
         probabilities = read_probabilities(part, classes)[rows]
     return Drawn(
@@ -139,11 +136,11 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
         numeric=part.reader(columns.numeric, columns.origins)(rows),
         nominal=nominal,
         text=text,
-        groups=nothing if vectors.groups is None else labels(vectors.groups, "groups"),
+        groups=groups,
         times=times,
         time_labels=time_labels,
         by=by,
-        predicted=predicted,
+        predicted=predicted_classes(part, classes)[0][rows],
         probabilities=probabilities,
         n_untimed=n_untimed,
     )

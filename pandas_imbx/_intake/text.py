@@ -39,7 +39,7 @@ _DAY = _WEEKDAY + "({})".format(
         ]
     )
 )
-_CURRENCY = r"[$\u20ac\u00a3\u00a5\u20b9]|usd|eur|gbp|chf"
+_CURRENCY = r"[a-z]{0,3}\$|[\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr|rs\.?|kr\.?"
 _SIGN = r"[-+\u2212\u2013]?"
 _UNIT = r"([^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
 
@@ -61,7 +61,10 @@ _FORMS = {
     "bound": r"[<>\u2264\u2265]=? ?\d+|\d+ ?(\+|or more|or less)",
     # A capital after a whole number makes a seat or a flat, unless it is a usual unit.
     "code": r"(?-i:[A-Z]{1,2}\d[\d.]*|\d+[AC-FHJN-UX-Z])",
-    "quantity": rf"{_SIGN}\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{_UNIT})",
+    "quantity": (
+        rf"[(~]?{_SIGN}(({_CURRENCY})\s?{_SIGN})?\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{_UNIT})"
+        rf"(\s({_CURRENCY}))?"
+    ),
 }
 _FORM = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _FORMS.items()), re.IGNORECASE)
 _LONGEST_NUMBER = 400

@@ -1,4 +1,6 @@
-"""Reads the column that orders the rows."""
+"""Reads the column that orders the rows, and knows dates that are stored as numbers."""
+
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,24 @@ from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._typing import Array
 
 _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+# Each format with its least and greatest value, for the years from 1900 to 2099.
+_YEAR_FIRST = {
+    "%Y%m": (190_001, 209_912),
+    "%Y%m%d": (19_000_101, 20_991_231),
+    "%Y%m%d%H": (1_900_010_100, 2_099_123_123),
+    "%Y%m%d%H%M": (190_001_010_000, 209_912_312_359),
+    "%Y%m%d%H%M%S": (19_000_101_000_000, 20_991_231_235_959),
+}
+_YEAR_LAST = {
+    "%m%Y": (11_900, 122_099),
+    "%m%d%Y": (1_011_900, 12_312_099),
+    "%d%m%Y": (1_011_900, 31_122_099),
+}
+_UNIX_SECONDS = (1e9, 2.2e9)  # from 2001 to 2039
+_SPREADSHEET_DAYS = (25_000, 55_000)  # from 1968 to 2050; only a name can tell these from amounts
+LEAST_DATE = 10_000  # No smaller number is taken for one.
+_NEARLY_ALL = 0.9  # The others may be codes for "unknown", such as 0 and 99991231.
+_PROBED_CELLS = 200
 
 
 def read_times(series: pd.Series) -> Array:
@@ -37,3 +57,53 @@ def read_times(series: pd.Series) -> Array:
         "does not sort as time does: parse it with pd.to_datetime(..., format=...) or "
         "pd.to_numeric."
     )
+
+
+def as_dates(values: Array, name: Hashable) -> Array | None:
+    """If a column of numbers holds dates, numbers in the order of those; else None."""
+    probe = _probe(values)
+    spans = [np.multiply(_UNIX_SECONDS, 1_000.0**unit) for unit in range(4)]
+    if "date" in str(name).lower():
+        spans.append(np.array(_SPREADSHEET_DAYS))
+    if any(_lie_in(probe, *span) for span in spans) or _calendar_format(probe, _YEAR_FIRST):
+        return values
+    if pattern := _calendar_format(probe, _YEAR_LAST):
+        distinct, which = np.unique(values, return_inverse=True)
+        return np.asarray(read_times(_parsed(distinct, pattern))[which])
+    return None
+
+
+def require_year_first(times: Array) -> None:
+    if pattern := _calendar_format(_probe(times), _YEAR_LAST):
+        raise ImbxError(
+            f"time seems to hold dates with the year last, such as {times[0]:.0f}, and as numbers "
+            f"those are not in the order of time. Parse it with pd.to_datetime(time.astype(int)"
+            f".astype(str).str.zfill({_width(pattern)}), format={pattern!r})."
+        )
+
+
+def _probe(values: Array) -> Array:
+    probe = values[:: len(values) // _PROBED_CELLS + 1]
+    return np.asarray(probe[np.isfinite(probe) & (probe != 0)])
+
+
+def _lie_in(probe: Array, low: float, high: float) -> bool:
+    return bool(((probe >= low) & (probe <= high)).sum() > _NEARLY_ALL * len(probe))
+
+
+def _calendar_format(probe: Array, formats: dict[str, tuple[int, int]]) -> str | None:
+    for pattern, span in formats.items():
+        if _lie_in(probe, *span) and not (probe % 1).any() and np.ptp(probe):
+            years = _parsed(probe, pattern).dt.year.to_numpy(float)
+            if _lie_in(years, 1900, 2099):
+                return pattern
+    return None
+
+
+def _width(pattern: str) -> int:
+    return len(pattern) + 2  # Only the year has more digits than its code has characters.
+
+
+def _parsed(numbers: Array, pattern: str) -> pd.Series:
+    cells = pd.Series([f"{number:0{_width(pattern)}.0f}" for number in numbers])
+    return pd.to_datetime(cells, format=pattern, errors="coerce")

@@ -29,8 +29,11 @@ class Schema:
 
     names: list[Any]
     places: Array  # among the table's candidates
-    is_date: Array
+    dates: dict[int, Array]  # for each feature that holds dates, the drawn rows' order in time
     levels: dict[int, list[Any]]  # of each nominal feature, in the order of their codes
+
+    def is_date(self) -> Array:
+        return np.isin(np.arange(len(self.names)), list(self.dates))
 
 
 @dataclass(frozen=True)
@@ -160,11 +163,11 @@ def _varying_columns(
             "There is no usable feature: every other column is constant, empty, skipped or "
             "excluded. feature_tests gives the reason for each."
         )
-    kept = np.flatnonzero(varies)
+    kept, dates = np.flatnonzero(varies), columns.dates_among(numeric)
     schema = Schema(
         names=columns.names[places[kept]].tolist(),
         places=places[kept],
-        is_date=np.isin(places[kept], columns.dates),
+        dates={j: dates[p] for j, p in enumerate(places[kept].tolist()) if p in dates},
         levels={
             feature: levels[j].tolist() for feature, j in enumerate(kept.tolist()) if is_nominal[j]
         },

@@ -60,12 +60,6 @@ class Splitter:
     def scored(self) -> Array:
         return np.concatenate([split.test for split in self.splits])
 
-    def trains_on(self) -> Array:
-        """(splits, splits): whether the first trains on rows that the second scores."""
-        return np.array(
-            [[np.isin(b.test, a.train).any() for b in self.splits] for a in self.splits]
-        )
-
     def again(self, rows: Rows, rng: np.random.Generator) -> list[Split]:
         """Splits for one more round over the same scored rows."""
         return self.splits
@@ -84,8 +78,9 @@ class Splitter:
 
         def smaller(split: Split) -> Split:
             kept = []
-            # The blend needs every class among the rows that some split tests.
-            strata = 2 * rows.y[split.train] + is_tested[split.train]
+            # Every class is needed among the rows that fit the learners, and those that blend them.
+            is_typical = np.isin(split.train, rows.typical(split.train))
+            strata = 4 * rows.y[split.train] + 2 * is_typical + is_tested[split.train]
             for stratum in np.unique(strata):
                 units = np.unique(priority[split.train[strata == stratum]])
                 kept.append(units[: max(round(share * len(units)), N_INNER_FOLDS)])

@@ -13,7 +13,7 @@ import pandas as pd
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.merging import Keyed
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.step3_classes import Classes, factorize_labels
+from pandas_imbx._intake.step3_classes import Classes, factorize_groups
 from pandas_imbx._intake.step4_columns import MOST_TABLE_CELLS, Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.text import Cells
@@ -47,7 +47,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
         return None
     n_levels = {}
     for j, column in enumerate(features.x.T):
-        if schema.is_date[j] or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
+        if j in schema.dates or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
             continue
         sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
@@ -71,7 +71,7 @@ def count_unsampled(
     positions = first_rows[part.number] + part.row_numbers(np.arange(part.n_rows))
     counts = ~np.isin(positions, counting.sampled)
     if part.vectors.groups is not None:
-        codes, groups = factorize_labels(part.labelled(part.vectors.groups), "groups")
+        codes, groups = factorize_groups(part.labelled(part.vectors.groups))
         counts &= np.array([group not in counting.groups for group in groups] + [True])[codes]
     rows, cells = np.flatnonzero(counts), part.y(classes).astype(np.intp)
     if len(counting.cuts):

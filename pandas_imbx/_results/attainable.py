@@ -131,8 +131,8 @@ class AttainableKappa(Result):
         """What a good model of two classes achieves at one threshold.
 
         At most one of the first four arguments fixes the threshold; with none it is that of the
-        best kappa. It is set on other rows than it scores, so the figure that you fix comes out
-        near your value and not exactly at it, as it would in use.
+        best kappa. On new rows the figure that you fix will come out near your value, as its
+        interval shows. Rows with tied scores are taken to be flagged at random.
 
         Parameters
         ----------

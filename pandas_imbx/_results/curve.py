@@ -33,28 +33,24 @@ def figures(rates: Array, share: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The scored rows are kept in parts, so that each part's cut is chosen on other parts."""
+    """Format 2 kept the rows in several parts, which are read together."""
 
     positive: Any
     own_share: float
     own_point: Array  # the rates of the rule behind the reported kappa
     cuts: Array  # log likelihood ratios, falling; the first flags nothing and the last everything
     flagged: Array  # (parts, cuts, 2): the positive and the other rows at or above each cut
-    chooses: Array  # (scored parts, parts): which parts choose the cut of each scored part
+    chooses: Array  # a row for each part that was scored; those come first
     n_effective: Array  # (cuts, 2): the independent rows that would give each rate its variance
     unlearned: float  # the share of the way to 1 that an upper end adds
 
-    def rates(self, parts: Array | None = None) -> Array:
-        """(cuts, 2) over some parts; by default the scored ones, which come first."""
-        chosen = self.flagged[: len(self.chooses)] if parts is None else self.flagged[parts]
-        flagged = chosen.sum(axis=0, dtype=float)
+    def rates(self) -> Array:
+        """(cuts, 2)."""
+        flagged = self.flagged[: len(self.chooses)].sum(axis=0, dtype=float)
         return np.asarray(flagged / flagged[-1])
 
     def point(self, constraint: Constraint, share: float) -> Array:
-        flagged = np.zeros(2)
-        for part, others in enumerate(self.chooses):
-            flagged += _at(self.flagged[part], self._place(self.rates(others), constraint, share))
-        return np.asarray(flagged / self.flagged[: len(self.chooses), -1].sum(axis=0, dtype=float))
+        return _at(self.rates(), self._place(self.rates(), constraint, share))
 
     def best_point(self, share: float) -> Array:
         """That of the best kappa, drawn towards the reported one near the table's own share."""

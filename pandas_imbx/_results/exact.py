@@ -1,12 +1,15 @@
 """Spells out the values that JSON has no type for, so that they come back as they were."""
 
 import datetime
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+_OFFSET_WITH_SECONDS = re.compile(r"(.*)([-+]\d\d:\d\d:\d\d)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +36,10 @@ def spell(value: Any) -> list[Any]:
         case int():
             return ["int", str(int(value))]
         case pd.Timestamp():
-            return ["Timestamp", value.isoformat(), _zone_name(value), value.unit]
+            offset = value.utcoffset() or datetime.timedelta(0)
+            is_garbled = value.nanosecond and offset.seconds % 60  # by isoformat
+            text = (value.tz_convert("UTC") if is_garbled else value).isoformat()
+            return ["Timestamp", text, _zone_name(value), value.unit]
         case pd.Timedelta():
             return ["Timedelta", int(value.asm8.view("i8")), value.unit]
         case pd.Period():
@@ -61,7 +67,14 @@ def _zone_name(value: pd.Timestamp) -> str | None:
 
 
 def _timestamp(text: str, zone: str | None, unit: Any) -> pd.Timestamp:
-    value = pd.Timestamp(text).as_unit(unit)
+    """Old time zones have offsets with seconds, which pandas writes and cannot read."""
+    if parts := _OFFSET_WITH_SECONDS.fullmatch(text):
+        offset = datetime.time.fromisoformat(f"00:00{parts[2]}").tzinfo
+        assert offset is not None
+        in_utc = pd.Timestamp(parts[1]).as_unit(unit) - offset.utcoffset(None)  # type: ignore[operator]
+        value: pd.Timestamp = in_utc.as_unit(unit).tz_localize("UTC").tz_convert(offset)
+    else:
+        value = pd.Timestamp(text).as_unit(unit)
     return value.tz_convert(zone) if zone else value
 
 

@@ -13,6 +13,18 @@ from pandas_imbx._typing import Array
 
 Reader = Callable[[Any], Any]
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_DEEPEST = 40  # lists and dicts inside each other; a result with plain labels has 8
+_SLACK = 1e-6  # for rounding at the end of a range
+
+
+def require_shallow(stored: Any) -> None:
+    """Without recursion, which a deep enough value would exhaust."""
+    holders = [stored]
+    for _ in range(_DEEPEST):
+        inside = (v for h in holders for v in (h.values() if isinstance(h, Mapping) else h))
+        holders = list({id(v): v for v in inside if isinstance(v, list | tuple | dict)}.values())
+    if holders:
+        raise ValueError(f"it is nested more than {_DEEPEST} deep")
 
 
 def fields(stored: Mapping[str, Any], readers: dict[str, Reader]) -> dict[str, Any]:
@@ -36,7 +48,34 @@ def of_type(*kinds: type) -> Reader:
     return read
 
 
-number, count, text, as_list = of_type(float, int), of_type(int), of_type(str), of_type(list)
+def between(low: float, high: float, reader: Reader) -> Reader:
+    """For a number, or for every number of an array."""
+
+    def read(value: Any) -> Any:
+        value = reader(value)
+        values = np.asarray(value, float)
+        if not ((low - _SLACK <= values) & (values <= high + _SLACK)).all():
+            raise ValueError(f"{quote(value)} does not lie between {low:g} and {high:g}")
+        return value
+
+    return read
+
+
+LARGEST = 1e30  # for a figure that has no end of its own, and must be finite
+text, as_list = of_type(str), of_type(list)
+number = between(-math.inf, math.inf, of_type(float, int))
+count, size = between(0, 2**62, of_type(int)), between(0, LARGEST, number)
+share, score = between(0, 1, number), between(-1, 1, number)
+
+
+def checked(reader: Reader, holds: Callable[[Any], Any], problem: str) -> Reader:
+    def read(stored: Any) -> Any:
+        value = reader(stored)
+        if not holds(value):
+            raise ValueError(problem)
+        return value
+
+    return read
 
 
 def one_of(literal: object) -> Reader:
@@ -49,7 +88,9 @@ def one_of(literal: object) -> Reader:
 
 
 def label(value: Any) -> Any:
-    return tuple(map(label, value)) if isinstance(value, list) else value
+    value = tuple(map(label, value)) if isinstance(value, list) else value
+    hash(value)
+    return value
 
 
 def optional(missing: Any, reader: Reader) -> Reader:
@@ -66,10 +107,15 @@ def record(kind: type, /, **readers: Reader) -> Reader:
 
 def array(dimensions: int, dtype: Any = float) -> Reader:
     def read(values: Any) -> Array:
-        result = np.array(as_list(values), dtype)
-        if result.ndim != dimensions or np.isnan(result).any():
+        result = np.array(as_list(values))
+        if result.ndim != dimensions or result.dtype.kind not in "fib":
             raise ValueError(f"it is no complete array of {dimensions} dimensions")
-        return result
+        if not (
+            np.abs(result.astype(float)) <= np.finfo(dtype if dtype is np.float32 else float).max
+        ).all():
+            raise ValueError("it has a number that is not finite")
+        with np.errstate(invalid="raise"):
+            return result.astype(dtype)
 
     return read
 
@@ -91,5 +137,5 @@ def table(keys: list[str], **columns: Reader) -> Reader:
     return read
 
 
-def numbers(names: str, missing: float = math.nan) -> dict[str, Reader]:
-    return dict.fromkeys(names.split(), optional(missing, number))
+def numbers(names: str, reader: Reader = number, missing: float = math.nan) -> dict[str, Reader]:
+    return dict.fromkeys(names.split(), optional(missing, reader))

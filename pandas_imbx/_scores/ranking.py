@@ -7,17 +7,17 @@ from pandas_imbx._scores.uncertainty import Measured
 from pandas_imbx._typing import Array
 
 
-def roc_auc(rows: Rows, probabilities: Array) -> Measured:
+def roc_auc(rows: Rows, scores: Array) -> Measured:
     """For more than two classes, the mean over each class against the rest."""
     classes = [1] if rows.n_classes == 2 else np.flatnonzero(rows.totals()).tolist()
-    by_class = [_one_roc_auc(ranker(probabilities, c), rows.y == c, rows.weights) for c in classes]
+    by_class = [_one_roc_auc(scores[:, c], rows.y == c, rows.weights) for c in classes]
     return Measured.mean(by_class)
 
 
-def ranker(probabilities: Array, c: int) -> Array:
-    """Orders the rows as a class's probability does, but does not round to 1 at the top."""
-    others = np.delete(probabilities, c, axis=1).sum(axis=1)
-    return np.asarray(np.log(probabilities[:, c] + 1e-300) - np.log(others + 1e-300))
+def log_odds(probabilities: Array) -> Array:
+    """Orders the rows as each class's probability does, but does not round to 1 at the top."""
+    others = probabilities @ (1 - np.eye(probabilities.shape[1]))
+    return np.asarray(np.log(probabilities + 1e-300) - np.log(others + 1e-300))
 
 
 def _one_roc_auc(scores: Array, is_positive: Array, weights: Array) -> Measured:
@@ -39,23 +39,19 @@ def _one_roc_auc(scores: Array, is_positive: Array, weights: Array) -> Measured:
     return Measured(value, effects * weights)
 
 
-def average_precision(rows: Rows, probabilities: Array, positive: int | None) -> Measured:
+def average_precision(rows: Rows, scores: Array, positive: int | None) -> Measured:
     """Of the positive class; for more than two, the mean over each class against the rest."""
     classes = range(rows.n_classes) if positive is None else [positive]
     return Measured.mean(
-        [
-            _one_average_precision(ranker(probabilities, c), rows.y == c, rows.weights)
-            for c in classes
-        ]
+        [_one_average_precision(scores[:, c], rows.y == c, rows.weights) for c in classes]
     )
 
 
-def steadied_average_precision(mass: Array, probabilities: Array, positive: int | None) -> float:
+def steadied_average_precision(mass: Array, scores: Array, positive: int | None) -> float:
     """Where ``mass[i, c]`` is how much of row i belongs to class c."""
     classes, weights = range(mass.shape[1]) if positive is None else [positive], mass.sum(axis=1)
     values = [
-        _one_average_precision(ranker(probabilities, c), mass[:, c] / weights, weights).value
-        for c in classes
+        _one_average_precision(scores[:, c], mass[:, c] / weights, weights).value for c in classes
     ]
     return float(np.mean(values))
 

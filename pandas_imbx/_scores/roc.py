@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
-from pandas_imbx._scores.ranking import ranker
+from pandas_imbx._model.out_of_fold import OutOfFold
+from pandas_imbx._scores.ranking import log_odds
 from pandas_imbx._scores.uncertainty import variance_of_sum
 from pandas_imbx._typing import Array
 
@@ -27,45 +27,27 @@ class Roc:
 
 def condense(oof: OutOfFold, positive: int, trust: float, shrinkage: float) -> Roc:
     """``trust`` is that in the probabilities. ``shrinkage`` is 1 for a clear signal, 0 for none."""
-    n_splits = len(oof.calibration)
-    parts: list[Predicted] = [oof.take(np.flatnonzero(oof.split == s)) for s in range(n_splits)]
-    bases, chooses = oof.calibration.copy(), oof.cv.trains_on()
-    if oof.cv.warm_up:  # The first blend was fitted on their test rows.
-        parts.append(oof.calibration[0])
-        bases.append(oof.calibration[0])
-        chooses = np.column_stack([chooses, np.ones(n_splits, bool)])
-    ratios = [_log_ratios(part, base, positive) for part, base in zip(parts, bases, strict=True)]
-
-    pooled = np.empty(len(oof))
-    for s in range(n_splits):
-        pooled[oof.split == s] = ratios[s]
     classes = [positive, 1 - positive]
-    cuts = _choose_cuts(pooled, oof.probabilities * oof.weights[:, None])
-    n_effective = _n_effective(oof, pooled, cuts, classes)
+    shares = np.array([trained.shares()[classes] for trained in oof.calibration])
+    ratios = (
+        log_odds(oof.probabilities)[:, positive] - np.log(shares[:, 0] / shares[:, 1])[oof.split]
+    )
+    cuts = _choose_cuts(ratios, oof.probabilities * oof.weights[:, None])
+    n_effective = _n_effective(oof, ratios, cuts, classes)
 
-    counted, expected = np.empty((2, len(parts), len(cuts), 2))
-    for s, (part, ratio) in enumerate(zip(parts, ratios, strict=True)):
-        counted[s] = _above(cuts, ratio, part.one_hot()[:, classes] * part.weights[:, None])
-        expected[s] = _above(cuts, ratio, part.probabilities[:, classes] * part.weights[:, None])
-    expected *= counted[:, -1:] / expected[:, -1:]
-    rates = expected[:n_splits].sum(axis=0) / expected[:n_splits, -1].sum(axis=0)
+    counted = _above(cuts, ratios, oof.one_hot()[:, classes] * oof.weights[:, None])
+    expected = _above(cuts, ratios, oof.probabilities[:, classes] * oof.weights[:, None])
+    rates, totals = expected / expected[-1], counted[-1]
     n_beyond = np.minimum(rates, 1 - rates).clip(0) * n_effective
     by_labels = (1 - trust) * n_beyond / (n_beyond + _FEW_BEYOND)
-    flagged = np.maximum.accumulate(by_labels * counted + (1 - by_labels) * expected, axis=1)
-    flagged = np.minimum(flagged, counted[:, -1:])
+    flagged = np.maximum.accumulate(by_labels * counted + (1 - by_labels) * rates * totals)
+    flagged = np.minimum(flagged, totals)
 
     # Without signal, a cut flags the same share of both classes.
-    by_chance = flagged.sum(axis=2, keepdims=True) * counted[:, -1:]
-    by_chance /= counted[:, -1:].sum(axis=2, keepdims=True)
+    by_chance = flagged.sum(axis=1, keepdims=True) * totals / totals.sum()
     flagged = shrinkage * flagged + (1 - shrinkage) * by_chance
-    return Roc(cuts, flagged.astype(np.float32), chooses, n_effective.astype(np.float32))
-
-
-def _log_ratios(rows: Predicted, base: Predicted, positive: int) -> Array:
-    shares = base.shares()
-    return np.asarray(
-        ranker(rows.probabilities, positive) - np.log(shares[positive] / shares[1 - positive])
-    )
+    in_one_part = flagged[None].astype(np.float32)
+    return Roc(cuts, in_one_part, np.ones((1, 1), bool), n_effective.astype(np.float32))
 
 
 def _choose_cuts(ratios: Array, mass: Array) -> Array:

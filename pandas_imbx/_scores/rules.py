@@ -7,6 +7,7 @@ from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._typing import Array, Score
 
 _CONVERGED = 1e-12
+_FLOAT32_STEP = 2.0**-23  # The user may compare in float32.
 
 
 def kappa_offsets(probabilities: Array, weights: Array) -> Array:
@@ -45,6 +46,17 @@ def best_cut(scores: Array, is_positive: Array, weights: Array, score: Score = "
         "balanced_accuracy": covariance,
     }[score]  # each up to a constant
     best = int(by_cut.argmax())
-    # Halfway to the next score, the cut survives rounding, and ``>`` does the same as ``>=``.
-    halfway = (levels[max(best - 1, 0)] + levels[best]) / 2
-    return float(halfway if best == 0 or halfway > levels[best - 1] else levels[best])
+    return _shortest_between(float(levels[max(best - 1, 0)]), float(levels[best]))
+
+
+def _shortest_between(low: float, high: float) -> float:
+    """A cut that can be printed whole, and for which ``>`` does the same as ``>=``.
+
+    >>> _shortest_between(0.3121, 0.3348), _shortest_between(0.999961, 0.99998)
+    (0.32, 0.99997)
+    """
+    for digits in range(1, 17):
+        cut = float(f"{(low + high) / 2:.{digits}g}")
+        if low * (1 + _FLOAT32_STEP) < cut < high * (1 - _FLOAT32_STEP):
+            return cut
+    return high

@@ -70,9 +70,11 @@ def measure_outputs(score: Score, rows: Rows, outputs: Array, positive: int | No
 
 
 def outputs_for(score: Score, oof: OutOfFold, positive: int | None) -> Array:
-    return (
-        oof.probabilities if score in OF_PROBABILITIES else best_predictions(score, oof, positive)
-    )
+    if score == "log_loss":
+        return oof.probabilities
+    if score in OF_PROBABILITIES:
+        return ranking.log_odds(oof.probabilities)
+    return best_predictions(score, oof, positive)
 
 
 def measure(score: Score, oof: OutOfFold, positive: int | None) -> Measured:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, influence
+from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, influence
 from pandas_imbx._typing import Array
 
 _FEWEST_DF = 3  # With fewer, the t distribution has no variance.
@@ -98,12 +98,13 @@ def score_interval(score: float, variance: float, step: float, level: float) -> 
     return float(max(centre - half_width, -1)), float(min(centre + half_width, 1))
 
 
-def counted_interval(counts: Array, level: float) -> tuple[float, float]:
-    """The interval of a classifier's kappa, from its (groups, true, predicted) counts."""
-    matrix = counts.sum(axis=0)
-    effect = influence(matrix)
-    between_rows, between_groups = (matrix * effect**2).sum(), (counts * effect).sum(axis=(1, 2))
-    n_groups = np.count_nonzero(counts.any(axis=(1, 2)))
-    variance = max(between_rows, (between_groups**2).sum() * n_groups / max(n_groups - 1, 1))
+def counted_interval(rows: Rows, predicted: Array, level: float) -> tuple[float, float]:
+    """The interval of a classifier's kappa, where a row's weight counts separate rows like it."""
+    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    effects = influence(matrix)[rows.y, predicted]
+    by_group = np.bincount(rows.units, rows.weights * effects)
+    n_groups = np.count_nonzero(np.bincount(rows.units))
+    between_groups = by_group @ by_group * n_groups / max(n_groups - 1, 1)
+    variance = max(rows.weights @ effects**2, between_groups)
     step = 1 / (matrix.sum() * chance_disagreement(matrix))
     return score_interval(cohen_kappa(matrix), variance, step, level)
