@@ -96,6 +96,18 @@ def options() -> None:
     checked = seconds(partial(tall.imbx.check, "y", baseline=baseline), 3)
     print(f"check(baseline=) over metrics: {checked / seconds(ours('metrics', tall), 3):.1f}")
 
+    weights = np.random.default_rng(0).lognormal(size=len(tall))
+    for frame in (tall, make(1_000, 20_000)):
+        call = ours("adjusted_ir", frame)
+        ratio = seconds(partial(call, weights=weights[: len(frame)])) / seconds(call)
+        print(f"adjusted_ir on {frame.shape}, with weights over without: {ratio:.1f}")
+    cells = pd.DataFrame({"sign": list("aabb"), "y": [0, 1, 0, 1]})
+    for size in [100] if ARGS.quick else [10**4, 10**9]:
+        call = partial(cells.imbx.report, "y", counts=size * np.array([7, 1, 1, 1]))
+        megabytes = peak_bytes(call) / 1e6
+        spent = f"{seconds(call, 1):.1f} s, {megabytes:.0f} MB"
+        print(f"report on four rows that count {10 * size:,}: {spent}")
+
     by_segment = ours("metrics", make(100_000, 20, groups=100))
     holm = seconds(partial(by_segment, correction="holm"))
     holm_sidak = seconds(partial(by_segment, correction="holm-sidak"))

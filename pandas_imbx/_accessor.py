@@ -28,6 +28,7 @@ from pandas_imbx._options import (
     Roles,
     StudyOptions,
     Testing,
+    WeightOptions,
     as_list,
     pick,
     require_choice,
@@ -71,8 +72,8 @@ class ImbxAccessor:
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
         return read(self._source(pick(Roles, options, target=target)))
 
-    def _counts(self, target: Vector) -> Array:
-        return self._read(target, {"features": []}).classes.counts
+    def _class_sizes(self, target: Vector, options: Mapping[str, Any]) -> Array:
+        return self._read(target, {**options, "features": []}).classes.totals
 
     @property
     def plot(self) -> PlotAccessor:
@@ -80,7 +81,7 @@ class ImbxAccessor:
         return PlotAccessor(self._source)
 
     @with_shared_options
-    def imbalance_ratio(self, target: Vector) -> float:
+    def imbalance_ratio(self, target: Vector, **options: Unpack[WeightOptions]) -> float:
         """The size of the largest class over that of the smallest.
 
         Returns
@@ -97,7 +98,7 @@ class ImbxAccessor:
         >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
         3.0
         """
-        return balance.imbalance_ratio(self._counts(target))
+        return balance.imbalance_ratio(self._class_sizes(target, options))
 
     @with_shared_options
     def adjusted_ir(
@@ -144,10 +145,12 @@ class ImbxAccessor:
         testing, reading = pick(Testing, options), self._read(target, options)
         tests = imbalance.feature_tests(reading, testing)
         p = tests.n_tested if count == "all" else tests.n_discriminative
-        return balance.adjusted_ir(reading.classes.counts, p, float(lam))
+        return balance.adjusted_ir(reading.classes.totals, p, float(lam))
 
     @with_shared_options
-    def imbalance_degree(self, target: Vector, *, distance: Distance = DISTANCE) -> float:
+    def imbalance_degree(
+        self, target: Vector, *, distance: Distance = DISTANCE, **options: Unpack[WeightOptions]
+    ) -> float:
         """The imbalance degree of Ortigosa-Hernandez, Inza and Lozano; 0 for equal classes.
 
         It jumps by one with each class below the average size, so 1001/1000/1000 scores above
@@ -178,10 +181,12 @@ class ImbxAccessor:
         0.8
         """
         require_choice("distance", distance, Distance)
-        return balance.imbalance_degree(self._counts(target), distance)
+        return balance.imbalance_degree(self._class_sizes(target, options), distance)
 
     @with_shared_options
-    def lrid(self, target: Vector, *, normalize: bool = False) -> float:
+    def lrid(
+        self, target: Vector, *, normalize: bool = False, **options: Unpack[WeightOptions]
+    ) -> float:
         """The likelihood-ratio imbalance degree of Zhu et al.; 0 for equal classes.
 
         Parameters
@@ -207,7 +212,7 @@ class ImbxAccessor:
         >>> round(pd.DataFrame({"y": [0] * 90 + [1] * 10}).imbx.lrid("y"), 2)
         73.61
         """
-        return balance.lrid(self._counts(target), normalize)
+        return balance.lrid(self._class_sizes(target, options), normalize)
 
     @with_shared_options
     def feature_tests(
@@ -222,8 +227,10 @@ class ImbxAccessor:
         -------
         DataFrame
             A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
-            ``pvalue``, ``pvalue_adjusted``, ``discriminative``, and ``skipped``, the reason for
-            not testing it. r is positive when the positive class has the higher values.
+            ``pvalue``, ``pvalue_adjusted``, ``discriminative``, ``skipped``, the reason for not
+            testing it, and ``effect``. r is positive when the positive class has the higher
+            values. The effect runs from 0 to 1 for every kind of feature: it is the absolute r,
+            the correlation ratio, or Cramer's V corrected for bias.
 
         See Also
         --------
@@ -276,7 +283,7 @@ class ImbxAccessor:
         testing, reading = pick(Testing, options), self._read(target, {**options, "by": by})
         if by is not None:
             return imbalance.metrics_by(reading, testing)
-        return imbalance.metrics(reading.classes.counts, imbalance.feature_tests(reading, testing))
+        return imbalance.metrics(reading.classes.totals, imbalance.feature_tests(reading, testing))
 
     @with_shared_options
     def select_discriminative(
@@ -338,7 +345,9 @@ class ImbxAccessor:
         """
         # pandas copies the data here, or from version 3 on when either frame is next written to.
         as_it_is = type(self)(copy(self._frame))
-        vectors = {role: copy(options.get(role)) for role in ("groups", "time")}
+        vectors = {
+            role: copy(options.get(role)) for role in ("groups", "time", "weights", "counts")
+        }
         return Study(as_it_is._source, copy(target), {**options, **vectors})._opened()
 
     @with_shared_options

@@ -1,7 +1,6 @@
 """The model behind the attainable kappa, as a scikit-learn estimator."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -124,8 +123,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         estimation = Estimation(
             max_rows=self.max_rows, rng=self.rng, positive=self.positive, progress=False
         )
-        source = FrameSource(frame, Roles(target=labels, features=self.features))
-        self._learn(replace(read(source, estimation), sample_weight=weights))
+        source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
+        self._learn(read(source, estimation))
         self._name_columns(frame.columns, by_position=not isinstance(X, pd.DataFrame))
         return self
 
@@ -141,7 +140,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._reader = FrameReader(reading.table, sample.schema.places, sample.schema.levels)
         self._is_nominal, self._pipeline = sample.features.is_nominal, pipeline
         self._offsets, self._positive = offsets, positive
-        self.classes_ = reading.classes.index("class").to_numpy(copy=True)
+        self._sorted = reading.classes.sorted_codes()
+        self.classes_ = reading.classes.index("class").to_numpy()[self._sorted]
         self.positive_ = None if positive is None else reading.classes.labels[positive]
         self.threshold_ = threshold
         self._name_columns(reading.table.columns.names[np.sort(sample.schema.places)], False)
@@ -157,7 +157,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame_of(X)
         probabilities = np.empty((len(frame), len(self.classes_)))
         for rows, of_chunk in self._chunks(frame):
-            probabilities[rows] = of_chunk
+            probabilities[rows] = of_chunk[:, self._sorted]
         return probabilities
 
     def predict(self, X: Any) -> Array:
@@ -170,7 +170,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             else:
                 is_flagged = probabilities[:, positive] >= self.threshold_
                 codes = np.where(is_flagged, positive, 1 - positive)
-            labels[rows] = self.classes_[codes]
+            labels[rows] = self.classes_[np.argsort(self._sorted)[codes]]
         return labels
 
     def _frame_of(self, X: Any) -> pd.DataFrame:

@@ -14,6 +14,12 @@ _VECTOR, _NAMES = "label, Series or array", "label or list of labels, optional"
 _OPTIONS = {
     "target": (_VECTOR, "The classes. A Series is aligned on the index."),
     "predicted": (f"{_VECTOR}, optional", "A model's out-of-sample labels. Never a feature."),
+    "weights": (
+        f"{_VECTOR}, optional",
+        "The share of a population that each row stands for, as in a survey. Shares and scores\n"
+        "    are then the population's; tests and intervals rest on the rows that were seen.",
+    ),
+    "counts": (f"{_VECTOR}, optional", "The separate cases that each row stands for."),
     "features": (_NAMES, "Use exactly these columns."),
     "exclude": (_NAMES, "Leave these columns out."),
     "include": (_NAMES, "Use these although they would be skipped, as identifiers are."),

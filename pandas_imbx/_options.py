@@ -79,6 +79,15 @@ class Roles:
     time: Vector = None
     by: Vector = None
     by_is_feature: bool = False
+    weights: Vector = None
+    counts: Vector = None
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and self.counts is not None:
+            raise ImbxError(
+                "weights and counts cannot both be given. Use counts if a row stands for several "
+                "cases that were seen, and weights if it is one case that stands for others."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,7 +158,12 @@ class Estimation:
 
 # A call takes a family of options as **options: Unpack[...], which editors and type checkers read.
 # The classes above hold their defaults.
-class ColumnOptions(TypedDict, total=False):
+class WeightOptions(TypedDict, total=False):
+    weights: Vector
+    counts: Vector
+
+
+class ColumnOptions(WeightOptions, total=False):
     features: Names
     exclude: Names
     include: Names

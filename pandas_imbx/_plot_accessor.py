@@ -19,6 +19,7 @@ from pandas_imbx._options import (
     Roles,
     StudyOptions,
     Testing,
+    WeightOptions,
     pick,
 )
 from pandas_imbx._results.attainable import needs_two_classes
@@ -45,7 +46,9 @@ class PlotAccessor:
         return reading
 
     @with_shared_options
-    def classes(self, target: Vector, *, ax: "Axes | None" = None) -> "Axes":
+    def classes(
+        self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[WeightOptions]
+    ) -> "Axes":
         """The size of each class; among very many, of the largest and the smallest.
 
         Returns
@@ -63,8 +66,8 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.classes("y")
         """
-        classes = self._read(target, {"features": []}).classes
-        return plots.classes(imbalance.class_sizes(classes), ax)
+        classes = self._read(target, {**options, "features": []}).classes
+        return plots.classes(imbalance.class_sizes(classes), classes.is_ordered, ax)
 
     @with_shared_options
     def features(

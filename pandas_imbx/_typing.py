@@ -23,7 +23,14 @@ OnFail: TypeAlias = Literal["raise", "warn"]
 Verdict: TypeAlias = Literal["above the ceiling", "room to improve", "no clear gap"]
 DoubtKind: TypeAlias = Literal["order", "subjects", "copies", "leak", "unused"]
 Score: TypeAlias = Literal[
-    "kappa", "mcc", "f1", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"
+    "kappa",
+    "mcc",
+    "f1",
+    "balanced_accuracy",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "quadratic_kappa",
 ]
 RowsVerdict: TypeAlias = Literal[
     "more rows should help", "more rows will add little", "too few rows to tell"

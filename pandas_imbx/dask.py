@@ -19,6 +19,7 @@ from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.merging import M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
+    SINGLE_ROLES,
     Candidates,
     Columnwise,
     Key,
@@ -63,12 +64,11 @@ class _DaskSource:
 
         # Names are resolved, and mistakes in them raised, on the frame's empty stand-in.
         empty = {key: v if is_name(v) else make_meta(v) for key, v in self._roles.items()}
+        single: dict[str, Any] = {role: empty.get(Key(role)) for role in SINGLE_ROLES}
         roles = replace(
             roles,
             target=empty[Key("target")],
-            groups=empty.get(Key("groups")),
-            predicted=empty.get(Key("predicted")),
-            time=empty.get(Key("time")),
+            **single,
             probabilities=Columnwise(of_role(empty, "probabilities")),
             by=of_role(empty, "by") or None,
         )
@@ -76,8 +76,8 @@ class _DaskSource:
         self.candidates = find_candidates(meta, roles, self.vectors, self._echoes)
 
     def _echoes(self, key: Key, _: pd.Series) -> list[int]:
-        """Costs one more read, which the target and ``by`` are spared."""
-        if key.role in ("target", "by"):
+        """Costs one more read, which the target, ``by`` and weights are spared."""
+        if key.role in ("target", "by", "weights", "counts"):
             return []
         series = self._roles[key]
         parts = _joined(self._frame, series, key).to_delayed()

@@ -10,7 +10,8 @@ import pytest
 
 import pandas_imbx
 
-FEATURES = {"features": None, "exclude": None, "include": None}
+WEIGHTS = {"weights": None, "counts": None}
+FEATURES = WEIGHTS | {"features": None, "exclude": None, "include": None}
 TESTS = FEATURES | {"alpha": 0.05, "correction": None, "skew_adjust": False}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
 KAPPA |= {"progress": None, "time": None}
@@ -19,10 +20,10 @@ LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "
 BASELINE = {"baseline": None, "tolerance": 0.2, "max_kappa_drop": None, "forbid": None}
 
 CALLS = {
-    "imbalance_ratio": {},
+    "imbalance_ratio": WEIGHTS,
     "adjusted_ir": TESTS | {"lam": 1.0, "count": "discriminative"},
-    "imbalance_degree": {"distance": "hellinger"},
-    "lrid": {"normalize": False},
+    "imbalance_degree": WEIGHTS | {"distance": "hellinger"},
+    "lrid": WEIGHTS | {"normalize": False},
     "feature_tests": TESTS | POSITIVE,
     "metrics": TESTS | {"by": None},
     "select_discriminative": TESTS | {"keep": None},
@@ -37,7 +38,7 @@ CALLS = {
     "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
 }
 PLOTS = {
-    "classes": AX,
+    "classes": WEIGHTS | AX,
     "features": TESTS | AX,
     "kappa": KAPPA | AX | {"predicted": None},
     "prevalence": KAPPA | AX | POSITIVE,
@@ -76,7 +77,7 @@ def test_signatures(namespace, calls):
 # The arguments of each class, in order. Later releases may add optional ones at the end.
 FIELDS = {
     "AttainableKappa": "kappa ci ceiling rating confusion_matrix n_rows_used notes curve doubts "
-    "segments scores options learners derived",
+    "segments scores options learners derived per_class",
     "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
     "options",
     "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
@@ -168,6 +169,7 @@ def keys(names, **nested):
 def result_keys(names, own_options="", **nested):
     """With those that format 2 gives to every result."""
     shared = "target groups time features exclude include max_rows confidence_level rng "
+    shared += "weights counts "
     return keys(f"{names} format type doubts exact", options=keys(shared + own_options), **nested)
 
 
@@ -189,6 +191,7 @@ def test_stored_format(mixed):
             curve=curve,
             learners=[keys("learner kappa roc_auc weight")],
             derived=None,
+            per_class=[keys("class share precision recall f1 roc_auc average_precision")],
             **shared,
         ),
     }
@@ -210,7 +213,7 @@ def test_stored_format(mixed):
     signals = [keys("feature edges levels votes merit variance sizes", distribution=distribution)]
     assert shape(mixed.imbx.report("y").to_dict()) == result_keys(
         "summary notes target ranking advice answers",
-        "positive alpha correction skew_adjust",
+        "positive alpha correction skew_adjust ordered",
         profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals),
         classes=[keys("class count share")],
         metrics=keys(
@@ -219,6 +222,7 @@ def test_stored_format(mixed):
         ),
         feature_tests=[
             keys("feature kind test n r statistic pvalue pvalue_adjusted discriminative skipped")
+            | keys("effect")
         ],
         **estimates,
     )

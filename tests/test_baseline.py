@@ -26,7 +26,8 @@ def failures(frame, baseline, **limits):
         with warnings.catch_warnings(action="ignore", category=ImbxWarning):
             frame.imbx.check("y", baseline=baseline, **limits)
     except CheckError as error:
-        return {failure.name: str(failure) for failure in error.failures}
+        names = [failure.name for failure in error.failures]
+        return {n: " ".join(str(f) for f in error.failures if f.name == n) for n in names}
     return {}
 
 

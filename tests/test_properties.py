@@ -62,7 +62,9 @@ def test_chunked_moments_match_scipy(frame, cuts, scale):
     x, y = frame["gappy"].to_numpy(), frame["y"].to_numpy()
     stored = np.column_stack([(x + 1e4) * scale, np.full(len(y), 0.1 * scale)])
     chunks = zip(np.split(stored, sorted(cuts)), np.split(y, sorted(cuts)), strict=True)
-    found = reduce(moments.Moments.merge, [moments.of_block(*c, y.max() + 1, True) for c in chunks])
+    found = reduce(
+        moments.Moments.merge, [moments.of_block(*c, y.max() + 1, True)[0] for c in chunks]
+    )
 
     x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     f = stats.f_oneway(*(x[y == c] for c in range(y.max() + 1))).statistic

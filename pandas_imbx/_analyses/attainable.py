@@ -17,7 +17,7 @@ from pandas_imbx._results.curve import Curve
 from pandas_imbx._results.rating import rating
 from pandas_imbx._scores.attainable import BestKappa, best_kappa
 from pandas_imbx._scores.roc import condense
-from pandas_imbx._scores.table import SCORES, score_line
+from pandas_imbx._scores.table import PER_CLASS, per_class, score_line, scores_of
 
 
 class Scored(NamedTuple):
@@ -62,6 +62,7 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
         ),
         learners=learners_table(reading).copy(),
         derived=derived_table(reading),
+        per_class=pd.DataFrame(per_class(oof, best), reading.classes.index("class"), PER_CLASS),
     )
 
 
@@ -70,9 +71,10 @@ def score_predictions(reading: Reading) -> Scored:
     positive, level = reading.positive(), reading.estimation.confidence_level
     oof = predict_out_of_fold(reading)
     best = best_kappa(oof, level)
-    lines = [score_line(score, oof, best, positive, level) for score in SCORES]
+    names = scores_of(reading.classes)
+    lines = [score_line(score, oof, best, positive, level) for score in names]
     columns = ["estimate", "low", "high", "no_skill"]
-    scores = pd.DataFrame(lines, pd.Index(SCORES, name="score"), columns)
+    scores = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
     if positive is None:
         return Scored(best, scores, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)

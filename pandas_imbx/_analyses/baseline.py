@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pandas_imbx._analyses.changes import Change, baseline_codes, share_change, shares_pvalue
+from pandas_imbx._analyses.changes import Change, Count, baseline_codes, share_change, shares_pvalue
 from pandas_imbx._analyses.feature_changes import feature_changes
 from pandas_imbx._analyses.new_leaks import new_leaks
 from pandas_imbx._analyses.reading import Reading
@@ -17,6 +17,7 @@ from pandas_imbx._results.failure import Failure
 from pandas_imbx._results.loading import from_dict
 from pandas_imbx._results.report import Report
 from pandas_imbx._results.storing import as_stored
+from pandas_imbx._typing import Array
 from pandas_imbx._univariate.corrections import correct
 from pandas_imbx._univariate.repeats import SKETCH_SIZE
 
@@ -70,18 +71,34 @@ class Baseline:
         before = np.bincount(range(len(known)), self.report.classes["count"], len(labels))
         after = np.bincount(codes, load.classes.counts, len(labels))
         n_before, n_after = int(before.sum()), int(after.sum())
-        for label, was, now in zip(labels, map(int, before), map(int, after), strict=True):
+        shares: list[list[Count]] = [[(n, sizes.sum()) for n in sizes] for sizes in (before, after)]
+        whole = "population" if load.classes.weighings else "rows"
+        if load.classes.weighings:
+            shares = self._weighted_shares(load, codes, before, after)
+        for label, was, now, *both in zip(
+            labels, map(int, before), map(int, after), *shares, strict=True
+        ):
             if was and now:
-                what = f"Class {quote(label)} had {{}} of the rows, and now has {{}}."
-                yield share_change(
-                    "class_shares", what, (was, n_before), (now, n_after), rows_per_group
-                )
+                what = f"Class {quote(label)} had {{}} of the {whole}, and now has {{}}."
+                yield share_change("class_shares", what, both[0], both[1], rows_per_group)
                 continue
             words = f"Class {quote(label)} had {counted(was, 'row')}, and now has none."
             if now:
                 words = f"Class {quote(label)} had no rows, and now has {now:,}."
             pvalue = shares_pvalue((was, n_before), (now, n_after), rows_per_group)
             yield Change("classes", was / n_before, now / n_after, pvalue, words)
+
+    def _weighted_shares(
+        self, load: Reading, codes: Array, before: Array, after: Array
+    ) -> list[list[Count]]:
+        """Each class's share in the baseline and the load, as a count that is just as uncertain."""
+        classes, known = self.report.classes, np.arange(len(self.report.classes))
+        was, now = np.zeros((2, 2, len(before)))
+        was[:, known] = classes[["share", "effective_rows"]].to_numpy().T
+        now[:, codes] = load.classes.shares(), load.classes.effective_sizes()
+        # A small load may lack the heavy rows that would show how unequal the weights are.
+        now[1, known] = np.minimum(now[1, known], after[known] * was[1, known] / before[known])
+        return [_as_counts(*was), _as_counts(*now)]
 
     def _lacking(self, load: Reading) -> list[Any]:
         """The baseline's features that the load lacks. Without them, more rows look alike."""
@@ -98,6 +115,8 @@ class Baseline:
         what = "{} of the rows lacked a label, and now {} do."
         yield share_change("unlabelled", what, before, after, profile.rows_per_group).if_higher()
 
+        if load.table.vectors.counts is not None or self.report.options.get("counts") is not None:
+            return  # Counted cases repeat by design.
         if lacking := self._lacking(load):
             warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
             return
@@ -117,3 +136,10 @@ class Baseline:
         if comparable <= (1 + self.tolerance) * profile.repeated_share:
             pvalue = 1
         yield Change("repeated_rows", profile.repeated_share, share, pvalue, words)
+
+
+def _as_counts(shares: Array, effective_sizes: Array) -> list[Count]:
+    own = shares**2 / np.maximum(effective_sizes, 1)
+    variances = own * (1 - shares) ** 2 + (own.sum() - own) * shares**2
+    n_rows = np.maximum(shares * (1 - shares) / np.maximum(variances, 1e-300), 1)
+    return list(zip(shares * n_rows, n_rows, strict=True))

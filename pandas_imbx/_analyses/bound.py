@@ -47,7 +47,7 @@ def kappa_bound(reading: Reading, options: Neighbours) -> KappaBound:
     terms, low, high = measure_limit(reading, options)
     bits = terms.bits
     if options.select:
-        bits = crow_watts.corrected(bits, terms.rows, sample.rows.units_per_class())
+        bits = crow_watts.corrected(bits, terms.rows, sample.rows.effective_sizes())
     counts = terms.rows.totals()
     divergences = crow_watts.mean_terms(bits, terms.rows)
     cdr = crow_watts.resistor_average(divergences)

@@ -8,8 +8,9 @@ from pandas_imbx._intake.meaning import Lookup
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._results.report import Report
 from pandas_imbx._typing import Array
+from pandas_imbx._univariate.contingency import upper_tail
 
-Count = tuple[int, int]  # so many, of so many rows
+Count = tuple[float, float]  # so many, of so many rows
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,8 @@ def share_change(name: str, what: str, before: Count, after: Count, together: fl
 
 def shares_pvalue(before: Count, after: Count, together: float) -> float:
     """Fisher's exact test with its smaller tail doubled, if ``together`` rows count as one."""
-    from scipy.stats import hypergeom
-
     k_before, k_after = (round(k / together) for k, _ in (before, after))
     n_before, n_after = (max(round(n / together), 1) for _, n in (before, after))
-    margins = n_before + n_after, k_before + k_after, n_after
-    if k_after / n_after > k_before / n_before:
-        return min(2 * float(hypergeom.sf(k_after - 1, *margins)), 1)
-    return min(2 * float(hypergeom.cdf(k_after, *margins)), 1)
+    if k_after / n_after <= k_before / n_before:
+        k_after, n_after, k_before, n_before = k_before, n_before, k_after, n_after
+    return min(2 * float(upper_tail(k_after, n_before + n_after, k_before + k_after, n_after)), 1)

@@ -77,6 +77,8 @@ def find_failures(
     given = {name: float(limit) for name, limit in limits.numbers.items()}
     if limits.forbid:
         given["forbid"] = 0
+    if limits.baseline:
+        _require_same_weighting(limits.baseline, source)
     if limits.baseline and limits.max_kappa_drop is not None:
         _require_same_splits(limits.baseline, source)
     try:
@@ -86,12 +88,12 @@ def find_failures(
             given["classes"] = len(limits.baseline.report.classes)
         return [Failure(name, limit, None, str(error)) for name, limit in given.items()]
 
-    counts = load.classes.counts
+    counts, totals = load.classes.counts, load.classes.totals
     n_discriminative = cache(lambda: feature_tests(load, testing).n_discriminative)
     attainable = cache(lambda: _attainable(load, limits.forbid))
     measures: dict[str, Callable[[], float]] = {
-        "max_ir": lambda: balance.imbalance_ratio(counts),
-        "max_adjusted_ir": lambda: balance.adjusted_ir(counts, n_discriminative(), LAM),
+        "max_ir": lambda: balance.imbalance_ratio(totals),
+        "max_adjusted_ir": lambda: balance.adjusted_ir(totals, n_discriminative(), LAM),
         "min_class_size": lambda: int(counts.min()),
         "min_discriminative": n_discriminative,
         "min_kappa": lambda: attainable().kappa,
@@ -141,6 +143,21 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
 def _attainable(load: Reading, forbidden: list[str]) -> AttainableKappa:
     warn_of_doubts(load, but_not=forbidden)
     return attainable_kappa(load)
+
+
+def _require_same_weighting(baseline: Baseline, source: Source) -> None:
+    was, is_weighted = baseline.report.options.get("weights"), source.vectors.weights is not None
+    if was is None and is_weighted:
+        raise ImbxError(
+            "This load has weights, and the baseline was made without. One would give the "
+            "population's shares and the other the rows', so they cannot be compared. Store a "
+            "report that was made with weights=, or leave it out here."
+        )
+    if was is not None and not is_weighted:
+        raise ImbxError(
+            f"The baseline was made with weights={quote(was)}, so its shares are the population's "
+            "and cannot be compared with those of rows. Pass weights= here too."
+        )
 
 
 def _require_same_splits(baseline: Baseline, source: Source) -> None:

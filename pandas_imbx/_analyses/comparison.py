@@ -16,7 +16,7 @@ from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._options import Neighbours
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure, sign
+from pandas_imbx._scores.table import OF_PROBABILITIES, measure, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 
 
@@ -60,7 +60,7 @@ def _paired_scores(
     level: float,
 ) -> pd.DataFrame:
     lines = {}
-    for score in SCORES:
+    for score in attainable.scores.index:
         measured = model.measure(score)
         if measured is None:
             continue

@@ -41,13 +41,18 @@ def answers(
 
 
 def _imbalance(classes: Classes) -> str:
-    ratio, rarest = imbalance_ratio(classes.counts), int(classes.counts.argmin())
+    ratio, rarest = imbalance_ratio(classes.totals), int(classes.totals.argmin())
     degree = next((word for word, top in _DEGREES if ratio < top), "severely imbalanced")
     n_rows, label = classes.counts.sum(), quote(classes.labels[rarest])
+    share, most = f"{percent(classes.counts[rarest] / n_rows)} of the {n_rows:,} rows", "many"
+    if classes.weighings:
+        share, most = (
+            f"{percent(classes.shares()[rarest])} of the weighted population ({share})",
+            "much",
+        )
     return (
-        f"The {len(classes):,} classes are {degree}: the smallest, class {label}, has "
-        f"{percent(classes.counts[rarest] / n_rows)} of the {n_rows:,} rows, and the largest "
-        f"has {ratio:,.1f} times as many."
+        f"The {len(classes):,} classes are {degree}: the smallest, class {label}, has {share}, and "
+        f"the largest has {ratio:,.1f} times as {most}."
     )
 
 
@@ -134,7 +139,7 @@ def advice(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> 
         why = "lower because neighbours understate the distance between classes that hardly overlap"
     elif gap < 0:
         why = "lower because its formula runs low when classes overlap, so a model can beat it"
-    elif imbalance_ratio(classes.counts) >= RARE_RATIO:
+    elif imbalance_ratio(classes.totals) >= RARE_RATIO:
         why = "higher because its formula ignores class shares, and a rare class costs kappa"
     elif len(classes) > 2:
         why = "higher because it takes the classes in pairs, and a model faces them all at once"

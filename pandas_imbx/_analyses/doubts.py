@@ -42,18 +42,19 @@ def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
 
 def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> tuple[Doubt, ...]:
     rows, names = trial.sample.rows, trial.sample.schema.names
-    has_groups = table.vectors.groups is not None
+    has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     copies = find_copies(trial, has_groups)
     subjects = drift = None
-    # Repeats that cross folds would be taken for subjects, and have their own doubt.
-    if not (has_groups or copies.cross_splits):
+    # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
+    # the cases of one row.
+    if not (has_groups or has_counts or copies.cross_splits):
         subjects = find_subjects(trial)
     if subjects:
         rows = subjects.rows  # What they explain is neither a leak nor a drift.
     if assumes_no_drift:
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
         is_resampled = copies.interpolated or copies.cross_splits
-        drift = find_drift(trial, rows, trust_file_order=not is_resampled)
+        drift = find_drift(trial, rows, trust_file_order=not (is_resampled or has_counts))
     doubts = [
         _leak(trial, rows),
         _copies(copies, table),

@@ -67,8 +67,10 @@ def notes_on(tests: Tests, testing: Testing, n_classes: int) -> list[str]:
 
 
 def class_sizes(classes: Classes) -> pd.DataFrame:
-    shares = classes.counts / classes.counts.sum()
-    return pd.DataFrame({"count": classes.counts, "share": shares}, classes.index("class"))
+    sizes = pd.DataFrame(
+        {"count": classes.counts, "share": classes.shares()}, classes.index("class")
+    )
+    return sizes.assign(effective_rows=classes.effective_sizes()) if classes.weighings else sizes
 
 
 def metrics(counts: Array, tests: Tests) -> pd.Series:
@@ -80,9 +82,12 @@ def metrics_by(reading: Reading, testing: Testing) -> pd.DataFrame:
     keys = sorted_keys(list(summaries), table.vectors.by)
     rows, notes = [], []
     for key in keys:
-        counts = summaries[key].counts[summaries[key].counts > 0]
+        counts, totals = summaries[key].counts, summaries[key].totals
+        if table.classes.weighings:
+            counts = totals * (counts.sum() / totals.sum())
+        counts = counts[counts > 0]
         if len(counts) < 2:
-            rows.append([counts.sum(), 1] + [np.nan] * (len(_MEASURES) - 2))
+            rows.append([round(counts.sum()), 1] + [np.nan] * (len(_MEASURES) - 2))
             continue
         tests = run_tests(table.columns, summaries[key], testing)
         rows.append(_measure(counts, tests))
@@ -96,7 +101,7 @@ def metrics_by(reading: Reading, testing: Testing) -> pd.DataFrame:
 
 def _measure(counts: Array, tests: Tests) -> list[float]:
     return [
-        counts.sum(),
+        round(counts.sum()),
         len(counts),
         tests.n_tested,
         tests.n_discriminative,

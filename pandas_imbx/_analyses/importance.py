@@ -17,7 +17,7 @@ from pandas_imbx._model.alone import alone
 from pandas_imbx._model.levels import find_levels
 from pandas_imbx._model.pipeline import EncodedSplit
 from pandas_imbx._parallel import Runner
-from pandas_imbx._scores.table import measure, sign
+from pandas_imbx._scores.table import measure, scores_of, sign
 from pandas_imbx._scores.uncertainty import Measured
 from pandas_imbx._typing import Array, Score
 
@@ -28,6 +28,11 @@ _COLUMNS = ["alone", "loss", "low", "high"]
 def feature_importance(
     reading: Reading, score: Score, sets: Mapping[Hashable, Any] | None
 ) -> pd.DataFrame:
+    if score not in scores_of(reading.classes):
+        raise ImbxError(
+            f"score={score!r} needs three classes or more, in an order. Convert the target with "
+            "pd.Categorical(target, categories, ordered=True)."
+        )
     places = None if sets is None else _find_sets(reading.table.columns.names, sets)
     warn_of_doubts(reading)
     with refitting(reading, score, "feature_importance") as (refitter, run):

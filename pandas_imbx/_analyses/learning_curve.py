@@ -77,7 +77,7 @@ def _share_learned_from(reading: Reading) -> float:
 
 
 def _rows_trained_on(reading: Reading, cv: Splitter) -> int:
-    weights = draw_sample(reading).sample.rows.weights
+    weights = draw_sample(reading).sample.rows.cases()
     n_rows = np.mean([weights[split.train].sum() for split in cv.splits])
     return round(float(n_rows) * _share_learned_from(reading))
 
@@ -109,7 +109,7 @@ def _trend(
 
 
 def _verdict(trend: Trend, n_rows: int, reading: Reading) -> RowsVerdict:
-    if draw_sample(reading).sample.rows.units_per_class().min() < _FEWEST_TO_TELL:
+    if draw_sample(reading).sample.rows.effective_sizes().min() < _FEWEST_TO_TELL:
         return "too few rows to tell"
     now, then = (trend.at(size, level=0)[0, 0] for size in (n_rows, _MORE * n_rows))
     noise = _SURE * trend.room_error[0] * (trend.progress(_MORE * n_rows) - trend.progress(n_rows))

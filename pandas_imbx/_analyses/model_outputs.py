@@ -1,9 +1,10 @@
 """What a user's model gave, on every scored row and on those that our learners scored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._analyses.call_vectors import read_vectors
 from pandas_imbx._analyses.output_checks import require_right_columns
@@ -123,18 +124,17 @@ def model_outputs(reading: Reading) -> ModelOutputs:
         labels = probabilities = None
         if vectors.predicted is not None:
             labels = predicted.astype(np.intp)
-            _require_present("predicted", rows, labels < 0)
         if vectors.probabilities:
-            _require_present("probabilities", rows, np.isnan(values.sum(axis=1)))
             probabilities = _by_class(values, reading)
         return Given(rows, labels, probabilities)
 
-    y, weights = lines["y"].to_numpy(np.intp), lines["n_rows"].to_numpy(float)
-    every_row = Rows(y, weights, lines["bucket"].to_numpy(), np.arange(len(y)), len(classes))
-    values = lines[list(range(len(vectors.probabilities)))].to_numpy()
+    values = lines[list(range(len(vectors.probabilities)))].to_numpy(float)
+    _require_present("probabilities", lines[np.isnan(values).any(axis=1)])
+    if vectors.predicted is not None:
+        _require_present("predicted", lines[lines["predicted"] < 0])
     dtypes = {getattr(p.dtype, "numpy_dtype", p.dtype) for p in vectors.probabilities}
     model = ModelOutputs(
-        whole=given(every_row, lines["predicted"].to_numpy(), values),
+        whole=given(_as_rows(lines, len(classes)), lines["predicted"].to_numpy(), values),
         sampled=given(rows, drawn.predicted, drawn.probabilities),
         positive=positive,
         given_class=positive if len(vectors.probabilities) == 1 else None,
@@ -157,13 +157,22 @@ def standing(model: ModelOutputs, level: float) -> Standing:
     if model.whole.probabilities is not None:
         rule, threshold = model.best_rule("kappa")
         best_kappa = measure_kappa(rows, rule(model.whole.probabilities)).value
-    return Standing(
-        matrix.round().astype(np.int64), kappa, Interval(low, high, level), best_kappa, threshold
-    )
+    if rows.sample_weight is None:
+        matrix = matrix.round().astype(np.int64)
+    return Standing(matrix, kappa, Interval(low, high, level), best_kappa, threshold)
 
 
-def _require_present(option: str, rows: Rows, is_missing: Array) -> None:
-    if n_missing := int(rows.weights[is_missing].sum()):
+def _as_rows(lines: pd.DataFrame, n_classes: int) -> Rows:
+    y, buckets = lines["y"].to_numpy(np.intp), lines["bucket"].to_numpy()
+    rows = Rows(y, lines["n_rows"].to_numpy(float), buckets, np.arange(len(y)), n_classes)
+    if "weight" not in lines:
+        return rows
+    weights, squares = lines["weight"].to_numpy(), lines["square"].to_numpy()
+    return replace(rows, weights=weights, sample_weight=squares / weights)
+
+
+def _require_present(option: str, missing: pd.DataFrame) -> None:
+    if n_missing := int(missing["n_rows"].sum()):
         raise ImbxError(
             f"{option} is missing on {counted(n_missing, 'row')}. Predict every row, or with "
             "time= the later half, or compare only the rows that have a prediction."

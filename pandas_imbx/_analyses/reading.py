@@ -13,7 +13,6 @@ from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Jobs, Source, Table, announce, settle
 from pandas_imbx._options import Estimation, Testing
-from pandas_imbx._typing import Array
 from pandas_imbx._univariate.repeats import RowHashes, hash_rows
 from pandas_imbx._univariate.sentinels import find_sentinels, probe
 from pandas_imbx._univariate.summary import Summary, summarise
@@ -22,6 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
+_RECORDED_ROLES = ("target", "groups", "time", "weights", "counts")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class Reading:
     source: Source  # the call's own, which may add by, predicted or probabilities to the table's
     estimation: Estimation
     train: Table | None = None
-    sample_weight: Array | None = None  # for each row of the frame
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -43,12 +42,24 @@ class Reading:
         return self.classes.positive(self.estimation.positive)
 
     def notes(self) -> list[str]:
-        return self.table.label_notes + self.table.column_notes + self.source.candidates.notes
+        notes = self.table.label_notes + self.table.column_notes + self.source.candidates.notes
+        vectors, n_rows = self.source.vectors, self.table.survey.n_rows
+        if vectors.weights is not None:
+            notes.append(
+                f"The rows are weighted, so shares and scores are the population's. Tests and "
+                f"intervals rest on the {n_rows:,} rows that were seen."
+            )
+        if vectors.counts is not None:
+            notes.append(
+                f"The {n_rows:,} rows count {self.classes.counts.sum():,} cases, and each case is "
+                "taken for a row of its own."
+            )
+        return notes
 
     def options(self, **own: Any) -> dict[str, Any]:
         """What a result records of its call."""
         vectors, estimation = self.source.vectors, self.estimation
-        roles = {role: _name_of(getattr(vectors, role)) for role in ("target", "groups", "time")}
+        roles = {role: _name_of(getattr(vectors, role)) for role in _RECORDED_ROLES}
         return {
             **roles,
             **self.source.candidates.named,

@@ -48,11 +48,12 @@ def build_report(reading: Reading, testing: Testing) -> Report:
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
     notes += attainable.notes if attainable else reading.notes()
-    ranking = np.empty(0, np.intp)
+    ranking = by_evidence = np.empty(0, np.intp)
     if tests:
         notes += imbalance.sentinel_notes(reading, testing)
         notes += imbalance.notes_on(tests, testing, len(classes))
-        ranking = np.argsort(-tests.evidence(len(classes)), kind="stable")
+        ranking = np.argsort(-tests.effect, kind="stable")
+        by_evidence = np.argsort(-tests.evidence(len(classes)), kind="stable")
     if bound and attainable and (advice := conclusions.advice(bound, attainable, classes)):
         notes.append(advice)
     reliance = reliance_on_derived(reading) if attainable and attainable.ci.low > 0 else ""
@@ -60,7 +61,7 @@ def build_report(reading: Reading, testing: Testing) -> Report:
     return Report(
         summary=" ".join(filter(None, answers)),
         classes=imbalance.class_sizes(classes),
-        metrics=imbalance.metrics(classes.counts, tests) if tests else None,
+        metrics=imbalance.metrics(classes.totals, tests) if tests else None,
         feature_tests=tests.to_frame() if tests else None,
         bound=bound,
         attainable=attainable,
@@ -70,6 +71,8 @@ def build_report(reading: Reading, testing: Testing) -> Report:
         advice=advice,
         doubts=doubts,
         answers=answers,
-        profile=build_profile(reading, ranking),
-        options=reading.options(positive=reading.estimation.positive, **vars(testing)),
+        profile=build_profile(reading, by_evidence),
+        options=reading.options(
+            positive=reading.estimation.positive, ordered=classes.is_ordered, **vars(testing)
+        ),
     )

@@ -18,6 +18,8 @@ def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[st
     notes, n_rows = ungrouped(sample, table), table.classes.counts.sum()
     if small := _classes_under(SMALL_CLASS, scored_sizes(sample, cv), sample, table):
         where = "" if len(cv.scored()) == len(sample.rows) else " among the scored rows"
+        if table.classes.weighings:
+            where += ", once its unequal weights are allowed for"
         notes.append(
             f"A class is small{where}: class {small}. The estimate is noisy and may miss "
             "structure that more data would show, so read the interval."
@@ -38,8 +40,11 @@ def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[st
 
 
 def scored_sizes(sample: Sample, cv: Splitter) -> Array:
-    """Independent units of each class: groups where there are any, else distinct rows."""
-    return sample.rows.take(cv.scored()).units_per_class()
+    """Independent units of each class: groups where there are any, else distinct rows.
+
+    Unequal weights make them count for fewer.
+    """
+    return sample.rows.take(cv.scored()).effective_sizes().round().astype(int)
 
 
 def ungrouped(sample: Sample, table: Table) -> list[str]:

@@ -41,10 +41,9 @@ def draw_sample(reading: Reading) -> Draw:
             "the others. Fill it in, or drop those rows."
         )
     require_year_first(drawn.times)
-    sample = build_sample(drawn, reading.classes.counts, reading.table.columns, train=train)
-    sample, drawn = _with_other_rows(reading, sample, drawn, learned=train or drawn)
-    if reading.sample_weight is not None:
-        sample = sample.weighted(reading.sample_weight)
+    sample = build_sample(drawn, reading.table, train=train)
+    if reading.table.vectors.counts is None:  # That pass draws and counts whole rows.
+        sample, drawn = _with_other_rows(reading, sample, drawn, learned=train or drawn)
     sample_notes.refuse_small_classes(sample, reading.table)
     return Draw(sample, drawn)
 
@@ -87,7 +86,7 @@ def _with_other_rows(reading: Reading, sample: Sample, drawn: Drawn, learned: Dr
 
     if pilot:
         drawn, chances, is_extra = pilots.combine(pilot, drawn, gathered["hardest"], classes.counts)
-        sample = build_sample(drawn, classes.counts, columns, chances=chances, is_extra=is_extra)
+        sample = build_sample(drawn, reading.table, chances=chances, is_extra=is_extra)
     if counting:
         sample = unsampled.with_counts(sample, gathered["counts"], counting)
     return Draw(sample, drawn)

@@ -39,7 +39,7 @@ def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame
     lines = []
     for chosen in members:
         rows = oof.take(chosen)
-        line = {"n_rows": round(rows.weights.sum())} | _kappa(rows, predicted[chosen], level)
+        line = {"n_rows": round(rows.cases().sum())} | _kappa(rows, predicted[chosen], level)
         if positive is not None:
             line["share"] = rows.shares()[positive]
         lines.append(line)

@@ -58,4 +58,4 @@ def name(value: object) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else f"{100 * share:.2g}%"
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"

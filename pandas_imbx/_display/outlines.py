@@ -17,7 +17,7 @@ from pandas_imbx._results.report import Report
 
 _LARGEST_MATRIX = 6
 _NO_SUMMARY = "The result was stored in format 1, which kept no explanation."
-_SEGMENTS_SHOWN = 12
+_SEGMENTS_SHOWN = _CLASSES_SHOWN = 12
 _TIMES_FORECAST = 4
 
 
@@ -52,6 +52,7 @@ def _attainable(result: AttainableKappa) -> list[Block]:
         *_doubts(result),
         Paragraph(f"{ceiling_of(result)} From {counted(result.n_rows_used, 'row')}."),
         *_scores(vars(result)["scores"]),
+        *each_class(result),
         *_derived(vars(result)["derived"]),
         *segments_of(result.segments),
         *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
@@ -106,6 +107,22 @@ def _scores(scores: pd.DataFrame | None) -> list[Block]:
     ]
     header = ["score", "estimate", "interval", "no skill"]
     return [Heading("Each score at its own best rule"), Grid(header, rows, "<>>>")]
+
+
+def each_class(result: AttainableKappa) -> list[Block]:
+    """Of two classes, the scores say it all."""
+    table = vars(result)["per_class"]
+    if table is None or len(table) == 2:
+        return []
+    title = "Each class"
+    if len(table) > _CLASSES_SHOWN:
+        title = f"The hardest {_CLASSES_SHOWN} of {len(table)} classes"
+        table = table.iloc[sorted(table["f1"].argsort(kind="stable")[:_CLASSES_SHOWN])]
+    rows = [
+        [name(label), percent(share), *(f"{score:.2f}" for score in scores)]
+        for label, share, *scores in table.itertuples(name=None)
+    ]
+    return [Heading(title), Grid(["class", *table.columns], rows, "<>>>>>>")]
 
 
 def _derived(derived: pd.DataFrame | None) -> list[Block]:

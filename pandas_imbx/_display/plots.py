@@ -18,17 +18,28 @@ if TYPE_CHECKING:
 _MOST_BARS = 24
 
 
-def classes(sizes: pd.DataFrame, ax: Axes | None) -> Axes:
-    ordered, title = sizes.sort_values("count", ascending=False, kind="stable"), "Class sizes"
-    if len(ordered) > _MOST_BARS:
+def classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
+    shown, title = (
+        sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable"),
+        "Class sizes",
+    )
+    if len(shown) > _MOST_BARS:
         half = _MOST_BARS // 2
-        ordered = pd.concat([ordered.head(half), ordered.tail(half)])
+        shown = pd.concat([shown.head(half), shown.tail(half)])
         title = f"The {half} largest and {half} smallest of {len(sizes):,} classes"
-    ax = _bar_axes(ax, ordered.index)
-    bars = ax.barh(range(len(ordered)), ordered["count"], color=BLUE)
-    texts = [f"{count:,} ({percent(share)})" for count, share in ordered.itertuples(index=False)]
+    if is_ordered:
+        shown = shown.sort_index()
+    lengths, unit, form = shown["count"], "Rows", "{:,} ({})"
+    if "effective_rows" in sizes:
+        lengths, unit, form = shown["share"], "Share of the weighted population", "{1} ({0:,} rows)"
+    ax = _bar_axes(ax, sizes.index[shown.index])
+    bars = ax.barh(range(len(shown)), lengths, color=BLUE)
+    texts = [
+        form.format(n, percent(share))
+        for n, share in zip(shown["count"], shown["share"], strict=True)
+    ]
     ax.bar_label(bars, texts, padding=3, fontsize="small")
-    ax.set(xlabel="Rows", ylabel="Class", title=title, xlim=(0, 1.3 * ordered["count"].max()))
+    ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, 1.4 * lengths.max()))
     return ax
 
 

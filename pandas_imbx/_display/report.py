@@ -1,6 +1,7 @@
 """What a report shows, and in which order."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,14 @@ from pandas_imbx._display.blocks import (
     name,
     percent,
 )
-from pandas_imbx._display.outlines import ceiling_of, estimates_of, notes_of, outline, segments_of
+from pandas_imbx._display.outlines import (
+    ceiling_of,
+    each_class,
+    estimates_of,
+    notes_of,
+    outline,
+    segments_of,
+)
 from pandas_imbx._errors import listing
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.bound import KappaBound
@@ -46,9 +54,11 @@ def _report(result: Report) -> list[Block]:
                 "The Crow-Watts limit is a published formula for how far apart the classes lie. "
                 f"Despite its name, it is neither a target nor a ceiling. {result.advice}".strip()
             ),
+            *_quadratic_kappa(vars(result.attainable)["scores"]),
+            *each_class(result.attainable),
             *segments_of(result.attainable.segments),
         ]
-    blocks += _classes(result.classes)
+    blocks += _classes(result.classes, bool(result.options.get("ordered")))
     if result.metrics is not None:
         ratio, adjusted = result.metrics["imbalance_ratio"], result.metrics["adjusted_ir"]
         blocks.append(
@@ -72,6 +82,8 @@ def _opening(result: Report) -> Block:
         # time= and groups= each take the place of a check.
         skipped = {"drift": result.options.get("time"), "subjects": result.options.get("groups")}
         checks = [check for check, role in skipped.items() if role is None] + ["copies", "leaks"]
+        if result.options.get("counts") is not None:  # Counted cases repeat by design.
+            checks = [check for check in checks if check not in ("subjects", "copies")]
         trust = f"Our checks for {listing(checks, str)} raised no doubt. {trust}".strip()
     return Answers(list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True)))
 
@@ -93,8 +105,22 @@ def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:
     return Pictures(plots)
 
 
-def _classes(classes: pd.DataFrame) -> list[Block]:
-    ordered = classes.sort_values("count", ascending=False, kind="stable")
+def _quadratic_kappa(scores: pd.DataFrame | None) -> list[Block]:
+    if scores is None or "quadratic_kappa" not in scores.index:
+        return []
+    estimate, low, high, _ = scores.loc["quadratic_kappa"]
+    return [
+        Paragraph(
+            "The classes have an order. By quadratic_kappa, which counts a near miss as less of an "
+            f"error, a good model reaches {estimate:.2f} ({low:.2f} to {high:.2f})."
+        )
+    ]
+
+
+def _classes(classes: pd.DataFrame, is_ordered: bool) -> list[Block]:
+    ordered = (
+        classes if is_ordered else classes.sort_values("share", ascending=False, kind="stable")
+    )
     labels = [name(label) for label in ordered.index]
     counts, shares = ordered["count"].tolist(), ordered["share"].tolist()
     bars = shares.copy()
@@ -103,27 +129,35 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
         labels[middle] = [f"({len(labels[middle]):,} more)"]
         counts[middle], shares[middle] = [sum(counts[middle])], [sum(shares[middle])]
         bars[middle] = [math.nan]
-    rows = [[a, f"{n:,}", percent(s)] for a, n, s in zip(labels, counts, shares, strict=True)]
-    return [Heading("Classes"), Grid(["class", "rows", "share"], rows, "<>>", bars)]
+    columns = {"class": labels, "rows": [f"{n:,}" for n in counts]}
+    if "effective_rows" in classes:
+        columns["share of rows"] = [percent(n / sum(counts)) for n in counts]
+    title = "share of population" if "effective_rows" in classes else "share"
+    columns[title] = [percent(share) for share in shares]
+    return [Heading("Classes"), _grid(columns, 1, bars)]
 
 
 def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
     passed, n_tested = ranked[ranked["discriminative"]], int(ranked["pvalue"].count())
     shown = passed.head(_FEATURES_SHOWN)
-    rows = [
-        [name(feature), test, "" if math.isnan(r) else f"{r:+.2f}", _pvalue(p)]
-        for feature, test, r, p in shown[["test", "r", "pvalue_adjusted"]].itertuples(name=None)
-    ]
+    columns = {"feature": [*map(name, shown.index)], "test": [*map(str, shown["test"])]}
+    if "effect" in shown:
+        columns["effect"] = [f"{effect:.2f}" for effect in shown["effect"]]
+    if shown["r"].count():
+        columns["r"] = ["" if math.isnan(r) else f"{r:+.2f}" for r in shown["r"]]
+    columns[_pvalue_header(ranked, options)] = [*map(_pvalue, shown["pvalue_adjusted"])]
     sentence = f"Features that differ between the classes: {len(passed):,} of {n_tested:,} tested."
     if len(passed) > len(shown):
-        sentence += f" These {len(shown)} have the strongest evidence."
-    header, align = ["feature", "test", "r", _pvalue_header(ranked, options)], "<<>>"
-    if not shown["r"].count():
-        for line in [header, *rows]:
-            del line[2]
-        align = "<<>"
-    grid = [Grid(header, rows, align)] if rows else []
-    return [Heading("Features"), Paragraph(sentence), *grid]
+        sentence += f" These {len(shown)} are the strongest."
+    if len(shown) and "effect" in shown:
+        sentence += " An effect runs from 0 for no link with the class to 1 for a perfect one."
+    return [Heading("Features"), Paragraph(sentence), *([_grid(columns, 2)] if len(shown) else [])]
+
+
+def _grid(columns: dict[str, list[str]], n_words: int, bars: Sequence[float] = ()) -> Grid:
+    """The first columns hold words, and the others figures."""
+    rows = list(zip(*columns.values(), strict=True))
+    return Grid(list(columns), rows, ("<" * n_words).ljust(len(columns), ">"), bars)
 
 
 def _pvalue_header(tests: pd.DataFrame, options: dict[str, Any]) -> str:

@@ -78,7 +78,7 @@ def limit_interval(
         by_block = np.zeros_like(buckets)
         np.add.at(by_block, (rows.time_blocks, rows.y), deviations)
         buckets = max(buckets, by_block, key=lambda sums: (sums**2).sum())
-    root = np.sqrt(rows.units_per_class().min())
+    root = np.sqrt(rows.effective_sizes().min())
     shortfall, hidden = _SHORTFALL + _SMALL_CLASS_SHORTFALL / root, _HIDDEN_BITS / root
     lows, highs = [], []
     for multipliers in rng.standard_normal((*_DRAWS, _BUCKETS)):

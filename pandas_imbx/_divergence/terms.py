@@ -57,7 +57,10 @@ def divergence_terms(
 ) -> Terms:
     """Each test row's terms, averaged over the splits that test it."""
     rows = sample.rows
-    splits = [replace(split, train=rows.typical(split.train)) for split in splits]
+    splits = [
+        replace(split, train=rows.like_population(rows.typical(split.train), rng))
+        for split in splits
+    ]
     fewest = min(np.bincount(rows.y[split.train]).min() for split in splits)
     if options.k > fewest:
         raise DataError(f"k={options.k} is too large: the smallest class allows at most {fewest}.")

@@ -18,6 +18,10 @@ _STRAY_MARKS = (
     "\"'`\u2018\u2019\u201c\u201d.,;:!*()[] "  # Unlike + - < > or #, they change no meaning.
 )
 _MOST_MAPPED = 20
+# A row with this share of its class can move the class's recall by as much. Under 100 rows, an
+# interval for kappa is typically 0.2 wide.
+_HEAVY_SHARE, _FEW_EFFECTIVE_ROWS = 0.1, 100
+_FAR_FROM_EVEN = 5  # times what equal weights would give
 
 
 def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:
@@ -40,6 +44,25 @@ def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> lis
             "header or a missing label. If so, drop its rows: it moves every figure."
         )
     return notes
+
+
+def weight_notes(classes: Classes) -> list[str]:
+    heavy, thin = [], []
+    for label, weighing, n_rows, n_effective in zip(
+        classes.labels, classes.weighings, classes.counts, classes.effective_sizes(), strict=False
+    ):
+        share = weighing.heaviest / weighing.total
+        if share >= max(_HEAVY_SHARE, _FAR_FROM_EVEN / n_rows):
+            heavy.append(f"{share:.0%} of the weight of class {quote(label)}")
+        elif n_effective < min(_FEW_EFFECTIVE_ROWS, n_rows / _FAR_FROM_EVEN):
+            thin.append(f"the {n_rows:,} rows of class {quote(label)} count as {n_effective:.0f}")
+    findings = []
+    if heavy:
+        findings.append(f"One very heavy row holds {listing(heavy, str)}.")
+    if thin:
+        findings.append(f"Most of the weight sits in a few rows: {listing(thin, str)}.")
+    remedy = "The figures then turn on a few rows. Check the weights, or cap them with .clip()."
+    return [f"{finding} {remedy}" for finding in findings]
 
 
 def twin_labels(classes: Classes) -> list[list[Any]]:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.count_tables import MOST_COLUMNS, MOST_ROWS, SmallFrame
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.step1_roles import Vectors
 from pandas_imbx._intake.step3_classes import Classes, factorize_target
 from pandas_imbx._intake.text import Cells, read_cells
+from pandas_imbx._intake.weights import read_weights
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
 from pandas_imbx._typing import Array
 
@@ -34,16 +36,36 @@ class Part:
         self.run: Runner = in_sequence if self.is_partition else on_threads
         codes, self.labels = factorize_target(vectors.target)
         self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
+        self.n_all_rows = len(codes)
+        self.n_unlabelled = 0 if self._kept is None else len(codes) - len(self._kept)
+        self.weights, self.counts = self._weighed("weights"), self._weighed("counts")
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)
-        self.n_unlabelled = len(codes) - self.n_rows
         self._cells: dict[int, Cells | None] = {}
         self._turn = threading.Lock()
         self._converted: dict[int, Array] = {}
-        self.label_sizes = np.bincount(self.label_codes)
+        self.label_sizes = np.bincount(self.label_codes, self.counts, len(self.labels)).astype(
+            np.int64
+        )
         held = frame.dtypes.to_numpy()
         self.families = dtypes.families(held)[positions]
         self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]
+
+    def _weighed(self, option: str) -> Array | None:
+        """The weights or the counts. From here on, the rows with 0 are left out."""
+        if getattr(self.vectors, option) is None:
+            return None
+        values = read_weights(self.labelled(getattr(self.vectors, option)), option)
+        if values.all():
+            return values
+        self._kept = self.row_numbers(np.flatnonzero(values))
+        return np.asarray(values[values > 0])
+
+    def if_small(self) -> SmallFrame | None:
+        if self.n_rows > MOST_ROWS or self._frame.shape[1] > MOST_COLUMNS:
+            return None
+        frame = self._frame if self._kept is None else self._frame.take(self._kept)
+        return SmallFrame(frame, [self.labels[code] for code in self.label_codes])
 
     def class_sizes(self, classes: Classes) -> Array:
         sizes = np.zeros(len(classes), np.int64)

@@ -55,7 +55,7 @@ def class_columns(given: list[pd.Series], classes: Classes) -> Array | None:
     if sorted({*map(str, names)}) == sorted(map(str, classes.labels)):
         return np.array([[*map(str, names)].index(str(label)) for label in classes.labels])
     if names in ([None] * len(names), list(range(len(names)))):
-        return np.arange(len(names))  # as predict_proba gives them: in sorted order
+        return np.argsort(classes.sorted_codes())  # as predict_proba gives them: in sorted order
     raise ImbxError(
         f"The columns of probabilities are {listing(names)}, and the classes are "
         f"{listing(classes.labels)}. Name each column after its class."

@@ -15,6 +15,9 @@ from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._options import Roles
 from pandas_imbx._typing import Array
 
+#: The optional roles that take one vector.
+SINGLE_ROLES = ("groups", "predicted", "time", "weights", "counts")
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -26,6 +29,8 @@ class Vectors:
     probabilities: list[pd.Series]
     time: pd.Series | None
     by: list[pd.Series]
+    weights: pd.Series | None
+    counts: pd.Series | None
 
     @classmethod
     def of(cls, series: "dict[Key, pd.Series]") -> "Vectors":
@@ -36,6 +41,8 @@ class Vectors:
             probabilities=of_role(series, "probabilities"),
             time=series.get(Key("time")),
             by=of_role(series, "by"),
+            weights=series.get(Key("weights")),
+            counts=series.get(Key("counts")),
         )
 
     def has_outputs(self) -> bool:
@@ -141,7 +148,7 @@ def find_candidates(
     is_open = ~(trusted | excluded) & (roles.features is None)
     taken, like_predicted, notes = _taken(frame, roles, vectors, is_open, echoes)
     for clash, why in [
-        (trusted & taken, "the target, groups, time, by or a model's output"),
+        (trusted & taken, "the target, groups, time, by, weights, counts or a model's output"),
         (trusted & excluded, "excluded"),
     ]:
         if clash.any():
@@ -220,9 +227,9 @@ def _taken(
             taken[position] = True
         elif taken[position] or not is_open[position] or role == "by":
             continue
-        elif role == "time":
+        elif role in ("time", "weights", "counts"):
             taken[position] = True
-            notes.append(f"Left out {name}, which time seems to be made from.")
+            notes.append(f"Left out {name}, which {role} seems to be made from.")
         elif role == "target" and series.name != 0:  # 0 is the name of any unnamed column.
             taken[position] = True
             warn(
@@ -241,7 +248,7 @@ def given_roles(
     frame: pd.DataFrame, roles: Roles, vectors: Vectors
 ) -> list[tuple[Key, Any, pd.Series]]:
     """Each vector's key, how it was passed, and its values."""
-    values = [vectors.target, vectors.groups, vectors.predicted, vectors.time]
+    values = [vectors.target, *(getattr(vectors, role) for role in SINGLE_ROLES)]
     series = [v for v in values if v is not None] + vectors.probabilities + vectors.by
     return [(*item, s) for item, s in zip(keyed(frame, roles).items(), series, strict=True)]
 
@@ -249,7 +256,7 @@ def given_roles(
 def keyed(frame: pd.DataFrame, roles: Roles) -> dict[Key, Any]:
     """The vectors as they were passed."""
     given = {Key("target"): roles.target}
-    for role in ("groups", "predicted", "time"):
+    for role in SINGLE_ROLES:
         if getattr(roles, role) is not None:
             given[Key(role)] = getattr(roles, role)
     for place, column in enumerate(probability_columns(roles.probabilities)):

@@ -8,12 +8,14 @@ import numpy as np
 
 from pandas_imbx._errors import DataError
 from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.count_tables import SmallFrame
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.identifiers import Climb, Distinct, Run
 from pandas_imbx._intake.label_checks import by_case_and_spaces, lookalike_sets
 from pandas_imbx._intake.merging import merge_by_key
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.prose import count_words
+from pandas_imbx._intake.weights import Weighing, weigh
 from pandas_imbx._typing import Array
 
 _HEAD = 64
@@ -46,9 +48,13 @@ class TextProfile:
 
 @dataclass
 class Survey:
-    counts: list[Counter[Any]]  # rows by label, for each partition
+    counts: list[Counter[Any]]  # cases by label, for each partition; a row is one, or its count
     lengths: list[int]  # all rows, labelled or not, of each partition
+    n_rows: int  # that have a label, and a weight above 0
     n_unlabelled: int
+    weighings: dict[Any, Weighing]  # by label, if there are weights
+    class_order: list[Any]  # if the target is an ordered category
+    small: SmallFrame | None
     text: dict[int, TextProfile] = field(default_factory=dict)
     runs: dict[int, Run] = field(default_factory=dict)
     not_runs: set[int] = field(default_factory=set)  # a partition repeats an integer, or has none
@@ -67,7 +73,11 @@ class Survey:
         return Survey(
             self.counts + later.counts,
             self.lengths + later.lengths,
+            self.n_rows + later.n_rows,
             self.n_unlabelled + later.n_unlabelled,
+            merge_by_key(self.weighings, later.weighings),
+            max(self.class_order, later.class_order, key=len),
+            SmallFrame.joined(self.small, later.small),
             merge_by_key(self.text, later.text),
             merge_by_key(self.runs, later.runs),
             self.not_runs | later.not_runs,
@@ -80,8 +90,7 @@ class Survey:
 
 
 def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
-    counts = Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))
-    surveyed = Survey([counts], [part.n_rows + part.n_unlabelled], part.n_unlabelled)
+    surveyed = _survey_labels(part)
     if part.n_rows == 0 or len(columns) == 0:
         return surveyed
     families = part.families[columns]
@@ -100,6 +109,23 @@ def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
         else:
             _survey_text(part, column, surveyed)
     return surveyed
+
+
+def _survey_labels(part: Part) -> Survey:
+    weighings, target = {}, part.vectors.target
+    if part.weights is not None:
+        by_code = weigh(part.weights, part.label_codes, len(part.labels))
+        weighings = dict(zip(part.labels, by_code, strict=True))
+    is_ordered = dtypes.family(target.dtype) == Family.ORDERED
+    return Survey(
+        counts=[Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))],
+        lengths=[part.n_all_rows],
+        n_rows=part.n_rows,
+        n_unlabelled=part.n_unlabelled,
+        weighings=weighings,
+        class_order=target.cat.categories.tolist() if is_ordered else [],
+        small=part.if_small() if part.weights is None and part.counts is None else None,
+    )
 
 
 def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Survey) -> None:
@@ -140,10 +166,10 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
     if cells.time_scale:
         surveyed.time_scales[column] = cells.time_scale
     if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
-        forms, level_forms = Counter(word=int((cells.codes >= 0).sum())), Counter[str]()
+        forms, level_forms = Counter(word=int(cells.sizes(part.counts).sum())), Counter[str]()
         examples: dict[str, str] = {}
     else:
-        forms, level_forms, examples = cells.forms()
+        forms, level_forms, examples = cells.forms(part.counts)
     if set(forms) == {"integer"} and len(cells.levels) == forms.total():
         _note_run(np.array([int(cell) for cell in cells.levels], object), part, column, surveyed)
     else:

@@ -13,6 +13,7 @@ from pandas_imbx._errors import DataError, ImbxError, listing, quote
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family
 from pandas_imbx._intake.meaning import subject_of
 from pandas_imbx._intake.text import is_fraction
+from pandas_imbx._intake.weights import Weighing
 from pandas_imbx._labels import label_index
 from pandas_imbx._typing import Array
 
@@ -23,13 +24,35 @@ _MOST_CODED_CLASSES = 10  # Up to so many texts such as "1.1" and "1.2" are take
 
 @dataclass(frozen=True)
 class Classes:
-    """The labels that occur, in sorted order, and the rows of each."""
+    """The labels that occur, sorted or in their category's own order, and the size of each."""
 
     labels: list[Any]
-    counts: Array
+    counts: Array  # the cases that were seen: rows, or the sum of their counts
+    totals: Array  # the same cases, shared out as the weighted population is
+    weighings: list[Weighing]  # empty without weights
+    is_ordered: bool
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def shares(self) -> Array:
+        return np.asarray(self.totals / self.totals.sum())
+
+    def effective_sizes(self) -> Array:
+        """Kish's: the rows of equal weight that would say as much about each class."""
+        return np.array([w.total**2 / w.squares for w in self.weighings] or self.counts, float)
+
+    def mean_weight(self) -> float:
+        return float(sum(weighing.total for weighing in self.weighings) / self.counts.sum())
+
+    def sorted_codes(self) -> Array:
+        """The classes in the order that scikit-learn gives them."""
+        return self.codes(in_order(self.labels))
+
+    def in_order_of(self, labels: list[Any]) -> "Classes":
+        codes = self.codes(labels)
+        weighings = [self.weighings[c] for c in codes] if self.weighings else []
+        return Classes(labels, self.counts[codes], self.totals[codes], weighings, self.is_ordered)
 
     def index(self, name: str) -> pd.Index:
         return label_index(self.labels, name)
@@ -45,8 +68,11 @@ class Classes:
 
     def positive(self, label: Any) -> int | None:
         """The class that gives a direction: the rarer by default, and none among three or more."""
+        if label is None and len(self) != 2:
+            return None
         if label is None:
-            return int(self.counts[1] <= self.counts[0]) if len(self) == 2 else None
+            first, second = self.sorted_codes().tolist()
+            return int(second if self.totals[second] <= self.totals[first] else first)
         if len(self) > 2:
             raise ImbxError(
                 f"positive applies to two classes, and the target has {len(self)}. To set one "
@@ -125,7 +151,12 @@ def factorize_target(target: pd.Series) -> tuple[Array, list[Any]]:
     return codes, labels
 
 
-def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
+def find_classes(
+    counts: Mapping[Any, int],
+    n_unlabelled: int,
+    weighings: Mapping[Any, Weighing],
+    order: list[Any],
+) -> Classes:
     n_rows, n_classes = sum(counts.values()), len(counts)
     if n_rows == 0:
         raise DataError(
@@ -138,8 +169,15 @@ def find_classes(counts: Mapping[Any, int], n_unlabelled: int) -> Classes:
             f"The target has a different label on nearly every row ({n_classes:,} labels on "
             f"{n_rows:,} rows), like an identifier or a measurement. Name the class column."
         )
-    labels = in_order(counts)
-    return Classes(labels, np.array([counts[label] for label in labels], dtype=np.int64))
+    labels, places = in_order(counts), {_plain(label): place for place, label in enumerate(order)}
+    if is_ordered := all(label in places for label in labels):
+        labels.sort(key=lambda label: places[label])
+    sizes = totals = np.array([counts[label] for label in labels], dtype=np.int64)
+    weighed = [weighings[label] for label in labels] if weighings else []
+    if weighed:
+        totals = np.array([weighing.total for weighing in weighed])
+        totals = totals * (n_rows / totals.sum())
+    return Classes(labels, sizes, totals, weighed, is_ordered)
 
 
 def require_two_classes(labels: list[Any]) -> None:

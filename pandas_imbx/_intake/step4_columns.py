@@ -103,7 +103,7 @@ def decide(
         elif text.twins:
             twins[column] = text.twins
     for column in sorted(survey.climbs):
-        if may_skip[column] and _numbers_rows(survey, column, names[column], classes.counts.sum()):
+        if may_skip[column] and _numbers_rows(survey, column, names[column]):
             if families[column] == Family.FLOAT:
                 float_ids.append(names[column])
             else:
@@ -133,12 +133,12 @@ def decide(
     return columns, [note for note in notes if note]
 
 
-def _numbers_rows(survey: Survey, column: int, name: Hashable, n_rows: int) -> bool:
+def _numbers_rows(survey: Survey, column: int, name: Hashable) -> bool:
     if column not in survey.not_runs and survey.runs[column].is_identifier(name):
         return True
     # A partition that repeats a value in its first rows was not looked at.
     climb = survey.climbs[column]
-    return climb.n_rows >= _NEARLY_ALL * n_rows and climb.is_row_number(name)
+    return climb.n_rows >= _NEARLY_ALL * survey.n_rows and climb.is_row_number(name)
 
 
 def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:

@@ -19,7 +19,7 @@ from pandas_imbx._typing import Array
 
 @dataclass(frozen=True)
 class Plan:
-    """Which rows to draw, by their rank within their class over the whole frame.
+    """Which cases to draw, by their rank within their class over the whole frame.
 
     Ranks do not depend on how the frame is partitioned, so Dask draws the rows that pandas does.
     """
@@ -32,7 +32,8 @@ class Plan:
 @dataclass(frozen=True)
 class Drawn:
     y: Array
-    positions: Array  # in the frame
+    weights: Array  # the user's; 1 if there are none
+    positions: Array  # in the frame; with counts, a row may be drawn for several of its cases
     index: pd.Index
     numeric: Array  # (rows, numeric columns)
     nominal: Array  # (rows, nominal columns) of levels, None where missing
@@ -74,10 +75,13 @@ def quotas(counts: Array, most: int) -> Array:
 def plan(table: Table, max_rows: int, rng: np.random.Generator) -> Plan:
     classes = table.classes
     sizes = np.array([[part[label] for label in classes.labels] for part in table.survey.counts])
-    ranks = [
-        np.sort(rng.choice(size, quota, replace=False, shuffle=False))
-        for size, quota in zip(classes.counts, quotas(classes.counts, max_rows), strict=True)
-    ]
+    ranks = []
+    for size, quota in zip(classes.counts, quotas(classes.counts, max_rows), strict=True):
+        if table.vectors.counts is None:
+            ranks.append(np.sort(rng.choice(size, quota, replace=False, shuffle=False)))
+        else:  # Even steps give each row its exact share of the cases, to within one.
+            steps = (np.arange(quota) + rng.random()) * (size / quota)
+            ranks.append(np.minimum(steps.astype(np.int64), size - 1))
     return Plan(ranks, sizes.cumsum(axis=0) - sizes, table.first_rows)
 
 
@@ -86,12 +90,13 @@ def draw(part: Part, classes: Classes, columns: Columns, chosen: Plan) -> Drawn:
     members = np.split(
         np.argsort(y, kind="stable"), np.bincount(y, minlength=len(classes)).cumsum()
     )
-    picks = [
-        rows[ranks[(ranks >= start) & (ranks < start + len(rows))] - start]
-        for rows, ranks, start in zip(
-            members, chosen.ranks, chosen.starts[part.number], strict=False
-        )
-    ]
+    picks = []
+    starts, sizes = chosen.starts[part.number], part.class_sizes(classes)
+    for rows, ranks, start, size in zip(members, chosen.ranks, starts, sizes, strict=False):
+        own = ranks[(ranks >= start) & (ranks < start + size)] - start
+        if part.counts is not None:
+            own = np.searchsorted(part.counts[rows].cumsum(), own, side="right")
+        picks.append(rows[own])
     rows = np.sort(np.concatenate(picks))
     return read_rows(part, rows, classes, columns, chosen.first_rows[part.number])
 
@@ -131,6 +136,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
         probabilities = read_probabilities(part, classes)[rows]
     return Drawn(
         y=part.y(classes)[rows],
+        weights=np.ones(len(rows)) if part.weights is None else part.weights[rows],
         positions=first_row + part.row_numbers(rows),
         index=vectors.target.index[part.row_numbers(rows)],
         numeric=part.reader(columns.numeric, columns.origins)(rows),

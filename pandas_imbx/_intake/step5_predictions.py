@@ -23,6 +23,7 @@ _KEYS = ["y", "predicted", "bucket"]
 class Outputs:
     """``lines`` has the columns y, predicted (-1 if missing), bucket and n_rows.
 
+    With weights it also has their sum, and that of their squares, in weight and square.
     With times or probabilities, it has a line for each row, and those too: the probabilities in
     columns that are numbered from 0. Without them, equal lines are one.
     """
@@ -55,6 +56,11 @@ def read_outputs(part: Part, classes: Classes) -> Outputs:
     predicted, unknown = predicted_classes(part, classes)
     columns: dict[Any, Any] = {"y": part.y(classes), "predicted": predicted, "n_rows": 1}
     columns["bucket"] = _buckets(part)
+    if part.counts is not None:
+        columns["n_rows"] = part.counts
+    if part.weights is not None:
+        columns["weight"] = part.weights / classes.mean_weight()
+        columns["square"] = columns["weight"] ** 2
     if part.vectors.time is not None:
         columns["time"] = read_times(part.labelled(part.vectors.time))
     if part.vectors.probabilities:

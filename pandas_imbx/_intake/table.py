@@ -15,10 +15,11 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import ImbxError, warn
+from pandas_imbx._errors import DataError, ImbxError, listing, warn
 from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.count_tables import count_table_notes
 from pandas_imbx._intake.identifiers import named_like_ids
-from pandas_imbx._intake.label_checks import label_notes
+from pandas_imbx._intake.label_checks import label_notes, weight_notes
 from pandas_imbx._intake.merging import Keyed, M
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.step1_roles import (
@@ -32,6 +33,7 @@ from pandas_imbx._intake.step2_survey import Survey, survey
 from pandas_imbx._intake.step3_classes import (
     Classes,
     find_classes,
+    in_order,
     refuse_too_many,
     require_two_classes,
 )
@@ -104,7 +106,7 @@ class Table:
             return {}
         task = partial(_run_jobs, jobs=jobs, classes=self.classes)
         gathered = self.source.gather(task, self.selection)
-        if gathered.n_rows != self.classes.counts.sum():
+        if gathered.n_rows != self.survey.n_rows:
             raise ImbxError(_UNSTABLE)
         return gathered.results.by_key
 
@@ -129,11 +131,18 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
 
     counts = sum(surveyed.counts, Counter[Any]())
     refuse_too_many(counts, source.vectors.target.dtype)
-    classes = find_classes(counts, surveyed.n_unlabelled)
+    if weightless := in_order({label for part in surveyed.counts for label in part} - set(counts)):
+        option = "counts" if source.vectors.weights is None else "weights"
+        raise DataError(
+            f"{option} is 0 on every row of class {listing(weightless)}, so nothing of it is left. "
+            "Mend the values, or drop its rows."
+        )
+    classes = find_classes(counts, surveyed.n_unlabelled, surveyed.weighings, surveyed.class_order)
     if not may_have_one_class:
         require_two_classes(classes.labels)
     columns, column_notes = decide(source.candidates, families, surveyed, classes, will_sample)
     notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name)
+    notes += count_table_notes(surveyed.small, classes) + weight_notes(classes)
     selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
     return Table(source, surveyed, classes, columns, notes, column_notes, selection)
 

@@ -83,19 +83,25 @@ class Cells:
         """The column as floats, for text that is all numbers."""
         return np.array([*map(float, self.levels), np.nan])[self.codes]
 
-    def forms(self) -> tuple[Counter[str], Counter[str], dict[str, str]]:
+    def sizes(self, counts: Array | None) -> Array:
+        """The cases of each level."""
+        return np.bincount(self.codes + 1, counts, len(self.levels) + 1)[1:].astype(np.int64)
+
+    def forms(
+        self, counts: Array | None = None
+    ) -> tuple[Counter[str], Counter[str], dict[str, str]]:
         """How many cells, and how many levels, take each form; and an example of each."""
-        sizes = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        sizes = self.sizes(counts)
         probe = self.levels[:: len(self.levels) // _PROBE + 1]
         if len(self.levels) > _PROBE and all(form_of(cell) in ("word", "code") for cell in probe):
             return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
-        counts, levels, examples = Counter[str](), Counter[str](), dict[str, str]()
+        cells, levels, examples = Counter[str](), Counter[str](), dict[str, str]()
         for cell, size in zip(self.levels, sizes.tolist(), strict=True):
             form = form_of(cell)
-            counts[form] += size
+            cells[form] += size
             levels[form] += 1
             examples.setdefault(form, cell)
-        return counts, levels, examples
+        return cells, levels, examples
 
 
 def form_of(cell: str) -> str:

@@ -13,6 +13,8 @@ from pandas_imbx._intake.step1_roles import is_name
 from pandas_imbx._intake.table import Source, Table, announce, settle
 from pandas_imbx._options import Roles
 
+_ROLES_OF_BOTH = ("target", "groups", "time", "weights", "counts")
+
 
 def read_both(
     source: Source, roles: Roles, columns: pd.Index, open_train: Callable[[Roles], Source]
@@ -21,8 +23,8 @@ def read_both(
 
     The columns' kinds are settled on the training frame, which is the one that is learned.
     """
-    for role in ("target", "groups", "time"):
-        name = getattr(roles, role)
+    in_both = {role: getattr(roles, role) for role in _ROLES_OF_BOTH}
+    for role, name in in_both.items():
         if name is not None and not (is_name(name) and name in columns):
             raise ImbxError(f"With train=, {role} must be the name of a column of both frames.")
     is_shared = source.candidates.names.isin(columns)
@@ -30,14 +32,13 @@ def read_both(
     if not is_shared.all():
         notes = [*notes, f"Left out {listing(source.candidates.names[~is_shared])}: not in train."]
     shared = replace(source.candidates.take(np.flatnonzero(is_shared)), notes=notes)
-    train_source = open_train(
-        Roles(target=roles.target, features=shared.names, groups=roles.groups, time=roles.time)
-    )
+    train_source = open_train(Roles(features=shared.names, **in_both))
     in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
     in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
     tested = settle(source.with_candidates(shared), will_sample=True)
     train = settle(train_source.with_candidates(in_order), will_sample=True)
     _require_same_classes(tested, train)
+    train = replace(train, classes=train.classes.in_order_of(tested.classes.labels))
     _require_same_kinds(tested, train)
     of_train = [f"In train: {note}" for note in train.label_notes]
     tested = replace(
@@ -50,7 +51,7 @@ def read_both(
 
 
 def _require_same_classes(tested: Table, train: Table) -> None:
-    if tested.classes.labels != train.classes.labels:
+    if set(tested.classes.labels) != set(train.classes.labels):
         raise ImbxError(
             f"This frame has the classes {listing(tested.classes.labels)}, and train has "
             f"{listing(train.classes.labels)}. Both need the same: split with stratify=, or drop "

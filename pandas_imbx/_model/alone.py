@@ -37,9 +37,10 @@ def _counted(sample: Sample, cv: Splitter, feature: int, codes: Array, blur: boo
 
     rows, k = sample.rows, sample.rows.n_classes
     cells, size = codes * k + rows.y, (codes.max() + 1) * k
-    calibration, scored = [], []
+    calibration, scored, within_classes = [], [], rows.weights_within_classes()
     for split in cv.splits:
-        counts = np.bincount(cells[rows.typical(split.train)], minlength=size).reshape(-1, k) * 1.0
+        train = rows.typical(split.train)
+        counts = np.bincount(cells[train], within_classes[train], size).reshape(-1, k)
         if blur:
             width = _BLUR_FACTOR * counts.sum(axis=0).min() ** _BLUR_POWER / 2
             counts[1:] = gaussian_filter1d(counts[1:], width / _BIN_WIDTH, axis=0)

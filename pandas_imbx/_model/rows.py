@@ -8,6 +8,10 @@ import numpy as np
 from pandas_imbx._intake.step5_draw import quotas
 from pandas_imbx._typing import Array
 
+# Thinning to the very heaviest row would leave too few. Of a class's weight, this share is in rows
+# that are kept in proportion, and the heavier ones are all kept.
+_UNCAPPED, _FEWEST_KEPT = 0.85, 20
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -46,6 +50,38 @@ class Rows:
         occurs[self.y, self.units] = True
         return np.asarray(np.count_nonzero(occurs, axis=1))
 
+    def cases(self) -> Array:
+        """The rows of the table that each stands for, whatever their own weights."""
+        return self.weights if self.sample_weight is None else self.weights / self.sample_weight
+
+    def design_effects(self) -> Array:
+        """For each class, how many of its rows count as one, given the user's weights (Kish)."""
+        if self.sample_weight is None:
+            return np.ones(self.n_classes)
+        sizes, sums, squares = (
+            np.bincount(self.y, self.sample_weight**power, self.n_classes) for power in range(3)
+        )
+        return np.asarray(np.maximum(sizes * squares / np.maximum(sums**2, 1e-300), 1))
+
+    def effective_sizes(self) -> Array:
+        return np.asarray(self.units_per_class() / self.design_effects())
+
+    def like_population(self, chosen: Array, rng: np.random.Generator) -> Array:
+        """Rows kept in proportion to the user's weights, for a step that cannot weigh them."""
+        if self.sample_weight is None:
+            return chosen
+        kept = []
+        for c in range(self.n_classes):
+            members = chosen[self.y[chosen] == c]
+            weights = self.sample_weight[members]
+            ordered = np.sort(weights)
+            cap = ordered[np.searchsorted(ordered.cumsum(), _UNCAPPED * ordered.sum())]
+            n_kept = max(round(np.minimum(weights / cap, 1).sum()), _FEWEST_KEPT)
+            if np.ptp(weights) and n_kept < len(members):
+                members = members[np.argsort(rng.random(len(members)) / weights)[:n_kept]]
+            kept.append(members)
+        return np.sort(np.concatenate(kept))
+
     def weight_of_errors(self) -> Array:
         """For each class, the weight of a row that is likely to be an error, over the mean."""
         return np.ones(self.n_classes)
@@ -58,7 +94,8 @@ class Rows:
         """The user's weights, with a mean of 1 in each class."""
         if self.sample_weight is None:
             return np.ones(len(self))
-        means = np.bincount(self.y, self.sample_weight) / np.bincount(self.y)
+        sizes = np.maximum(np.bincount(self.y), 1)
+        means = np.bincount(self.y, self.sample_weight) / sizes
         return np.asarray(self.sample_weight / means[self.y])
 
     def subsample(self, chosen: Array, most: int, rng: np.random.Generator) -> Array:

@@ -10,6 +10,7 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
+from pandas_imbx._intake.table import Table
 from pandas_imbx._model.copies import Repeats, find_repeats
 from pandas_imbx._model.features import Features
 from pandas_imbx._model.levels import ClassCounts
@@ -72,29 +73,18 @@ class Sample:
         """The drawn rows that these rows stand in for, in the frame's order."""
         return self.drawn.take(np.isin(self.stand_in, chosen))
 
-    def weighted(self, sample_weight: Array) -> Self:
-        """With the user's weights, of which there is one for each row of the frame."""
-        own = sample_weight[self.drawn.positions] / sample_weight.mean()
-        drawn = replace(self.drawn, weights=self.drawn.weights * own, sample_weight=own)
-        rows = replace(
-            self.rows,
-            weights=np.bincount(self.stand_in, drawn.weights),
-            sample_weight=np.bincount(self.stand_in, own) / np.bincount(self.stand_in),
-        )
-        return replace(self, rows=rows, drawn=drawn)
-
 
 @np.errstate(over="ignore", under="ignore")  # Tiny chances of a repeat are 0.
 def build_sample(
     drawn: Drawn,
-    class_sizes: Array,
-    columns: Columns,
+    table: Table,
     *,
     train: Drawn | None = None,
     chances: Array | None = None,
     is_extra: Array | None = None,
 ) -> Sample:
     """``chances`` are those of being drawn, where they differ within a class."""
+    classes, columns = table.classes, table.columns
     frames = [drawn] if train is None else [train, drawn]
 
     def joined(name: str) -> Array:
@@ -102,15 +92,19 @@ def build_sample(
 
     numeric, nominal, text = joined("numeric"), joined("nominal"), joined("text")
     features, schema = _varying_columns(numeric, nominal, text, columns)
-    y, n_classes = joined("y").astype(np.intp), len(class_sizes)
+    y, n_classes = joined("y").astype(np.intp), len(classes)
     groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))
     has_times = not np.isnan(drawn.times).any()
-    # With times, which rows count as copies may not depend on a later label.
-    repeats = find_repeats(features, np.zeros_like(y) if has_times else y)
+    if table.vectors.counts is not None:  # The user has said that equal cases are separate.
+        repeats = Repeats(each, each, np.zeros(len(y), bool))
+    else:  # With times, which rows count as copies may not depend on a later label.
+        repeats = find_repeats(features, np.zeros_like(y) if has_times else y)
+    # The training frame is weighted to this frame's class shares too.
+    weights = np.concatenate([_scaled(f.weights, f.y, classes.totals, chances) for f in frames])
+    cases = np.concatenate([_scaled(1.0, f.y, classes.counts, chances) for f in frames])
     rows = Rows(
         y=y,
-        # The training frame is weighted to this frame's class shares too.
-        weights=np.concatenate([_weights(frame.y, class_sizes, chances) for frame in frames]),
+        weights=weights,
         # A model had the benefit of any copies between its two frames, and so do the learners.
         units=link_units(repeats.copies if train is None else each, groups),
         positions=joined("positions"),
@@ -118,6 +112,7 @@ def build_sample(
         times=joined("times") if has_times else None,
         is_train=None if train is None else each < len(train.y),
         is_extra=is_extra,
+        sample_weight=weights / cases if classes.weighings else None,
     )
     if rows.times is not None:
         rows = in_time_blocks(rows, _N_TIME_BLOCKS)
@@ -127,6 +122,8 @@ def build_sample(
         cells = repeats.copies * n_classes + y
         _, kept, stand_in = np.unique(cells, return_index=True, return_inverse=True)
         learned = replace(rows.take(kept), weights=np.bincount(stand_in, rows.weights))
+        if classes.weighings:
+            learned = replace(learned, sample_weight=learned.weights / np.bincount(stand_in, cases))
         features = features.take(kept)
     return Sample(
         features=features,
@@ -139,8 +136,9 @@ def build_sample(
     )
 
 
-def _weights(y: Array, class_sizes: Array, chances: Array | None) -> Array:
-    inverse = np.ones(len(y)) if chances is None else 1 / chances
+def _scaled(own: Array | float, y: Array, class_sizes: Array, chances: Array | None) -> Array:
+    """Each row's own weight over its chance of being drawn, adding up to its class's size."""
+    inverse = own / (np.ones(len(y)) if chances is None else chances)
     return np.asarray(inverse * class_sizes[y] / np.bincount(y, inverse)[y])
 
 

@@ -57,7 +57,7 @@ def time_cuts(times: Array, weights: Array, shares: Array) -> Array:
 def in_time_blocks(rows: Rows, n_blocks: int) -> Rows:
     """The rows, cut into stretches of time of about equal size."""
     assert rows.times is not None
-    cuts = time_cuts(rows.times, rows.weights, np.arange(1, n_blocks) / n_blocks)
+    cuts = time_cuts(rows.times, rows.cases(), np.arange(1, n_blocks) / n_blocks)
     return replace(rows, time_blocks=np.searchsorted(cuts, rows.times, side="right"))
 
 

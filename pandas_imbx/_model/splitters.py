@@ -132,7 +132,7 @@ class ForwardSteps(Splitter):
         return cls._warmed_up(rows, steps, rng)
 
     def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
-        n_steps, share = len(self.splits), rows.weights[self.scored()].sum() / rows.weights.sum()
+        n_steps, share = len(self.splits), rows.cases()[self.scored()].sum() / rows.cases().sum()
         notes = [
             f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
             "earlier rows alone. The pooled kappa also earns credit for following the class "
@@ -191,7 +191,7 @@ def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
 def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
     assert rows.times is not None
     times = rows.times[members]
-    cuts = time_cuts(times, rows.weights[members], np.linspace(0.5, 1, n_steps, endpoint=False))
+    cuts = time_cuts(times, rows.cases()[members], np.linspace(0.5, 1, n_steps, endpoint=False))
     return [
         _apart(rows, members[times < start], members[(times >= start) & (times < end)], start)
         for start, end in pairwise([*cuts, np.inf])

@@ -59,7 +59,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
         return None
     cuts = np.empty(0)
     if rows.times is not None:
-        cuts = time_cuts(rows.times, rows.weights, np.arange(1, _N_PERIODS) / _N_PERIODS)
+        cuts = time_cuts(rows.times, rows.cases(), np.arange(1, _N_PERIODS) / _N_PERIODS)
     places = sorted(n_levels, key=lambda place: -n_levels[place])[:_MOST_COUNTED]
     return Counting(places, sampled, set(drawn.groups) - {None}, cuts)
 

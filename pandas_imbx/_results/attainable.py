@@ -48,7 +48,8 @@ class AttainableKappa(Result):
     scores : DataFrame
         ``estimate``, ``low``, ``high`` and ``no_skill`` for kappa, ``mcc``, ``f1``,
         ``balanced_accuracy``, ``roc_auc``, ``average_precision`` and ``log_loss``, each at its own
-        best rule. More than two classes take macro averages.
+        best rule. More than two classes take macro averages, and if they are an ordered category
+        there is ``quadratic_kappa`` too.
     options : dict
         The options of the call. A column is given by its name.
     learners : DataFrame
@@ -58,6 +59,9 @@ class AttainableKappa(Result):
         The features that most splits constructed. ``columns`` names what each is made from, and
         its ``kind`` is "quotient", "difference", "product", "codes" (the class shares of one
         column's values), "pair" (those of two columns' values together) or "text".
+    per_class : DataFrame
+        Each class's ``share``; its ``precision``, ``recall`` and ``f1`` under the rule of the best
+        kappa; and its ``roc_auc`` and ``average_precision`` against the rest.
 
     See Also
     --------
@@ -92,6 +96,7 @@ class AttainableKappa(Result):
     options: dict[str, Any] = field(default_factory=dict)
     learners: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
     derived: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
+    per_class: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
 
     def __float__(self) -> float:
         return self.kappa

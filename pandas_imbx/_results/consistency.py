@@ -51,6 +51,8 @@ def _of_report(result: Report) -> Iterator[str]:
         yield "feature_tests has a test on no rows"
     if tests is not None and (tests["n"] > result.classes["count"].sum()).any():
         yield "feature_tests has more rows than the classes"
+    if (result.options.get("weights") is not None) != ("effective_rows" in result.classes):
+        yield "its classes and its options differ on whether it has weights"
     for estimate in (result.bound, result.attainable):
         if estimate is not None and len(estimate.confusion_matrix) != k:
             yield "its parts differ in their classes"

@@ -79,7 +79,10 @@ def _derived(stored: Any) -> pd.DataFrame:
 
 
 def _classes(stored: Any) -> pd.DataFrame:
-    classes: pd.DataFrame = read.table(["class"], count=read.count, share=read.share)(stored)
+    columns = {"count": read.count, "share": read.share}
+    if stored and "effective_rows" in stored[0]:
+        columns["effective_rows"] = _AT_LEAST_ONE
+    classes: pd.DataFrame = read.table(["class"], **columns)(stored)
     if len(classes) < 2 or classes["count"].min() < 1:
         raise ValueError("it needs two classes with rows")
     if not math.isclose(classes["share"].sum(), 1):
@@ -105,6 +108,8 @@ def _feature_tests(stored: Any) -> pd.DataFrame:
         "discriminative": read.of_type(bool),
         "skipped": read.optional(None, read.text),
     }
+    if not stored or "effect" in stored[0]:  # since format 3
+        columns |= read.numbers("effect", read.share)
     tests: pd.DataFrame = read.table(["feature"], **columns)(stored)
     return tests.astype({"discriminative": bool})
 
@@ -155,6 +160,7 @@ _INTERVAL = read.checked(
     "its ends are the wrong way round",
 )
 _ESTIMATE = {"kappa": read.score, "ci": _INTERVAL, "confusion_matrix": _matrix, "notes": _TEXTS}
+_PER_CLASS = read.numbers("share precision recall f1 roc_auc average_precision", read.share)
 _PAIR = ["class_1", "class_2"]
 _DOUBT = read.record(
     Doubt, kind=read.one_of(DoubtKind), columns=read.each(read.label), message=read.text
@@ -244,6 +250,7 @@ _ADDED_IN_3: dict[type, dict[str, Reader]] = {
             None, read.table(["learner"], **read.numbers("kappa roc_auc weight", read.score))
         ),
         "derived": read.optional(None, _derived),
+        "per_class": read.optional(None, read.table(["class"], **_PER_CLASS)),
     },
 }
 FORMATS = [_IN_1, _ADDED_IN_2, _ADDED_IN_3]

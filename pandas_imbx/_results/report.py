@@ -25,7 +25,8 @@ class Report(Result):
     summary : str
         The opening sentences: any doubts, the imbalance, what a good model would do, what next.
     classes : DataFrame
-        ``count`` and ``share`` of each class.
+        ``count`` and ``share`` of each class. With weights, the count is of rows and the share is
+        the population's; ``effective_rows`` of equal weight would say as much as those rows.
     metrics : Series or None
         As from ``df.imbx.metrics``.
     feature_tests : DataFrame or None
@@ -58,7 +59,7 @@ class Report(Result):
     attainable: AttainableKappa | None
     notes: tuple[str, ...]
     target: Any
-    ranking: Array  # rows of feature_tests, the strongest evidence first
+    ranking: Array  # rows of feature_tests, the largest effect first; before format 3, by evidence
     advice: str  # why the two estimates differ, if they do
     doubts: tuple[Doubt, ...] = ()
     answers: tuple[str, ...] = ()  # the summary's four parts: trust, rarity, outlook, next call

@@ -14,7 +14,7 @@ _LEAST_MARGIN = 0.1
 
 def unlearned_share(rows: Rows, kappa: float) -> float:
     """The share of the way from this kappa to 1 that the learners may have left untravelled."""
-    return float(_UNLEARNED * kappa / np.cbrt(rows.units_per_class().min()))
+    return float(_UNLEARNED * kappa / np.cbrt(rows.effective_sizes().min()))
 
 
 def ceiling(rows: Predicted, high: float, unlearned: float, level: float) -> float:

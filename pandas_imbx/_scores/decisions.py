@@ -22,7 +22,12 @@ MatrixScore = Callable[[Array], tuple[float, Array]]
 
 
 def matrix_scores(positive: int | None) -> dict[str, MatrixScore]:
-    return {"mcc": _mcc, "f1": partial(_f1, positive=positive), "balanced_accuracy": _balanced}
+    return {
+        "mcc": _mcc,
+        "f1": partial(_f1, positive=positive),
+        "balanced_accuracy": _balanced,
+        "quadratic_kappa": _quadratic_kappa,
+    }
 
 
 def _mcc(matrix: Array) -> tuple[float, Array]:
@@ -46,6 +51,16 @@ def _f1(matrix: Array, positive: int | None) -> tuple[float, Array]:
 def _balanced(matrix: Array) -> tuple[float, Array]:
     slopes = np.diag(1 / matrix.sum(axis=1)) / len(matrix)
     return float((slopes * matrix).sum()), slopes
+
+
+def _quadratic_kappa(matrix: Array) -> tuple[float, Array]:
+    """An error costs the square of its distance in the order of the classes (Cohen 1968)."""
+    places = np.arange(len(matrix))
+    costs = (places[:, None] - places) ** 2
+    by_chance = matrix.sum(axis=1) @ costs  # for each predicted class
+    expected = by_chance @ matrix.sum(axis=0)
+    left = (costs * matrix).sum() / expected
+    return float(1 - left), (left * by_chance - costs) / expected
 
 
 def value_of(score: MatrixScore, matrix: Array) -> float:

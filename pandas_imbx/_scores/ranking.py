@@ -10,7 +10,7 @@ from pandas_imbx._typing import Array
 def roc_auc(rows: Rows, scores: Array) -> Measured:
     """For more than two classes, the mean over each class against the rest."""
     classes = [1] if rows.n_classes == 2 else np.flatnonzero(rows.totals()).tolist()
-    by_class = [_one_roc_auc(scores[:, c], rows.y == c, rows.weights) for c in classes]
+    by_class = [against_the_rest(scores[:, c], rows.y == c, rows.weights) for c in classes]
     return Measured.mean(by_class)
 
 
@@ -20,7 +20,7 @@ def log_odds(probabilities: Array) -> Array:
     return np.asarray(np.log(probabilities + 1e-300) - np.log(others + 1e-300))
 
 
-def _one_roc_auc(scores: Array, is_positive: Array, weights: Array) -> Measured:
+def against_the_rest(scores: Array, is_positive: Array, weights: Array) -> Measured:
     """From each row's placement among the other class, which also gives its effect (DeLong 1988).
 
     scikit-learn gives the score alone.

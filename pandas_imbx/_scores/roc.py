@@ -82,7 +82,7 @@ def _n_effective(oof: OutOfFold, ratios: Array, cuts: Array, classes: list[int])
                 known[cut] = (
                     rate * (1 - rate) / max(variance, weights**2 @ (is_flagged - rate) ** 2)
                 )
-        known = known or {0: rows.units_per_class()[c]}
+        known = known or {0: rows.effective_sizes()[c]}
         sizes[:, place] = np.exp(
             np.interp(range(len(cuts)), list(known), np.log(list(known.values())))
         )

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores import ranking
@@ -21,8 +22,12 @@ from pandas_imbx._scores.uncertainty import (
 )
 from pandas_imbx._typing import Array, Score
 
-SCORES: tuple[Score, ...] = get_args(Score)
 OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
+
+
+def scores_of(classes: Classes) -> list[Score]:
+    has_distances = classes.is_ordered and len(classes) > 2
+    return [score for score in get_args(Score) if has_distances or score != "quadratic_kappa"]
 
 
 def sign(score: Score) -> int:
@@ -35,6 +40,7 @@ def no_skill(score: Score, rows: Rows, positive: int | None) -> float:
     shares, even = rows.shares(), 1 / rows.n_classes
     floors: dict[Score, Any] = {
         "kappa": 0.0,
+        "quadratic_kappa": 0.0,
         "mcc": 0.0,
         "f1": even if positive is None else 2 * shares[positive] / (1 + shares[positive]),
         "balanced_accuracy": even,
@@ -108,3 +114,24 @@ def score_line(
     skill = best.shrinkage * max(skill, 0)
     low = min(max(low, 0), skill) if best.is_clear else 0
     return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor]
+
+
+PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
+
+
+def per_class(oof: OutOfFold, best: BestKappa) -> Array:
+    """(classes, PER_CLASS). As in scikit-learn, a class never predicted has a precision of 0."""
+    hits, true, predicted = best.matrix.diagonal(), best.matrix.sum(axis=1), best.matrix.sum(axis=0)
+    shares, scores, classes = oof.shares(), ranking.log_odds(oof.probabilities), range(len(hits))
+    aucs = [ranking.against_the_rest(scores[:, c], oof.y == c, oof.weights).value for c in classes]
+    precisions = [ranking.steadied_average_precision(best.mass, scores, c) for c in classes]
+    return np.column_stack(
+        [
+            shares,
+            hits / np.maximum(predicted, 1e-300),
+            hits / true,
+            2 * hits / (true + predicted),
+            0.5 + best.shrinkage * np.maximum(np.subtract(aucs, 0.5), 0),
+            shares + best.shrinkage * np.maximum(precisions - shares, 0),
+        ]
+    )

@@ -33,7 +33,7 @@ def variance_of_sum(effects: Array, rows: Rows) -> float:
     """
     class_means = np.bincount(rows.y, effects, rows.n_classes) / np.maximum(rows.totals(), 1e-300)
     centred = effects - rows.weights * class_means[rows.y]
-    sizes, by_unit = rows.units_per_class(), np.bincount(rows.units, centred)
+    sizes, by_unit = rows.effective_sizes(), np.bincount(rows.units, centred)
     variance = by_unit @ by_unit * _small_sample_factor(sizes[sizes > 0].min())
     if rows.time_blocks is not None:
         by_block, n_blocks = (
@@ -44,7 +44,7 @@ def variance_of_sum(effects: Array, rows: Rows) -> float:
     return float(variance)
 
 
-def _small_sample_factor(n_clusters: int) -> float:
+def _small_sample_factor(n_clusters: float) -> float:
     """The usual n / (n - 1), and what Student's t adds to a normal interval at 95%."""
     from scipy.special import ndtri, stdtrit
 
@@ -77,7 +77,7 @@ def kappa_step(rows: Rows) -> float:
     is_pure = cell_sizes[cell] == unit_sizes
     n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1), rows.n_classes)
     shares = rows.shares()
-    steps = rows.weight_of_errors() * shares / np.maximum(n_independent, 1)
+    steps = rows.weight_of_errors() * shares / np.maximum(n_independent / rows.design_effects(), 1)
     return float(steps.max() / (1 - shares @ shares))
 
 
@@ -99,12 +99,17 @@ def score_interval(score: float, variance: float, step: float, level: float) -> 
 
 
 def counted_interval(rows: Rows, predicted: Array, level: float) -> tuple[float, float]:
-    """The interval of a classifier's kappa, where a row's weight counts separate rows like it."""
+    """The interval of a classifier's kappa, where each row sums up separate rows like it.
+
+    Its ``sample_weight`` is then the weight of one of those, chosen in proportion to its weight.
+    """
+    each = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
     matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
     effects = influence(matrix)[rows.y, predicted]
     by_group = np.bincount(rows.units, rows.weights * effects)
     n_groups = np.count_nonzero(np.bincount(rows.units))
     between_groups = by_group @ by_group * n_groups / max(n_groups - 1, 1)
-    variance = max(rows.weights @ effects**2, between_groups)
-    step = 1 / (matrix.sum() * chance_disagreement(matrix))
+    variance = max((rows.weights * each) @ effects**2, between_groups)
+    heaviest = (np.bincount(rows.y, rows.weights * each) / rows.totals()).max()
+    step = heaviest / (matrix.sum() * chance_disagreement(matrix))
     return score_interval(cohen_kappa(matrix), variance, step, level)

@@ -7,6 +7,8 @@ import numpy as np
 
 from pandas_imbx._typing import Array, Distance
 
+_ROUNDING = 1e-9
+
 
 def _kl(p: Array, q: Array) -> float:
     present = p > 0
@@ -36,7 +38,9 @@ def adjusted_ir(counts: Array, n_features: int, lam: float) -> float:
 def imbalance_degree(counts: Array, distance: Distance) -> float:
     """The measure of Ortigosa-Hernandez, Inza and Lozano (2017)."""
     k = len(counts)
-    minorities = int((counts * k < counts.sum()).sum())  # In integers, so that ties are exact.
+    # Ties are exact in integers. Sums of weights tie to within their rounding.
+    slack = 0 if counts.dtype.kind == "i" else _ROUNDING * counts.sum()
+    minorities = int((counts * k < counts.sum() - slack).sum())
     if minorities == 0:
         return 0.0
     even = np.full(k, 1 / k)
@@ -48,7 +52,7 @@ def imbalance_degree(counts: Array, distance: Distance) -> float:
 def lrid(counts: Array, normalize: bool = False) -> float:
     """The G statistic against equal classes (Zhu et al. 2018)."""
     statistic = 2 * _kl(counts, np.full(len(counts), counts.mean()))
-    return statistic / int(counts.sum()) if normalize else statistic
+    return statistic / float(counts.sum()) if normalize else statistic
 
 
 def c1(counts: Array) -> float:

@@ -1,5 +1,7 @@
 """The chi-square test of independence, kept at its level when expected counts are small."""
 
+from typing import Any
+
 import numpy as np
 
 from pandas_imbx._typing import Array
@@ -7,18 +9,20 @@ from pandas_imbx._typing import Array
 _MOST_DRAWS, _FEWEST_DRAWS = 9_999, 199
 _CELLS_TO_DRAW = 2_000_000
 _WORTH_BOUNDING = 10
+_MOST_EXACT_ROWS = 10_000_000  # scipy's exact methods take time and memory for each row.
 _CLEARLY_NULL = 200  # Stop once so many simulated tables are as extreme (Besag and Clifford 1991).
 
 
-def chi_square(table: Array) -> tuple[float, float, bool]:
+def chi_square(table: Array, weighted: float | None = None) -> tuple[float, float, bool]:
     """The statistic, its p-value, and whether the table was too sparse for the usual one.
 
-    The table is (levels, classes), with no empty row or column.
+    The table is (levels, classes), with no empty row or column. A ``weighted`` statistic takes
+    the place of Pearson's, and is referred to the same distribution.
     """
     from scipy.special import chdtrc
 
     expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
-    statistic = float(((table - expected) ** 2 / expected).sum())
+    statistic = float(_pearson(table)) if weighted is None else weighted
     df = (table.shape[0] - 1) * (table.shape[1] - 1)
     if expected.min() >= 1 and (expected >= 5).mean() >= 0.8:  # Cochran's rule
         return statistic, float(chdtrc(df, statistic)), False
@@ -27,9 +31,53 @@ def chi_square(table: Array) -> tuple[float, float, bool]:
     draws = int(np.clip(_CELLS_TO_DRAW // table.size, _FEWEST_DRAWS, _MOST_DRAWS))
     if statistic > df + _WORTH_BOUNDING:
         bound = 2 * min(_one_cell_bound(table, expected), _many_cell_bound(table))
+        if weighted is not None:  # The bounds know nothing of weights.
+            bound = max(bound, float(chdtrc(df, statistic)))
         if bound < 1 / (draws + 1):
             return statistic, bound, True
     return statistic, _simulate(table, statistic, draws), True
+
+
+def _pearson(tables: Array) -> Array:
+    """Of the last two axes."""
+    by_level, by_class = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
+    expected = by_level * (by_class / by_class.sum(axis=-1, keepdims=True))
+    return np.asarray(((tables - expected) ** 2 / np.maximum(expected, 1e-300)).sum(axis=(-1, -2)))
+
+
+def weighted_statistic(population: Array, design: Array, effective_sizes: Array) -> float:
+    """The score statistic for equal shares of the levels in all classes, by sandwich variance.
+
+    ``design`` sums the squared weights, scaled to a mean of 1 in each class. With equal weights
+    in each class this is Pearson's statistic; compare Rao and Scott (1981).
+    """
+    profiles = population / population.sum(axis=0)
+    pooled, variances = (
+        profiles @ effective_sizes / effective_sizes.sum(),
+        design.sum(axis=1) / design.sum(),
+    )
+    gaps = profiles - pooled[:, None]
+    along = (pooled / variances) @ gaps
+    by_class = (1 / variances) @ gaps**2 - along**2 / (pooled**2 / variances).sum()
+    return float(max(effective_sizes @ by_class, 0))
+
+
+def cramers_v(population: Array, effective_sizes: Array) -> float:
+    """With the correction for bias of Bergsma (2013)."""
+    (n_levels, k), shares = population.shape, population.sum(axis=0) / population.sum()
+    n = max((k - 1) / (shares * (1 - shares) / effective_sizes).sum(), 2)
+    phi_square = _pearson(population) / population.sum() - (n_levels - 1) * (k - 1) / (n - 1)
+    largest = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in (n_levels, k))
+    return float(np.sqrt(np.clip(phi_square / largest, 0, 1))) if largest > 0 else 0.0
+
+
+def upper_tail(hits: Any, n_rows: Any, n_marked: Any, n_drawn: Any) -> Any:
+    """The chance of drawing so many marked rows or more. Among very many, a bound on it."""
+    from scipy.stats import binom, hypergeom
+
+    if n_rows <= _MOST_EXACT_ROWS:
+        return hypergeom.sf(hits - 1, n_rows, n_marked, n_drawn)
+    return binom.sf(hits - 1, np.minimum(n_marked, n_drawn), np.maximum(n_marked, n_drawn) / n_rows)
 
 
 def _simulate(table: Array, statistic: float, draws: int) -> float:
@@ -43,8 +91,12 @@ def _simulate(table: Array, statistic: float, draws: int) -> float:
     drawn = extreme = 0
     while drawn < draws and extreme < _CLEARLY_NULL:
         size = min(2 * _CLEARLY_NULL + drawn, most_at_once, draws - drawn)
-        null = random_table.rvs(levels, classes, size=size, random_state=rng).reshape(size, -1)
-        statistics = (null - expected) ** 2 @ (1 / expected)
+        if table.sum() <= _MOST_EXACT_ROWS:
+            null = random_table.rvs(levels, classes, size=size, random_state=rng).reshape(size, -1)
+            statistics = (null - expected) ** 2 @ (1 / expected)
+        else:
+            null = rng.multinomial(levels, classes / classes.sum(), (size, len(levels)))
+            statistics = _pearson(null)
         extreme += int((statistics >= statistic * (1 - 1e-9)).sum())
         drawn += len(null)
     return (extreme + 1) / (drawn + 1)
@@ -53,14 +105,13 @@ def _simulate(table: Array, statistic: float, draws: int) -> float:
 def _one_cell_bound(table: Array, expected: Array) -> float:
     """Bonferroni's bound on the fullest cell: finds one small level that holds a rare class."""
     from scipy.special import rel_entr
-    from scipy.stats import hypergeom
 
     surprise = np.where(table > expected, rel_entr(table, expected) - table + expected, 0)
     level, label = np.nonzero(surprise == surprise.max())
     cells = np.unique(
         [table[level, label], table.sum(axis=1)[level], table.sum(axis=0)[label]], axis=1
     )
-    return float(table.size * hypergeom.sf(cells[0] - 1, table.sum(), cells[1], cells[2]).min())
+    return float(table.size * upper_tail(cells[0], table.sum(), cells[1], cells[2]).min())
 
 
 def _many_cell_bound(table: Array) -> float:

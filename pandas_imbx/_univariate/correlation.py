@@ -1,5 +1,7 @@
 """Pearson's test and one-way analysis of variance, from per-class moments."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pandas_imbx._typing import Array
@@ -33,6 +35,39 @@ def anova(moments: Moments) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         f = (moments.between / df_between) / (_within(moments) / df_within)
     return f, fdtrc(df_between, df_within, f)
+
+
+def correlation_ratio(moments: Moments) -> Array:
+    """Of two classes, the absolute r."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.sqrt(moments.between / (moments.between + _within(moments))))
+
+
+def as_if_unweighted(
+    seen: Moments, population: Moments, design: Moments, mean_squares: Array
+) -> Moments:
+    """Moments of the rows seen, on which the usual tests give the weighted score test.
+
+    That holds the population's class means against their sandwich variance under no difference.
+    ``design`` is weighted by the squared weights over ``mean_squares``, their mean in each class.
+    So the variance is pooled over the classes, as it must be if a class is small. With equal
+    weights in each class, the tests are the usual ones.
+    """
+    design = design.rebase(population.origin, population.scale)
+    with np.errstate(all="ignore"):
+        sizes = np.nan_to_num(population.count**2 / (design.count * mean_squares[:, None]))
+        centre = (sizes * population.mean).sum(axis=0) / sizes.sum(axis=0)
+        between = (sizes * (population.mean - centre) ** 2).sum(axis=0)
+        total = design.within + (design.count * (design.mean - centre) ** 2).sum(axis=0)
+        explained = np.minimum(between / (total * seen.n / design.n), 1)
+
+        equivalent = replace(population, count=seen.count)
+        total = np.where(explained > 0, equivalent.between / explained, 1)
+        # A few heavy rows let a feature's skewness through as a smaller class would.
+        skewness = (
+            seen.third / (seen.within + seen.between) ** 1.5 * np.sqrt(seen.n / sizes.sum(axis=0))
+        )
+        return replace(equivalent, within=total * (1 - explained), third=skewness * total**1.5)
 
 
 def skewed_pvalue(moments: Moments, r: Array, positive: int) -> Array:

@@ -10,7 +10,7 @@ from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._options import Testing
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate import correlation, moments
-from pandas_imbx._univariate.contingency import chi_square
+from pandas_imbx._univariate.contingency import chi_square, cramers_v, weighted_statistic
 from pandas_imbx._univariate.corrections import correct
 from pandas_imbx._univariate.summary import LevelCounts, Summary
 
@@ -32,6 +32,7 @@ class Tests:
     pvalue_adjusted: Array
     discriminative: Array
     skipped: Array
+    effect: Array
     informative_missing: pd.Index  # untested, though their missing values follow the class
     passed_by_skew: pd.Index  # would not pass with skew_adjust
 
@@ -71,37 +72,37 @@ def run_tests(
 ) -> Tests:
     """Test every usable column against the classes that occur in the summary."""
     size = len(columns.names)
-    r, statistic, pvalue, skewed = np.full((4, size), np.nan)
+    r, statistic, pvalue, skewed, effect = np.full((5, size), np.nan)
     test, n, skipped = np.full(size, None), np.zeros(size, np.int64), columns.skipped.copy()
     present, n_rows = np.flatnonzero(summary.counts), summary.counts.sum()
 
     few_levels = {c: table for c, table in summary.nominal.items() if len(table.levels) < 3}
     places = np.array([*columns.numeric.tolist(), *few_levels], np.intp)
-    pooled = moments.side_by_side([summary.numeric, *map(_as_indicator, few_levels.values())])
-    n[places] = pooled.n
-    usable, skipped[places] = _usable(pooled, n_rows)
+    seen, population, pooled = _pooled(summary, list(few_levels.values()))
+    n[places] = seen.n.round()
+    usable, skipped[places] = _usable(seen, n_rows)
     tested = places[usable]
+    effect[tested] = correlation.correlation_ratio(population)[usable]
     if len(present) == 2:
         negative, positive = present[::-1] if positive == present[0] else present
-        results = correlation.pearson(pooled, negative, positive)
-        test[tested] = "pearson"
-        r[tested], statistic[tested], pvalue[tested] = (result[usable] for result in results)
+        tested_r, *results = correlation.pearson(pooled, negative, positive)
+        test[tested], r[tested] = "pearson", np.sign(tested_r[usable]) * effect[tested]
+        statistic[tested], pvalue[tested] = (result[usable] for result in results)
         if testing.needs_skewness:
-            skewed[tested] = correlation.skewed_pvalue(pooled, r[places], positive)[usable]
+            skewed[tested] = correlation.skewed_pvalue(pooled, tested_r, positive)[usable]
     else:
         test[tested] = "anova"
         statistic[tested], pvalue[tested] = (part[usable] for part in correlation.anova(pooled))
 
     for column, table in summary.nominal.items():
         if column not in few_levels:
-            counts = np.vstack([table.counts, table.missing])[:, present]
-            statistic[column], pvalue[column], is_sparse = chi_square(counts[counts.any(axis=1)])
+            effect[column], statistic[column], pvalue[column], is_sparse = _of_table(table, summary)
             test[column], n[column] = "chi2_simulated" if is_sparse else "chi2", n_rows
 
     cautious = np.fmax(pvalue, skewed)
     pvalue = cautious if testing.skew_adjust else pvalue
     reject, adjusted = correct(pvalue, testing.alpha, testing.correction)
-    informative_missing = columns.names[places[_has_informative_missing(pooled, usable, summary)]]
+    informative_missing = columns.names[places[_has_informative_missing(seen, usable, summary)]]
     passed_by_skew = columns.names[:0]
     if testing.correction and (cautious > pvalue).any():
         passes_anyway, _ = correct(cautious, testing.alpha, testing.correction)
@@ -116,6 +117,7 @@ def run_tests(
         pvalue_adjusted=adjusted,
         discriminative=reject,
         skipped=skipped,
+        effect=effect,
         informative_missing=informative_missing,
         passed_by_skew=passed_by_skew,
     )
@@ -132,12 +134,41 @@ def cut_off(tests: Tests, evidence: Array, testing: Testing) -> float:
     return float(np.clip(-ndtri(testing.alpha / family / 2), failed + margin, passed - margin))
 
 
-def _as_indicator(table: LevelCounts) -> moments.Moments:
+def _pooled(summary: Summary, few_levels: list[LevelCounts]) -> list[moments.Moments]:
+    """The moments of the rows that were seen, of the population, and those to test."""
+    k, by_weighting = len(summary.counts), []
+    for place, numeric in enumerate(summary.numeric):
+        indicators = [
+            _as_indicator(table, slice(place * k, (place + 1) * k)) for table in few_levels
+        ]
+        by_weighting.append(moments.side_by_side([numeric, *indicators]))
+    if len(by_weighting) == 1:
+        return by_weighting * 3
+    seen, population, design = by_weighting
+    tested = correlation.as_if_unweighted(seen, population, design, summary.mean_squares)
+    return [seen, population, tested]
+
+
+def _as_indicator(table: LevelCounts, classes: slice) -> moments.Moments:
     """A column of up to two levels as 0 and 1, the later in sorted order being 1."""
     by_level = dict(zip(table.levels, table.counts, strict=True))
     none = np.zeros_like(table.missing)
     zeros, ones, *_ = [*(by_level[level] for level in in_order(by_level)), none, none]
-    return moments.of_indicators(zeros[:, None], ones[:, None])
+    return moments.of_indicators(zeros[classes, None], ones[classes, None])
+
+
+def _of_table(table: LevelCounts, summary: Summary) -> tuple[float, float, float, bool]:
+    """The effect, the statistic, its p-value, and whether that was simulated."""
+    counts, present = np.vstack([table.counts, table.missing]), summary.counts > 0
+    by_weighting = np.hsplit(counts[counts.any(axis=1)], len(summary.numeric))
+    seen, *weighted = (part[:, present] for part in by_weighting)
+    seen = seen.round().astype(np.int64)
+    if not weighted:
+        return cramers_v(seen, seen.sum(axis=0)), *chi_square(seen)
+    population, design = weighted
+    sizes = population.sum(axis=0) ** 2 / (design.sum(axis=0) * summary.mean_squares[present])
+    statistic = weighted_statistic(population, design, sizes)
+    return cramers_v(population, sizes), *chi_square(seen, statistic)
 
 
 def _usable(pooled: moments.Moments, n_rows: int) -> tuple[Array, Array]:

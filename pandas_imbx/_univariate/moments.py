@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Moments:
         """The moments of both sets of rows, by the updates of Chan et al. and of Pebay."""
         origin = np.where(self.n > 0, self.origin, other.origin)
         scale = np.maximum(self.scale, other.scale)
-        a, b = self._rebase(origin, scale), other._rebase(origin, scale)
+        a, b = self.rebase(origin, scale), other.rebase(origin, scale)
         count = a.count + b.count
         step, share = b.mean - a.mean, _ratio(b.count, count)
         within = a.within + b.within + (step**2 * a.count * share).sum(axis=0)
@@ -54,7 +54,7 @@ class Moments:
         third = a._cubes_about(centre) + b._cubes_about(centre)
         return Moments(count, mean, within, third, origin, scale)
 
-    def _rebase(self, origin: Array, scale: Array) -> "Moments":
+    def rebase(self, origin: Array, scale: Array) -> "Moments":
         factor = self.scale / scale
         mean = self.mean * factor + (self.origin / scale - origin / scale)
         mean = np.where(self.count > 0, mean, 0.0)
@@ -83,28 +83,38 @@ def of_indicators(zeros: Array, ones: Array) -> Moments:
     return Moments(count, mean, within, third, np.zeros_like(n), np.ones_like(n))
 
 
-def of_block(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
-    """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns."""
+def of_block(
+    x: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None = None
+) -> list[Moments]:
+    """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns.
+
+    There is one result for each row of ``weights``, or one in all.
+    """
     with np.errstate(all="ignore"):
         low, high = _range(x[:: len(x) // 8 + 1])
         origin = np.where(np.isfinite(low) & (np.abs(low) > 8 * (high - low)), low, 0.0)
-        count, total, squares, cubes = _power_sums(x, origin, y, n_classes, skewness)
-        mean, n = _ratio(total, count), count.sum(axis=0)
-        within = squares - (total * mean).sum(axis=0)
-        centre = _ratio(total.sum(axis=0), n)
-        third = cubes - centre * (3 * squares - 2 * n * centre**2)
-        moments = Moments(count, mean, within, third, origin, np.ones_like(origin))
+        by_weighting: list[Moments] = []
+        for count, total, squares, cubes in _power_sums(x, origin, y, n_classes, skewness, weights):
+            mean, n = _ratio(total, count), count.sum(axis=0)
+            within = squares - (total * mean).sum(axis=0)
+            centre = _ratio(total.sum(axis=0), n)
+            third = cubes - centre * (3 * squares - 2 * n * centre**2)
+            moments = Moments(count, mean, within, third, origin.copy(), np.ones_like(origin))
 
-        # Redo a column if the subtraction cost four digits, or its cubes could leave the range.
-        unsafe = ~((within > 1e-4 * squares) & (squares > 1e-120) & (squares < 1e120))
-        if unsafe.any():
-            careful = _in_two_passes(x[:, unsafe], y, n_classes, skewness)
-            for field in fields(Moments):
-                getattr(moments, field.name)[..., unsafe] = getattr(careful, field.name)
-    return moments
+            # Redo a column if the subtraction cost four digits, or its cubes could leave the range.
+            unsafe = ~((within > 1e-4 * squares) & (squares > 1e-120) & (squares < 1e120))
+            if unsafe.any():
+                own = None if weights is None else weights[[len(by_weighting)]]
+                careful = _in_two_passes(x[:, unsafe], y, n_classes, skewness, own)
+                for field in fields(Moments):
+                    getattr(moments, field.name)[..., unsafe] = getattr(careful, field.name)
+            by_weighting.append(moments)
+    return by_weighting
 
 
-def _in_two_passes(x: Array, y: Array, n_classes: int, skewness: bool) -> Moments:
+def _in_two_passes(
+    x: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None
+) -> Moments:
     x = x.astype(float)
     x[np.isinf(x)] = np.nan
     low, high = _range(x)
@@ -114,47 +124,71 @@ def _in_two_passes(x: Array, y: Array, n_classes: int, skewness: bool) -> Moment
     x /= scale
     x -= origin / scale
 
+    def sums_about(centre: Array, skewness: bool) -> _Sums:
+        return _power_sums(x, centre, y, n_classes, skewness, weights)[0]
+
     zero = np.zeros_like(origin)
-    count, total, _, _ = _power_sums(x, zero, y, n_classes, False)
+    count, total, _, _ = sums_about(zero, False)
     mean, centre = _ratio(total, count), _ratio(total.sum(axis=0), count.sum(axis=0))
-    third = _power_sums(x, centre, y, n_classes, True)[3] if skewness else zero + np.nan
+    third = sums_about(centre, True).cubes if skewness else zero + np.nan
     x -= mean[y]
-    _, residue, squares, _ = _power_sums(x, zero, y, n_classes, False)
+    _, residue, squares, _ = sums_about(zero, False)
     correction = _ratio(residue, count)
     within = np.maximum(squares - (residue * correction).sum(axis=0), 0)
     return Moments(count, mean + correction, within, third, origin, scale)
 
 
+class _Sums(NamedTuple):
+    sizes: Array  # by class
+    totals: Array  # by class
+    squares: Array
+    cubes: Array
+
+
 def _power_sums(
-    x: Array, origin: Array, y: Array, n_classes: int, skewness: bool
-) -> tuple[Array, Array, Array, Array]:
-    """Counts and sums by class, and pooled squares and cubes, of the finite ``x - origin``."""
-    n_rows, n_columns = x.shape
-    height = max(_TILE_CELLS // max(n_columns, 1), n_classes)
-    count = np.bincount(y, minlength=n_classes)[:, None] + np.zeros(n_columns)
-    total, squares = np.zeros_like(count), np.zeros(n_columns)
-    cubes = np.full(n_columns, 0.0 if skewness else np.nan)
-    buffer = np.empty_like(x[:height], dtype=float)
+    x: Array, origin: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None
+) -> list[_Sums]:
+    """Of the finite ``x - origin``, for each weighting."""
+    (n_rows, n_columns), n_weightings = x.shape, 1 if weights is None else len(weights)
+    height = max(_TILE_CELLS // max(n_columns, 1) // min(n_weightings, 2), n_classes)
+    count, total = np.zeros((2, n_weightings * n_classes, n_columns))
+    squares = np.zeros((n_weightings, n_columns))
+    cubes = squares + (0.0 if skewness else np.nan)
+    buffer, scratch = (np.empty_like(x[:height], dtype=float) for _ in range(2))
     has_gaps, is_ready = False, x.dtype == float and not origin.any()
     for start in range(0, n_rows, height):
-        tile = x[start : start + height]
-        members = membership(y[start : start + height], n_classes)
+        tile, own = (
+            x[start : start + height],
+            None if weights is None else weights[:, start : start + height],
+        )
+        members = membership(y[start : start + height], n_classes, own)
         d = tile if is_ready else np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
         if not has_gaps:
-            tile_squares = np.einsum("ij,ij->j", d, d)
+            tile_squares = _powers(d, 2, own, scratch)
             has_gaps = not np.isfinite(tile_squares).all()
         if has_gaps:
             finite = np.isfinite(tile)
             # Multiplying the bits zeroes the NaNs without the branch that a mask would take.
             bits = np.multiply(d.view(np.int64), finite, out=buffer[: len(tile)].view(np.int64))
             d = bits.view(float)
-            count -= members @ (~finite).astype(float)
-            tile_squares = np.einsum("ij,ij->j", d, d)
-        total += _sums_of_two(members, d) if n_classes == 2 else members @ d
+            count += members @ finite.astype(float)
+            tile_squares = _powers(d, 2, own, scratch)
+        else:
+            count += members.sum(axis=1)[:, None]
+        total += _sums_of_two(members, d) if members.shape[0] == 2 else members @ d
         squares += tile_squares
         if skewness:
-            cubes += np.einsum("ij,ij,ij->j", d, d, d)
-    return count, total, squares, cubes
+            cubes += _powers(d, 3, own, scratch)
+    by_class = (sums.reshape(n_weightings, n_classes, n_columns) for sums in (count, total))
+    return [_Sums(*sums) for sums in zip(*by_class, squares, cubes, strict=True)]
+
+
+def _powers(tile: Array, power: int, weights: Array | None, scratch: Array) -> Any:
+    """Each column's sum of squares or cubes."""
+    if weights is None:
+        return np.einsum(",".join(["ij"] * power) + "->j", *[tile] * power)
+    squares = np.square(tile, out=scratch[: len(tile)])
+    return weights @ (squares if power == 2 else squares * tile)
 
 
 def _sums_of_two(members: Array, tile: Array) -> Array:
@@ -172,13 +206,22 @@ def _sums_of_two(members: Array, tile: Array) -> Array:
     return np.asarray((weights @ blocks).sum(axis=(1, 2)) + members[:, end:] @ tile[end:])
 
 
-def membership(y: Array, n_classes: int) -> Any:
-    """A (classes, rows) indicator matrix, whose product with a block sums it by class."""
+def membership(y: Array, n_classes: int, weights: Array | None = None) -> Any:
+    """A (classes, rows) indicator matrix, whose product with a block sums it by class.
+
+    With (weightings, rows) ``weights``, it has the classes of one weighting after another.
+    """
     if n_classes <= _MOST_DENSE_CLASSES:
-        return (y == np.arange(n_classes)[:, None]).astype(float)
+        is_member = y == np.arange(n_classes)[:, None]
+        if weights is None:
+            return is_member.astype(float)
+        return (weights[:, None] * is_member).reshape(-1, len(y))
     from scipy.sparse import csc_array
 
-    return csc_array((np.ones(len(y)), y, np.arange(len(y) + 1)), shape=(n_classes, len(y)))
+    weights = np.ones((1, len(y))) if weights is None else weights
+    rows = (y[:, None] + n_classes * np.arange(len(weights))).ravel()
+    starts, shape = len(weights) * np.arange(len(y) + 1), (len(weights) * n_classes, len(y))
+    return csc_array((weights.T.ravel(), rows, starts), shape=shape)
 
 
 def _range(x: Array) -> tuple[Array, Array]:
@@ -188,4 +231,4 @@ def _range(x: Array) -> tuple[Array, Array]:
 
 
 def _ratio(total: Array, count: Array) -> Array:
-    return np.asarray(total / np.maximum(count, 1))
+    return np.asarray(total / np.where(count > 0, count, 1))

@@ -1,5 +1,6 @@
 """Everything the feature tests need, in a form that merges across partitions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -28,7 +29,7 @@ class LevelCounts:
 
     def merge(self, later: "LevelCounts") -> "LevelCounts":
         codes, levels = factorize_objects(np.concatenate([self.levels, later.levels]))
-        counts = np.zeros((len(levels), len(self.missing)), np.int64)
+        counts = np.zeros((len(levels), len(self.missing)), self.missing.dtype)
         counts[: len(self.levels)] = self.counts
         counts[codes[len(self.levels) :]] += later.counts
         return LevelCounts(levels, counts, self.missing + later.missing)
@@ -36,21 +37,28 @@ class LevelCounts:
 
 @dataclass(frozen=True)
 class Summary:
-    counts: Array  # rows by class; in a segment, some may be 0
-    numeric: moments.Moments  # in the order of Columns.numeric
-    nominal: dict[int, LevelCounts]
+    """With weights there are three weightings: by the rows seen, the population and the design."""
+
+    counts: Array  # cases by class; in a segment, some may be 0
+    totals: Array  # the same by weight, in a segment that has weights; else 0
+    numeric: list[moments.Moments]  # for each weighting, in the order of Columns.numeric
+    nominal: dict[int, LevelCounts]  # with the classes of one weighting after another
+    mean_squares: Array  # of each class's weights, by which the design's are divided
 
     def merge(self, later: "Summary") -> "Summary":
         return Summary(
             self.counts + later.counts,
-            self.numeric.merge(later.numeric),
+            self.totals + later.totals,
+            [own.merge(other) for own, other in zip(self.numeric, later.numeric, strict=True)],
             merge_by_key(self.nominal, later.nominal),
+            self.mean_squares,
         )
 
 
 def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) -> Keyed[Summary]:
     """A summary for each segment of ``by``; without ``by`` there is one, under the key ``()``."""
     y, n_classes = part.y(classes), len(classes)
+    mean_squares = classes.totals / classes.effective_sizes() * classes.totals / classes.counts
     segments = _segments(part)
     tallest = max(len(y[rows]) for rows in segments.values())
     cells = int(np.clip(tallest * len(columns.numeric) // _PANELS, _FEWEST_CELLS, _MOST_CELLS))
@@ -61,8 +69,15 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
         for start in range(0, len(columns.numeric) or 1, width)
     ]
 
-    def panel(reader: int, rows: RowChoice) -> moments.Moments:
-        return moments.of_block(readers[reader](rows), y[rows], n_classes, skewness)
+    def weights_of(rows: RowChoice) -> Array | None:
+        if part.weights is None:
+            return None if part.counts is None else part.counts[None, rows]
+        weights = part.weights[rows] / classes.mean_weight()
+        return np.array([np.ones(len(weights)), weights, weights**2 / mean_squares.take(y[rows])])
+
+    def panel(reader: int, rows: RowChoice) -> list[moments.Moments]:
+        block = readers[reader](rows)
+        return moments.of_block(block, y[rows], n_classes, skewness, weights_of(rows))
 
     def summary(rows: RowChoice) -> Summary:
         labels = y[rows]
@@ -72,19 +87,32 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
             for chunk in chunks
             for reader in range(len(readers))
         ]
-        panels = part.run(tasks)
-        strips = [
-            moments.side_by_side(panels[start : start + len(readers)])
-            for start in range(0, len(panels), len(readers))
-        ]
-        is_whole = isinstance(rows, slice)
+        by_weighting = zip(*part.run(tasks), strict=True)
+        counts, totals = part.class_sizes(classes), np.zeros(n_classes)
+        if not isinstance(rows, slice):
+            cases = None if part.counts is None else part.counts[rows]
+            counts = np.bincount(labels, cases, n_classes).astype(np.int64)
+            if part.weights is not None:
+                totals = np.bincount(labels, part.weights[rows], n_classes)
+        weights = weights_of(rows) if len(columns.nominal) else None
         return Summary(
-            part.class_sizes(classes) if is_whole else np.bincount(labels, minlength=n_classes),
-            reduce(moments.Moments.merge, strips),
-            {c: count_levels(part.nominal(c), rows, labels, n_classes) for c in columns.nominal},
+            counts,
+            totals,
+            [_joined(panels, len(readers)) for panels in by_weighting],
+            {
+                c: count_levels(part.nominal(c), rows, labels, n_classes, weights)
+                for c in columns.nominal
+            },
+            mean_squares,
         )
 
     return Keyed({key: summary(rows) for key, rows in segments.items()})
+
+
+def _joined(panels: Sequence[moments.Moments], n_abreast: int) -> moments.Moments:
+    starts = range(0, len(panels), n_abreast)
+    strips = [moments.side_by_side(panels[start : start + n_abreast]) for start in starts]
+    return reduce(moments.Moments.merge, strips)
 
 
 def _segments(part: Part) -> dict[tuple[Any, ...], RowChoice]:
@@ -100,14 +128,20 @@ def _segments(part: Part) -> dict[tuple[Any, ...], RowChoice]:
     }
 
 
-def count_levels(cells: Cells, rows: RowChoice, y: Array, n_classes: int) -> LevelCounts:
+def count_levels(
+    cells: Cells, rows: RowChoice, y: Array, n_classes: int, weights: Array | None = None
+) -> LevelCounts:
     codes = cells.codes[rows].astype(np.intp) + 1
     present = np.arange(len(cells.levels) + 1)
     if len(codes) < len(cells.levels):  # A small segment should not pay for every level.
         present, codes = np.unique(np.append(codes, 0), return_inverse=True)
         codes = codes[:-1]
-    counts = np.bincount(codes * n_classes + y, minlength=len(present) * n_classes)
-    missing, counts = counts[:n_classes], counts[n_classes:].reshape(-1, n_classes)
+    by_weighting = [
+        np.bincount(codes * n_classes + y, own, len(present) * n_classes).reshape(-1, n_classes)
+        for own in ([None] if weights is None else weights)
+    ]
+    table = np.hstack(by_weighting)
+    missing, counts = table[0], table[1:]
     occurs = counts.any(axis=1)
     levels = np.fromiter((cells.levels[code - 1] for code in present[1:][occurs]), object)
     return LevelCounts(levels, counts[occurs], missing)
