@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from problems import HELD_OUT
 from real_tables import load
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
@@ -17,12 +18,20 @@ from sklearn.model_selection import cross_val_predict
 from pandas_imbx import ImbxAccessor, ImbxWarning
 
 TABLES = ["contraceptive", "kr-vs-k", "nursery", "page-blocks0", "splice", "vehicle3", "yeast3"]
+# For the forecast: tables that set none of its constants.
+FLAT = ["one weak column", "Student tails", "waiting times", "20 flags", "25 codes"]
+STEEP = ["kr-vs-k-zero_vs_eight", "car-vgood", "vowel0", "vehicle2", "vehicle0"]
 MOST_ROWS, FLIPPED = 4_000, 0.03
 
 
 def forecast(name: str, seed: int, rows: int) -> dict:
     """From a quarter of the rows, to all of them."""
-    frame = load(name).sample(frac=1, random_state=seed).head(rows)
+    frame = (
+        HELD_OUT[name].table(rows, 0.2, np.random.default_rng(seed))
+        if name in HELD_OUT
+        else load(name)
+    )
+    frame = frame.sample(frac=1, random_state=seed).head(rows)
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
         curve = ImbxAccessor(frame.head(len(frame) // 4)).learning_curve("y")
         then = ImbxAccessor(frame).attainable_kappa("y").kappa
@@ -72,9 +81,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small table, to see that it runs")
     quick = parser.parse_args().quick
-    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(4), MOST_ROWS)
-    lines = Parallel(-1)(delayed(forecast)(*case, rows) for case in product(names, seeds))
-    print(f"{len(lines)} forecasts", pd.DataFrame(lines).mean().round(3).to_string(), sep="\n")
+    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(6), MOST_ROWS)
+    for kind, tables in (
+        {"flat": FLAT[:1]}.items() if quick else {"flat": FLAT, "steep": STEEP}.items()
+    ):
+        lines = Parallel(-1)(delayed(forecast)(*case, rows) for case in product(tables, seeds))
+        means = pd.DataFrame(lines).mean().round(3).to_string()
+        print(f"{len(lines)} forecasts of {kind} curves", means, sep="\n")
     found = pd.DataFrame(Parallel(-1)(delayed(flipped_labels)(name, rows) for name in names), names)
     found.loc["mean"] = found.mean()
     print(found.round(3).to_string())

@@ -32,7 +32,7 @@ def peers(kind: str, quick: bool) -> list:
     """The first is the one that we are timed beside."""
     if quick:
         return [HistGradientBoostingClassifier(max_iter=10)]
-    from lightgbm import LGBMClassifier  # from the extra "benchmark"
+    from lightgbm import LGBMClassifier
 
     boosted = LGBMClassifier(n_jobs=1, verbose=-1)
     if kind == "text":

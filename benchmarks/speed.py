@@ -129,6 +129,13 @@ def study() -> None:
         shares = ", ".join(f"{name} {seconds(call, 1) / first:.2f}" for name, call in later.items())
         print(f"A study of {frame.shape}: attainable_kappa {first:.1f} s; times that, {shares}")
 
+    small, models = make(5_000, 30), {"trees": HistGradientBoostingClassifier(random_state=0)}
+    known = small.imbx.study("y")
+    known.attainable_kappa()
+    plain = seconds(theirs(partial(cross_val_predict, models["trees"]), small), 3)
+    ratio = seconds(partial(known.compare_models, models), 3) / plain
+    print(f"compare_models over cross-validating the same model: {ratio:.2f}")
+
     model = asked.model()
     speed = len(frame) / seconds(partial(model.predict_proba, frame), 1)
     print(

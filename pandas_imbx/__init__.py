@@ -16,6 +16,7 @@ from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError, Failure
 from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.loading import from_dict
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
 from pandas_imbx._study import Study
 
@@ -36,6 +37,7 @@ __all__ = [
     "Interval",
     "KappaBound",
     "LearningCurve",
+    "Remedies",
     "Report",
     "Study",
     "from_dict",

@@ -40,6 +40,7 @@ from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.failure import CheckError
 from pandas_imbx._results.learning_curve import LearningCurve
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
 from pandas_imbx._study import Study
 from pandas_imbx._typing import (
@@ -47,6 +48,8 @@ from pandas_imbx._typing import (
     Count,
     Distance,
     DoubtKind,
+    Estimators,
+    Grow,
     Names,
     OnFail,
     Probabilities,
@@ -453,8 +456,66 @@ class ImbxAccessor:
         return study.compare(predicted=predicted, probabilities=probabilities, train=train)
 
     @with_shared_options
-    def learning_curve(self, target: Vector, **options: Unpack[StudyOptions]) -> LearningCurve:
-        """Would more rows help? Refits on a ninth and a third of them, and extends the trend.
+    def compare_models(
+        self, target: Vector, *, models: Estimators, **options: Unpack[StudyOptions]
+    ) -> pd.DataFrame:
+        """Cross-validate your own models on our splits, beside the attainable kappa.
+
+        A clone of each is fitted for each split, on the feature columns as the frame holds them.
+
+        Returns
+        -------
+        DataFrame
+            A row for each model, and one named ``attainable``. ``kappa`` is that of the model's
+            own ``predict``, and ``tuned_kappa`` that of its best threshold; then come ``roc_auc``,
+            ``average_precision`` and ``log_loss``. ``headroom``, ``low`` and ``high`` give the way
+            from ``tuned_kappa`` to ours, on the same rows.
+
+        See Also
+        --------
+        compare : The same for predictions that you already have.
+
+        Examples
+        --------
+        {table}
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> table = df.imbx.compare_models("y", models={"logit": LogisticRegression()})
+        >>> table.index.tolist()
+        ['logit', 'attainable']
+        """
+        return Study(self._source, target, options).compare_models(models)
+
+    @with_shared_options
+    def remedies(
+        self, target: Vector, *, model: Any = None, **options: Unpack[StudyOptions]
+    ) -> Remedies:
+        """Do class weights or resampling help a model more than a tuned threshold does?
+
+        Only training rows are resampled. Resampling needs the extra ``pandas-imbx[resample]``.
+
+        Returns
+        -------
+        Remedies
+            Each remedy's scores, a verdict, and a summary to act on.
+
+        See Also
+        --------
+        learning_curve : Whether more rare rows would help.
+
+        Examples
+        --------
+        {table}
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> df.imbx.remedies("y", model=LogisticRegression()).verdict
+        'nothing to do'
+        """
+        return Study(self._source, target, options).remedies(model)
+
+    @with_shared_options
+    def learning_curve(
+        self, target: Vector, *, grow: Grow = "all", **options: Unpack[StudyOptions]
+    ) -> LearningCurve:
+        """Would more rows help? Refits on fewer of them, and extends the trend.
 
         Returns
         -------
@@ -472,7 +533,7 @@ class ImbxAccessor:
         >>> df.imbx.learning_curve("y").forecast(1_600).columns.tolist()
         ['estimate', 'low', 'high']
         """
-        return Study(self._source, target, options).learning_curve()
+        return Study(self._source, target, options).learning_curve(grow=grow)
 
     @with_shared_options
     def feature_importance(

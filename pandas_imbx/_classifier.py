@@ -16,13 +16,13 @@ from pandas_imbx._analyses.fitting import fit_on_every_row, learning
 from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._errors import ImbxError, counted, warn
-from pandas_imbx._intake.new_rows import FrameReader
+from pandas_imbx._intake.new_rows import FrameReader, find_columns
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._model.words import with_text
 from pandas_imbx._options import MAX_ROWS, RNG, Estimation, Roles
 from pandas_imbx._results.attainable import needs_two_classes, one_constraint
 from pandas_imbx._results.curve import Constraint
-from pandas_imbx._typing import Array, Names, Seed
+from pandas_imbx._typing import Array, Estimators, Names, Seed
 
 _CHUNK_CELLS, _CHUNK_ROWS = 2**21, 2**14  # Either keeps a chunk's arrays to tens of megabytes.
 
@@ -49,6 +49,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Above this many rows, sample within classes and correct for it.
     rng : int, Generator or None
         The seed. By default results repeat.
+    learners : dict of estimators, optional
+        Your own scikit-learn classifiers by name, to add to the blend.
 
     Attributes
     ----------
@@ -87,6 +89,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features: Names = None,
         max_rows: int = MAX_ROWS,
         rng: Seed = RNG,
+        learners: Estimators | None = None,
     ) -> None:
         self.recall = recall
         self.precision = precision
@@ -96,6 +99,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.features = features
         self.max_rows = max_rows
         self.rng = rng
+        self.learners = learners
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Cross-validate the learners to fit their blend, and then fit them on all the rows.
@@ -121,7 +125,11 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights = _checked_weights(sample_weight, len(frame))
             frame, labels, weights = frame[weights > 0], labels[weights > 0], weights[weights > 0]
         estimation = Estimation(
-            max_rows=self.max_rows, rng=self.rng, positive=self.positive, progress=False
+            max_rows=self.max_rows,
+            rng=self.rng,
+            positive=self.positive,
+            progress=False,
+            learners=self.learners,
         )
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
         self._learn(read(source, estimation))
@@ -191,14 +199,16 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
     def _chunks(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Array]]:
-        positions = self._reader.find_columns(frame)
+        positions = find_columns(frame, self._reader.names)
+        for estimator in self._pipeline.own:  # It also gets the columns that were constant.
+            find_columns(frame, estimator.dtypes_.index.tolist())
         size = min(max(_CHUNK_CELLS // (len(positions) + len(self.classes_)), 1), _CHUNK_ROWS)
         for start in range(0, len(frame), size):
             rows = slice(start, start + size)
             with learning("predict", progress=False) as run:
                 x, texts = self._reader.read(frame, positions, rows)
                 features = with_text(x, self._is_nominal, texts)
-                probabilities = self._pipeline.predict_proba(features, run)
+                probabilities = self._pipeline.predict_proba(features, frame.iloc[rows], run)
             yield rows, probabilities
 
     def __reduce__(self) -> tuple[Any, ...]:

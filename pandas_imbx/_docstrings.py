@@ -33,6 +33,14 @@ _OPTIONS = {
     "confidence_level": ("float", "The level of the intervals."),
     "rng": ("int, Generator or None", "The seed. By default results repeat."),
     "progress": ("bool, optional", "By default, a bar after 2 s in a terminal or notebook."),
+    "learners": (
+        "dict of estimators, optional",
+        "Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` ignores\n"
+        "    them.",
+    ),
+    "models": ("dict of estimators", "scikit-learn classifiers by name. Each is cloned."),
+    "model": ("estimator, optional", "A scikit-learn classifier; by default its boosted trees."),
+    "grow": ('{"all", "rare"}', "Whether all classes gain rows, or only the rarest."),
     "probabilities": (
         "label, Series, array or DataFrame, optional",
         "What ``predict_proba`` returns, a DataFrame with a column named after each class, or\n"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Final, TypedDict, TypeVar, get_args
@@ -9,7 +10,7 @@ from typing import Any, Final, TypedDict, TypeVar, get_args
 import numpy as np
 
 from pandas_imbx._errors import ImbxError, listing, quote
-from pandas_imbx._typing import Names, Seed, Vector
+from pandas_imbx._typing import Estimators, Names, Seed, Vector
 
 T = TypeVar("T")
 
@@ -137,6 +138,7 @@ class Estimation:
     rng: Seed = RNG
     progress: bool | None = None
     positive: Hashable = None
+    learners: Estimators | None = None
     _entropy: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -150,6 +152,12 @@ class Estimation:
                 f"not {quote(self.rng)}."
             ) from error
         object.__setattr__(self, "_entropy", int(entropy))
+
+    def with_learners(self, learners: Estimators | None) -> "Estimation":
+        """``replace`` would draw a new seed."""
+        changed = copy(self)
+        object.__setattr__(changed, "learners", learners)
+        return changed
 
     def stream(self, purpose: str) -> np.random.Generator:
         """A generator for one step, so that it draws the same numbers alone as in a report."""
@@ -185,6 +193,7 @@ class KappaOptions(ColumnOptions, total=False):
     confidence_level: float
     rng: Seed
     progress: bool | None
+    learners: Estimators | None
 
 
 class StudyOptions(KappaOptions, total=False):

@@ -67,14 +67,7 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
     with (
         borrowed_process() as limit_threads,
         np.errstate(under="ignore"),  # Tiny probabilities are 0, whatever the caller has set.
-        _progress_bar()(
-            desc=description,
-            total=0,
-            unit="step",
-            leave=False,
-            delay=0 if progress else _PROGRESS_DELAY,
-            disable=not (_is_watched() if progress is None else progress),
-        ) as bar,
+        _bar(description, progress) as bar,
     ):
 
         def run(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
@@ -82,6 +75,29 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
             return on_threads(tasks, here, tick=bar.update, initializer=limit_threads)
 
         yield run
+
+
+@contextmanager
+def in_turn(description: str, progress: bool | None) -> Iterator[Runner]:
+    """A runner for the user's own estimators: one at a time, with all the threads that they use."""
+    with borrowed_process(limit_threads=False), _bar(description, progress) as bar:
+
+        def run(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
+            bar.total = bar.n + len(tasks)
+            return on_threads(tasks, range(len(tasks)), tick=bar.update)
+
+        yield run
+
+
+def _bar(description: str, progress: bool | None) -> Any:
+    return _progress_bar()(
+        desc=description,
+        total=0,
+        unit="step",
+        leave=False,
+        delay=0 if progress else _PROGRESS_DELAY,
+        disable=not (_is_watched() if progress is None else progress),
+    )
 
 
 def _is_watched() -> bool:

@@ -9,16 +9,17 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from typing import Any
 
-_turn = threading.Lock()
+_turn = threading.RLock()  # The user's estimator may be one of ours.
 
 
 def _start_afresh() -> None:
     """A forked child inherits the lock, but not the thread that would release it."""
     global _turn
-    _turn = threading.Lock()
+    _turn = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -26,7 +27,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def borrowed_process() -> Iterator[Callable[[], object]]:
+def borrowed_process(limit_threads: bool = True) -> Iterator[Callable[[], object]]:
     """Holds the libraries that are loaded to one thread each.
 
     Some limits hold only in the thread that sets them, so a helper thread must call the function
@@ -36,7 +37,9 @@ def borrowed_process() -> Iterator[Callable[[], object]]:
     from threadpoolctl import ThreadpoolController
 
     with _turn:
-        limit = partial(ThreadpoolController().limit, limits=1)
+        limit: Callable[[], Any] = nullcontext
+        if limit_threads:
+            limit = partial(ThreadpoolController().limit, limits=1)
         # scikit-learn fixes the start method through joblib, although it starts no process.
         was_open = multiprocessing.get_start_method(allow_none=True) is None
         try:

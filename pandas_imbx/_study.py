@@ -11,10 +11,12 @@ import pandas as pd
 from pandas_imbx._analyses.attainable import attainable_kappa
 from pandas_imbx._analyses.bound import kappa_bound
 from pandas_imbx._analyses.comparison import compare
+from pandas_imbx._analyses.contest import compare_models
 from pandas_imbx._analyses.doubts import warn_of_doubts
 from pandas_imbx._analyses.importance import feature_importance
 from pandas_imbx._analyses.learning_curve import learning_curve
-from pandas_imbx._analyses.reading import Reading, read
+from pandas_imbx._analyses.reading import Reading, own_learners, read
+from pandas_imbx._analyses.remedies import remedies
 from pandas_imbx._analyses.report import build_report
 from pandas_imbx._analyses.suspects import suspect_labels
 from pandas_imbx._docstrings import with_shared_options
@@ -35,8 +37,9 @@ from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.learning_curve import LearningCurve
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
-from pandas_imbx._typing import Names, Probabilities, Score, Vector
+from pandas_imbx._typing import Estimators, Grow, Names, Probabilities, Score, Vector
 
 if TYPE_CHECKING:
     from pandas_imbx._classifier import BlendClassifier
@@ -67,6 +70,7 @@ class Study:
             named = reading.source.candidates.named
         lists: dict[str, Any] = {key: None if v is None else list(v) for key, v in named.items()}
         self._roles = replace(self._roles, **lists)
+        self._estimation = self._estimation.with_learners(reading.learners or None)
         return self
 
     @contextmanager
@@ -146,12 +150,28 @@ class Study:
                 f"train must be a DataFrame with the target, not {type(train).__name__}."
             )
         table, trained = read_both(self._open_source(roles), roles, train.columns, open_train)
-        return compare(Reading(table, table.source, self._estimation, trained))
+        return compare(
+            Reading(table, table.source, self._estimation, trained, own_learners(self._estimation))
+        )
 
-    def learning_curve(self) -> LearningCurve:
-        """Would more rows help? Refits on a ninth and a third of them, and extends the trend."""
+    @with_shared_options
+    def compare_models(self, models: Estimators) -> pd.DataFrame:
+        """Cross-validate your own models on the study's splits, beside the attainable kappa."""
         with self._reading() as reading:
-            return learning_curve(reading)
+            return compare_models(reading, models)
+
+    @with_shared_options
+    def remedies(self, model: Any = None) -> Remedies:
+        """Do class weights or resampling help this model more than a tuned threshold does?"""
+        with self._reading() as reading:
+            return remedies(reading, model)
+
+    @with_shared_options
+    def learning_curve(self, *, grow: Grow = "all") -> LearningCurve:
+        """Would more rows help? Refits on fewer of them, and extends the trend."""
+        require_choice("grow", grow, Grow)
+        with self._reading() as reading:
+            return learning_curve(reading, grow)
 
     @with_shared_options
     def feature_importance(
@@ -210,6 +230,7 @@ class Study:
                 features=columns.names[columns.learned()].tolist(),
                 max_rows=self._estimation.max_rows,
                 rng=self._estimation.rng,
+                learners=own_learners(self._estimation) or None,
             )
             model._learn(reading)
             warn_of_doubts(reading)

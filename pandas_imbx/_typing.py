@@ -1,6 +1,6 @@
 """Type aliases shared by the package."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -35,3 +35,8 @@ Score: TypeAlias = Literal[
 RowsVerdict: TypeAlias = Literal[
     "more rows should help", "more rows will add little", "too few rows to tell"
 ]
+RemedyVerdict: TypeAlias = Literal[
+    "class_weights", "undersample", "oversample", "smote", "move the threshold", "nothing to do"
+]
+Grow: TypeAlias = Literal["all", "rare"]
+Estimators: TypeAlias = Mapping[Hashable, Any]

@@ -33,9 +33,26 @@ def test_a_board_needs_more_rows(rng):
     curve = frame.imbx.learning_curve((5 * frame).astype(int).sum(axis=1) % 2)
     assert curve.verdict in repr(curve)
     assert curve.verdict == "more rows should help"
-    assert curve.table.index.tolist() == approx([480 / 9, 480 / 3, 480], abs=1)
+    assert curve.table.index.tolist() == approx([480 / 4, 480 / 2, 480], abs=1)
     assert curve.forecast(600)["estimate"].tolist() == approx(curve.table.iloc[-1].tolist())
     assert curve.table["kappa"].iloc[-1] + 0.05 < curve.forecast(2_400)["estimate"]["kappa"] < 1
+
+
+def test_more_rare_rows_map_more_islands(rng):
+    centres = rng.normal(size=(16, 5))
+    rare = centres[rng.integers(16, size=64)] + 0.2 * rng.normal(size=(64, 5))
+    frame = pd.DataFrame(np.r_[rng.normal(size=(1_500, 5)), rare])
+    curve = frame.imbx.learning_curve(np.arange(1_564) >= 1_500, grow="rare")
+    assert curve.table.index.tolist() == approx([51 / 4, 51 / 2, 51], abs=1)
+    assert (curve.n_rows, curve.verdict) == (64, "more rows should help")
+    assert "With 256 rare rows" in repr(curve)
+
+
+def test_sizes_that_hardly_differ_give_no_trend(rng):
+    frame = gaussians(rng, (800, 200), 1.5).sample(frac=1, random_state=0)
+    curve = frame.imbx.learning_curve("y", groups=np.maximum(np.arange(1_000), 900))
+    assert curve.verdict == "too few rows to tell"
+    assert curve.forecast(4_000)["estimate"].tolist() == curve.table.iloc[-1].tolist()
 
 
 def test_a_tiny_table_cannot_tell(rng):
@@ -134,5 +151,5 @@ def test_a_smaller_fit_keeps_rows_that_it_may_learn_from(seed):
         times=each * 1.0,
         is_extra=(each % 2 == 0) & (each % 10 > 0),
     )
-    for split in make_splitter(rows, rng).subsampled(rows, 1 / 9, rng).splits:
+    for split in make_splitter(rows, rng).subsampled(rows, np.full(2, 1 / 9), rng).splits:
         assert rows.take(rows.typical(split.train)).units_per_class().min() >= 4

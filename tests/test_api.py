@@ -14,7 +14,7 @@ WEIGHTS = {"weights": None, "counts": None}
 FEATURES = WEIGHTS | {"features": None, "exclude": None, "include": None}
 TESTS = FEATURES | {"alpha": 0.05, "correction": None, "skew_adjust": False}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
-KAPPA |= {"progress": None, "time": None}
+KAPPA |= {"progress": None, "time": None, "learners": None}
 POSITIVE, AX = {"positive": None}, {"ax": None}
 LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "min_kappa"]
 BASELINE = {"baseline": None, "tolerance": 0.2, "max_kappa_drop": None, "forbid": None}
@@ -30,7 +30,9 @@ CALLS = {
     "kappa_bound": KAPPA | {"k": 1, "max_features": None, "select": True},
     "attainable_kappa": KAPPA | POSITIVE | {"by": None},
     "compare": KAPPA | POSITIVE | {"predicted": None, "probabilities": None, "train": None},
-    "learning_curve": KAPPA | POSITIVE,
+    "learning_curve": KAPPA | POSITIVE | {"grow": "all"},
+    "compare_models": KAPPA | POSITIVE | {"models": inspect.Parameter.empty},
+    "remedies": KAPPA | POSITIVE | {"model": None},
     "feature_importance": KAPPA | POSITIVE | {"score": "kappa", "sets": None},
     "suspect_labels": KAPPA | POSITIVE,
     "study": KAPPA | POSITIVE,
@@ -48,7 +50,7 @@ PLOTS = {
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
         "AttainableKappa BlendClassifier CheckError Comparison Doubt Failure ImbxAccessor "
-        "ImbxError ImbxWarning Interval KappaBound LearningCurve Report Study from_dict"
+        "ImbxError ImbxWarning Interval KappaBound LearningCurve Remedies Report Study from_dict"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__
@@ -77,7 +79,7 @@ def test_signatures(namespace, calls):
 # The arguments of each class, in order. Later releases may add optional ones at the end.
 FIELDS = {
     "AttainableKappa": "kappa ci ceiling rating confusion_matrix n_rows_used notes curve doubts "
-    "segments scores options learners derived per_class",
+    "segments scores options learners derived per_class row_noise",
     "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
     "options",
     "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
@@ -85,13 +87,14 @@ FIELDS = {
     "LearningCurve": "table verdict n_rows confidence_level notes doubts trend options",
     "Report": "summary classes metrics feature_tests bound attainable notes target ranking advice "
     "doubts answers profile options",
+    "Remedies": "table verdict summary notes doubts options",
     "Interval": "low high confidence_level",
     "Doubt": "kind columns message",
     "Failure": "name limit value reason",
     "CheckError": "failures",
     "ImbxAccessor": "frame",
     "from_dict": "stored",
-    "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng",
+    "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng learners",
 }
 METHODS = {
     "AttainableKappa": {
@@ -99,11 +102,13 @@ METHODS = {
         "to_dict": "",
         "plot": "ax",
         "at_prevalence": "p",
+        "rows_to_test": "margin score",
         "operating_point": "recall precision flagged miss_cost prevalence",
     },
     "KappaBound": {"__float__": "", "to_dict": "", "plot": "ax"},
     "Comparison": {"__float__": "", "to_dict": "", "plot": "ax"},
     "LearningCurve": {"to_dict": "", "plot": "ax", "forecast": "n_rows"},
+    "Remedies": {"to_dict": "", "plot": "ax"},
     "Report": {"to_dict": "", "to_html": "path"},
     "BlendClassifier": {"fit": "X y sample_weight", "predict": "X", "predict_proba": "X"},
 }
@@ -112,7 +117,9 @@ STUDY = {
     "kappa_bound": {"k": 1, "max_features": None, "select": True},
     "report": {"alpha": 0.05, "correction": None, "skew_adjust": False},
     "compare": {"predicted": None, "probabilities": None, "train": None},
-    "learning_curve": {},
+    "learning_curve": {"grow": "all"},
+    "compare_models": {"models": inspect.Parameter.empty},
+    "remedies": {"model": None},
     "feature_importance": {"score": "kappa", "sets": None},
     "suspect_labels": {},
     "model": dict.fromkeys(["recall", "precision", "flagged", "miss_cost"]),
@@ -125,7 +132,8 @@ def test_signatures_of_a_study(mixed):
     for name, defaults in STUDY.items():
         options = inspect.signature(getattr(study, name)).parameters.values()
         assert {option.name: option.default for option in options} == defaults
-        assert all(option.kind is option.KEYWORD_ONLY for option in options)
+        is_positional = name in ("compare_models", "remedies")
+        assert all((option.kind is option.KEYWORD_ONLY) != is_positional for option in options)
         assert all(f"{option} : " in getattr(study, name).__doc__ for option in defaults)
 
 
@@ -191,6 +199,7 @@ def test_stored_format(mixed):
             curve=curve,
             learners=[keys("learner kappa roc_auc weight")],
             derived=None,
+            row_noise=[keys("score variance step")],
             per_class=[keys("class share precision recall f1 roc_auc average_precision")],
             **shared,
         ),
@@ -205,9 +214,9 @@ def test_stored_format(mixed):
     )
     assert shape(mixed.imbx.learning_curve("y").to_dict()) == result_keys(
         "verdict n_rows confidence_level notes",
-        "positive",
+        "positive grow",
         table=[keys("kappa roc_auc average_precision") | {"rows trained on": None}],
-        trend=keys("n_rows score error room room_error"),
+        trend=keys("n_rows score error room room_error decay"),
     )
     distribution = keys("edges levels shares n_rows")
     signals = [keys("feature edges levels votes merit variance sizes", distribution=distribution)]

@@ -94,7 +94,7 @@ def test_two_levels_leave_missing_out(levels, backend):
         (lambda i: f"{i % 9},5", "decimal="),
         (lambda i: f"{i}%", "strip the symbols"),
         (lambda i: f"${i},200.50", "thousands="),
-        (lambda i: f"{i % 40} kg", "strip the unit"),
+        (lambda i: f"{i % 40} kg", "to one unit"),
         (lambda i: "?" if i % 3 == 1 else f"{i}.5", "na_values="),
         (lambda i: "twelve" if i == 7 else str(i % 9), "'twelve'"),
         (lambda i: f"2021-03-{i % 28 + 1:02}", "to_datetime"),

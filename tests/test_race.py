@@ -44,8 +44,8 @@ def test_a_learner_that_its_cap_stopped_is_allowed_for(rng, monkeypatch):
     capped, alone, larger = kernels(20, 70), kernels(70), kernels(20, 70, 200)
     assert any("still improving" in note for note in capped.notes)
     assert capped.kappa == alone.kappa < larger.kappa - 0.05
-    assert capped.ci.high > alone.ci.high + 0.01
-    assert capped.ceiling > max(alone.ceiling, larger.kappa)
+    assert capped.ci.high > alone.ci.high + 0.02
+    assert capped.ceiling > alone.ceiling + 0.03
 
 
 def test_the_race_ends_alike_on_any_number_of_threads(rng, monkeypatch):

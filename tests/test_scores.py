@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ from tables import as_out_of_fold, as_rows, gaussian_best_kappa, gaussians
 from pandas_imbx import ImbxError
 from pandas_imbx._scores.decisions import best_gains, matrix_scores, value_of
 from pandas_imbx._scores.kappa import confusion
-from pandas_imbx._scores.table import OF_PROBABILITIES, SCORES, measure_outputs
+from pandas_imbx._scores.table import OF_PROBABILITIES, measure_outputs
+from pandas_imbx._typing import Score
 
 
 def of_scikit_learn(score, y, outputs, weights, is_binary):
@@ -24,6 +26,7 @@ def of_scikit_learn(score, y, outputs, weights, is_binary):
         outputs = outputs[:, 1]
     return {
         "kappa": metrics.cohen_kappa_score,
+        "quadratic_kappa": partial(metrics.cohen_kappa_score, weights="quadratic"),
         "mcc": metrics.matthews_corrcoef,
         "f1": partial(metrics.f1_score, average="binary" if is_binary else "macro"),
         "balanced_accuracy": metrics.balanced_accuracy_score,
@@ -33,7 +36,7 @@ def of_scikit_learn(score, y, outputs, weights, is_binary):
     }[score](y, outputs, sample_weight=weights)
 
 
-@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("score", get_args(Score))
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_score_and_its_effects_match_scikit_learn(rng, score, n_classes):
     """A row's effect is what scikit-learn's score gains if weight moves to it within its class."""
@@ -188,3 +191,20 @@ def test_every_operating_point_is_reached(rng, hard):
         ("precision", 0.4),
     ]:
         assert found.operating_point(**{name: value})["estimate"][name] == approx(value, abs=1e-3)
+
+
+@pytest.mark.parametrize(("score", "margin"), [("kappa", 0.05), ("roc_auc", 0.02)])
+def test_a_test_set_of_the_advised_size_has_the_margin(rng, score, margin):
+    """The table is above max_rows, so its rows have unequal weights."""
+    n_rows = (
+        gaussians(rng, (18_000, 2_000), 2)
+        .imbx.attainable_kappa("y", max_rows=4_000)
+        .rows_to_test(margin, score)
+    )
+    y = np.arange(n_rows) < n_rows / 10
+    draws = rng.normal(2 * y, size=(200, n_rows))
+    if score == "kappa":
+        scores = [metrics.cohen_kappa_score(y, x > 1.8) for x in draws]
+    else:
+        scores = [metrics.roc_auc_score(y, x) for x in draws]
+    assert 1.96 * np.std(scores) == approx(margin, rel=0.2)

@@ -74,7 +74,7 @@ def test_a_reversal_is_not_hidden_and_not_blamed_on_a_model(rng):
     comparison = frame.imbx.compare("y", predicted=old_model, time="t")
     assert comparison.attainable.segments["kappa"].iloc[0] < 0
     assert comparison.confusion_matrix.sum().sum() == 500
-    with pytest.raises(ImbxError, match="missing on 10 scored rows"):
+    with pytest.raises(ImbxError, match="missing on 10 rows"):
         frame.imbx.compare("y", predicted=old_model.where(frame.t > 50), time="t")
 
 

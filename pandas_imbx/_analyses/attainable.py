@@ -7,6 +7,7 @@ import pandas as pd
 from pandas_imbx._analyses.doubts import find_doubts, notes_on_sample
 from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.labelling import labelled_matrix
+from pandas_imbx._analyses.own_fits import unweighted
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._analyses.segments import segments
@@ -23,15 +24,17 @@ from pandas_imbx._scores.table import PER_CLASS, per_class, score_line, scores_o
 class Scored(NamedTuple):
     best: BestKappa
     scores: pd.DataFrame
+    row_noise: pd.DataFrame
     curve: Curve | None
 
 
 def attainable_kappa(reading: Reading) -> AttainableKappa:
     sample = draw_sample(reading).sample
     oof = predict_out_of_fold(reading)
-    best, scores, curve = score_predictions(reading)
+    best, scores, noise, curve = score_predictions(reading)
 
     notes, by = notes_on_sample(reading), reading.source.vectors.by
+    notes += unweighted(reading, reading.learners)
     if best.low == 0:
         notes.append(
             f"The estimate is not clearly above 0: on this many rows, the best kappa could be "
@@ -62,6 +65,7 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
         ),
         learners=learners_table(reading).copy(),
         derived=derived_table(reading),
+        row_noise=noise.copy(),
         per_class=pd.DataFrame(per_class(oof, best), reading.classes.index("class"), PER_CLASS),
     )
 
@@ -73,10 +77,11 @@ def score_predictions(reading: Reading) -> Scored:
     best = best_kappa(oof, level)
     names = scores_of(reading.classes)
     lines = [score_line(score, oof, best, positive, level) for score in names]
-    columns = ["estimate", "low", "high", "no_skill"]
-    scores = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
+    columns = ["estimate", "low", "high", "no_skill", "variance", "step"]
+    table = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
+    scores, noise = table[columns[:4]], table[columns[4:]]
     if positive is None:
-        return Scored(best, scores, None)
+        return Scored(best, scores, noise, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
     curve = Curve(
         positive=reading.classes.labels[positive],
@@ -85,4 +90,4 @@ def score_predictions(reading: Reading) -> Scored:
         **vars(condense(oof, positive, best.trust, best.shrinkage)),
         unlearned=best.unlearned,
     )
-    return Scored(best, scores, curve)
+    return Scored(best, scores, noise, curve)

@@ -36,7 +36,7 @@ def answers(
         " ".join(filter(None, trust)),
         _imbalance(table.classes),
         f"{_outlook(attainable)} {reliance}".strip(),
-        _next_call(attainable, class_sizes),
+        _next_call(attainable, table.classes, class_sizes),
     )
 
 
@@ -100,19 +100,26 @@ def _in_ten(share: float) -> str:
     return f"{round(100 * share)} in 100"
 
 
-def _next_call(attainable: AttainableKappa | None, class_sizes: Array) -> str:
+def _next_call(attainable: AttainableKappa | None, classes: Classes, class_sizes: Array) -> str:
     if attainable is None:
         return "Mend what the notes name, and run the report again."
     if attainable.doubts:
         return "Settle the doubts first, and run the report again."
+    take = "take the model from df.imbx.study, or try yours with df.imbx.compare_models"
+    is_rare = imbalance_ratio(classes.totals) >= RARE_RATIO
     if attainable.kappa > ALTMAN["good"]:
-        return "Train a model, and hold it against this estimate with df.imbx.compare."
-    first, second = "whether more rows would help", "which columns the limit rests on"
+        return f"You can {take}."
     if class_sizes.min() < SMALL_CLASS:
-        return f"Ask df.imbx.learning_curve {first}."
+        call, rows = ('(grow="rare")', "rare rows") if is_rare else ("", "rows")
+        return f"Ask df.imbx.learning_curve{call} whether more {rows} would help."
+    if is_rare:
+        return (
+            f"If that is enough, {take}. Before you resample or weight the classes, ask "
+            "df.imbx.remedies whether that helps."
+        )
     return (
-        f"If that is enough, train a model and check it with df.imbx.compare. If not, ask "
-        f"df.imbx.learning_curve {first}, and df.imbx.feature_importance {second}."
+        f"If that is enough, {take}. If not, ask df.imbx.learning_curve whether more rows would "
+        "help, and df.imbx.feature_importance which columns the figure rests on."
     )
 
 

@@ -2,9 +2,11 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from pandas_imbx._analyses.own_fits import fit_own, score_own
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._model.blend import Blend
@@ -18,7 +20,7 @@ from pandas_imbx._model.pipeline import (
 from pandas_imbx._model.race import Raced, race_and_score
 from pandas_imbx._model.sample import Sample
 from pandas_imbx._model.splitters import Splitter
-from pandas_imbx._parallel import Runner, estimating
+from pandas_imbx._parallel import Runner, estimating, in_turn
 from pandas_imbx._scores.rules import kappa_offsets
 from pandas_imbx._typing import Array
 
@@ -44,11 +46,18 @@ def score_learners(reading: Reading) -> Raced:
 
 
 @once
+def every_score(reading: Reading) -> Array:
+    """(learners, tested rows, classes): our learners', and then the user's."""
+    own = score_own(reading, split_sample(reading).every_split())  # Theirs may fail, so go first.
+    return np.array([*score_learners(reading).scores, *own], np.float32)
+
+
+@once
 def predict_out_of_fold(reading: Reading) -> OutOfFold:
-    sample, cv, raced = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), every_score(reading)
     with estimating("blending", progress=False) as run:
-        oof = blend(raced.scores, sample, cv, reading.estimation.stream("blend"), run)
-    return replace(oof, unfinished=raced.unfinished)
+        oof = blend(scores, sample, cv, reading.estimation.stream("blend"), run)
+    return replace(oof, unfinished=score_learners(reading).unfinished)
 
 
 def blend(
@@ -65,11 +74,17 @@ def blend(
 @once
 def fit_on_every_row(reading: Reading) -> tuple[Pipeline, Array]:
     """The pipeline, calibrated at the table's class shares, and the best kappa's class offsets."""
-    sample, cv, raced = draw_sample(reading).sample, split_sample(reading), score_learners(reading)
+    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), every_score(reading)
     tested, rng = sample.rows.take(cv.tested()), reading.estimation.stream("model")
     to_table = sample.rows.totals() / tested.totals()
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
+    train, learners = (
+        sample.drawn.typical(np.arange(len(sample.drawn))),
+        score_learners(reading).learners,
+    )
+    with in_turn("model", reading.estimation.progress) as run:
+        own = run([partial(fit_own, reading, name, train) for name in reading.learners])
     with learning("model", reading.estimation.progress) as run:
-        fitted = Blend().fit(raced.scores, tested, rng)
-        pipeline = fit_pipeline(sample, raced.learners, fitted, rng, run)
-        return pipeline, kappa_offsets(fitted.predict_proba(raced.scores), tested.weights)
+        fitted = Blend().fit(scores, tested, rng)
+        pipeline = replace(fit_pipeline(sample, learners, fitted, rng, run), own=own)
+        return pipeline, kappa_offsets(fitted.predict_proba(scores), tested.weights)

@@ -36,7 +36,7 @@ def feature_importance(
     places = None if sets is None else _find_sets(reading.table.columns.names, sets)
     warn_of_doubts(reading)
     with refitting(reading, score, "feature_importance") as (refitter, run):
-        whole = refitter.without_features([], run)
+        whole = refitter.whole(run)
         table = (
             _by_set(refitter, whole, places, run) if places else _by_feature(refitter, whole, run)
         )

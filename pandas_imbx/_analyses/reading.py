@@ -12,6 +12,7 @@ from pandas_imbx._intake import step5_draw, step5_predictions
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Jobs, Source, Table, announce, settle
+from pandas_imbx._model.estimators import cloned
 from pandas_imbx._options import Estimation, Testing
 from pandas_imbx._univariate.repeats import RowHashes, hash_rows
 from pandas_imbx._univariate.sentinels import find_sentinels, probe
@@ -32,6 +33,7 @@ class Reading:
     source: Source  # the call's own, which may add by, predicted or probabilities to the table's
     estimation: Estimation
     train: Table | None = None
+    learners: dict[Hashable, Any] = field(default_factory=dict)  # clones of the user's
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -116,7 +118,12 @@ def read(
 ) -> Reading:
     """Takes the first pass. A call that will draw rows gives its ``estimation``."""
     table = announce(settle(source, estimation is not None, may_have_one_class))
-    return Reading(table, source, estimation or Estimation())
+    estimation = estimation or Estimation()
+    return Reading(table, source, estimation, learners=own_learners(estimation))
+
+
+def own_learners(estimation: Estimation) -> dict[Hashable, Any]:
+    return {} if estimation.learners is None else cloned(estimation.learners, "learners")
 
 
 def once(step: Callable[Concatenate[Reading, P], T]) -> Callable[Concatenate[Reading, P], T]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from pandas_imbx._parallel import Runner, in_sequence
 from pandas_imbx._scores.table import OF_PROBABILITIES, measure, no_skill, sign
 from pandas_imbx._scores.uncertainty import Measured, kappa_step, paired_interval
 from pandas_imbx._typing import Array, Score
+
+_SEEDS = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,14 @@ class Refitter:
         )
         oof = blend(scores, self.sample, self.cv, rng, run)
         return measure(self.score, oof, self.reading.positive())
+
+    def whole(self, run: Runner) -> Measured:
+        """Averaged over a few seeds, since its luck would pass for a loss in every comparison."""
+        reseeded = (
+            replace(self, splits=[replace(split, seed=split.seed + n) for split in self.splits])
+            for n in range(_SEEDS)
+        )
+        return Measured.mean([refitter.without_features([], run) for refitter in reseeded])
 
     def without_features(self, features: Array | list[int], run: Runner = in_sequence) -> Measured:
         def is_made_from_one(design: Design) -> Array:

@@ -5,10 +5,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analyses.fitting import encode, predict_out_of_fold, score_learners
+from pandas_imbx._analyses.fitting import encode, every_score, predict_out_of_fold, score_learners
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.refitting import refitting
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
+from pandas_imbx._labels import label_index
 from pandas_imbx._model.blend import Blend
 from pandas_imbx._model.design import Design
 from pandas_imbx._parallel import estimating
@@ -31,16 +32,18 @@ def learners_table(reading: Reading) -> pd.DataFrame:
     is_scored = np.isin(cv.tested(), cv.scored())
     known_rows, scored_rows = tested.take(known), tested.take(is_scored)
 
-    raced, blends, lines = score_learners(reading), predict_out_of_fold(reading).blends, []
+    scores, blends, lines = every_score(reading), predict_out_of_fold(reading).blends, []
     with estimating("learners", progress=False):
-        for own in raced.scores[:, None]:
+        for own in scores[:, None]:
             calibration = Blend(_CALIBRATED_CELLS).fit(own[:, known], known_rows, rng)
             probabilities = calibration.predict_proba(own)
             offsets = kappa_offsets(probabilities[known], known_rows.weights)
             probabilities = probabilities[is_scored]
             kappa = measure_kappa(scored_rows, (probabilities - offsets).argmax(axis=1))
             lines.append([kappa.value, roc_auc(scored_rows, probabilities).value])
-    names = pd.Index([learner.name for learner in raced.learners], name="learner")
+    ours = [learner.name for learner in score_learners(reading).learners]
+    ours = [f"{name} (ours)" if name in reading.learners else name for name in ours]
+    names = label_index([*ours, *reading.learners], "learner")
     weights = np.mean([blend.importances_ for blend in blends], axis=0)
     if not weights.any():  # The blend has ignored them all alike.
         weights = np.ones(len(names))

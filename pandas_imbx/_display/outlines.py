@@ -13,6 +13,7 @@ from pandas_imbx._results.base import Result
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.learning_curve import LearningCurve
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
 
 _LARGEST_MATRIX = 6
@@ -84,16 +85,37 @@ def _learning_curve(result: LearningCurve) -> list[Block]:
     rows = [
         [f"{size:,}", *(f"{s:z.2f}" for s in line)] for size, *line in result.table.itertuples()
     ]
-    more = _TIMES_FORECAST * result.n_rows
+    more, unit = _TIMES_FORECAST * result.n_rows, rows_of(result)
     estimate, low, high = result.forecast(more).loc["kappa"]
     return [
         Heading(f"Learning curve: {result.verdict}"),
         *_doubts(result),
         Paragraph(
-            f"With {more:,} rows, {_TIMES_FORECAST} times as many, kappa should be about "
+            f"With {more:,} {unit}, {_TIMES_FORECAST} times as many, kappa should be about "
             f"{estimate:.2f} ({low:.2f} to {high:.2f}) if the trend holds."
         ),
-        Grid(["rows trained on", *result.table.columns], rows, ">>>>"),
+        Grid([f"{unit} trained on", *result.table.columns], rows, ">>>>"),
+        *notes_of(result),
+    ]
+
+
+def rows_of(curve: LearningCurve) -> str:
+    return "rare rows" if curve.options.get("grow") == "rare" else "rows"
+
+
+@outline.register
+def _remedies(result: Remedies) -> list[Block]:
+    rows = [
+        [name(remedy), *(f"{s:z.3f}" for s in scores), f"{gain:z.3f} ({low:z.3f} to {high:z.3f})"]
+        for remedy, *scores, gain, low, high in result.table.itertuples(name=None)
+    ]
+    rows[0][-1] = ""
+    header = ["remedy", "kappa", "tuned", "ROC AUC", "av. precision", "log loss", "gain once tuned"]
+    return [
+        Heading(f"Remedies for {name(result.options.get('model'))}: {result.verdict}"),
+        Paragraph(result.summary),
+        *_doubts(result),
+        Grid(header, rows, "<>>>>>>"),
         *notes_of(result),
     ]
 
@@ -167,7 +189,9 @@ def _matrix(title: str, matrix: pd.DataFrame) -> list[Block]:
     return [Heading(title), Grid(["true \\ predicted", *labels], rows, "<" + ">" * len(labels))]
 
 
-def _doubts(result: KappaBound | AttainableKappa | Comparison | LearningCurve) -> list[Block]:
+def _doubts(
+    result: KappaBound | AttainableKappa | Comparison | LearningCurve | Remedies,
+) -> list[Block]:
     return (
         [Bullets([f"Doubt: {doubt.message}" for doubt in result.doubts])] if result.doubts else []
     )
@@ -208,7 +232,8 @@ def _paired(scores: pd.DataFrame | None) -> list[Block]:
 
 
 def notes_of(
-    result: KappaBound | AttainableKappa | Comparison | Report | LearningCurve, *shown: str
+    result: KappaBound | AttainableKappa | Comparison | Report | LearningCurve | Remedies,
+    *shown: str,
 ) -> list[Block]:
     """Those that have not been shown higher up, as the doubts have."""
     said = {*shown, *(doubt.message for doubt in result.doubts)}

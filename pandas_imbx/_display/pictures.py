@@ -25,7 +25,10 @@ def svg(draw: Callable[[Axes], object]) -> str | None:
     from matplotlib.figure import Figure
 
     buffer = io.StringIO()
-    with borrowed_process(), style.context("default"):  # The user's style suits their own plots.
+    with (
+        borrowed_process(limit_threads=False),
+        style.context("default"),
+    ):  # The user's style suits their own plots.
         figure = Figure(_INCHES, layout="constrained")
         ax = figure.subplots()
         draw(ax)

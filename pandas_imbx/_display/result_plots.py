@@ -8,12 +8,14 @@ import numpy as np
 
 from pandas_imbx._display.blocks import name, percent
 from pandas_imbx._display.canvas import BLUE, GREEN, GREY, VERMILION, mark, new_axes
+from pandas_imbx._display.outlines import rows_of
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.base import Interval, draw
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._results.comparison import Comparison
 from pandas_imbx._results.learning_curve import FURTHEST, LearningCurve
 from pandas_imbx._results.rating import ALTMAN
+from pandas_imbx._results.remedies import Remedies
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,8 +123,26 @@ def learning_curve(result: LearningCurve, ax: Axes | None) -> Axes:
     ax.plot(sizes, kappas, "--", color=BLUE, label="forecast")
     ax.fill_between(sizes, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
     ax.axvline(result.n_rows, color=GREY, label="this table")
-    ax.set(xscale="log", xlabel="Rows in the table", ylabel="Attainable Cohen's kappa")
+    ax.set(
+        xscale="log",
+        xlabel=f"{rows_of(result).capitalize()} in the table",
+        ylabel="Attainable Cohen's kappa",
+    )
     ax.set_title(result.verdict.capitalize())
+    ax.legend(loc="best")
+    return ax
+
+
+def remedies(result: Remedies, ax: Axes | None) -> Axes:
+    ax, table = new_axes(ax, 3.2), result.table
+    places = np.arange(len(table))
+    ax.hlines(places, table["kappa"], table["tuned_kappa"], color=GREY, zorder=0)
+    ax.plot(table["kappa"], places, "o", color=VERMILION, label="as the model predicts")
+    ax.plot(table["tuned_kappa"], places, "s", color=BLUE, label="with a tuned threshold")
+    ax.axvline(table["tuned_kappa"]["none"], color=BLUE, linestyle=":", linewidth=1)
+    ax.set_yticks(places, [*map(name, table.index)], parse_math=False, usetex=False)
+    ax.set(xlabel="Cohen's kappa", ylim=(len(table) - 0.5, -0.5))
+    ax.set_title(f"Verdict: {result.verdict.replace('_', ' ')}")
     ax.legend(loc="best")
     return ax
 
@@ -136,3 +156,4 @@ draw.register(AttainableKappa, _attainable)
 draw.register(KappaBound, kappa)
 draw.register(Comparison, lambda c, ax: kappa(c.bound, ax, c.attainable, (c.kappa, c.ci)))
 draw.register(LearningCurve, learning_curve)
+draw.register(Remedies, remedies)

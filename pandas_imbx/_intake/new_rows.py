@@ -98,20 +98,6 @@ class FrameReader:
                 origin, scale = columns.origins.get(place, 0), columns.time_scales.get(place)
                 self._readers[feature] = NumberReader(name, origin, scale)
 
-    def find_columns(self, frame: pd.DataFrame) -> list[int]:
-        """Each feature's position in the frame."""
-        positions: dict[Any, list[int]] = {}
-        for position, name in enumerate(frame.columns):
-            positions.setdefault(name, []).append(position)
-        if absent := [name for name in self.names if name not in positions]:
-            raise ImbxError(
-                f"The frame has no column {listing(absent)}, which the model needs. Add it; a "
-                "column whose values are all missing will do."
-            )
-        if repeated := [name for name in self.names if len(positions[name]) > 1]:
-            raise ImbxError(f"Column names are duplicated: {listing(repeated)}. Keep one of each.")
-        return [positions[name][0] for name in self.names]
-
     def read(
         self, frame: pd.DataFrame, positions: list[int], rows: slice
     ) -> tuple[Array, dict[int, Array]]:
@@ -126,3 +112,18 @@ class FrameReader:
                 texts[feature] = shortened(cells.levels)[cells.codes]
         x[np.isinf(x)] = np.nan
         return x, texts
+
+
+def find_columns(frame: pd.DataFrame, names: list[Any]) -> list[int]:
+    """Each feature's position in the frame."""
+    positions: dict[Any, list[int]] = {}
+    for position, name in enumerate(frame.columns):
+        positions.setdefault(name, []).append(position)
+    if absent := [name for name in names if name not in positions]:
+        raise ImbxError(
+            f"The frame has no column {listing(absent)}, which the model needs. Add it; a "
+            "column whose values are all missing will do."
+        )
+    if repeated := [name for name in names if len(positions[name]) > 1]:
+        raise ImbxError(f"Column names are duplicated: {listing(repeated)}. Keep one of each.")
+    return [positions[name][0] for name in names]

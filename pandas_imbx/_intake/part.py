@@ -82,6 +82,9 @@ class Part:
         """Where these labelled rows stand among all the rows of the part."""
         return rows if self._kept is None else np.asarray(self._kept[rows])
 
+    def as_it_is(self, row_numbers: Array, columns: Array) -> pd.DataFrame:
+        return self._frame.take(row_numbers).take(self._positions[columns], axis=1)
+
     def series(self, column: int) -> pd.Series:
         return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
 

@@ -94,8 +94,7 @@ def _related_pairs(features: Features, plain: Design) -> list[tuple[int, int]]:
     numeric = np.flatnonzero(~features.is_nominal)[:_MOST_COMPARED_COLUMNS]
     ordered = np.sort(block(features.x, some, numeric), axis=0)
     numeric = numeric[(ordered[1:] > ordered[:-1]).sum(axis=0) >= _FEWEST_VALUES]
-    # A feature's numbers are the last of its plain columns.
-    scores = block(plain.scores, some, np.searchsorted(plain.owner, numeric, side="right") - 1)
+    scores = block(plain.scores, some, _numbers_of(plain, numeric))
     scores = scores - scores.mean(axis=0)
     scores /= np.linalg.norm(scores, axis=0) + 1e-12
     first, second = np.triu_indices(len(numeric), 1)
@@ -103,6 +102,11 @@ def _related_pairs(features: Features, plain: Design) -> list[tuple[int, int]]:
     related = np.flatnonzero(strength >= _RELATED)
     best = related[np.argsort(-strength[related], kind="stable")][:_MOST_RELATED_PAIRS]
     return list(zip(numeric[first[best]].tolist(), numeric[second[best]].tolist(), strict=True))
+
+
+def _numbers_of(plain: Design, features: Array) -> Array:
+    """A feature's numbers are the last of its plain columns, after any flag for missing cells."""
+    return np.searchsorted(plain.owner, features, side="right") - 1
 
 
 def _bins(values: Array) -> Array:
@@ -131,9 +135,8 @@ def informative_products(
     plain: Design, ranking: Array, fit: Array, residuals: Array
 ) -> list[ProductEncoder]:
     """Products of three columns, which no single column or pair need hint at."""
-    ranking = ranking[ranking < len(plain.owner)]
-    _, firsts = np.unique(plain.owner[ranking], return_index=True)
-    chosen = ranking[np.sort(firsts)][:_TRIPLED_COLUMNS]
+    leading = list(dict.fromkeys(plain.owner[ranking[ranking < len(plain.owner)]]))
+    chosen = _numbers_of(plain, np.array(leading[:_TRIPLED_COLUMNS]))
     if len(chosen) < 3:
         return []
     z = np.tanh(block(plain.scores, fit, chosen))

@@ -11,10 +11,12 @@ from itertools import product
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._model.blend import Blend
 from pandas_imbx._model.design import Design
 from pandas_imbx._model.encoding import ColumnEncoder
+from pandas_imbx._model.estimators import OwnEstimator
 from pandas_imbx._model.features import Features
 from pandas_imbx._model.learner import Learner
 from pandas_imbx._model.levels import ClassCounts
@@ -113,12 +115,14 @@ class Pipeline:
     encoder: Encoder
     learners: list[Learner]
     blend: Blend
+    own: Sequence[OwnEstimator] = ()  # the user's, which come last in the blend
 
-    def predict_proba(self, features: Features, run: Runner) -> Array:
+    def predict_proba(self, features: Features, raw: pd.DataFrame, run: Runner) -> Array:
         def score(learner: Learner, design: Design) -> Array:
             return learner.decision_function(design)
 
         scores = for_each_learner(score, self.learners, [self.encoder.transform(features)], run)
+        scores += [estimator.logits(raw[estimator.dtypes_.index]) for estimator in self.own]
         return self.blend.predict_proba(np.array(scores))
 
 

@@ -48,8 +48,8 @@ class Unsampled:
     def until(self, time: float) -> ClassCounts:
         return ClassCounts(self.levels, self.counts[:, self.ends <= time].sum(axis=1))
 
-    def subsampled(self, share: float, rng: np.random.Generator) -> Self:
-        return replace(self, counts=rng.binomial(self.counts, share))
+    def subsampled(self, shares: Array, rng: np.random.Generator) -> Self:
+        return replace(self, counts=rng.binomial(self.counts, shares))
 
 
 @dataclass(frozen=True)

@@ -68,24 +68,21 @@ class Splitter:
         """What the user must be told about these splits."""
         return []
 
-    def subsampled(self, rows: Rows, share: float, rng: np.random.Generator) -> Self:
+    def subsampled(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Self:
         """The same test rows, after a share of each class's training units.
 
         Generators in the same state give subsets that lie one inside the other.
         """
         priority = rng.permutation(rows.units.max() + 1)[rows.units]
-        is_tested = np.isin(np.arange(len(rows)), self.tested())
 
         def smaller(split: Split) -> Split:
-            kept = []
-            # Every class is needed among the rows that fit the learners, and those that blend them.
-            is_typical = np.isin(split.train, rows.typical(split.train))
-            strata = 4 * rows.y[split.train] + 2 * is_typical + is_tested[split.train]
-            for stratum in np.unique(strata):
-                units = np.unique(priority[split.train[strata == stratum]])
-                kept.append(units[: max(round(share * len(units)), N_INNER_FOLDS)])
-            is_kept = np.isin(priority[split.train], np.concatenate(kept))
-            return replace(split, train=split.train[is_kept])
+            train, kept = rows.typical(split.train), []
+            for c, share in enumerate(shares):
+                members = train[rows.y[train] == c]
+                units = np.unique(priority[members])
+                n_kept = min(max(round(share * len(units)), N_INNER_FOLDS), len(units))
+                kept.append(members[priority[members] <= units[n_kept - 1]])
+            return replace(split, train=np.sort(np.concatenate(kept)))
 
         splits, warm_up = [*map(smaller, self.splits)], [*map(smaller, self.warm_up)]
         return replace(self, splits=splits, warm_up=warm_up)

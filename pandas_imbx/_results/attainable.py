@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import ImbxError, listing
+from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._options import RAREST_SHARE, require_number
 from pandas_imbx._results.base import Doubt, Interval, LaterField, Result, draw, never_stored
 from pandas_imbx._results.curve import FIGURES, Constraint, Curve, figures
+from pandas_imbx._typing import Score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,6 +99,7 @@ class AttainableKappa(Result):
     learners: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
     derived: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
     per_class: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009
+    row_noise: LaterField[pd.DataFrame] = LaterField(since=3)  # noqa: RUF009  (for rows_to_test)
 
     def __float__(self) -> float:
         return self.kappa
@@ -172,6 +175,33 @@ class AttainableKappa(Result):
         at_random = figures(np.full(2, table["estimate"]["flagged"]), share)
         at_random[0] = share  # also where nothing is flagged
         return table.assign(no_skill=at_random)
+
+    def rows_to_test(self, margin: float, score: Score = "kappa") -> int:
+        """The rows that a test set needs, to measure a good model's score to within a margin.
+
+        The test set is taken to have the table's class shares, and any groups or weights like its.
+
+        Parameters
+        ----------
+        margin : float
+            How far the interval may reach to each side, at this result's confidence level.
+        score : str
+            Any row of ``scores``.
+
+        Returns
+        -------
+        int
+        """
+        require_number("margin", margin, 1e-6, 1)
+        if not isinstance(score, str) or score not in self.row_noise.index:
+            names = self.row_noise.index
+            raise ImbxError(
+                f"score cannot be {quote(score)}; use {listing(names, most=len(names))}."
+            )
+        variance, step = self.row_noise.loc[score].to_numpy(float)
+        z = NormalDist().inv_cdf((1 + self.ci.confidence_level) / 2)
+        # Where errors are rare, the interval is as wide as the few that could have been missed.
+        return max(math.ceil(z**2 * max(variance, margin * step) / margin**2), 1)
 
     def _two_class_curve(self) -> Curve:
         if len(self.confusion_matrix) > 2:

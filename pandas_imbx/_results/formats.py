@@ -15,8 +15,9 @@ from pandas_imbx._results.curve import Curve
 from pandas_imbx._results.learning_curve import LearningCurve, Trend
 from pandas_imbx._results.profile import Distribution, Profile, Signal
 from pandas_imbx._results.readers import LARGEST, Reader
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
-from pandas_imbx._typing import DoubtKind, RowsVerdict, Score, Verdict
+from pandas_imbx._typing import DoubtKind, RemedyVerdict, RowsVerdict, Score, Verdict
 
 _OPEN_SHARE = read.checked(read.share, lambda share: 0 < share < 1, "it must lie inside 0 to 1")
 _AT_LEAST_ONE = read.between(1, LARGEST, read.number)
@@ -143,6 +144,14 @@ def _require_bins(binned: Signal | Distribution, n_bins: int) -> None:
         raise ValueError("its edges are out of order")
 
 
+def _trend(stored: Any) -> Trend:
+    readers = {"n_rows": _AT_LEAST_ONE, "score": _within(0, 1)}
+    readers |= dict.fromkeys(["error", "room", "room_error"], _within(0, LARGEST))
+    if "decay" in stored:  # since format 3
+        readers["decay"] = _OPEN_SHARE
+    return Trend(**read.fields(stored, readers))
+
+
 def _scores(*columns: str) -> Reader:
     figure = read.between(-1e3, 1e3, read.number)
     table = read.table(["score"], **read.numbers(" ".join(columns), figure))
@@ -236,20 +245,29 @@ _ADDED_IN_2: dict[type, dict[str, Reader]] = {
         "n_rows": read.between(1, LARGEST, read.count),
         "confidence_level": _OPEN_SHARE,
         "notes": _TEXTS,
-        "trend": read.record(
-            Trend,
-            n_rows=_AT_LEAST_ONE,
-            score=_within(0, 1),
-            **dict.fromkeys(["error", "room", "room_error"], _within(0, LARGEST)),
-        ),
+        "trend": _trend,
     },
 }
+_REMEDY_TABLE = read.table(
+    ["remedy"],
+    **dict.fromkeys(["kappa", "tuned_kappa", "roc_auc", "average_precision"], read.score),
+    **read.numbers("log_loss", read.size),
+    **dict.fromkeys(["gain", "low", "high"], read.between(-1e3, 1e3, read.number)),
+)
 _ADDED_IN_3: dict[type, dict[str, Reader]] = {
+    Remedies: _CONTEXT
+    | {
+        "table": read.checked(_REMEDY_TABLE, lambda table: "none" in table.index, "it lacks none"),
+        "verdict": read.one_of(RemedyVerdict),
+        "summary": read.text,
+        "notes": _TEXTS,
+    },
     AttainableKappa: {
         "learners": read.optional(
             None, read.table(["learner"], **read.numbers("kappa roc_auc weight", read.score))
         ),
         "derived": read.optional(None, _derived),
+        "row_noise": read.optional(None, read.table(["score"], variance=read.size, step=read.size)),
         "per_class": read.optional(None, read.table(["class"], **_PER_CLASS)),
     },
 }

@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FURTHEST = 10  # times the table's rows
-# A score is taken to approach its limit as rows ** -DECAY. This and the allowances for that being
-# wrong, which are shares of the forecast gain, are judgements that benchmarks/advice.py checks.
-DECAY = 0.3
-_OVERSHOOT, _UNDERSHOOT = 0.6, 1.0
+# Allowances for the trend being wrong, as shares of the forecast gain. A steep curve often goes on
+# further than the trend says. benchmarks/advice.py checks them.
+_OVERSHOOT, _UNDERSHOOT = 0.6, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +32,11 @@ class Trend:
     error: Array  # its standard error
     room: Array  # what unlimited rows would add, if the trend held
     room_error: Array
+    decay: float = 0.3  # The room left falls as the rows to the minus this; format 2 had 0.3.
 
     def progress(self, n_rows: float) -> float:
         """The share of the room that a table of this size would gain."""
-        return float(1 - (n_rows / self.n_rows) ** -DECAY)
+        return float(1 - (n_rows / self.n_rows) ** -self.decay)
 
     def at(self, n_rows: float, level: float) -> Array:
         """(scores, 3): each estimate with its low and high end."""
@@ -62,7 +62,8 @@ class LearningCurve(Result):
     verdict : {"more rows should help", "more rows will add little", "too few rows to tell"}
         Whether four times the rows would add 0.02 to kappa.
     n_rows : int
-        The labelled rows of the frame.
+        The labelled rows of the frame. With ``grow="rare"``, every size counts only the rows of
+        the rarest class.
     confidence_level : float
     notes : tuple of str
     doubts : tuple of Doubt

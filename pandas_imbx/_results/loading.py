@@ -17,10 +17,11 @@ from pandas_imbx._results.exact import rebuild
 from pandas_imbx._results.formats import FORMATS
 from pandas_imbx._results.learning_curve import LearningCurve
 from pandas_imbx._results.readers import Reader
+from pandas_imbx._results.remedies import Remedies
 from pandas_imbx._results.report import Report
 from pandas_imbx._results.storing import FORMAT
 
-AnyResult = AttainableKappa | Comparison | KappaBound | LearningCurve | Report
+AnyResult = AttainableKappa | Comparison | KappaBound | LearningCurve | Remedies | Report
 
 
 def from_dict(stored: Mapping[str, Any]) -> AnyResult:
@@ -33,7 +34,7 @@ def from_dict(stored: Mapping[str, Any]) -> AnyResult:
 
     Returns
     -------
-    Report, AttainableKappa, KappaBound, Comparison or LearningCurve
+    Report, AttainableKappa, KappaBound, Comparison, LearningCurve or Remedies
         It prints, plots and answers as the first did. Format 1 has no ``doubts`` apart from its
         notes, and asking it for anything else that it never stored is an error.
 

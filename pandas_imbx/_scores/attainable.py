@@ -38,7 +38,7 @@ def best_kappa(oof: OutOfFold, level: float) -> BestKappa:
     kappa = cohen_kappa(matrix)
 
     low, high = score_interval(max(kappa, 0), counted.variance, counted.step, level)
-    unlearned = 1 - (1 - unlearned_share(oof, high)) * (1 - high * oof.unfinished)
+    unlearned = 1 - (1 - unlearned_share(oof, high)) * (1 - oof.unfinished)
     high = max(high + unlearned * (1 - high), counted.kappa)
     signal = weigh_signal(oof, kappa, counted.standard_error)
     # Guessing at the same rates has a kappa of 0, so kappa is linear in this mixture.

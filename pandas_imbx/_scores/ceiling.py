@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pandas_imbx._model.out_of_fold import Predicted
+from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.uncertainty import kappa_step, score_interval, variance_of_sum
 
@@ -17,7 +17,7 @@ def unlearned_share(rows: Rows, kappa: float) -> float:
     return float(_UNLEARNED * kappa / np.cbrt(rows.effective_sizes().min()))
 
 
-def ceiling(rows: Predicted, high: float, unlearned: float, level: float) -> float:
+def ceiling(rows: OutOfFold, high: float, unlearned: float, level: float) -> float:
     """The root of the Brier skill at its upper end, given the upper end ``high`` for kappa.
 
     For true probabilities the best kappa is at most that root, as docs/methods.md derives.
@@ -27,7 +27,7 @@ def ceiling(rows: Predicted, high: float, unlearned: float, level: float) -> flo
     losses /= rows.weights.sum() * (1 - shares @ shares)
     skill = max(1 - losses.sum(), 0)
     _, most_skill = score_interval(skill, variance_of_sum(losses, rows), kappa_step(rows), level)
-    most_skill += unlearned * high * (1 - most_skill)
+    most_skill += max(unlearned * high, rows.unfinished) * (1 - most_skill)
     # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
     with_margin = high + _LEAST_MARGIN * high * (1 - high)
     return float(max(np.sqrt(most_skill), with_margin))

@@ -16,6 +16,7 @@ from pandas_imbx._scores.rules import kappa_rule
 from pandas_imbx._scores.uncertainty import (
     Measured,
     kappa_step,
+    noise_of_a_row,
     normal_reach,
     score_interval,
     variance_of_sum,
@@ -90,12 +91,12 @@ def measure(score: Score, oof: OutOfFold, positive: int | None) -> Measured:
 def score_line(
     score: Score, oof: OutOfFold, best: BestKappa, positive: int | None, level: float
 ) -> list[float]:
-    """The estimate, its low and high end, and the score of no skill."""
+    """The estimate, its low and high end, the score of no skill, and the noise of one test row."""
     floor = no_skill(score, oof, positive)
-    if score == "kappa":
-        return [best.kappa, best.low, best.high, floor]
-    outputs = outputs_for(score, oof, positive)
+    outputs = best.predicted if score == "kappa" else outputs_for(score, oof, positive)
     measured = measure_outputs(score, oof, outputs, positive)
+    if score == "kappa":
+        return [best.kappa, best.low, best.high, floor, *noise_of_a_row(measured, oof, 1)]
     value, variance = measured.value, variance_of_sum(measured.effects, oof)
     if score not in OF_PROBABILITIES:
         value = value_of(matrix_scores(positive)[score], confusion(best.mass, outputs))
@@ -104,6 +105,7 @@ def score_line(
 
     # As a skill, every score runs from 0 for no skill to 1 for no error, as kappa does.
     span = (0 if score == "log_loss" else 1) - floor
+    noise = noise_of_a_row(measured, oof, max(span, 0))
     skill, variance = (value - floor) / span, variance / span**2
     if score == "log_loss":  # It has no bound on one error's effect.
         reach = normal_reach(variance, level)
@@ -113,7 +115,7 @@ def score_line(
     high += best.unlearned * (1 - high)
     skill = best.shrinkage * max(skill, 0)
     low = min(max(low, 0), skill) if best.is_clear else 0
-    return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor]
+    return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor, *noise]
 
 
 PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]

@@ -44,6 +44,20 @@ def variance_of_sum(effects: Array, rows: Rows) -> float:
     return float(variance)
 
 
+def noise_of_a_row(measured: Measured, rows: Rows, span: float) -> tuple[float, float]:
+    """A score's variance on n rows like the table's, and the effect of one error, each times n.
+
+    ``span`` is the score's distance from no skill to no error.
+    """
+    cases, shares = rows.cases(), rows.shares()
+    means = np.bincount(rows.y, measured.effects) / rows.totals()
+    centred = measured.effects - rows.weights * means[rows.y]
+    by_clusters = max(variance_of_sum(measured.effects, rows) / (float(centred @ centred) or 1), 1)
+    variance = cases.sum() * (centred**2 / cases).sum() * by_clusters
+    heaviest = (rows.totals() / np.bincount(rows.y, cases)).max()
+    return float(variance), float(span * heaviest / (1 - shares @ shares))
+
+
 def _small_sample_factor(n_clusters: float) -> float:
     """The usual n / (n - 1), and what Student's t adds to a normal interval at 95%."""
     from scipy.special import ndtri, stdtrit

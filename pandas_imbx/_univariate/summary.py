@@ -88,7 +88,8 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
             for reader in range(len(readers))
         ]
         by_weighting = zip(*part.run(tasks), strict=True)
-        counts, totals = part.class_sizes(classes), np.zeros(n_classes)
+        counts = part.class_sizes(classes)
+        totals: Array = np.zeros(n_classes)
         if not isinstance(rows, slice):
             cases = None if part.counts is None else part.counts[rows]
             counts = np.bincount(labels, cases, n_classes).astype(np.int64)
