@@ -29,12 +29,12 @@ def ladders() -> list[Ladder]:
     kernel = partial(KernelRidge, name="kernel", kinds=("plain",))
     return [
         [
-            boosted(max_leaf_nodes=7, n_rounds=45, learning_rate=0.2),
-            boosted(max_leaf_nodes=16, n_rounds=70, learning_rate=0.17),
+            boosted(max_leaf_nodes=7, n_rounds=36, learning_rate=0.22, columns=(24, 48)),
+            boosted(max_leaf_nodes=16, n_rounds=60, learning_rate=0.19),
             boosted(max_leaf_nodes=40, n_rounds=120, learning_rate=0.15, kinds=_FOR_DEEP_TREES),
         ],
         [
-            forest(max_rows=1_500, n_trees=(20, 80), row_budget=50_000, max_columns=24),
+            forest(max_rows=1_500, n_trees=(20, 80), row_budget=38_000, max_columns=24),
             deep_forest(max_rows=5_000, n_trees=(30, 80), row_budget=160_000, max_columns=48),
             deep_forest(max_rows=20_000, n_trees=(40, 80), row_budget=400_000, max_columns=96),
         ],
