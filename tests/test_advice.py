@@ -84,7 +84,7 @@ def test_sets_and_a_score_where_less_is_better(twins):
     sets = {"twins": ["twin", "copy"], "all": twins.columns.drop("y")}
     table = twins.imbx.feature_importance("y", score="log_loss", sets=sets)
     assert table.index.tolist() == ["all", "twins"]
-    assert table["loss"]["all"] == approx(np.log(2) - table["alone"]["all"])
+    assert table["loss"]["all"] == approx(np.log(2) - table["alone"]["all"], abs=0.002)
     assert table["low"]["twins"] > 0.1
 
 

@@ -54,7 +54,11 @@ def test_sound_loads_of_any_size_pass(baseline):
             "'plan' told the classes apart, and is now gone",
         ),
         ("features", lambda f: f.assign(age=np.nan), "now empty"),
-        ("features", lambda f: f.assign(age=np.where(f.age > 45, "old", "young")), "now nominal"),
+        (
+            "features",
+            lambda f: f.assign(age=np.where(f.age > 45, "old", "young")),
+            "now holds categories",
+        ),
         ("features", lambda f: f.assign(spend=np.roll(f.spend, 1)), "'spend' has lost"),
         ("features", lambda f: f.assign(age=85 - f.age), "'age' has reversed"),
         (

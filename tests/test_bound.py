@@ -57,7 +57,7 @@ def test_gaussians_among_noise(rng, counts, separation):
     assert kappa_of(found.confusion_matrix) == approx(found.kappa)
     assert found.confusion_matrix.sum(axis=1).tolist() == approx(counts)
     assert ("class this rare" in " ".join(found.notes)) == (counts[1] == 300)
-    assert "approximation for roughly equal classes" in repr(found)
+    assert "approximation for classes of about equal size" in " ".join(repr(found).split())
 
 
 def test_three_classes_are_taken_in_pairs(rng):
@@ -66,7 +66,9 @@ def test_three_classes_are_taken_in_pairs(rng):
     assert found.pairs["kappa"].tolist() == approx(gaussian_bound(np.array([1, 2, 1])), abs=0.07)
     assert kappa_of(found.confusion_matrix) == approx(found.kappa)
     assert found.kappa == approx(1 - 2**-found.cdr)
-    assert "weakest pair is {} and {}".format(*found.pairs["kappa"].idxmin()) in repr(found)
+    assert "apart are {} and {}".format(*found.pairs["kappa"].idxmin()) in " ".join(
+        repr(found).split()
+    )
 
 
 def test_a_pair_of_columns_that_only_matter_together(rng):

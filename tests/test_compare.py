@@ -129,9 +129,9 @@ def test_a_threshold_is_told_from_a_ranking(frame):
     timid = frame.imbx.compare("y", predicted=p > 0.9, probabilities=p)
     assert timid.verdict == "room to improve"
     assert "start with its threshold" in timid.summary
-    assert "is only the threshold" in timid.summary
+    assert "closes all of the gap" in timid.summary
     blurred = frame.imbx.compare("y", probabilities=expit(frame["x0"] + 1.5 * frame["x1"]))
-    assert "Its ranking is at fault" in blurred.summary
+    assert "It ranks the rows less well" in blurred.summary
 
 
 def test_three_classes_of_probabilities(rng):
@@ -168,7 +168,7 @@ def test_an_honest_model_is_under_the_ceiling_when_train_is_given(rng):
     predicted = KNeighborsClassifier().fit(train[["a", "b"]], train["y"]).predict(test[["a", "b"]])
     alone = test.imbx.compare("y", predicted=predicted)
     assert alone.verdict == "above the ceiling"
-    assert re.search(r"\(1\).*train=.*\(2\).*structure.*\(3\).*leak", alone.summary)
+    assert re.search(r"\(1\).*train=.*\(2\).*pattern.*\(3\).*leak", alone.summary)
     fair = test.imbx.compare("y", predicted=predicted, train=train[["y", "b", "a"]])
     assert fair.verdict != "above the ceiling"
     assert fair.attainable.kappa > fair.kappa - 0.05
@@ -220,7 +220,7 @@ def test_a_model_clearly_above_our_estimate_is_told_so(frame):
     found = frame.imbx.compare("y", predicted=peeking)
     assert found.verdict == "no clear gap"
     assert "clearly better than our estimate" in found.summary
-    assert "sampling noise" not in repr(found)
+    assert "due to chance" not in repr(found)
 
 
 def posterior(rng, labels):
@@ -314,7 +314,7 @@ def test_labels_in_one_column(frame):
     ("spoil", "words"),
     [
         (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*another unit"),
-        (lambda f: f.assign(plan=f.plan.str.upper()), "'plan' had levels.*spelt another way"),
+        (lambda f: f.assign(plan=f.plan.str.upper()), "'plan' had values.*spelt another way"),
     ],
 )
 def test_a_training_frame_on_another_scale_is_named(frame, spoil, words):

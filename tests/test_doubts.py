@@ -74,4 +74,4 @@ def test_rows_that_repeat_within_their_group_are_no_doubt(rng):
 
 def test_a_report_names_only_the_checks_that_ran(rng):
     report = gaussians(rng, (40, 40), 1).imbx.report("y", groups=np.arange(80) // 2)
-    assert "Our checks for drift, copies and leaks raised" in " ".join(repr(report).split())
+    assert "for change over time, copied rows and leaks raised" in " ".join(repr(report).split())

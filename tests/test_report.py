@@ -92,13 +92,13 @@ def test_the_summary_and_the_advice(rng):
     for words in ["severely", "2.0% of the 3,000 rows", f"{report.attainable.kappa:.2f}", "small"]:
         assert words in report.summary
     text = " ".join(repr(report).split())
-    assert "ignores class shares, and a rare class costs kappa. Plan on the attainable" in text
+    assert "and a rare class is harder. Plan with the attainable" in text
     assert "identifier: id" in text
 
 
 def test_copies_are_said_to_inflate_the_tests(rng):
     report = pd.concat([gaussians(rng, (40, 40), 1, noise=2)] * 2).imbx.report("y")
-    assert any("inflate the feature tests" in note for note in report.notes)
+    assert any("p-values too small" in note for note in report.notes)
 
 
 @pytest.mark.parametrize(

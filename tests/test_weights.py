@@ -245,3 +245,21 @@ def test_the_gate_holds_population_against_population():
         load(1, 99).imbx.check("y", baseline=baseline)
     with pytest.raises(ImbxError, match="baseline was made without"):
         weighted(1, 99).imbx.check("y", weights="w", baseline=load(0, 99).imbx.report("y"))
+
+
+def test_counted_records_are_not_learned_by_heart(rng):
+    frame = gaussians(rng, (300, 300), 0, noise=1)
+    found = frame.imbx.attainable_kappa("y", counts=rng.integers(1, 9, 600))
+    assert found.kappa < 0.1
+    assert "pass weights=" in found.doubts[0].message
+
+
+def test_cases_counted_by_a_measurement_are_separate(rng):
+    doses = rng.normal(size=(40, 2))
+    n_ill = rng.binomial(50, stats.norm.cdf(doses[:, 0]))
+    frame = pd.DataFrame(np.r_[doses, doses]).assign(
+        y=np.arange(80) < 40, n=np.r_[n_ill, 50 - n_ill]
+    )
+    found = frame.imbx.attainable_kappa("y", counts="n")
+    assert not found.doubts
+    assert found.ci.high - found.ci.low < 0.14

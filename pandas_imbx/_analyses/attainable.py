@@ -38,16 +38,16 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
     if best.low == 0:
         notes.append(
             f"The estimate is not clearly above 0: on this many rows, the best kappa could be "
-            f"anything from 0 to {best.high:.2f}. It and the scores are shrunk to allow for luck; "
-            "segments are not."
+            f"anything from 0 to {best.high:.2f}. The estimate and its scores are lowered to allow "
+            "for luck."
         )
     if oof.unfinished:
         notes.append(
-            "A learner was still improving at the largest size that we fit, so a larger model may "
-            "do better. The upper end of the interval and the ceiling allow for that."
+            "One of our models was still improving at the largest size that we fit, so a larger "
+            "one may do better. The upper end of the interval allows for that, as does the ceiling."
         )
     if by and len(oof) < reading.classes.counts.sum():
-        notes.append("segments has only the values of by that occur among the scored rows.")
+        notes.append("Not every row was scored, so a rare value of by may be absent from segments.")
     return AttainableKappa(
         kappa=best.kappa,
         ci=Interval(best.low, best.high, reading.estimation.confidence_level),

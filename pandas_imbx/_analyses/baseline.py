@@ -61,7 +61,7 @@ class Baseline:
         for place, (change, real) in enumerate(zip(changes, is_real, strict=True)):
             if real and (change.name == "classes" or change.exceeds(self.tolerance)):
                 key = place if change.feature is None else (change.feature,)
-                failures.setdefault(key, Failure(change.name, change.was, change.now, change.words))
+                failures.setdefault(key, change.as_failure())
         return list(failures.values())
 
     def _class_changes(self, load: Reading, rows_per_group: float) -> Iterator[Change]:

@@ -82,17 +82,17 @@ def _caveats(kappa: float, counts: Array) -> list[str]:
     caveats = []
     if imbalance_ratio(counts) >= RARE_RATIO:
         caveats.append(
-            "The formula holds no class shares, and with a class this rare a classifier may fall "
-            "far short of it. Plan on attainable_kappa."
+            "The formula ignores the sizes of the classes, and with a class this rare a model may "
+            "fall far short of it. Plan with attainable_kappa instead."
         )
     elif kappa < _OVERLAPPING:
         caveats.append(
-            "When classes are roughly balanced and overlap, a classifier can beat this limit. "
-            "Plan on attainable_kappa."
+            "When classes are roughly balanced and overlap, a model can beat this limit. Plan "
+            "with attainable_kappa instead."
         )
     if kappa > _SEPARATED:
         caveats.append(
-            "The classes hardly overlap. Neighbours understate so large a distance, so the true "
+            "The classes hardly overlap. So large a distance is hard to measure, and the true "
             "limit may be nearer to 1."
         )
     return caveats

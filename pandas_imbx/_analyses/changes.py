@@ -6,6 +6,7 @@ from typing import Any
 from pandas_imbx._display.blocks import percent
 from pandas_imbx._intake.meaning import Lookup
 from pandas_imbx._intake.step3_classes import Classes
+from pandas_imbx._results.failure import Failure
 from pandas_imbx._results.report import Report
 from pandas_imbx._typing import Array
 from pandas_imbx._univariate.contingency import upper_tail
@@ -27,6 +28,9 @@ class Change:
         if self.is_share:
             return self.now > tolerance
         return abs(self.now - self.was) > tolerance * abs(self.was) or self.now == 0
+
+    def as_failure(self) -> Failure:
+        return Failure(self.name, float(self.was), float(self.now), self.words)
 
     def if_higher(self) -> "Change":
         return self if self.now > self.was else replace(self, pvalue=1)

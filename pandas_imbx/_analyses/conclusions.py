@@ -143,15 +143,15 @@ def advice(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> 
     if abs(gap) < _NOTABLE_GAP:
         return ""
     if gap < 0 and attainable.kappa > ALTMAN["good"]:
-        why = "lower because neighbours understate the distance between classes that hardly overlap"
+        why = "lower because it runs low for classes that hardly overlap"
     elif gap < 0:
         why = "lower because its formula runs low when classes overlap, so a model can beat it"
     elif imbalance_ratio(classes.totals) >= RARE_RATIO:
-        why = "higher because its formula ignores class shares, and a rare class costs kappa"
+        why = "higher because its formula ignores class sizes, and a rare class is harder"
     elif len(classes) > 2:
         why = "higher because it takes the classes in pairs, and a model faces them all at once"
     else:
         why = (
             "higher because it rewards rows that are very easy, which a model gets right only once"
         )
-    return f"The limit is {why}. Plan on the attainable kappa."
+    return f"Here the Crow-Watts limit is {why}. Plan with the attainable kappa."

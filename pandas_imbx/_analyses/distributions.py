@@ -106,7 +106,7 @@ def shifts(
         others = pd.unique(values[bins_of(values, before.edges, before.levels) == OTHER])
         was, now = before.shares[OTHER], shares[OTHER]
         words = (
-            f"had levels other than {listing(before.levels, most=3)} on {percent(was)} of the rows",
+            f"had values other than {listing(before.levels, most=3)} on {percent(was)} of the rows",
             f"has them on {percent(now)}, such as {listing(others[:2])}",
         )
         yield shift(now - was, 1, 1, *words, "They may be spelt another way.")

@@ -94,7 +94,13 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
     if n_rows := copies.n_from_train:
         findings.append(
             f"Found {counted(n_rows, 'row')} of this frame in train too, which flatters both the "
-            "model and our learners. Split again after drop_duplicates()."
+            "model and ours. Split again after drop_duplicates()."
+        )
+    elif copies.n_copies and table.vectors.counts is not None:
+        findings.append(
+            "The counted rows have exact values that separate cases would hardly share, so each "
+            "row's cases were taken for copies of one. If a row is one case that stands for "
+            "others, pass weights= in place of counts=."
         )
     elif n_rows := copies.n_copies:
         findings.append(
@@ -122,7 +128,7 @@ def _subjects(subjects: Subjects, names: list[object]) -> Doubt:
     return Doubt(
         "subjects",
         columns,
-        f"{sign}: a quick learner scores a kappa of {subjects.mixed:.2f} on subjects that it has "
+        f"{sign}: a simple model scores a kappa of {subjects.mixed:.2f} on subjects that it has "
         f"seen, and {subjects.apart:.2f} on new ones. If the model will meet new subjects, "
         f"{remedy}.",
     )
@@ -135,9 +141,9 @@ def _order(drift: Drift, names: list[object]) -> Doubt:
     return Doubt(
         "order",
         columns,
-        f"The table changes in {order}: a quick learner scores a kappa of {drift.at_random:.2f} on "
-        f"random folds, and {drift.forward:.2f} when it learns from earlier rows alone. If the "
-        f"model will predict later rows, pass time={option}.",
+        f"The table changes in {order}: a simple model scores a kappa of {drift.at_random:.2f} "
+        f"when rows are split at random, and {drift.forward:.2f} when it learns from earlier rows "
+        f"alone. If the model will predict later rows, pass time={option}.",
     )
 
 
@@ -149,7 +155,7 @@ def _unused(table: Table) -> Doubt | None:
     return Doubt(
         "unused",
         tuple(reasons),
-        f"The estimate leaves out {named}, so it is too low if there is signal there. Convert "
-        "such a column to numbers, dates or levels, or name it in include=; if it holds no "
-        "signal, name it in exclude=.",
+        f"The estimate leaves out {named}, so it may be too low. Convert such a column to "
+        "numbers, dates or categories, or name it in include=. If it says nothing about the "
+        "class, name it in exclude=.",
     )

@@ -29,6 +29,7 @@ _CLEAR_PVALUE = 1e-6
 _REVERSED, _ONE_BIN = -0.25, 0.95  # These only choose the words.
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
+_KINDS = {"numeric": "numbers", "nominal": "categories"}
 PLAIN_TESTING = Testing()
 
 
@@ -78,7 +79,8 @@ def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
             yield from _shifts(signals[name], report, load, drawn, values)
             yield _signal_change(signals[name], report, load, drawn, values, was["n"] / n_before)
         elif columns.kinds[place] != was["kind"]:
-            words = f"{told} as a {was['kind']} column, and is now {columns.kinds[place]}."
+            then, now = (_KINDS.get(kind, kind) for kind in (was["kind"], columns.kinds[place]))
+            words = f"{told} when it held {then}, and now holds {now}."
             yield Change("features", 1, 0, 0, words)
         elif tests is not None and not has_signals(report):
             yield _strength_change(name, was, tests.iloc[place], len(report.classes))
@@ -148,12 +150,11 @@ def _signal_change(
         was_present = 1 - signal.distribution.shares[MISSING]
     missing = np.bincount(y, bins == MISSING, n_classes)[present] / sizes[present]
     if missing.max(initial=0) - (1 - was_present) > (1 - left) / 2 > 0:
-        fate = (
-            f"is now missing on {percent(missing.max())} of a class's rows, which costs its signal"
-        )
+        fate = f"is now missing on {percent(missing.max())} of one class's rows"
     elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
-        fate = "has lost its signal, or has another sign, unit or set of levels"
-    words = f"{quote(signal.feature)} {fate}: taking the baseline's as 1, it is now {left:z.2f}."
+        fate = "has lost its signal, or has another sign, unit or spelling"
+    strength = f"its link to the class is {left:z.0%} of what it was in the baseline"
+    words = f"{quote(signal.feature)} {fate}: {strength}."
     return Change("features", 1, left, pvalue, words, signal.feature)
 
 

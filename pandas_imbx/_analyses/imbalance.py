@@ -61,7 +61,7 @@ def notes_on(tests: Tests, testing: Testing, n_classes: int) -> list[str]:
         notes.append(
             f"{counted(len(tests.passed_by_skew), 'feature')} would not pass with "
             f"skew_adjust=True: {listing(tests.passed_by_skew)}. Use that option if a class is "
-            "rare and features are skewed, because the t-test then finds too much."
+            "rare and features have long tails, because the usual test then passes too many."
         )
     return notes
 
@@ -95,7 +95,9 @@ def metrics_by(reading: Reading, testing: Testing) -> pd.DataFrame:
     for note in sentinel_notes(reading, testing):
         warn(note)
     if notes:
-        warn(f"In {counted(len(notes), 'group')} of by, such as this: {notes[0]}")
+        warn(
+            f"There are warnings for {counted(len(notes), 'segment')} of by. The first: {notes[0]}"
+        )
     return pd.DataFrame(rows, segment_index(keys, table.vectors.by), _MEASURES)
 
 

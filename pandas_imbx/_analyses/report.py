@@ -44,7 +44,7 @@ def build_report(reading: Reading, testing: Testing) -> Report:
         attainable = attempt(lambda: attainable_kappa(reading))
     notes[:0] = [doubt.message for doubt in doubts]
     if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
-        notes.append("Such rows also inflate the feature tests, which count each as evidence.")
+        notes.append("Rows that are not independent also make the features' p-values too small.")
     if table.vectors.groups is not None:
         notes.append("The feature tests ignore groups, so their p-values may be too small.")
     notes += attainable.notes if attainable else reading.notes()

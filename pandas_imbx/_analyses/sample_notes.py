@@ -19,10 +19,10 @@ def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[st
     if small := _classes_under(SMALL_CLASS, scored_sizes(sample, cv), sample, table):
         where = "" if len(cv.scored()) == len(sample.rows) else " among the scored rows"
         if table.classes.weighings:
-            where += ", once its unequal weights are allowed for"
+            where += ", counting rows of unequal weight as fewer"
         notes.append(
             f"A class is small{where}: class {small}. The estimate is noisy and may miss "
-            "structure that more data would show, so read the interval."
+            "patterns that more data would show, so read the interval."
         )
     for place, cells in zip(table.columns.text, drawn.text.T, strict=True):
         if n_long := sum(len(cell or "") > MOST_CHARACTERS for cell in cells):
@@ -33,8 +33,8 @@ def caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[st
     n_drawn = len(drawn.y)
     if n_drawn < n_rows:
         notes.append(
-            f"Estimated from {n_drawn:,} of {n_rows:,} rows, sampled within classes and "
-            "weighted back to the true shares. Raise max_rows to use more."
+            f"Estimated from {n_drawn:,} of {n_rows:,} rows, drawn so as to keep the "
+            "rare classes and then corrected for that. Raise max_rows to use more."
         )
     return notes + cv.notes(sample.rows, table.classes.labels)
 
@@ -87,7 +87,7 @@ def refuse_small_classes(sample: Sample, table: Table) -> None:
         remedy = "Use finer groups, or merge"
     raise DataError(
         f"The kappa estimates need at least {N_FOLDS} {_unit(sample, table)}s of each class, but "
-        f"{small}. {remedy} or drop the smallest classes."
+        f"class {small}. {remedy} or drop the smallest classes."
     )
 
 

@@ -83,6 +83,6 @@ def reliance_on_derived(reading: Reading) -> str:
         return ""
     return (
         f"That rests on features that we derived from the columns: {describe(derived)}. "
-        f"Without them, quick learners lose {loss:.2f} of kappa, so a model on the plain columns "
+        f"Without them, simple models lose {loss:.2f} of kappa, so a model on the plain columns "
         "may fall short. df.imbx.study(...).model() has them built in."
     )

@@ -32,13 +32,13 @@ def warn_of_unlike_columns(reading: Reading) -> list[str]:
         values, weights = drawn_values(tested, here, place), class_weights(tested, here)
         notes += [
             f"In train, {quote(columns.names[place])} {shift.was}; here it {shift.now}. "
-            f"{shift.meaning} Our learners cannot carry that column over, so our figures may be "
+            f"{shift.meaning} Our models learn from train, so our figures may be "
             "too low. Prepare both frames alike.".replace("  ", " ")
             for shift in distributions.shifts(before, values, weights, together, allowance)
             if shift.size > _FAR_APART and shift.pvalue < _BY_CHANCE
         ][:1]
     if len(notes) > _MOST_NAMED:
-        notes[_MOST_NAMED:] = [f"So do {len(notes) - _MOST_NAMED:,} more columns differ in train."]
+        notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns differ in such ways."]
     for note in notes:
         warn(note)
     return notes

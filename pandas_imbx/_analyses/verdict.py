@@ -29,22 +29,20 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
 
 def explain(verdict: Verdict, model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if verdict == "above the ceiling":
-        opening = "The model scores above the ceiling for these rows and columns."
+        opening = "The model scores higher than these rows and columns seem to allow."
         sentences = [opening, _causes(reading)]
     elif verdict == "room to improve":
         sentences = [
-            "Our learners do clearly better on the same rows.",
+            "Our models do clearly better on the same rows.",
             _fault(model, scores, reading),
         ]
     elif scores["high"]["kappa"] < 0:
         sentences = [
-            "The model is clearly better than our estimate, but not clearly above the ceiling, so "
-            "our learners show no room to improve it."
+            "The model is clearly better than our estimate, though not by enough to be "
+            "suspicious. We see no room to improve it."
         ]
     else:
-        sentences = [
-            "On the same rows, the gap between the model and our learners is within sampling noise."
-        ]
+        sentences = ["On the same rows, the gap between the model and ours could be due to chance."]
     return " ".join(filter(None, [*sentences, _threshold(model, scores, reading)]))
 
 
@@ -56,7 +54,7 @@ def _causes(reading: Reading) -> str:
     left_out = unused or reading.source.candidates.excluded
     if left_out:
         causes.append(f"it used a column that we left out ({listing(left_out)})")
-    causes.append("it found structure that our learners missed")
+    causes.append("it found a pattern that our models missed")
     causes.append("there is a leak, such as predictions made on its own training rows")
     numbered = "; ".join(f"({place}) {cause}" for place, cause in enumerate(causes, 1))
     return f"Check these causes in turn: {numbered}."
@@ -64,22 +62,24 @@ def _causes(reading: Reading) -> str:
 
 def _fault(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if model.best_kappa is None:
-        return "Pass probabilities= to learn whether its ranking or only its threshold is at fault."
+        return "Pass probabilities= to learn whether a better threshold would be enough."
     if _ranks_worse(scores):
         theirs, ours = scores["model"]["roc_auc"], scores["attainable"]["roc_auc"]
         return (
-            f"Its ranking is at fault, with a ROC AUC of {theirs:.3f} against {ours:.3f}: try "
-            "another model, or more of the columns."
+            f"It ranks the rows less well, with a ROC AUC of {theirs:.3f} against {ours:.3f}, so "
+            "try another model, or more of the columns."
         )
     if model.best_kappa - model.kappa >= scores["headroom"]["kappa"] / 2:
-        return "Its ranking is not clearly worse than ours, so start with its threshold."
+        return (
+            "Its ranking of the rows is not clearly worse than ours, so start with its threshold."
+        )
     return "Its ROC AUC is not clearly lower, so the gap lies among the rows near the threshold."
 
 
 def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if model.best_kappa is None:
         return ""
-    rule, positive = "the best rule on its probabilities", reading.positive()
+    rule, positive = "the best thresholds on its probabilities", reading.positive()
     if positive is not None:
         label = quote(reading.classes.labels[positive])
         cut = f"{model.threshold} on the probability of class {label}"
@@ -92,5 +92,5 @@ def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     sentence = f"At {rule}, its kappa would be {model.kappa + gain:.2f}"
     if headroom <= _WORTH_HAVING:
         return f"{sentence}."
-    share = min(gain, headroom)
-    return f"{sentence}: {share:.2f} of the headroom of {headroom:.2f} is only the threshold."
+    closed = "all" if gain >= headroom - _WORTH_HAVING else f"about {gain / headroom:.0%}"
+    return f"{sentence}, which closes {closed} of the gap."

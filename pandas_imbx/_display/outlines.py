@@ -29,19 +29,26 @@ def outline(result: Result) -> list[Block]:
 
 @outline.register
 def _bound(result: KappaBound) -> list[Block]:
-    facts = f"CDR {result.cdr:z.2f} bits, from {counted(result.n_rows_used, 'row')}."
+    facts = (
+        f"This is a published formula, from {counted(result.n_rows_used, 'row')}. It rests on how "
+        f"far apart the classes lie, which its authors call the CDR (class distance resistance): "
+        f"here {result.cdr:z.2f} bits, where 0 means that they cannot be told apart. It is an "
+        "approximation for classes of about equal size."
+    )
+    details = []
     if len(result.pairs) > 1:
         pair: Any = result.pairs["kappa"].idxmin()
         weakest = result.pairs["kappa"].min()
-        facts += f" The weakest pair is {listing(pair)}, at {weakest:z.2f}."
+        details.append(
+            f"The hardest to tell apart are {listing(pair)}, at a kappa of {weakest:z.2f}."
+        )
     if result.features:
-        facts += f" It relies on {listing(result.features, most=8)}."
+        details.append(f"The estimate relies on {listing(result.features, most=8)}.")
     return [
         Heading(f"Crow-Watts limit on kappa: {_estimate(result)}, {result.rating}"),
         *_doubts(result),
-        Paragraph(facts),
-        Paragraph("The formula is an approximation for roughly equal classes."),
-        *_matrix("Predicted confusion matrix", result.confusion_matrix),
+        Paragraph(" ".join([facts, *details])),
+        *_matrix("The confusion matrix that the formula predicts", result.confusion_matrix),
         *notes_of(result),
     ]
 
@@ -51,12 +58,16 @@ def _attainable(result: AttainableKappa) -> list[Block]:
     return [
         Heading(f"Attainable kappa: {_estimate(result)}, {result.rating}"),
         *_doubts(result),
-        Paragraph(f"{ceiling_of(result)} From {counted(result.n_rows_used, 'row')}."),
+        Paragraph(
+            f"This is the Cohen's kappa that a good model should reach, where 0 is guessing and 1 "
+            f"is perfect. It was estimated from {counted(result.n_rows_used, 'row')}. "
+            f"{ceiling_of(result)}"
+        ),
         *_scores(vars(result)["scores"]),
         *each_class(result),
         *_derived(vars(result)["derived"]),
         *segments_of(result.segments),
-        *_matrix("Confusion matrix of the best rule", result.confusion_matrix),
+        *_matrix("Confusion matrix at the best kappa", result.confusion_matrix),
         *notes_of(result),
     ]
 
@@ -67,13 +78,8 @@ def _comparison(result: Comparison) -> list[Block]:
         Heading(f"Verdict: {result.verdict}"),
         Paragraph(result.summary or _NO_SUMMARY),
         *_doubts(result),
-        estimates_of(
-            {"Model": result, "Attainable": result.attainable, "Crow-Watts limit": result.bound}
-        ),
-        Paragraph(
-            f"The headroom is {result.headroom:z.2f}. {ceiling_of(result.attainable)} The model's "
-            f"K is {result.k_bits:z.2f} bits, against a CDR of {result.bound.cdr:z.2f}."
-        ),
+        estimates_of({"Your model": result, "Attainable": result.attainable}),
+        Paragraph(ceiling_of(result.attainable)),
         *_paired(vars(result)["scores"]),
         *_matrix("The model's confusion matrix", result.confusion_matrix),
         *notes_of(result),
@@ -127,8 +133,8 @@ def _scores(scores: pd.DataFrame | None) -> list[Block]:
         [score, f"{estimate:z.2f}", f"{low:z.2f} to {high:z.2f}", f"{floor:z.2f}"]
         for score, estimate, low, high, floor in scores.itertuples()
     ]
-    header = ["score", "estimate", "interval", "no skill"]
-    return [Heading("Each score at its own best rule"), Grid(header, rows, "<>>>")]
+    header = ["score", "estimate", "interval", "by guessing"]
+    return [Heading("Scores, each at the threshold that suits it"), Grid(header, rows, "<>>>")]
 
 
 def each_class(result: AttainableKappa) -> list[Block]:
@@ -150,7 +156,7 @@ def each_class(result: AttainableKappa) -> list[Block]:
 def _derived(derived: pd.DataFrame | None) -> list[Block]:
     if derived is None or derived.empty:
         return []
-    return [Heading("Derived features"), Paragraph(f"The learners also used {describe(derived)}.")]
+    return [Heading("Derived features"), Paragraph(f"Our models also used {describe(derived)}.")]
 
 
 def _estimate(result: KappaBound | AttainableKappa) -> str:
@@ -164,8 +170,8 @@ def _level(result: KappaBound | AttainableKappa | Comparison) -> str:
 
 def ceiling_of(result: AttainableKappa) -> str:
     return (
-        f"Going by what our learners found, a model trained on these rows and columns is unlikely "
-        f"to pass {result.ceiling:z.2f}."
+        f"Going by the patterns that our models found, a model trained on these rows and columns "
+        f"is unlikely to pass a kappa of {result.ceiling:z.2f}."
     )
 
 
@@ -213,7 +219,7 @@ def segments_of(segments: pd.DataFrame | None) -> list[Block]:
     keys = ", ".join(name(key) for key in segments.index.names if key is not None)
     header = [keys, "rows", "kappa", "interval"]
     if has_share:
-        header.append("positive")
+        header.append("positive class")
     title = "Segments"
     if len(shown) < len(segments):
         title = f"The largest {len(shown)} of {len(segments):,} segments"
@@ -227,7 +233,7 @@ def _paired(scores: pd.DataFrame | None) -> list[Block]:
         [score, f"{model:z.3f}", f"{ours:z.3f}", f"{room:z.3f}", f"{low:z.3f} to {high:z.3f}"]
         for score, model, ours, room, low, high in scores.itertuples()
     ]
-    header = ["score", "model", "attainable", "headroom", "its interval"]
+    header = ["score", "your model", "attainable", "room to improve", "its interval"]
     return [Heading("On the same rows"), Grid(header, rows, "<>>>>")]
 
 

@@ -52,7 +52,7 @@ def _report(result: Report) -> list[Block]:
             Paragraph(ceiling_of(result.attainable)),
             Paragraph(
                 "The Crow-Watts limit is a published formula for how far apart the classes lie. "
-                f"Despite its name, it is neither a target nor a ceiling. {result.advice}".strip()
+                f"A model may fall short of it, or beat it. {result.advice}".strip()
             ),
             *_quadratic_kappa(vars(result.attainable)["scores"]),
             *each_class(result.attainable),
@@ -80,10 +80,18 @@ def _opening(result: Report) -> Block:
     trust, *others = result.answers
     if result.attainable and not result.doubts:
         # time= and groups= each take the place of a check.
-        skipped = {"drift": result.options.get("time"), "subjects": result.options.get("groups")}
-        checks = [check for check, role in skipped.items() if role is None] + ["copies", "leaks"]
+        skipped = {
+            "change over time": result.options.get("time"),
+            "repeated subjects": result.options.get("groups"),
+        }
+        checks = [check for check, role in skipped.items() if role is None] + [
+            "copied rows",
+            "leaks",
+        ]
         if result.options.get("counts") is not None:  # Counted cases repeat by design.
-            checks = [check for check in checks if check not in ("subjects", "copies")]
+            checks = [
+                check for check in checks if check not in ("repeated subjects", "copied rows")
+            ]
         trust = f"Our checks for {listing(checks, str)} raised no doubt. {trust}".strip()
     return Answers(list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True)))
 
@@ -98,7 +106,9 @@ def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:
     def both_kappas(ax: Any) -> None:
         result_plots.kappa(bound, ax, attainable)
 
-    plots = [("Both kappas on Crow and Watts' curve, with their intervals.", both_kappas)]
+    plots = [
+        ("Both kappas with their intervals. The curve is Crow and Watts' formula.", both_kappas)
+    ]
     if attainable.curve is not None:
         label = name(attainable.curve.positive)
         plots.insert(0, (f"Finding more of class {label} costs more false alarms.", trade_off))

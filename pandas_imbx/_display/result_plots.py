@@ -47,7 +47,7 @@ def kappa(
     if model:
         mark(ax, bound.cdr, *model, "D", VERMILION, "the model")
         bottom = min(bottom, model[1].low)
-    ax.set(xlabel="Class distance resistance, CDR (bits)", ylabel="Cohen's kappa")
+    ax.set(xlabel="How far apart the classes lie (CDR, in bits)", ylabel="Cohen's kappa")
     ax.set(xlim=(-0.02 * right, right), ylim=(bottom - 0.02, 1.02), title="The Crow-Watts limit")
     ax.legend(loc="lower right")
     return ax
@@ -85,7 +85,7 @@ def precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
     (precision, lows, highs), recall = points[:, 0].T, points[:, 1, 0]
     ax.plot(recall, precision, color=BLUE, label="a good model")
     ax.fill_between(recall, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
-    ax.axhline(curve.own_share, color=GREY, linestyle="--", label="no skill")
+    ax.axhline(curve.own_share, color=GREY, linestyle="--", label="guessing")
     if result.ci.low > 0:
         x, y = best["estimate"]["recall"], best["estimate"]["precision"]
         ax.plot(x, y, "o", color=VERMILION, label=f"the best kappa, {result.kappa:.2f}")

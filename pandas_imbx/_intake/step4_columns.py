@@ -244,8 +244,10 @@ def _skipped_note(names: pd.Index, reasons: dict[int, str]) -> str:
         return ""
     named = listing(sorted(reasons), lambda column: f"{quote(names[column])} ({reasons[column]})")
     note = f"Skipped {counted(len(reasons), 'column')}: {named}."
+    if FREE_TEXT in reasons.values():
+        note += " Only the feature tests skip free text; the kappa estimates read its words."
     if TOO_MANY_LEVELS in reasons.values():
-        note += f" Levels times classes may be at most {MOST_TABLE_CELLS:,}: merge rare levels."
+        note += f" Values times classes may be at most {MOST_TABLE_CELLS:,}; merge rare values."
     return (
         f"{note} To use an identifier or free text anyway, name it in include=; to leave a column "
         "out without this warning, name it in exclude=."
@@ -263,7 +265,7 @@ def _misread_note(names: pd.Index, misread: dict[int, str], survey: Survey) -> s
 
     return (
         f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
-        f"{listing(sorted(misread), show)}. To use such cells as levels, name the column in "
+        f"{listing(sorted(misread), show)}. To use such cells as categories, name the column in "
         "include= or convert it with .astype('category')."
     )
 
@@ -273,7 +275,7 @@ def _mixed_note(names: pd.Index, words: dict[int, str]) -> str:
         return ""
     named = listing(sorted(words), lambda c: f"{quote(names[c])} (a cell is {quote(words[c])})")
     return (
-        f"Text among many numbers makes {named} nominal, which loses their order. Convert with "
+        f"Text among many numbers makes {named} a category, which loses their order. Convert with "
         "pd.to_numeric(..., errors='coerce'), or if the numbers are codes, .astype('category')."
     )
 
@@ -292,6 +294,6 @@ def _twins_note(names: pd.Index, twins: dict[int, list[str]]) -> str:
         return ""
     named = listing(sorted(twins), lambda c: f"{quote(names[c])} ({listing(twins[c])})")
     return (
-        f"Levels that differ only by case or spacing are kept apart in {named}. "
+        f"Values that differ only by case or spacing are kept apart in {named}. "
         "If they mean the same, merge them, for example with .str.lower()."
     )

@@ -73,6 +73,17 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     )
 
 
+def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
+    """The cases of one row are separate, unless they have a record's own values and one label.
+
+    Cases that were really counted by their features often differ in their class.
+    """
+    each = np.arange(len(y))
+    is_mixed = np.isin(repeats.copies, repeats.copies[y != y[repeats.copies]])
+    are_cells = is_mixed[y == np.bincount(y).argmin()].mean() >= _DISPUTED
+    return Repeats(each if are_cells else repeats.copies, each, np.zeros(len(y), bool))
+
+
 def _with_fingerprints(features: Features) -> tuple[Array, Array]:
     """A text counts as a level. A long one hardly repeats by chance, so it is continuous too."""
     columns, is_nominal = [features.x], list(features.is_nominal)

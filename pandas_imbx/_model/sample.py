@@ -11,7 +11,7 @@ from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.step4_columns import Columns
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Table
-from pandas_imbx._model.copies import Repeats, find_repeats
+from pandas_imbx._model.copies import Repeats, find_repeats, of_counted_cases
 from pandas_imbx._model.features import Features
 from pandas_imbx._model.levels import ClassCounts
 from pandas_imbx._model.rows import Rows
@@ -95,10 +95,10 @@ def build_sample(
     y, n_classes = joined("y").astype(np.intp), len(classes)
     groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))
     has_times = not np.isnan(drawn.times).any()
-    if table.vectors.counts is not None:  # The user has said that equal cases are separate.
-        repeats = Repeats(each, each, np.zeros(len(y), bool))
-    else:  # With times, which rows count as copies may not depend on a later label.
-        repeats = find_repeats(features, np.zeros_like(y) if has_times else y)
+    # With times, which rows count as copies may not depend on a later label.
+    repeats = find_repeats(features, np.zeros_like(y) if has_times else y)
+    if table.vectors.counts is not None:
+        repeats = of_counted_cases(repeats, y)
     # The training frame is weighted to this frame's class shares too.
     weights = np.concatenate([_scaled(f.weights, f.y, classes.totals, chances) for f in frames])
     cases = np.concatenate([_scaled(1.0, f.y, classes.counts, chances) for f in frames])

@@ -11,7 +11,7 @@ from pandas_imbx._typing import Array
 N_FOLDS = 5  # scikit-learn's default
 N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
 FEWEST_TO_TRAIN = 2  # units of each class: an inner split holds one out, and trains on the other
-_TOO_FEW_GROUPS = "The groups are too few to spread each class over folds. Use finer groups."
+_TOO_FEW_GROUPS = "The groups are too few to train and test on each class. Use finer groups."
 
 
 @dataclass(frozen=True)

@@ -132,8 +132,8 @@ class ForwardSteps(Splitter):
         n_steps, share = len(self.splits), rows.cases()[self.scored()].sum() / rows.cases().sum()
         notes = [
             f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
-            "earlier rows alone. The pooled kappa also earns credit for following the class "
-            "shares, so read it beside the segments of attainable_kappa."
+            "earlier rows alone. If the class shares change over time, the overall kappa can be "
+            "higher than that of any one step, so read attainable_kappa's segments too."
         ]
         if n_steps < N_STEPS:
             notes.append(
@@ -162,7 +162,7 @@ class HoldOut(Splitter):
     def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
         split = self.splits[0]
         given = np.setdiff1d(np.arange(len(rows)), split.test)
-        notes = [f"Our learners were fitted on {counted(len(split.train), 'row')} of train."]
+        notes = [f"Our models were fitted on {counted(len(split.train), 'row')} of train."]
         if rows.times is not None and rows.times[given].max() > rows.times[split.test].min():
             notes.append(
                 "train has rows that are later than some of this frame's, so neither side's score "

@@ -96,7 +96,7 @@ class LaterField(Generic[T]):
         if result is None:
             return cast(T, None)  # the field's default
         if vars(result)[self._name] is None:
-            raise never_stored(self._name, self._since)
+            raise never_stored(f"{self._name} table", self._since)
         return cast(T, vars(result)[self._name])
 
     def __set__(self, result: object, value: T | None) -> None:
