@@ -20,6 +20,8 @@ from pandas_imbx._typing import Array
 # Gains are shares of the log loss of guessing; one of 0.01 is worth about 0.005 of kappa. These
 # were set on public tables, for accuracy against the time of benchmarks/real_accuracy.py.
 _WORTH_KEEPING, _WORTH_TRYING, _WORTH_GROWING = 0.001, 0.003, 0.004
+# With less of that loss left, a learner that adds nothing while small often leads when large.
+_STRONG_SIGNAL = 1 / 3
 _LEAST_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
 _BLEND_CELLS = 10_000
 
@@ -72,7 +74,10 @@ class Race:
     def grow(self) -> None:
         """Learners that matter go first. If that clearly pays, there is more to learn for all."""
         entries = [entry for entry in self.sizes if len(self._ladders[entry]) > 1]
-        growing = [entry for entry in entries if self._worth_of(entry) >= _WORTH_TRYING]
+        if self._losses(self.scores).sum() < _STRONG_SIGNAL:
+            growing = entries
+        else:
+            growing = [entry for entry in entries if self._worth_of(entry) >= _WORTH_TRYING]
         waiting = [entry for entry in entries if entry not in growing]
         while growing:
             larger = [self._ladders[entry][self.sizes[entry] + 1] for entry in growing]
