@@ -39,6 +39,7 @@ REAL_TABLES = {
 }
 # Tables with strong signal or many classes, which keep all their classes.
 LEARNABLE_TABLES = [
+    "car",
     "digits",
     "kr-vs-k",
     "movement_libras",
@@ -46,7 +47,6 @@ LEARNABLE_TABLES = [
     "segment",
     "splice",
     "vowel",
-    "yeast",
 ]
 SMALL_TABLES = [
     "appendicitis",

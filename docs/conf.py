@@ -8,9 +8,8 @@ html_theme = "furo"
 html_title = project
 
 myst_heading_anchors = 2
-nb_execution_mode = "force"
-nb_execution_timeout = 300
-nb_execution_raise_on_error = True
+myst_enable_extensions = ["deflist"]
+nb_execution_mode = "off"  # The tour keeps its outputs, and a test runs it.
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True

@@ -1,4 +1,4 @@
-"""The README's report: who rated their health as poor in the RAND Health Insurance Experiment?"""
+"""A report: who rated their health as poor in the RAND Health Insurance Experiment?"""
 
 from statsmodels.datasets import randhie
 

@@ -23,7 +23,7 @@ from pandas_imbx._study import Study
 if TYPE_CHECKING:
     from pandas_imbx._classifier import BlendClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AttainableKappa",
     "BlendClassifier",

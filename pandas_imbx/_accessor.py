@@ -295,8 +295,8 @@ class ImbxAccessor:
         """The frame with only its discriminative columns, the target and ``keep``.
 
         Warning: the selection has seen every label, so anything cross-validated afterwards runs
-        high, the kappa estimates included. Pure noise of 300 rows and 1,000 columns then scores a
-        kappa near 0.5. Select on training rows only, and estimate kappa before selecting.
+        high, the kappa estimates included. Even pure noise can then seem to predict well. Select
+        on training rows only, and estimate kappa before selecting.
 
         Parameters
         ----------

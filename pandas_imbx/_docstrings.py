@@ -35,8 +35,8 @@ _OPTIONS = {
     "progress": ("bool, optional", "By default, a bar after 2 s in a terminal or notebook."),
     "learners": (
         "dict of estimators, optional",
-        "Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` ignores\n"
-        "    them.",
+        "Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` and\n"
+        "    ``feature_importance`` ignore them.",
     ),
     "models": ("dict of estimators", "scikit-learn classifiers by name. Each is cloned."),
     "model": ("estimator, optional", "A scikit-learn classifier; by default its boosted trees."),

@@ -1,5 +1,6 @@
 """Runs every snippet of the README and the docs, and with them every script and the notebook."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -72,21 +73,31 @@ def test_shell_snippets(command, tmp_path, mixed):
 
 
 @pytest.mark.scripts
-def test_the_readme_shows_what_the_quickstart_prints(tmp_path):
-    printed = run(ROOT / "examples/quickstart.py", cwd=tmp_path)
-    assert_alike(printed, blocks(PAGES[0], "text")[-1], tolerance=0.06)
+def test_the_quickstart_prints_a_report(tmp_path):
+    printed = " ".join(run(ROOT / "examples/quickstart.py", cwd=tmp_path).split())
+    assert "class 1, has 1.5% of the 20,190 rows" in printed
+    assert "raised no doubt" in printed
 
 
 @pytest.mark.scripts
-def test_the_tour_runs():
+def test_the_tour_runs_and_shows_what_it_has_kept():
     code = (
         "import nbclient, nbformat; tour = nbformat.read('tour.ipynb', 4); "
         "print(nbformat.writes(nbclient.execute(tour, timeout=300)))"
     )
-    executed = run("-c", code, cwd=ROOT / "examples")
-    assert executed.count('"image/png"') == 6
-    assert "is now gone" in executed
-    assert "Verdict: room to improve" in executed
+    executed, kept = (
+        run("-c", code, cwd=ROOT / "examples"),
+        (ROOT / "examples/tour.ipynb").read_text(),
+    )
+    assert executed.count('"image/png"') == kept.count('"image/png"') > 0
+    assert_alike(printed_by(executed), printed_by(kept), tolerance=0.1)
+
+
+def printed_by(notebook):
+    outputs = [
+        output for cell in json.loads(notebook)["cells"] for output in cell.get("outputs", [])
+    ]
+    return "".join("".join(output["text"]) for output in outputs if output.get("name") == "stdout")
 
 
 def test_links_lead_somewhere():

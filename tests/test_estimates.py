@@ -100,7 +100,7 @@ def test_the_smallest_tables_give_finite_answers(rng, estimate, counts):
 def test_limits_are_stated(rng, estimate):
     frame = gaussians(rng, (40, 40), 1)
     for bad, options, limit in [
-        (frame[:44], {}, "at least 5 rows of each class, but 1 has 4 rows"),
+        (frame[:44], {}, "at least 5 rows of each class, but class 1 has 4 rows"),
         (frame, {"groups": np.arange(80) // 20}, "at least 5 groups"),
         (gaussians(rng, [6] * 51, 1), {}, "at most 50 classes"),
         (gaussians(rng, [9] * 3, 1), {"max_rows": 10}, "Raise max_rows"),

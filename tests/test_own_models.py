@@ -126,7 +126,7 @@ def test_a_clone_gets_earlier_rows_with_their_dtypes_and_weights(rng, fits):
     assert_frame_equal(
         lazy.imbx.compare_models("y", models={"r": Recorder()}, time="t", weights="w"), first
     )
-    with pytest.warns(ImbxWarning, match="'k' cannot take sample_weight"):
+    with pytest.warns(ImbxWarning, match="Fitted 'k' without the weights"):
         frame.imbx.compare_models(
             "y", models={"k": KNeighborsClassifier()}, features="x0", weights="w"
         )

@@ -124,10 +124,8 @@ class Baseline:
         # baseline's size.
         share, comparable = (load.row_hashes().repeated_share(n_after, n) for n in (None, n_before))
         n_before, n_after = min(n_before, SKETCH_SIZE), min(n_before, n_after, SKETCH_SIZE)
-        before, after = (
-            (round(profile.repeated_share * n_before), n_before),
-            (round(comparable * n_after), n_after),
-        )
+        before = (round(profile.repeated_share * n_before), n_before)
+        after = (round(comparable * n_after), n_after)
         pvalue = shares_pvalue(before, after, _REPEATS_AT_ONCE * profile.rows_per_group)
         words = (
             f"{percent(profile.repeated_share)} of the rows repeated another in the label and "

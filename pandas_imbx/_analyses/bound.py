@@ -31,7 +31,9 @@ class Limit(NamedTuple):
 
 @once
 def measure_limit(reading: Reading, options: Neighbours) -> Limit:
-    sample, cv, plain = draw_sample(reading).sample, split_sample(reading), plain_columns(reading)
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    plain = plain_columns(reading)
     estimation, rng = reading.estimation, reading.estimation.stream("bound")
     splits = cv.splits.copy()
     for _ in range(n_repeats(sample.rows) - 1):  # Even the same splits break their ties afresh.

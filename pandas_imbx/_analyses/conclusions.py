@@ -46,10 +46,8 @@ def _imbalance(classes: Classes) -> str:
     n_rows, label = classes.counts.sum(), quote(classes.labels[rarest])
     share, most = f"{percent(classes.counts[rarest] / n_rows)} of the {n_rows:,} rows", "many"
     if classes.weighings:
-        share, most = (
-            f"{percent(classes.shares()[rarest])} of the weighted population ({share})",
-            "much",
-        )
+        share = f"{percent(classes.shares()[rarest])} of the weighted population ({share})"
+        most = "much"
     return (
         f"The {len(classes):,} classes are {degree}: the smallest, class {label}, has {share}, and "
         f"the largest has {ratio:,.1f} times as {most}."

@@ -18,6 +18,7 @@ from pandas_imbx._errors import ImbxError, counted, warn
 from pandas_imbx._labels import label_index
 from pandas_imbx._model.estimators import OwnEstimator, as_logits, cloned
 from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splits import places_in
 from pandas_imbx._parallel import estimating, in_turn
 from pandas_imbx._scores import ranking
 from pandas_imbx._scores.estimate import measure_kappa
@@ -85,7 +86,9 @@ def enter(
     prepare: Callable[[Training], Training] = lambda training: training,
 ) -> Entry:
     """``x`` has the drawn rows. ``prepare`` may change each split's training rows."""
-    sample, cv, positive = draw_sample(reading).sample, split_sample(reading), reading.positive()
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    positive = reading.positive()
 
     def fit_and_score(train: Array, test: Array) -> tuple[Array, Array, bool]:
         rows = sample.drawn.take(train)
@@ -101,14 +104,11 @@ def enter(
         views = _views(np.vstack(scores), all(has_probabilities))
         oof = blend(views, sample, cv, reading.estimation.stream("blend"), run)
 
-    place = np.full(len(sample.rows), -1)
-    place[cv.tested()] = np.arange(len(cv.tested()))
+    place = places_in(cv.tested(), len(sample.rows))
     scored = place[sample.stand_in[np.isin(sample.stand_in, cv.scored())]]
     own = np.vstack(scores)[scored]
-    kappa, tuned = (
-        measure_kappa(oof, np.concatenate(labels)[scored]),
-        measure("kappa", oof, positive),
-    )
+    kappa = measure_kappa(oof, np.concatenate(labels)[scored])
+    tuned = measure("kappa", oof, positive)
     figures = [
         kappa.value,
         tuned.value,

@@ -20,7 +20,9 @@ from pandas_imbx._results.base import Doubt
 
 @once
 def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
-    sample, cv, design = draw_sample(reading).sample, split_sample(reading), plain_columns(reading)
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    design = plain_columns(reading)
     seed = int(reading.estimation.stream("doubts").integers(2**63))
     with estimating("doubts", progress=False):
         return _detect(Trial.of(sample, design, seed), reading.table, cv.exchangeable)

@@ -60,11 +60,9 @@ def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
     for name in clear_features(report):
         if as_stored(name) in excluded:
             continue
-        place, was, told = (
-            places.get(as_stored(name)),
-            before[name],
-            f"{quote(name)} told the classes apart",
-        )
+        place = places.get(as_stored(name))
+        was = before[name]
+        told = f"{quote(name)} told the classes apart"
         if place is None:
             yield Change("features", 1, 0, 0, f"{told}, and is now gone.")
         elif columns.skipped[place] is not None:

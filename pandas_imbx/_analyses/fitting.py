@@ -19,6 +19,7 @@ from pandas_imbx._model.pipeline import (
 )
 from pandas_imbx._model.race import Raced, race_and_score
 from pandas_imbx._model.sample import Sample
+from pandas_imbx._model.splits import places_in
 from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._parallel import Runner, estimating, in_turn
 from pandas_imbx._scores.rules import kappa_offsets
@@ -40,7 +41,9 @@ def encode(reading: Reading) -> list[EncodedSplit]:
 
 @once
 def score_learners(reading: Reading) -> Raced:
-    sample, cv, splits = draw_sample(reading).sample, split_sample(reading), encode(reading)
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    splits = encode(reading)
     with learning("attainable_kappa", reading.estimation.progress) as run:
         return race_and_score(splits, cv, sample.rows, run)
 
@@ -54,7 +57,9 @@ def every_score(reading: Reading) -> Array:
 
 @once
 def predict_out_of_fold(reading: Reading) -> OutOfFold:
-    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), every_score(reading)
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    scores = every_score(reading)
     with estimating("blending", progress=False) as run:
         oof = blend(scores, sample, cv, reading.estimation.stream("blend"), run)
     return replace(oof, unfinished=score_learners(reading).unfinished)
@@ -64,9 +69,7 @@ def blend(
     scores: Array, sample: Sample, cv: Splitter, rng: np.random.Generator, run: Runner
 ) -> OutOfFold:
     """Probabilities for the scored rows in the frame's order, copies included."""
-    place = np.full(len(sample.rows), -1)
-    place[cv.scored()] = np.arange(len(cv.scored()))
-    stand_in = place[sample.stand_in]
+    stand_in = places_in(cv.scored(), len(sample.rows))[sample.stand_in]
     learned = blend_scores(scores, sample.rows, cv, rng, run)
     return learned.spread_to(sample.drawn_for(cv.scored()), stand_in[stand_in >= 0])
 
@@ -74,14 +77,14 @@ def blend(
 @once
 def fit_on_every_row(reading: Reading) -> tuple[Pipeline, Array]:
     """The pipeline, calibrated at the table's class shares, and the best kappa's class offsets."""
-    sample, cv, scores = draw_sample(reading).sample, split_sample(reading), every_score(reading)
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    scores = every_score(reading)
     tested, rng = sample.rows.take(cv.tested()), reading.estimation.stream("model")
     to_table = sample.rows.totals() / tested.totals()
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
-    train, learners = (
-        sample.drawn.typical(np.arange(len(sample.drawn))),
-        score_learners(reading).learners,
-    )
+    train = sample.drawn.typical(np.arange(len(sample.drawn)))
+    learners = score_learners(reading).learners
     with in_turn("model", reading.estimation.progress) as run:
         own = run([partial(fit_own, reading, name, train) for name in reading.learners])
     with learning("model", reading.estimation.progress) as run:

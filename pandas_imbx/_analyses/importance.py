@@ -54,11 +54,9 @@ def _find_sets(names: pd.Index, sets: Mapping[Hashable, Any]) -> dict[Hashable, 
 
 
 def _by_feature(refitter: Refitter, whole: Measured, run: Runner) -> pd.DataFrame:
-    sample, columns, positive = (
-        refitter.sample,
-        refitter.reading.table.columns,
-        refitter.reading.positive(),
-    )
+    sample = refitter.sample
+    columns = refitter.reading.table.columns
+    positive = refitter.reading.positive()
     levels, places = find_levels(sample.features, set(sample.unsampled)), sample.schema.places
 
     def on_its_own(feature: int) -> float:

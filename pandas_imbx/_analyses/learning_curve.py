@@ -34,11 +34,9 @@ _FEWEST_TO_TELL = 30  # units of the smallest class, so that the first point has
 
 
 def learning_curve(reading: Reading, grow: Grow) -> LearningCurve:
-    positive, level, classes = (
-        reading.positive(),
-        reading.estimation.confidence_level,
-        reading.classes,
-    )
+    positive = reading.positive()
+    level = reading.estimation.confidence_level
+    classes = reading.classes
     grows = np.ones(len(classes), bool)
     if grow == "rare":
         grows = np.arange(len(classes)) == classes.totals.argmin()

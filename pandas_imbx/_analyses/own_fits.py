@@ -74,6 +74,6 @@ def unweighted(reading: Reading, estimators: Mapping[Hashable, Any]) -> list[str
     if not (names and reading.classes.weighings):
         return []
     return [
-        f"{listing(names)} cannot take sample_weight, and was fitted without the weights. Its "
+        f"Fitted {listing(names)} without the weights, for want of a sample_weight argument. The "
         "scores are still weighted."
     ]

@@ -36,10 +36,8 @@ class Refitter:
         splits = [split.without(is_dropped(split.train.design)) for split in self.splits]
         if not all(len(split.train.screen.ranking) for split in splits):
             return Measured(self.no_skill(), np.zeros(len(self.scored_rows)))
-        scores, rng = (
-            cross_validate(light_learners(), splits, run),
-            self.reading.estimation.stream("refit"),
-        )
+        scores = cross_validate(light_learners(), splits, run)
+        rng = self.reading.estimation.stream("refit")
         oof = blend(scores, self.sample, self.cv, rng, run)
         return measure(self.score, oof, self.reading.positive())
 

@@ -39,7 +39,8 @@ _ADVICE = {
 
 def remedies(reading: Reading, model: Any) -> Remedies:
     if model is None:
-        name, (estimator, x, notes) = "boosted trees", _default_model(reading)
+        name = "boosted trees"
+        estimator, x, notes = _default_model(reading)
     else:
         name = type(model).__name__
         estimator, x = cloned({name: model}, "model")[name], raw_features(reading)

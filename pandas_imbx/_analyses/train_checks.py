@@ -11,6 +11,9 @@ from pandas_imbx._errors import quote, warn
 # A share of the rows. Doubling a lognormal amount of unit spread moves 0.27 of them.
 _FAR_APART, _BY_CHANCE = 0.25, 1e-4
 _MOST_NAMED = 5
+_CONSEQUENCE = (
+    "Our models learn from train, so our figures may be too low. Prepare both frames alike."
+)
 
 
 def warn_of_unlike_columns(reading: Reading) -> list[str]:
@@ -30,13 +33,13 @@ def warn_of_unlike_columns(reading: Reading) -> list[str]:
             drawn_values(trained, there, place), class_weights(trained, there)
         )
         values, weights = drawn_values(tested, here, place), class_weights(tested, here)
-        notes += [
-            f"In train, {quote(columns.names[place])} {shift.was}; here it {shift.now}. "
-            f"{shift.meaning} Our models learn from train, so our figures may be "
-            "too low. Prepare both frames alike.".replace("  ", " ")
-            for shift in distributions.shifts(before, values, weights, together, allowance)
-            if shift.size > _FAR_APART and shift.pvalue < _BY_CHANCE
-        ][:1]
+        for shift in distributions.shifts(before, values, weights, together, allowance):
+            if shift.size > _FAR_APART and shift.pvalue < _BY_CHANCE:
+                finding = (
+                    f"In train, {quote(columns.names[place])} {shift.was}; here it {shift.now}."
+                )
+                notes.append(" ".join(filter(None, [finding, shift.meaning, _CONSEQUENCE])))
+                break
     if len(notes) > _MOST_NAMED:
         notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns differ in such ways."]
     for note in notes:

@@ -25,10 +25,8 @@ def svg(draw: Callable[[Axes], object]) -> str | None:
     from matplotlib.figure import Figure
 
     buffer = io.StringIO()
-    with (
-        borrowed_process(limit_threads=False),
-        style.context("default"),
-    ):  # The user's style suits their own plots.
+    # The user's style suits their own plots.
+    with borrowed_process(limit_threads=False), style.context("default"):
         figure = Figure(_INCHES, layout="constrained")
         ax = figure.subplots()
         draw(ax)

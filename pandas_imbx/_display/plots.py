@@ -19,25 +19,23 @@ _MOST_BARS = 24
 
 
 def classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
-    shown, title = (
-        sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable"),
-        "Class sizes",
-    )
+    shown = sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
+    title = "Class sizes"
     if len(shown) > _MOST_BARS:
         half = _MOST_BARS // 2
         shown = pd.concat([shown.head(half), shown.tail(half)])
         title = f"The {half} largest and {half} smallest of {len(sizes):,} classes"
     if is_ordered:
         shown = shown.sort_index()
-    lengths, unit, form = shown["count"], "Rows", "{:,} ({})"
+    pairs = list(zip(shown["count"], map(percent, shown["share"]), strict=True))
     if "effective_rows" in sizes:
-        lengths, unit, form = shown["share"], "Share of the weighted population", "{1} ({0:,} rows)"
+        lengths, unit = shown["share"], "Share of the weighted population"
+        texts = [f"{share} ({n:,} rows)" for n, share in pairs]
+    else:
+        lengths, unit = shown["count"], "Rows"
+        texts = [f"{n:,} ({share})" for n, share in pairs]
     ax = _bar_axes(ax, sizes.index[shown.index])
     bars = ax.barh(range(len(shown)), lengths, color=BLUE)
-    texts = [
-        form.format(n, percent(share))
-        for n, share in zip(shown["count"], shown["share"], strict=True)
-    ]
     ax.bar_label(bars, texts, padding=3, fontsize="small")
     ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, 1.4 * lengths.max()))
     return ax

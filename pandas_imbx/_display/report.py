@@ -79,21 +79,19 @@ def _opening(result: Report) -> Block:
         return Paragraph(result.summary)
     trust, *others = result.answers
     if result.attainable and not result.doubts:
-        # time= and groups= each take the place of a check.
-        skipped = {
-            "change over time": result.options.get("time"),
-            "repeated subjects": result.options.get("groups"),
-        }
-        checks = [check for check, role in skipped.items() if role is None] + [
-            "copied rows",
-            "leaks",
-        ]
-        if result.options.get("counts") is not None:  # Counted cases repeat by design.
-            checks = [
-                check for check in checks if check not in ("repeated subjects", "copied rows")
-            ]
-        trust = f"Our checks for {listing(checks, str)} raised no doubt. {trust}".strip()
+        checks = listing(_checks_made(result.options), str)
+        trust = f"Our checks for {checks} raised no doubt. {trust}".strip()
     return Answers(list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True)))
+
+
+def _checks_made(options: dict[str, Any]) -> list[str]:
+    """time= and groups= each take the place of a check, and counted cases repeat by design."""
+    checks = ["change over time"] if options.get("time") is None else []
+    if options.get("counts") is None:
+        if options.get("groups") is None:
+            checks.append("repeated subjects")
+        checks.append("copied rows")
+    return [*checks, "leaks"]
 
 
 def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:

@@ -95,9 +95,8 @@ def _off_the_grid(x: Array, rows: Rows) -> Interpolated | None:
     for j in np.flatnonzero(is_rounded & (shares.max(axis=0, initial=0) >= _MANY_BETWEEN)):
         code = int(shares[:, j].argmax())
         values = x[is_off[:, j] & (rows.y == code), j]
-        if len(np.unique(values)) > max(
-            len(values) / 2, _CONTINUOUS_VALUES
-        ):  # not one imputed mean
+        # A few values that repeat are rather an imputed mean.
+        if len(np.unique(values)) > max(len(values) / 2, _CONTINUOUS_VALUES):
             return Interpolated(code, float(shares[code, j]))
     return None
 

@@ -153,10 +153,8 @@ def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
     """
     k, sizes = rows.n_classes, np.bincount(codes)
     is_ordinary = sizes <= _SPIKE * max(np.median(sizes), 2)
-    rows, codes = (
-        rows.take(is_ordinary[codes]),
-        (is_ordinary.cumsum() - 1)[codes[is_ordinary[codes]]],
-    )
+    rows = rows.take(is_ordinary[codes])
+    codes = (is_ordinary.cumsum() - 1)[codes[is_ordinary[codes]]]
     sizes = sizes[is_ordinary]
     counts = np.bincount(codes * k + rows.y, minlength=len(sizes) * k).reshape(-1, k)
     shares = np.maximum(counts.sum(axis=0), 1) / len(codes)

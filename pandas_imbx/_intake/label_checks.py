@@ -14,9 +14,8 @@ from pandas_imbx._intake.text import form_of, is_sentinel_like
 _STRAY_SHARE = 0.02
 # These can be true classes, so they count only when they are rare.
 _MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
-_STRAY_MARKS = (
-    "\"'`\u2018\u2019\u201c\u201d.,;:!*()[] "  # Unlike + - < > or #, they change no meaning.
-)
+# Unlike + - < > or #, these change no meaning.
+_STRAY_MARKS = "\"'`\u2018\u2019\u201c\u201d.,;:!*()[] "
 _MOST_MAPPED = 20
 # A row with this share of its class can move the class's recall by as much. Under 100 rows, an
 # interval for kappa is typically 0.2 wide.

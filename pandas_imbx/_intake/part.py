@@ -44,9 +44,8 @@ class Part:
         self._cells: dict[int, Cells | None] = {}
         self._turn = threading.Lock()
         self._converted: dict[int, Array] = {}
-        self.label_sizes = np.bincount(self.label_codes, self.counts, len(self.labels)).astype(
-            np.int64
-        )
+        sizes = np.bincount(self.label_codes, self.counts, len(self.labels))
+        self.label_sizes = sizes.astype(np.int64)
         held = frame.dtypes.to_numpy()
         self.families = dtypes.families(held)[positions]
         self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]

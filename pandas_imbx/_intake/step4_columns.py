@@ -187,12 +187,9 @@ def _are_a_few_levels(text: TextProfile, form: str) -> bool:
 def _misread_form(text: TextProfile) -> str | None:
     """The form of cell to blame, if nine cells in ten look like numbers or dates."""
     forms = text.forms
-    alike = (
-        forms["padded"] + forms["integer"] + forms["number"] + forms["formatted"] + forms["date"]
-    )
-    if (
-        text.distinct.count > _FEW_LEVELS
-    ):  # A few quantities, such as "36 months", make good levels.
+    alike = sum(forms[form] for form in ("padded", "integer", "number", "formatted", "date"))
+    # A few quantities, such as "36 months", make good levels.
+    if text.distinct.count > _FEW_LEVELS:
         alike += forms["quantity"]
     if alike == 0 or alike < _NEARLY_ALL * (forms.total() - forms["placeholder"]):
         return None

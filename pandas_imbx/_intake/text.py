@@ -95,7 +95,9 @@ class Cells:
         probe = self.levels[:: len(self.levels) // _PROBE + 1]
         if len(self.levels) > _PROBE and all(form_of(cell) in ("word", "code") for cell in probe):
             return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
-        cells, levels, examples = Counter[str](), Counter[str](), dict[str, str]()
+        cells = Counter[str]()
+        levels = Counter[str]()
+        examples = dict[str, str]()
         for cell, size in zip(self.levels, sizes.tolist(), strict=True):
             form = form_of(cell)
             cells[form] += size

@@ -1,4 +1,4 @@
-"""Reads weights and counts, and says when a few rows hold most of the weight."""
+"""Reads and checks weights and counts, and sums up each class's weights."""
 
 from dataclasses import dataclass
 

@@ -32,9 +32,8 @@ class Blend:
 
         most = max(self.max_cells // rows.n_classes, _FEWEST_ROWS_PER_CLASS * rows.n_classes)
         fit = subsample(rows.y, most, rng)
-        x = np.ascontiguousarray(
-            scores[:, fit].transpose(0, 2, 1), float
-        )  # learners, classes, rows
+        # (learners, classes, rows)
+        x = np.ascontiguousarray(scores[:, fit].transpose(0, 2, 1), float)
         x -= x.mean(axis=1, keepdims=True)
         centres = x.mean(axis=2, keepdims=True)
         x -= centres

@@ -40,10 +40,8 @@ class NumberEncoder:
         ordered /= self.scale_
         knots = ordered[(ndtr(_KNOTS) * n).astype(np.intp)]
         self.knots_ = knots[np.append(True, knots[1:] > knots[:-1])]
-        ranks = np.searchsorted(ordered, self.knots_) + np.searchsorted(
-            ordered, self.knots_, "right"
-        )
-        self.scores_ = ndtri(ranks / (2 * n))
+        below, up_to = (np.searchsorted(ordered, self.knots_, side) for side in ("left", "right"))
+        self.scores_ = ndtri((below + up_to) / (2 * n))
 
         low, self.middle_, high = ordered[[n // 20, n // 2, 19 * n // 20]]
         self.spread_ = (high - low) / _NORMAL_90_RANGE

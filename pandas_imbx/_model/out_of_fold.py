@@ -7,7 +7,7 @@ import numpy as np
 
 from pandas_imbx._model.blend import Blend
 from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.splits import Split
+from pandas_imbx._model.splits import Split, places_in
 from pandas_imbx._model.splitters import Splitter
 from pandas_imbx._parallel import Runner
 from pandas_imbx._typing import Array
@@ -59,8 +59,7 @@ def blend_scores(
 
     ``scores`` are those of ``cv.tested()``, in that order.
     """
-    place = np.full(len(rows), -1)
-    place[cv.tested()] = np.arange(scores.shape[1])
+    place = places_in(cv.tested(), len(rows))
 
     def blend_split(split: Split, rng: np.random.Generator) -> tuple[Blend, Predicted, Array]:
         known = split.train[place[split.train] >= 0]

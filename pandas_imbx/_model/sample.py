@@ -90,7 +90,9 @@ def build_sample(
     def joined(name: str) -> Array:
         return np.concatenate([getattr(frame, name) for frame in frames])
 
-    numeric, nominal, text = joined("numeric"), joined("nominal"), joined("text")
+    numeric = joined("numeric")
+    nominal = joined("nominal")
+    text = joined("text")
     features, schema = _varying_columns(numeric, nominal, text, columns)
     y, n_classes = joined("y").astype(np.intp), len(classes)
     groups, each = factorize_objects(joined("groups"))[0], np.arange(len(y))

@@ -45,6 +45,13 @@ def from_folds(members: Array, folds: Array) -> list[Split]:
     return [Split(members[folds != fold], members[folds == fold]) for fold in np.unique(folds)]
 
 
+def places_in(chosen: Array, n_rows: int) -> Array:
+    """For each of the rows, its place among the chosen ones, or -1."""
+    places = np.full(n_rows, -1)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
 def time_cuts(times: Array, weights: Array, shares: Array) -> Array:
     """The times that have about these shares of the rows before them. Ties are never parted."""
     distinct, which = np.unique(times, return_inverse=True)

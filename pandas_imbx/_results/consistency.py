@@ -73,7 +73,6 @@ def _of_curve(result: LearningCurve) -> Iterator[str]:
         yield "its table is out of order"
     if trend.n_rows > result.n_rows * (1 + _SLACK):
         yield "its trend is of more rows than its table"
-    if {len(v) for v in vars(trend).values() if isinstance(v, np.ndarray)} != {
-        result.table.shape[1]
-    }:
+    lengths = {len(v) for v in vars(trend).values() if isinstance(v, np.ndarray)}
+    if lengths != {result.table.shape[1]}:
         yield "its arrays differ in length"

@@ -60,11 +60,8 @@ def _curve(stored: Any) -> Curve:
     }
     curve = Curve(**read.fields(stored, readers))
     shape = (curve.chooses.shape[1], len(curve.cuts), 2)
-    if (curve.flagged.shape, curve.n_effective.shape, len(curve.own_point)) != (
-        shape,
-        shape[1:],
-        2,
-    ):
+    found = curve.flagged.shape, curve.n_effective.shape, len(curve.own_point)
+    if found != (shape, shape[1:], 2):
         raise ValueError("its arrays differ in length")
     flagged = curve.flagged[: len(curve.chooses)].sum(axis=0, dtype=float)
     rises = (np.diff(flagged, axis=0) >= -1e-5 * flagged[-1]).all() and (flagged[-1] > 0).all()

@@ -110,9 +110,8 @@ def array(dimensions: int, dtype: Any = float) -> Reader:
         result = np.array(as_list(values))
         if result.ndim != dimensions or result.dtype.kind not in "fib":
             raise ValueError(f"it is no complete array of {dimensions} dimensions")
-        if not (
-            np.abs(result.astype(float)) <= np.finfo(dtype if dtype is np.float32 else float).max
-        ).all():
+        largest = np.finfo(dtype if dtype is np.float32 else float).max
+        if not (np.abs(result.astype(float)) <= largest).all():
             raise ValueError("it has a number that is not finite")
         with np.errstate(invalid="raise"):
             return result.astype(dtype)

@@ -123,8 +123,12 @@ PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision
 
 def per_class(oof: OutOfFold, best: BestKappa) -> Array:
     """(classes, PER_CLASS). As in scikit-learn, a class never predicted has a precision of 0."""
-    hits, true, predicted = best.matrix.diagonal(), best.matrix.sum(axis=1), best.matrix.sum(axis=0)
-    shares, scores, classes = oof.shares(), ranking.log_odds(oof.probabilities), range(len(hits))
+    hits = best.matrix.diagonal()
+    true = best.matrix.sum(axis=1)
+    predicted = best.matrix.sum(axis=0)
+    shares = oof.shares()
+    scores = ranking.log_odds(oof.probabilities)
+    classes = range(len(hits))
     aucs = [ranking.against_the_rest(scores[:, c], oof.y == c, oof.weights).value for c in classes]
     precisions = [ranking.steadied_average_precision(best.mass, scores, c) for c in classes]
     return np.column_stack(

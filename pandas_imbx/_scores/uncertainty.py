@@ -36,10 +36,8 @@ def variance_of_sum(effects: Array, rows: Rows) -> float:
     sizes, by_unit = rows.effective_sizes(), np.bincount(rows.units, centred)
     variance = by_unit @ by_unit * _small_sample_factor(sizes[sizes > 0].min())
     if rows.time_blocks is not None:
-        by_block, n_blocks = (
-            np.bincount(rows.time_blocks, centred),
-            len(np.unique(rows.time_blocks)),
-        )
+        by_block = np.bincount(rows.time_blocks, centred)
+        n_blocks = len(np.unique(rows.time_blocks))
         variance = max(variance, by_block @ by_block * _small_sample_factor(n_blocks))
     return float(variance)
 

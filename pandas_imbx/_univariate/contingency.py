@@ -52,10 +52,8 @@ def weighted_statistic(population: Array, design: Array, effective_sizes: Array)
     in each class this is Pearson's statistic; compare Rao and Scott (1981).
     """
     profiles = population / population.sum(axis=0)
-    pooled, variances = (
-        profiles @ effective_sizes / effective_sizes.sum(),
-        design.sum(axis=1) / design.sum(),
-    )
+    pooled = profiles @ effective_sizes / effective_sizes.sum()
+    variances = design.sum(axis=1) / design.sum()
     gaps = profiles - pooled[:, None]
     along = (pooled / variances) @ gaps
     by_class = (1 / variances) @ gaps**2 - along**2 / (pooled**2 / variances).sum()

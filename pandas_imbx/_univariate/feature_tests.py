@@ -73,7 +73,9 @@ def run_tests(
     """Test every usable column against the classes that occur in the summary."""
     size = len(columns.names)
     r, statistic, pvalue, skewed, effect = np.full((5, size), np.nan)
-    test, n, skipped = np.full(size, None), np.zeros(size, np.int64), columns.skipped.copy()
+    test = np.full(size, None)
+    n = np.zeros(size, np.int64)
+    skipped = columns.skipped.copy()
     present, n_rows = np.flatnonzero(summary.counts), summary.counts.sum()
 
     few_levels = {c: table for c, table in summary.nominal.items() if len(table.levels) < 3}

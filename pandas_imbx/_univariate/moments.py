@@ -157,10 +157,8 @@ def _power_sums(
     buffer, scratch = (np.empty_like(x[:height], dtype=float) for _ in range(2))
     has_gaps, is_ready = False, x.dtype == float and not origin.any()
     for start in range(0, n_rows, height):
-        tile, own = (
-            x[start : start + height],
-            None if weights is None else weights[:, start : start + height],
-        )
+        tile = x[start : start + height]
+        own = None if weights is None else weights[:, start : start + height]
         members = membership(y[start : start + height], n_classes, own)
         d = tile if is_ready else np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
         if not has_gaps:
