@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from problems import TUNING
 from studies import studied
 
-from pandas_imbx._analyses.bound import measure_limit
+from pandas_imbx._analyses.bound import postponed_limit
 from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._divergence import crow_watts
 from pandas_imbx._options import Neighbours
@@ -33,7 +33,7 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
         "best": problem.best_kappa(prevalence),
         "limit": problem.limit(),
         "oof": predict_out_of_fold(table) if with_learners else None,
-        "terms": measure_limit(table, Neighbours()).terms,
+        "terms": postponed_limit(table, Neighbours())().terms,
     }
 
 

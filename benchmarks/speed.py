@@ -122,8 +122,7 @@ def study() -> None:
         first = seconds(asked.attainable_kappa, 1)
         later = {
             "suspect_labels": asked.suspect_labels,
-            "the first compare": partial(asked.compare, predicted=guess),
-            "another compare": partial(asked.compare, predicted=1 - guess),
+            "compare": partial(asked.compare, predicted=guess),
             "model": asked.model,
         }
         shares = ", ".join(f"{name} {seconds(call, 1) / first:.2f}" for name, call in later.items())

@@ -1,7 +1,11 @@
 """A study gives what the accessor gives, and does each piece of work once."""
 
+import gc
+import pickle
+import weakref
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter, methodcaller
 
 import dask.dataframe as dd
 import numpy as np
@@ -82,6 +86,24 @@ def test_nothing_is_fitted_twice(frame, work):
     assert work["fit_learner"] - first["fit_learner"] <= first["fit_learner"] / 5
     study.feature_importance()
     assert work["encode_split"] == 5 + 1
+
+
+@pytest.mark.parametrize("use", [attrgetter("bound"), methodcaller("to_dict"), pickle.dumps])
+def test_a_comparison_leaves_its_bound_until_it_is_needed(frame, work, use):
+    expected, changing = frame.imbx.kappa_bound("y"), frame.copy()
+    n_estimates = work["divergence_terms"]
+    comparison = changing.imbx.compare("y", predicted=(frame["x0"] > 1).to_numpy())
+    assert "Verdict" in str(comparison)
+    assert work["divergence_terms"] == n_estimates
+
+    changing.loc[:, "x0"] = 0.0
+    still_there = weakref.ref(changing)
+    del changing
+    gc.collect()
+    assert still_there() is None
+    use(comparison), use(comparison)
+    assert work["divergence_terms"] == n_estimates + 1
+    assert_same(pickle.loads(pickle.dumps(comparison)).bound, expected)
 
 
 def test_it_answers_for_the_frame_as_it_was(frame):

@@ -1,5 +1,7 @@
 """What limit do Crow and Watts put on kappa?"""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,49 +31,66 @@ class Limit(NamedTuple):
     high: float
 
 
-@once
-def measure_limit(reading: Reading, options: Neighbours) -> Limit:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    plain = plain_columns(reading)
-    estimation, rng = reading.estimation, reading.estimation.stream("bound")
-    splits = cv.splits.copy()
-    for _ in range(n_repeats(sample.rows) - 1):  # Even the same splits break their ties afresh.
-        splits += cv.again(sample.rows, rng)
-    with estimating("kappa_bound", estimation.progress) as run:
-        terms = divergence_terms(sample, plain, splits, options, rng, run)
-    level, rng = estimation.confidence_level, estimation.stream("bootstrap")
-    return Limit(terms, *crow_watts.limit_interval(terms.bits, terms.rows, level, rng))
-
-
 def kappa_bound(reading: Reading, options: Neighbours) -> KappaBound:
-    sample, level = draw_sample(reading).sample, reading.estimation.confidence_level
-    terms, low, high = measure_limit(reading, options)
-    bits = terms.bits
-    if options.select:
-        bits = crow_watts.corrected(bits, terms.rows, sample.rows.effective_sizes())
-    counts = terms.rows.totals()
-    divergences = crow_watts.mean_terms(bits, terms.rows)
-    cdr = crow_watts.resistor_average(divergences)
-    kappa = float(crow_watts.limit(cdr, counts))
-    relied_on = np.arange(len(sample.schema.names))
-    if options.select:
-        relied_on = _leading(terms.reliance)[: options.max_features]
-    return KappaBound(
-        kappa=kappa,
-        ci=Interval(min(low, kappa), max(high, kappa), level),
-        cdr=crow_watts.in_bits(kappa),
-        rating=rating(kappa),
-        confusion_matrix=labelled_matrix(crow_watts.confusion(cdr, counts), reading.classes),
-        pairs=by_pair(
-            reading.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=1 - 2.0**-cdr
-        ),
-        features=tuple(sample.schema.names[j] for j in relied_on),
-        n_rows_used=len(sample.drawn),
-        notes=(*notes_on_sample(reading), *_caveats(kappa, counts), *reading.notes()),
-        doubts=find_doubts(reading),
-        options=reading.options(**vars(options)),
-    )
+    return postponed_bound(reading, options)()
+
+
+def postponed_bound(reading: Reading, options: Neighbours) -> Callable[[], KappaBound]:
+    """The long work is left to the function that this returns. That holds no frame."""
+    sample, classes = draw_sample(reading).sample, reading.classes
+    level, measure = reading.estimation.confidence_level, postponed_limit(reading, options)
+    on_sample, on_table = notes_on_sample(reading), reading.notes()
+    doubts, recorded = find_doubts(reading), reading.options(**vars(options))
+
+    def result() -> KappaBound:
+        terms, low, high = measure()
+        bits = terms.bits
+        if options.select:
+            bits = crow_watts.corrected(bits, terms.rows, sample.rows.effective_sizes())
+        counts = terms.rows.totals()
+        divergences = crow_watts.mean_terms(bits, terms.rows)
+        cdr = crow_watts.resistor_average(divergences)
+        kappa = float(crow_watts.limit(cdr, counts))
+
+        relied_on = np.arange(len(sample.schema.names))
+        if options.select:
+            relied_on = _leading(terms.reliance)[: options.max_features]
+        pairs = by_pair(
+            classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=1 - 2.0**-cdr
+        )
+        return KappaBound(
+            kappa=kappa,
+            ci=Interval(min(low, kappa), max(high, kappa), level),
+            cdr=crow_watts.in_bits(kappa),
+            rating=rating(kappa),
+            confusion_matrix=labelled_matrix(crow_watts.confusion(cdr, counts), classes),
+            pairs=pairs,
+            features=tuple(sample.schema.names[j] for j in relied_on),
+            n_rows_used=len(sample.drawn),
+            notes=(*on_sample, *_caveats(kappa, counts), *on_table),
+            doubts=doubts,
+            options=recorded,
+        )
+
+    return result
+
+
+@once
+def postponed_limit(reading: Reading, options: Neighbours) -> Callable[[], Limit]:
+    sample, cv, estimation = draw_sample(reading).sample, split_sample(reading), reading.estimation
+    plain = plain_columns(reading)
+
+    @cache
+    def measure() -> Limit:
+        splits, rng = cv.splits.copy(), estimation.stream("bound")
+        for _ in range(n_repeats(sample.rows) - 1):  # Even the same splits break their ties afresh.
+            splits += cv.again(sample.rows, rng)
+        with estimating("kappa_bound", estimation.progress) as run:
+            terms = divergence_terms(sample, plain, splits, options, rng, run)
+        level, rng = estimation.confidence_level, estimation.stream("bootstrap")
+        return Limit(terms, *crow_watts.limit_interval(terms.bits, terms.rows, level, rng))
+
+    return measure
 
 
 def _leading(reliance: Array) -> Array:

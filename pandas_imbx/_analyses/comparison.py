@@ -5,7 +5,7 @@ import pandas as pd
 
 from pandas_imbx._analyses import verdict
 from pandas_imbx._analyses.attainable import attainable_kappa
-from pandas_imbx._analyses.bound import kappa_bound
+from pandas_imbx._analyses.bound import postponed_bound
 from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.labelling import by_pair, labelled_matrix
 from pandas_imbx._analyses.model_outputs import ModelOutputs, model_outputs, standing
@@ -37,7 +37,7 @@ def compare(reading: Reading) -> Comparison:
         confusion_matrix=labelled_matrix(model.matrix, reading.classes),
         k_bits=crow_watts.in_bits(model.kappa),
         pairs=by_pair(reading.classes, k_12=exponents, k_21=exponents.T),
-        bound=kappa_bound(reading, Neighbours()),
+        bound=postponed_bound(reading, Neighbours()),  # type: ignore[arg-type]
         attainable=attainable,
         headroom=attainable.kappa - model.kappa,
         verdict=outcome,

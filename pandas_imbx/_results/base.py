@@ -103,6 +103,24 @@ class LaterField(Generic[T]):
         vars(result)[self._name] = value
 
 
+class PostponedField:
+    """A field that may be given a function, which is called when the field is first read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: object, owner: type) -> Any:
+        if result is None:
+            return self
+        value = vars(result)[self._name]
+        if callable(value):
+            value = vars(result)[self._name] = value()
+        return value
+
+    def __set__(self, result: object, value: Any) -> None:
+        vars(result)[self._name] = value
+
+
 def never_stored(what: str, since: int) -> ImbxError:
     earlier = " or ".join(f"format {number}" for number in range(1, since))
     return ImbxError(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.base import Doubt, Interval, LaterField, Result, draw
+from pandas_imbx._results.base import Doubt, Interval, LaterField, PostponedField, Result, draw
 from pandas_imbx._results.bound import KappaBound
 from pandas_imbx._typing import Verdict
 
@@ -30,6 +30,8 @@ class Comparison(Result):
     pairs : DataFrame
         Their ``k_12`` and ``k_21`` for each pair of classes, in bits.
     bound : KappaBound
+        The verdict does not need it, so it is estimated when it is first read, plotted or stored.
+        Until then the result holds the sample.
     attainable : AttainableKappa
     headroom : float
         The attainable kappa less the model's.
@@ -78,9 +80,16 @@ class Comparison(Result):
     threshold: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"bound": self.bound}
+
     def __float__(self) -> float:
         return self.kappa
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Crow and Watts' curve, with the limit, the attainable kappa and the model on it."""
         return draw(self, ax)
+
+
+# Set in the class's body, it would be taken for a default.
+Comparison.bound = PostponedField("bound")  # type: ignore[misc, assignment]

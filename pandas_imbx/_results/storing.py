@@ -16,7 +16,8 @@ FORMAT = 3
 def to_dict(result: Any) -> dict[str, Any]:
     """A value that JSON cannot hold is given as text or None, and again exactly under "exact"."""
     exact: list[Any] = []
-    content = {f.name: _to_json(vars(result)[f.name], [f.name], exact) for f in fields(result)}
+    state = result.__getstate__()
+    content = {f.name: _to_json(state[f.name], [f.name], exact) for f in fields(result)}
     return {"format": FORMAT, "type": type(result).__name__, **content, "exact": exact}
 
 
