@@ -70,7 +70,8 @@ def load(name: str) -> pd.DataFrame:
 
 
 def load_every_class(name: str) -> pd.DataFrame:
-    frame = _read(name)
+    """Without repeated rows, which the peers' folds would part and ours do not."""
+    frame = _read(name).drop_duplicates()
     return frame[frame.groupby("y")["y"].transform("size") >= FEWEST_IN_A_CLASS]
 
 

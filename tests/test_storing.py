@@ -22,8 +22,8 @@ from tables import gaussians
 
 from pandas_imbx import ImbxError, ImbxWarning, from_dict
 
-# From the first load of loads.py: format 1 by commit a253f53, and format 2 by commit 8c7e8f5.
-# Never write them again.
+# From the first load of loads.py: format 1 by commit a253f53, format 2 by commit 8c7e8f5, and
+# format 3 by version 0.2.0. Never write them again.
 TESTS = Path(__file__).parent
 SAMPLES = sorted(TESTS.glob("format_*/*.json"))
 

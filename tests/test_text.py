@@ -124,3 +124,10 @@ def test_the_weights_are_scikit_learns_tf_idf_of_the_training_rows(rng):
     expected = TfidfTransformer(sublinear_tf=True).fit(known)
     found, new = encoder._tf_idf(features.terms[0]), features.terms[0][:, encoder.terms_]
     assert found.toarray() == approx(expected.transform(new).toarray(), abs=1e-6)
+
+
+def test_punctuation_alone_can_tell_classes_apart(rng):
+    y = np.arange(200) % 2
+    words = rng.choice([f"word{n}" for n in range(50)], (200, 5))
+    cells = [(" #" if label else " @").join(own) for label, own in zip(y, words, strict=True)]
+    assert pd.DataFrame({"text": cells}).imbx.attainable_kappa(y).kappa > 0.95

@@ -15,10 +15,13 @@ _UNSPACED = (
     r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
     r"\U00020000-\U0002ffff"
 )
-_ALONE = rf"{_UNSPACED}!?\U0001f300-\U0001faff"  # and emoji
-_BETWEEN = r"\s!-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u303f\uff01-\uff0f\ud800-\udfff"
-#: scikit-learn's own pattern would cut the words of Indian scripts at every vowel sign.
-TOKEN = rf"[{_ALONE}]|[^{_ALONE}{_BETWEEN}]+"
+_MARKS = (
+    r"!-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u303f\uff01-\uff0f\U0001f300-\U0001faff"  # and emoji
+)
+_BETWEEN = r"\s\ud800-\udfff"
+#: A word, or else one character. scikit-learn's own pattern would drop punctuation, which often
+#: tells who wrote a text, and would cut the words of Indian scripts at every vowel sign.
+TOKEN = rf"[^{_UNSPACED}{_MARKS}{_BETWEEN}]+|[^{_BETWEEN}]"
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 
 

@@ -8,7 +8,7 @@ from pandas_imbx._model.features import Features
 from pandas_imbx._typing import Array
 
 _MOST_DISCRETE_VALUES = 20
-_TERMS_IN_OWN_WORDS = 15  # eight words, and their seven pairs
+_TERMS_IN_OWN_WORDS = 15  # eight words or marks, and their seven pairs
 _BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance twins than this.
 _SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
 _BY_CHANCE_IF_DISCRETE = 1e-6

@@ -92,4 +92,4 @@ class Comparison(Result):
 
 
 # Set in the class's body, it would be taken for a default.
-Comparison.bound = PostponedField("bound")  # type: ignore[misc, assignment]
+Comparison.bound = PostponedField("bound")  # type: ignore[assignment]
