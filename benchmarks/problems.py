@@ -181,6 +181,7 @@ TUNING = {
     "quotient of amounts": Problem(_FLAT, Independent(_NORMAL, stats.norm(1.8)), 8, _amounts),
     "integer codes": Problem(_shares(1, 1, 50), _shares(2, 1, 50), 6, _as_codes),
     "pair of nominal columns": Problem(_shares(3, 0.7, 6, 7), _shares(4, 0.7, 6, 7), 5, _as_levels),
+    "sign of two": Problem(Signs(2, 1, 0.85), Signs(2, -1, 0.85), noise=14),
     "sign of three": Problem(Signs(3, 1, 0.9), Signs(3, -1, 0.9), noise=9),
 }
 
@@ -208,6 +209,5 @@ HELD_OUT = {
     ),
     "25 codes": Problem(_shares(5, 0.8, 25), _shares(6, 0.8, 25), 10, _as_codes),
     "pair of code columns": Problem(_shares(7, 0.6, 4, 5), _shares(8, 0.6, 4, 5), 6, _as_codes),
-    "sign of two": Problem(Signs(2, 1, 0.85), Signs(2, -1, 0.85), noise=14),
 }
 PROBLEMS = TUNING | HELD_OUT

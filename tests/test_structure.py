@@ -102,3 +102,12 @@ def test_an_amount_that_is_mostly_zero_is_no_key_beyond_the_sample(rng):
     frame = merchants(rng, 20_000, 300)
     frame["merchant"] = frame["merchant"].where(rng.random(20_000) < 0.3, 0)
     assert not find_doubts(studied(frame, max_rows=2_000))
+
+
+def test_two_columns_that_matter_only_by_the_sign_of_their_product(rng):
+    """A tenth of the labels are flipped, so the best kappa is 0.8."""
+    frame = pd.DataFrame(rng.normal(size=(1_000, 16))).add_prefix("x")
+    y = (frame["x3"] * frame["x9"] > 0).to_numpy() ^ (np.arange(1_000) % 10 == 0)
+    result = frame.imbx.attainable_kappa(y)
+    assert result.derived.to_numpy().tolist() == [["product", ("x3", "x9")]]
+    assert result.ci.low <= 0.8 <= result.ci.high

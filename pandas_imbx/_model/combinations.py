@@ -8,7 +8,7 @@ import numpy as np
 from pandas_imbx._model.design import Column, Design, block
 from pandas_imbx._model.encoding import NumberEncoder
 from pandas_imbx._model.features import Features
-from pandas_imbx._model.screening import as_normal
+from pandas_imbx._model.screening import Screen, as_normal
 from pandas_imbx._typing import Array
 
 # These were set on the tuning part of benchmarks/accuracy.py. Evidence is in standard errors.
@@ -16,7 +16,8 @@ _MOST_COMPARED_COLUMNS, _FEWEST_VALUES, _COMPARED_ROWS = 512, 10, 2_000
 _RELATED, _MOST_RELATED_PAIRS = 0.6, 150  # by the correlation of normal scores
 _BIN_SHARES = np.array([0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.85, 0.93, 0.98])
 _RELATION_EVIDENCE, _SHORTLIST, _MOST_RELATIONS = 3.5, 48, 16
-_TRIPLED_COLUMNS, _TRIPLE_EVIDENCE, _MOST_TRIPLES = 32, 4.5, 4
+_MULTIPLIED_COLUMNS, _PRODUCT_EVIDENCE = 32, 4.5
+_MOST_PRODUCTS = 4  # of two columns, and as many of three
 
 
 @dataclass
@@ -43,7 +44,7 @@ class RelationEncoder:
 
 @dataclass
 class ProductEncoder:
-    """The product of three plain columns, each bounded so that no few rows decide."""
+    """The product of a few plain columns, each bounded so that no few rows decide."""
 
     columns: Array
 
@@ -132,23 +133,31 @@ def _binned_evidence(bins: Array, residuals: Array) -> Array:
 
 
 def informative_products(
-    plain: Design, ranking: Array, fit: Array, residuals: Array
+    plain: Design, screen: Screen, fit: Array, residuals: Array
 ) -> list[ProductEncoder]:
-    """Products of three columns, which no single column or pair need hint at."""
+    """Products of three columns, and of two at which neither hints alone. Trees miss both."""
+    ranking = screen.ranking
     leading = list(dict.fromkeys(plain.owner[ranking[ranking < len(plain.owner)]]))
-    chosen = _numbers_of(plain, np.array(leading[:_TRIPLED_COLUMNS]))
-    if len(chosen) < 3:
-        return []
+    chosen = _numbers_of(plain, np.array(leading[:_MULTIPLIED_COLUMNS], np.intp))
     z = np.tanh(block(plain.scores, fit, chosen))
-    squares = z * z
-    chi_square = np.zeros((len(chosen),) * 3)
+    unhinted = z * ~np.isin(chosen, screen.shifted)
+    of_two, of_three = np.zeros((len(chosen),) * 2), np.zeros((len(chosen),) * 3)
     for axis in residuals.astype(np.float32).T:
+        of_two += _pairs_chi_square(unhinted, axis)
         for a in range(len(chosen) - 2):
-            weights, later, later_squares = axis * z[:, a], z[:, a + 1 :], squares[:, a + 1 :]
-            sums = (later * weights[:, None]).T @ later
-            variances = (later_squares * (weights**2)[:, None]).T @ later_squares
-            chi_square[a, a + 1 :, a + 1 :] += np.triu(sums**2 / (variances + 1e-12), 1)
-    evidence = as_normal(chi_square, residuals.shape[1]).ravel()
-    passed = np.flatnonzero(evidence >= _TRIPLE_EVIDENCE)
-    strongest = passed[np.argsort(-evidence[passed], kind="stable")][:_MOST_TRIPLES]
-    return [ProductEncoder(chosen[list(np.unravel_index(t, chi_square.shape))]) for t in strongest]
+            of_three[a, a + 1 :, a + 1 :] += _pairs_chi_square(z[:, a + 1 :], axis * z[:, a])
+
+    products = []
+    for chi_square in (of_two, of_three):
+        evidence = as_normal(chi_square, residuals.shape[1]).ravel()
+        passed = np.flatnonzero(evidence >= _PRODUCT_EVIDENCE)
+        for cell in passed[np.argsort(-evidence[passed], kind="stable")][:_MOST_PRODUCTS]:
+            products.append(ProductEncoder(chosen[list(np.unravel_index(cell, chi_square.shape))]))
+    return products
+
+
+def _pairs_chi_square(z: Array, weights: Array) -> Array:
+    """For each pair of columns, the score statistic of their product against the weights."""
+    weighted = z * weights[:, None]
+    sums, variances = weighted.T @ z, (weighted**2).T @ z**2
+    return np.asarray(np.triu(sums**2 / (variances + 1e-12), 1))

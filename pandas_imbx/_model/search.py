@@ -89,7 +89,7 @@ class FeatureSearch:
             residuals, fit_residuals = _residuals(screened, rows, fit)
 
         relations = informative_relations(train, plain, fit, fit_residuals)
-        products = informative_products(plain, screened.screen.ranking, fit, fit_residuals)
+        products = informative_products(plain, screened.screen, fit, fit_residuals)
         combined: list[DerivedEncoder] = [relation.fit(train, plain) for relation in relations]
         combined += [product.fit(train, plain) for product in products]
         for pair in informative_pairs(levels, pairable, residuals, width):
