@@ -20,7 +20,7 @@ from pandas_imbx import ImbxAccessor, ImbxWarning
 TABLES = ["contraceptive", "kr-vs-k", "nursery", "page-blocks0", "splice", "vehicle3", "yeast3"]
 # For the forecast: tables that set none of its constants.
 FLAT = ["one weak column", "Student tails", "waiting times", "20 flags", "25 codes"]
-STEEP = ["kr-vs-k-zero_vs_eight", "car-vgood", "vowel0", "vehicle2", "vehicle0"]
+STEEP = ["kr-vs-k-zero-one_vs_draw", "car-vgood", "vowel0", "vehicle2", "vehicle0"]
 MOST_ROWS, FLIPPED = 4_000, 0.03
 
 
