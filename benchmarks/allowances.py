@@ -1,7 +1,11 @@
-"""Derives the allowances in the intervals and the ceiling, from the tuning problems alone.
+"""Measures the allowances in the intervals and the ceiling, on the tuning problems alone.
 
 Sampling error is symmetric, but both estimates also run low: the learners miss some structure, and
 neighbours cannot follow a density into its tail. The allowances make up for that.
+
+For each estimate, this prints how the package's allowances do, and then the least ones that would
+reach the rates below. The tuning problems are harder than most tables, so the package stays
+narrower than they ask for `attainable_kappa`.
 """
 
 import argparse
@@ -39,7 +43,7 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
 
 def attainable_rates(cases: list[dict], **constants: float) -> tuple[float, float, float]:
     """How often the interval and the ceiling hold, and the interval's mean width."""
-    with patch.multiple(ceiling, **constants):
+    with patch.dict(vars(ceiling), constants):
         found = [(best_kappa(case["oof"], LEVEL), case["best"]) for case in cases]
     lines = [
         (b.low - 1e-9 <= best <= b.high, best <= b.ceiling, b.high - b.low) for b, best in found
@@ -65,7 +69,7 @@ def corrected(case: dict) -> np.ndarray:
 def bound_rates(cases: list[dict], **constants: float) -> tuple[float, float]:
     """How often the interval holds, and its mean width."""
     rng, lines = np.random.default_rng(0), []
-    with patch.multiple(crow_watts, **constants):
+    with patch.dict(vars(crow_watts), constants):
         for case in cases:
             low, high = crow_watts.limit_interval(
                 case["terms"].bits, case["terms"].rows, LEVEL, rng
@@ -84,6 +88,9 @@ def least(grid: np.ndarray, is_enough) -> float:
 
 
 def derive_attainable(cases: list[dict]) -> None:
+    line = "  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}"
+    print("attainable_kappa as it is")
+    print(line.format(*attainable_rates(cases)))
     unlearned = least(
         np.arange(0, 3, 0.05), lambda u: attainable_rates(cases, _UNLEARNED=u)[0] >= LEVEL
     )
@@ -95,10 +102,11 @@ def derive_attainable(cases: list[dict]) -> None:
     )
     rates = attainable_rates(cases, _UNLEARNED=unlearned, _LEAST_MARGIN=margin)
     print(f"_UNLEARNED = {unlearned}, _LEAST_MARGIN = {margin}")
-    print("  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}".format(*rates))
+    print(line.format(*rates))
 
 
 def derive_bound_estimate(cases: list[dict]) -> None:
+    print(f"kappa_bound as it is: mean error {bound_error(cases, crow_watts._USUAL_SHORTFALL):.3f}")
     # The hardest problems ask for more than suits the rest, so take the least that nearly does.
     errors = {usual: bound_error(cases, usual) for usual in np.arange(0, 4.5, 0.5)}
     usual = min(usual for usual in errors if errors[usual] <= 1.1 * min(errors.values()))
@@ -111,6 +119,11 @@ def derive_bound_interval(by_size: list[list[dict]]) -> None:
     def holds(**constants: float) -> bool:
         return all(bound_rates(cases, **constants)[0] >= BOUND_HOLDS for cases in by_size)
 
+    line = "  interval holds {:.1%}, width {:.3f}"
+    print("kappa_bound's interval as it is")
+    for cases in by_size:
+        print(line.format(*bound_rates(cases)))
+
     options = []
     for fixed, hidden in product((0.05, 0.1), (0.5, 1.0, 1.5, 2.0, 2.5)):
         given = {"_SHORTFALL": fixed, "_HIDDEN_BITS": hidden}
@@ -119,7 +132,7 @@ def derive_bound_interval(by_size: list[list[dict]]) -> None:
     narrowest = min(options, key=lambda option: bound_rates(by_size[0], **option)[1])
     print(", ".join(f"{name} = {value}" for name, value in narrowest.items()))
     for cases in by_size:
-        print("  interval holds {:.1%}, width {:.3f}".format(*bound_rates(cases, **narrowest)))
+        print(line.format(*bound_rates(cases, **narrowest)))
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ _NEIGHBOUR_NOISE = np.sqrt(2)
 # Neighbours cannot follow a density far into its tail, so divergences come out low, the more so for
 # a small class. The estimate is raised by the usual share, the upper end by more, and the lower end
 # not at all. A small class can also hide a weak signal whole, which no share would make up for.
-# benchmarks/allowances.py derives all four.
+# All four were set on the tuning problems, and benchmarks/allowances.py measures them there.
 _USUAL_SHORTFALL = 1.5  # over the root of the smaller class
 _SHORTFALL, _SMALL_CLASS_SHORTFALL = 0.05, 2.5
 _HIDDEN_BITS = 1.5  # over the root of the smallest class, as the last share is

@@ -7,7 +7,8 @@ from pandas_imbx._model.rows import Rows
 from pandas_imbx._scores.uncertainty import kappa_step, score_interval, variance_of_sum
 
 # What the learners miss grows with the signal, and shrinks with the cube root of the smallest
-# class. benchmarks/allowances.py derives both constants.
+# class. Both constants were set on the tuning problems, and benchmarks/allowances.py measures them
+# there. Covering the hardest of those too would widen the interval on every other table.
 _UNLEARNED = 0.95
 _LEAST_MARGIN = 0.1
 
