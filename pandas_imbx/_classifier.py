@@ -6,22 +6,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 import pandas_imbx
-from pandas_imbx._analyses.attainable import score_predictions
 from pandas_imbx._analyses.fitting import fit_on_every_row, learning
 from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._analyses.sampling import draw_sample
+from pandas_imbx._analyses.threshold import choose_threshold
 from pandas_imbx._errors import ImbxError, counted, warn
 from pandas_imbx._intake.new_rows import FrameReader, find_columns
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._model.words import with_text
 from pandas_imbx._options import MAX_ROWS, RNG, Estimation, Roles
 from pandas_imbx._results.attainable import needs_two_classes, one_constraint
-from pandas_imbx._results.curve import Constraint
 from pandas_imbx._typing import Array, Estimators, Names, Seed
 
 _CHUNK_CELLS, _CHUNK_ROWS = 2**21, 2**14  # Either keeps a chunk's arrays to tens of megabytes.
@@ -143,7 +141,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise needs_two_classes(len(reading.classes))
         sample = draw_sample(reading).sample
         pipeline, offsets = fit_on_every_row(reading)
-        threshold = None if positive is None else _threshold(reading, constraint, offsets, positive)
+        threshold = None if positive is None else choose_threshold(reading, constraint, positive)
 
         self._reader = FrameReader(reading.table, sample.schema.places, sample.schema.levels)
         self._is_nominal, self._pipeline = sample.features.is_nominal, pipeline
@@ -187,7 +185,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if not isinstance(X, pd.DataFrame):
                 raise ImbxError(
                     f"The model finds its columns by name, so X must be a pandas DataFrame, not "
-                    f"{type(X).__name__}. On Dask, use ddf.map_partitions(model.predict)."
+                    f"{type(X).__name__}. On Dask, use "
+                    "ddf.map_partitions(model.predict, meta=model.classes_[:0])."
                 )
             return X
         frame = _as_frame(X)
@@ -232,20 +231,6 @@ def _unpickle(kind: type[BlendClassifier], version: str) -> BlendClassifier:
             f"version {version}."
         )
     return kind.__new__(kind)
-
-
-def _threshold(reading: Reading, constraint: Constraint, offsets: Array, positive: int) -> float:
-    if constraint is None:
-        return float(1 + offsets[positive] - offsets[1 - positive]) / 2
-    name, value = constraint
-    if name == "miss_cost":
-        return 1 / (1 + value)
-    curve = score_predictions(reading).curve
-    assert curve is not None
-    if name == "precision":
-        curve.require_precision(value, curve.own_share)
-    share = draw_sample(reading).sample.rows.shares()[positive]
-    return float(expit(curve.cut(constraint) + logit(share)))
 
 
 def _as_frame(X: Any) -> pd.DataFrame:

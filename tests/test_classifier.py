@@ -52,6 +52,25 @@ def test_each_constraint_is_met_on_new_rows(study, new):
     assert study.model(miss_cost=4).threshold_ == approx(1 / 5)
 
 
+@pytest.mark.parametrize(
+    ("asked", "score", "nearest"),
+    [
+        ({"recall": 0.6}, recall_score, 0.5),
+        ({"recall": 0.8}, recall_score, 0.9),
+        ({"flagged": 0.25}, lambda _, flags: flags.mean(), 0.12),
+        ({"flagged": 0.4}, lambda _, flags: flags.mean(), 0.5),
+        ({"precision": 0.7}, precision_score, 5 / 6),
+    ],
+)
+def test_equal_rows_get_the_nearest_point_and_a_warning(asked, score, nearest):
+    cells = pd.DataFrame({"x": [*"aabbcc"], "y": [1, 0] * 3, "n": [500, 100, 400, 1500, 100, 2400]})
+    rows = cells.loc[cells.index.repeat(cells["n"]), ["x", "y"]].sample(frac=1, random_state=0)
+    for study in (rows.imbx.study("y"), cells.imbx.study("y", counts="n")):
+        with pytest.warns(ImbxWarning, match=f"out of reach.*is about {nearest:.2f}"):
+            model = study.model(**asked)
+        assert score(rows["y"], model.predict(rows)) == approx(nearest)
+
+
 def test_a_constraint_that_cannot_be_met_is_refused(study, rng):
     with pytest.raises(ImbxError, match="recall and flagged were given"):
         study.model(recall=0.5, flagged=0.1)
