@@ -75,6 +75,9 @@ def test_sound_loads_of_any_size_pass(baseline):
             lambda f: f.assign(age=f.age.mask(f.y == "yes")),
             "'age' is now missing on",
         ),
+        ("features", lambda f: f.assign(age=f.age.mask(f.index % 3 == 0, 0)), "is 0 on 33.4%"),
+        ("features", lambda f: f[f.plan != "basic"], "is that on 0"),
+        ("features", lambda f: f.assign(y=np.roll(f.y, 1)), "look at the labels first"),
         ("features", lambda f: f.assign(left=f.y == "yes"), "'left' alone almost gives the label"),
         ("features", lambda f: f.assign(noise=f.y.str.len()), "'noise' alone almost gives"),
         ("repeated_rows", lambda f: pd.concat([f, f], ignore_index=True), "now 50.0% do"),
@@ -159,3 +162,12 @@ def test_other_class_shares_are_not_taken_for_another_unit(baseline):
     assert list(failures(frame[(frame.y == "yes") | (frame.index % 30 == 0)], baseline)) == [
         "class_shares"
     ]
+
+
+def test_a_link_that_is_lost_because_the_values_moved_says_so(rng):
+    """Only the top band tells, and a cut of 12% takes its rows out of it."""
+    price = rng.uniform(0, 100, 12_000)
+    frame = pd.DataFrame({"price": price, "y": rng.random(12_000) < 0.02 + 0.6 * (price > 90)})
+    stored, tonight = frame[:6_000].imbx.report("y"), frame[6_000:]
+    found = failures(tonight.assign(price=0.88 * tonight.price), stored)
+    assert "Its values have moved too: 'price' lay mostly between" in found["features"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._display.blocks import percent
-from pandas_imbx._errors import listing
+from pandas_imbx._errors import listing, quote
 from pandas_imbx._intake.meaning import Lookup
 from pandas_imbx._intake.step5_draw import Drawn
 from pandas_imbx._intake.table import Table
@@ -110,7 +110,15 @@ def shifts(
             f"has them on {percent(now)}, such as {listing(others[:2])}",
         )
         yield shift(now - was, 1, 1, *words, "They may be spelt another way.")
-    elif was_among and now_among and len(before.edges):
+        place = int((before.shares - shares)[: len(before.levels)].argmax())
+        was, now = before.shares[place], shares[place]
+        words = (
+            f"was {quote(before.levels[place])} on {percent(was)} of the rows",
+            f"is that on {percent(now)}",
+        )
+        yield shift(was - now, 1, 1, *words, "Rows may have been filtered out, or recoded.")
+        return
+    if was_among and now_among and len(before.edges):
         gaps = (before.shares[:OTHER] / was_among - shares[:OTHER] / now_among).cumsum()
         low, high = choose_bins(values[values != 0], _EDGE_SHARES)[0][[0, -1]]
         words = (
@@ -119,6 +127,10 @@ def shifts(
         )
         meaning = "It may be in another unit, or on another scale."
         yield shift(np.abs(gaps).max(), was_among, now_among, *words, meaning)
+    was, now = before.shares[OTHER], shares[OTHER]
+    words = f"was 0 on {percent(was)} of the rows", f"is 0 on {percent(now)}"
+    meaning = "Missing values may have been filled with 0." if now > was else ""
+    yield shift(abs(now - was), 1, 1, *words, meaning)
 
 
 def rows_per_group(drawn: Drawn, n_rows: int) -> float:

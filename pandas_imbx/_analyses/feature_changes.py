@@ -1,6 +1,7 @@
 """What has become of the features that clearly told the baseline's classes apart?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from pandas_imbx._typing import Array
 from pandas_imbx._univariate.feature_tests import run_tests
 
 _CLEAR_PVALUE = 1e-6
-_REVERSED, _ONE_BIN = -0.25, 0.95  # These only choose the words.
+_REVERSED, _LOST, _ONE_BIN, _SEVERAL = -0.25, 0.25, 0.95, 3  # These only choose the words.
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
 _KINDS = {"numeric": "numbers", "nominal": "categories"}
@@ -57,6 +58,7 @@ def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
     if (drawn is None or not has_signals(report)) and len(load.classes) > 1:
         tests = run_tests(columns, load.summaries(PLAIN_TESTING)[()], PLAIN_TESTING).to_frame()
 
+    links = []
     for name in clear_features(report):
         if as_stored(name) in excluded:
             continue
@@ -74,14 +76,39 @@ def feature_changes(report: Report, load: Reading) -> Iterator[Change]:
             yield Change("features", 1, 0, pvalue, f"{told}, and is now empty.")
         elif name in signals and drawn and _can_be_read_as(signals[name], load, drawn, place):
             values = _read_as(signals[name], load, drawn, place)
-            yield from _shifts(signals[name], report, load, drawn, values)
-            yield _signal_change(signals[name], report, load, drawn, values, was["n"] / n_before)
+            moves = list(_shifts(signals[name], report, load, drawn, values))
+            link = _signal_change(signals[name], report, load, drawn, values, was["n"] / n_before)
+            yield from moves
+            yield _with_clearest_move(link, moves)
+            links.append(link)
         elif columns.kinds[place] != was["kind"]:
             then, now = (_KINDS.get(kind, kind) for kind in (was["kind"], columns.kinds[place]))
             words = f"{told} when it held {then}, and now holds {now}."
             yield Change("features", 1, 0, 0, words)
         elif tests is not None and not has_signals(report):
             yield _strength_change(name, was, tests.iloc[place], len(report.classes))
+    yield from _change_of_labels(links)
+
+
+def _with_clearest_move(link: Change, moves: list[Change]) -> Change:
+    """The link is read through the baseline's bins, so values that move can seem to lose it."""
+    clear = [move for move in moves if move.pvalue < _CLEAR_PVALUE]
+    if not clear:
+        return link
+    largest = max(clear, key=lambda move: move.now)
+    return replace(link, words=f"{link.words} Its values have moved too: {largest.words}")
+
+
+def _change_of_labels(links: list[Change]) -> Iterator[Change]:
+    if len(links) < _SEVERAL:
+        return
+    left, pvalue = np.median([(link.now, link.pvalue) for link in links], axis=0)
+    if left < _LOST:
+        words = (
+            "Most columns have lost their link to the class at once, so look at the labels first. "
+            "They may have been swapped, or joined to the wrong rows."
+        )
+        yield Change("features", 1, left, pvalue, words)
 
 
 def _is_empty(load: Reading, place: int, tests: pd.DataFrame | None) -> bool:
@@ -151,7 +178,9 @@ def _signal_change(
         fate = f"is now missing on {percent(missing.max())} of one class's rows"
     elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
         fate = "has lost its signal, or has another sign, unit or spelling"
-    strength = f"its link to the class is {left:z.0%} of what it was in the baseline"
+    strength = f"a rule from the baseline works {max(left, 0):.0%} as well as it did"
+    if left <= _REVERSED:
+        strength = "a rule from the baseline now points to the wrong class"
     words = f"{quote(signal.feature)} {fate}: {strength}."
     return Change("features", 1, left, pvalue, words, signal.feature)
 
