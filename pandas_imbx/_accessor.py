@@ -232,8 +232,9 @@ class ImbxAccessor:
             A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
             ``pvalue``, ``pvalue_adjusted``, ``discriminative``, ``skipped``, the reason for not
             testing it, and ``effect``. r is positive when the positive class has the higher
-            values. The effect runs from 0 to 1 for every kind of feature: it is the absolute r,
-            the correlation ratio, or Cramer's V corrected for bias.
+            values, or the later of two categories in sorted order. The effect runs from 0 to 1
+            for every kind of feature: it is the absolute r, the correlation ratio, or Cramer's V
+            corrected for bias.
 
         See Also
         --------

@@ -133,11 +133,12 @@ class _DaskSource:
 
 
 def _require_lazy(value: Any, option: str) -> None:
-    if not (is_name(value) or isinstance(value, dd.Series | dd.DataFrame)):
-        raise ImbxError(
-            f"On a Dask frame, {option} must be a column name or a Dask Series. "
-            "Add the values to the frame as a column."
-        )
+    if is_name(value) or isinstance(value, dd.Series | dd.DataFrame):
+        return
+    remedy = "Compute it from the frame's columns, or merge it into the frame."
+    if option == "time":
+        remedy = "For the order of the rows, pass time=ddf.assign(row=1)['row'].cumsum()."
+    raise ImbxError(f"On a Dask frame, {option} must be a column name or a Dask Series. {remedy}")
 
 
 def _column(key: Key) -> str:

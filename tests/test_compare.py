@@ -131,7 +131,7 @@ def test_a_threshold_is_told_from_a_ranking(frame):
     assert "start with its threshold" in timid.summary
     assert "closes all of the gap" in timid.summary
     blurred = frame.imbx.compare("y", probabilities=expit(frame["x0"] + 1.5 * frame["x1"]))
-    assert "It ranks the rows less well" in blurred.summary
+    assert "Your model ranks the rows less well" in blurred.summary
 
 
 def test_three_classes_of_probabilities(rng):
@@ -323,3 +323,13 @@ def test_a_training_frame_on_another_scale_is_named(frame, spoil, words):
     with pytest.warns(ImbxWarning, match=words):
         found = test.imbx.compare("y", predicted=test["x0"].to_numpy() > 1, train=spoil(train))
     assert re.search(words, found.notes[0])
+
+
+def test_a_gap_that_only_roc_auc_shows_is_not_claimed_for_kappa(frame):
+    """The rule is the best one, and the ranking on each side of it is random."""
+    is_flagged = frame["x0"] > 1.02
+    p = 0.5 * is_flagged + np.random.default_rng(0).uniform(0.01, 0.49, len(frame))
+    predicted = is_flagged ^ (np.arange(len(frame)) % 150 == 0)
+    found = frame.imbx.compare("y", predicted=predicted, probabilities=p)
+    assert found.scores["low"]["kappa"] < 0 < found.scores["low"]["roc_auc"]
+    assert found.summary.startswith("The gap in kappa could be due to chance, but that in ROC AUC")

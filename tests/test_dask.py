@@ -195,3 +195,14 @@ def test_a_pass_sends_its_plan_once_and_never_the_sample():
         lazy.imbx.kappa_bound("y", max_rows=max_rows)
     assert [len(sizes) for sizes in heavy_by_pass] == [0, 1, 1]
     assert max(sum(sizes) for sizes in heavy_by_pass) < 2 * size_of_positions
+
+
+def test_the_advice_for_row_order_and_for_applying_a_model_works(rng):
+    x = rng.normal(size=400)
+    frame = pd.DataFrame({"x": x.round(2).astype(str), "y": x + rng.normal(size=400) > 0})
+    ddf = dd.from_pandas(frame, npartitions=3)
+    with pytest.raises(ImbxError, match=r"time=ddf.assign\(row=1\)\['row'\].cumsum\(\)"):
+        ddf.imbx.study("y", time=np.arange(400))
+    model = ddf.imbx.study("y", time=ddf.assign(row=1)["row"].cumsum()).model()
+    flags = ddf.map_partitions(model.predict, meta=model.classes_[:0]).compute()
+    assert (flags == frame.imbx.study("y", time=np.arange(400)).model().predict(frame)).all()

@@ -163,3 +163,16 @@ def test_a_panel_and_a_later_training_frame_are_named(rng):
     early = frame[:100]
     found = early.imbx.compare("y", predicted=early.y.to_numpy(), train=frame[100:], time="t")
     assert "train has rows that are later" in " ".join(found.notes)
+
+
+def test_kappa_that_only_follows_the_class_shares_is_named(rng):
+    """The season sets the share, and is the same within each step, where any rule scores 0."""
+    t = np.arange(4_000)
+    season = t // 400 % 2
+    frame = pd.DataFrame({"t": t, "season": season, "y": rng.random(4_000) < 0.1 + 0.5 * season})
+    report = frame.imbx.report("y", time="t")
+    assert report.attainable.kappa > 0.3
+    assert "Within each step of time, kappa averages only 0.00" in report.summary
+    assert " ".join(str(report).split()).count("Within each step") == 1
+    assert "Plan with the attainable kappa" not in " ".join(report.notes)
+    assert "Within each step" not in steady(rng).imbx.report("y", time="t").summary

@@ -263,3 +263,10 @@ def test_cases_counted_by_a_measurement_are_separate(rng):
     found = frame.imbx.attainable_kappa("y", counts="n")
     assert not found.doubts
     assert found.ci.high - found.ci.low < 0.14
+
+
+@pytest.mark.parametrize("option", ["weights", "counts"])
+def test_rows_of_weight_0_are_counted_in_a_note(rng, option):
+    frame = pd.DataFrame({"x": rng.integers(3, size=200), "y": np.arange(200) % 2})
+    report = frame.imbx.report("y", **{option: np.where(frame.index < 7, 0, 2)})
+    assert "Left out 7 rows with a weight or count of 0." in report.notes

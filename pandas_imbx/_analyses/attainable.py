@@ -10,7 +10,7 @@ from pandas_imbx._analyses.labelling import labelled_matrix
 from pandas_imbx._analyses.own_fits import unweighted
 from pandas_imbx._analyses.reading import Reading, once
 from pandas_imbx._analyses.sampling import draw_sample
-from pandas_imbx._analyses.segments import segments
+from pandas_imbx._analyses.segments import note_on_changing_shares, segments
 from pandas_imbx._analyses.sources import derived_table, learners_table
 from pandas_imbx._results.attainable import AttainableKappa
 from pandas_imbx._results.base import Interval
@@ -41,6 +41,8 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
             f"anything from 0 to {best.high:.2f}. The estimate and its scores are lowered to allow "
             "for luck."
         )
+    if changing := note_on_changing_shares(oof, best):
+        notes.append(changing)
     if oof.unfinished:
         notes.append(
             "One of our models was still improving at the largest size that we fit, so a larger "

@@ -24,18 +24,18 @@ def answers(
     doubts: tuple[Doubt, ...],
     class_sizes: Array,
     attainable: AttainableKappa | None,
-    reliance: str,
+    rests_on: list[str],
 ) -> tuple[str, ...]:
     """Can the figures be trusted, how rare is the class, what can a model do, and what next?
 
-    ``class_sizes`` counts independent units, which are groups where there are any. ``reliance``
-    says which derived features the figure rests on, if it does.
+    ``class_sizes`` counts independent units, which are groups where there are any. ``rests_on``
+    has a sentence for each source of the kappa that a user might not expect.
     """
     trust = [*(doubt.message for doubt in doubts), _watch(table, class_sizes)]
     return (
         " ".join(filter(None, trust)),
         _imbalance(table.classes),
-        f"{_outlook(attainable)} {reliance}".strip(),
+        " ".join(filter(None, [_outlook(attainable), *rests_on])),
         _next_call(attainable, table.classes, class_sizes),
     )
 

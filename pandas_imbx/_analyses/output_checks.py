@@ -33,7 +33,10 @@ def require_right_columns(probabilities: Array, rows: Rows, reading: Reading) ->
     if positive is not None:
         taken, other = (quote(labels[c]) for c in (positive, 1 - positive))
         if len(reading.source.vectors.probabilities) == 1:
-            remedy = f"They were taken for class {taken}. For the other, pass positive={other}."
+            remedy = (
+                f"They were taken for class {taken}. Pass that class's column, or say with "
+                f"positive={other} that they are the other's."
+            )
         else:
             remedy += " Or pass one column, and name its class in positive=."
     raise ImbxError(f"probabilities run against the labels: ROC AUC is {auc.value:.2f}. {remedy}")

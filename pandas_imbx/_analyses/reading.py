@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 
+from pandas_imbx._errors import counted
 from pandas_imbx._intake import step5_draw, step5_predictions
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._intake.step5_draw import Drawn
@@ -45,11 +46,15 @@ class Reading:
 
     def notes(self) -> list[str]:
         notes = self.table.label_notes + self.table.column_notes + self.source.candidates.notes
-        vectors, n_rows = self.source.vectors, self.table.survey.n_rows
+        vectors, survey = self.source.vectors, self.table.survey
+        n_rows = survey.n_rows
+        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - n_rows:
+            notes.append(f"Left out {counted(n_weightless, 'row')} with a weight or count of 0.")
         if vectors.weights is not None:
             notes.append(
                 f"The rows are weighted, so shares and scores are the population's. Tests and "
-                f"intervals rest on the {n_rows:,} rows that were seen."
+                f"intervals rest on the {n_rows:,} rows that were seen. If a row stands for many "
+                "cases that were all seen, pass counts= instead."
             )
         if vectors.counts is not None:
             notes.append(

@@ -12,11 +12,14 @@ from pandas_imbx._analyses.sampling import draw_sample
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.splits import in_time_blocks
+from pandas_imbx._scores.attainable import BestKappa
 from pandas_imbx._scores.estimate import count_kappa
+from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion
 from pandas_imbx._scores.uncertainty import score_interval
 from pandas_imbx._typing import Array
 
 _N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
+_NOTABLE_GAP = 0.03  # of kappa, as for a doubt
 
 
 def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
@@ -55,3 +58,23 @@ def _kappa(rows: Rows, predicted: Array, level: float) -> dict[str, float]:
     counted = count_kappa(rows, predicted)
     low, high = score_interval(counted.kappa, counted.variance, counted.step, level)
     return {"kappa": counted.kappa, "low": low, "high": high}
+
+
+def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
+    """Over all steps, following the class shares earns kappa though it tells no two rows apart."""
+    if oof.times is None:
+        return ""
+    mass = oof.one_hot() * oof.weights[:, None]
+    steps = [oof.split == step for step in np.unique(oof.split)]
+    matrices = [confusion(mass[rows], best.predicted[rows]) for rows in steps]
+    overall = np.sum(matrices, axis=0)
+    by_chance = sum(matrix.sum() * chance_disagreement(matrix) for matrix in matrices)
+    within = max(1 - (overall.sum() - overall.trace()) / by_chance, 0) if by_chance else 0
+    if min(best.kappa, cohen_kappa(overall)) - within < _NOTABLE_GAP:
+        return ""
+    return (
+        f"Within each step of time, kappa averages only {within:.2f}. The rest of the "
+        f"{best.kappa:.2f} comes from class shares that change between steps, so a fixed threshold "
+        "will flag many more rows in some periods than in others. To choose among the rows of one "
+        "period, plan with the lower figure."
+    )

@@ -32,10 +32,10 @@ def explain(verdict: Verdict, model: Standing, scores: pd.DataFrame, reading: Re
         opening = "The model scores higher than these rows and columns seem to allow."
         sentences = [opening, _causes(reading)]
     elif verdict == "room to improve":
-        sentences = [
-            "Our models do clearly better on the same rows.",
-            _fault(model, scores, reading),
-        ]
+        opening = "Our models do clearly better on the same rows."
+        if scores["low"]["kappa"] <= 0:
+            opening = "The gap in kappa could be due to chance, but that in ROC AUC is clear."
+        sentences = [opening, _fault(model, scores, reading)]
     elif scores["high"]["kappa"] < 0:
         sentences = [
             "The model is clearly better than our estimate, though not by enough to be "
@@ -66,14 +66,12 @@ def _fault(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if _ranks_worse(scores):
         theirs, ours = scores["model"]["roc_auc"], scores["attainable"]["roc_auc"]
         return (
-            f"It ranks the rows less well, with a ROC AUC of {theirs:.3f} against {ours:.3f}, so "
-            "try another model, or more of the columns."
+            f"Your model ranks the rows less well, with a ROC AUC of {theirs:.3f} against "
+            f"{ours:.3f}, so try another model, or more of the columns."
         )
     if model.best_kappa - model.kappa >= scores["headroom"]["kappa"] / 2:
-        return (
-            "Its ranking of the rows is not clearly worse than ours, so start with its threshold."
-        )
-    return "Its ROC AUC is not clearly lower, so the gap lies among the rows near the threshold."
+        return "Your model does not rank the rows clearly worse, so start with its threshold."
+    return "Your model's ROC AUC is not clearly lower, so the gap lies near the threshold."
 
 
 def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:

@@ -242,6 +242,6 @@ def notes_of(
     *shown: str,
 ) -> list[Block]:
     """Those that have not been shown higher up, as the doubts have."""
-    said = {*shown, *(doubt.message for doubt in result.doubts)}
+    said = " ".join([*shown, *(doubt.message for doubt in result.doubts)])
     notes = [note for note in result.notes if note not in said]
     return [Heading("Notes"), Bullets(notes)] if notes else []

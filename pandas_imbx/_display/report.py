@@ -71,7 +71,7 @@ def _report(result: Report) -> list[Block]:
     if result.feature_tests is not None:
         blocks += _features(result.feature_tests.iloc[result.ranking], result.options)
         blocks += _skipped(result.feature_tests["skipped"].dropna())
-    return blocks + notes_of(result, result.advice)
+    return blocks + notes_of(result, result.advice, result.summary)
 
 
 def _opening(result: Report) -> Block:
@@ -159,6 +159,11 @@ def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
         sentence += f" These {len(shown)} are the strongest."
     if len(shown) and "effect" in shown:
         sentence += " An effect runs from 0 for no link with the class to 1 for a perfect one."
+    if "r" in columns:
+        sentence += (
+            " r is above 0 if the positive class has the higher values, or the later of two "
+            "categories in the alphabet."
+        )
     return [Heading("Features"), Paragraph(sentence), *([_grid(columns, 2)] if len(shown) else [])]
 
 

@@ -88,7 +88,7 @@ def precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
     ax.axhline(curve.own_share, color=GREY, linestyle="--", label="guessing")
     if result.ci.low > 0:
         x, y = best["estimate"]["recall"], best["estimate"]["precision"]
-        ax.plot(x, y, "o", color=VERMILION, label=f"the best kappa, {result.kappa:.2f}")
+        ax.plot(x, y, "o", color=VERMILION, label=f"the attainable kappa, {result.kappa:.2f}")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02), title="Precision against recall")
     ax.set_ylabel("Precision: the share of alarms that are right")
     label = f"Recall: the share of class {name(curve.positive)} that is found"

@@ -1,5 +1,6 @@
 """Fits the user's own scikit-learn estimators, on the frame's own columns."""
 
+import textwrap
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.step3_classes import Classes
 from pandas_imbx._typing import Array
 
+_LONGEST_CAUSE = 300  # characters; the whole error stays chained
 _LEAST_PROBABILITY = 1e-6  # A vote of 0 must not outweigh every other learner.
 
 
@@ -142,7 +144,7 @@ class OwnEstimator:
         try:
             yield
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            cause = textwrap.shorten(str(error), _LONGEST_CAUSE).rstrip(".")
             raise ImbxError(
                 f"{quote(self.name)} failed with {type(error).__name__}: {cause}. It is given the "
                 f"columns {listing(x.columns)} as the frame holds them. If it cannot take text or "

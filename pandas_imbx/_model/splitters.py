@@ -132,8 +132,8 @@ class ForwardSteps(Splitter):
         n_steps, share = len(self.splits), rows.cases()[self.scored()].sum() / rows.cases().sum()
         notes = [
             f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
-            "earlier rows alone. If the class shares change over time, the overall kappa can be "
-            "higher than that of any one step, so read attainable_kappa's segments too."
+            "earlier rows alone. Thresholds are tuned on earlier rows too, so where the table "
+            "changes, another threshold can score higher in hindsight."
         ]
         if n_steps < N_STEPS:
             notes.append(

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DERIVED_WORDS = {
-    "codes": "class shares in each value",
-    "pair": "class shares in each combination",
+    "codes": "class shares among the rows with each value",
+    "pair": "class shares among the rows with each combination",
     "text": "words",
 }
 _MOST_DESCRIBED = 3
@@ -140,7 +140,8 @@ class AttainableKappa(Result):
 
         At most one of the first four arguments fixes the threshold; with none it is that of the
         best kappa. On new rows the figure that you fix will come out near your value, as its
-        interval shows. Rows with tied scores are taken to be flagged at random.
+        interval shows. Rows with tied scores are taken to be flagged at random. With ``time``, only
+        the best kappa's threshold is set from earlier rows alone, so another can score higher.
 
         Parameters
         ----------
