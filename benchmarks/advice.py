@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small table, to see that it runs")
     quick = parser.parse_args().quick
-    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(6), MOST_ROWS)
+    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(30), MOST_ROWS)
     for kind, tables in (
         {"flat": FLAT[:1]}.items() if quick else {"flat": FLAT, "steep": STEEP}.items()
     ):
