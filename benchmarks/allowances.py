@@ -43,7 +43,7 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
 
 def attainable_rates(cases: list[dict], **constants: float) -> tuple[float, float, float]:
     """How often the interval and the ceiling hold, and the interval's mean width."""
-    with patch.dict(vars(ceiling), constants):
+    with patch.multiple(ceiling, **constants):
         found = [(best_kappa(case["oof"], LEVEL), case["best"]) for case in cases]
     lines = [
         (b.low - 1e-9 <= best <= b.high, best <= b.ceiling, b.high - b.low) for b, best in found
@@ -69,7 +69,7 @@ def corrected(case: dict) -> np.ndarray:
 def bound_rates(cases: list[dict], **constants: float) -> tuple[float, float]:
     """How often the interval holds, and its mean width."""
     rng, lines = np.random.default_rng(0), []
-    with patch.dict(vars(crow_watts), constants):
+    with patch.multiple(crow_watts, **constants):
         for case in cases:
             low, high = crow_watts.limit_interval(
                 case["terms"].bits, case["terms"].rows, LEVEL, rng
@@ -90,7 +90,7 @@ def least(grid: np.ndarray, is_enough) -> float:
 def derive_attainable(cases: list[dict]) -> None:
     line = "  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}"
     print("attainable_kappa as it is")
-    print(line.format(*attainable_rates(cases)))
+    print(line.format(*attainable_rates(cases, _UNLEARNED=ceiling._UNLEARNED)))
     unlearned = least(
         np.arange(0, 3, 0.05), lambda u: attainable_rates(cases, _UNLEARNED=u)[0] >= LEVEL
     )
@@ -122,7 +122,7 @@ def derive_bound_interval(by_size: list[list[dict]]) -> None:
     line = "  interval holds {:.1%}, width {:.3f}"
     print("kappa_bound's interval as it is")
     for cases in by_size:
-        print(line.format(*bound_rates(cases)))
+        print(line.format(*bound_rates(cases, _SHORTFALL=crow_watts._SHORTFALL)))
 
     options = []
     for fixed, hidden in product((0.05, 0.1), (0.5, 1.0, 1.5, 2.0, 2.5)):

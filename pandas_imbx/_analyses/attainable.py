@@ -41,7 +41,7 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
             f"anything from 0 to {best.high:.2f}. The estimate and its scores are lowered to allow "
             "for luck."
         )
-    if changing := note_on_changing_shares(oof, best):
+    if changing := changing_shares(reading):
         notes.append(changing)
     if oof.unfinished:
         notes.append(
@@ -93,3 +93,8 @@ def score_predictions(reading: Reading) -> Scored:
         unlearned=best.unlearned,
     )
     return Scored(best, scores, noise, curve)
+
+
+@once
+def changing_shares(reading: Reading) -> str:
+    return note_on_changing_shares(predict_out_of_fold(reading), score_predictions(reading).best)

@@ -105,7 +105,7 @@ def enter(
         oof = blend(views, sample, cv, reading.estimation.stream("blend"), run)
 
     place = places_in(cv.tested(), len(sample.rows))
-    scored = place[sample.stand_in[np.isin(sample.stand_in, cv.scored())]]
+    scored = place[sample.stand_in[sample.places_drawn_for(cv.scored())]]
     own = np.vstack(scores)[scored]
     kappa = measure_kappa(oof, np.concatenate(labels)[scored])
     tuned = measure("kappa", oof, positive)

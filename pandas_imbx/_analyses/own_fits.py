@@ -42,7 +42,7 @@ def raw_features(reading: Reading) -> pd.DataFrame:
 
 def drawn_sides(sample: Sample, split: Split) -> tuple[Array, Array]:
     """A split among the drawn rows: all that train, copies too, and one for each test row."""
-    train = sample.drawn.typical(np.flatnonzero(np.isin(sample.stand_in, split.train)))
+    train = sample.drawn.typical(sample.places_drawn_for(split.train))
     return train, np.unique(sample.stand_in, return_index=True)[1][split.test]
 
 

@@ -6,15 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from pandas_imbx._analyses import conclusions, imbalance
-from pandas_imbx._analyses.attainable import attainable_kappa, score_predictions
+from pandas_imbx._analyses.attainable import attainable_kappa, changing_shares
 from pandas_imbx._analyses.bound import kappa_bound
 from pandas_imbx._analyses.doubts import find_doubts
-from pandas_imbx._analyses.fitting import predict_out_of_fold
 from pandas_imbx._analyses.profile import build_profile
 from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.sample_notes import scored_sizes
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
-from pandas_imbx._analyses.segments import note_on_changing_shares
 from pandas_imbx._analyses.sources import reliance_on_derived
 from pandas_imbx._errors import DataError
 from pandas_imbx._options import Neighbours, Testing
@@ -58,8 +56,7 @@ def build_report(reading: Reading, testing: Testing) -> Report:
         by_evidence = np.argsort(-tests.evidence(len(classes)), kind="stable")
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
-        reliance, best = reliance_on_derived(reading), score_predictions(reading).best
-        changing = note_on_changing_shares(predict_out_of_fold(reading), best)
+        reliance, changing = reliance_on_derived(reading), changing_shares(reading)
     # Where the class shares change, that is why the two kappas differ.
     if bound and attainable and not changing:
         advice = conclusions.advice(bound, attainable, classes)

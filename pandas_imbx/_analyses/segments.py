@@ -9,6 +9,7 @@ from pandas_imbx._analyses.call_vectors import read_vectors
 from pandas_imbx._analyses.labelling import segment_index, sorted_keys
 from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.sampling import draw_sample
+from pandas_imbx._doubts.trial import MATTERS
 from pandas_imbx._model.out_of_fold import OutOfFold
 from pandas_imbx._model.rows import Rows
 from pandas_imbx._model.splits import in_time_blocks
@@ -19,7 +20,6 @@ from pandas_imbx._scores.uncertainty import score_interval
 from pandas_imbx._typing import Array
 
 _N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
-_NOTABLE_GAP = 0.03  # of kappa, as for a doubt
 
 
 def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
@@ -70,7 +70,7 @@ def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
     overall = np.sum(matrices, axis=0)
     by_chance = sum(matrix.sum() * chance_disagreement(matrix) for matrix in matrices)
     within = max(1 - (overall.sum() - overall.trace()) / by_chance, 0) if by_chance else 0
-    if min(best.kappa, cohen_kappa(overall)) - within < _NOTABLE_GAP:
+    if min(best.kappa, cohen_kappa(overall)) - within < MATTERS:
         return ""
     return (
         f"Within each step of time, kappa averages only {within:.2f}. The rest of the "

@@ -9,8 +9,9 @@ from pandas_imbx._analyses.own_fits import raw_features
 from pandas_imbx._analyses.reading import Reading
 from pandas_imbx._analyses.sampling import draw_sample, split_sample
 from pandas_imbx._errors import warn
-from pandas_imbx._model.features import Features
+from pandas_imbx._model.copies import codes_of_equal_rows
 from pandas_imbx._model.rows import Rows
+from pandas_imbx._model.splits import places_in
 from pandas_imbx._results.curve import FIGURES, Constraint, figures
 from pandas_imbx._typing import Array
 
@@ -74,8 +75,8 @@ def _allow_for_ties(
 def _with_blocks_tied(reading: Reading, scores: Array, positive: int) -> tuple[Array, Array]:
     """The scored rows' scores with the model's own in each block, and those of the blocks."""
     sample = draw_sample(reading).sample
-    scored = np.flatnonzero(np.isin(sample.stand_in, split_sample(reading).scored()))
-    codes = _codes_of_equal_rows(sample.features)[sample.stand_in[scored]]
+    scored = sample.places_drawn_for(split_sample(reading).scored())
+    codes = codes_of_equal_rows(sample.features)[sample.stand_in[scored]]
     blocks = _blocks(codes, sample.drawn.take(scored))
     if len(blocks) == 0:
         return scores, np.empty(0)
@@ -86,14 +87,8 @@ def _with_blocks_tied(reading: Reading, scores: Array, positive: int) -> tuple[A
     raw = raw_features(reading).iloc[examples] if pipeline.own else pd.DataFrame()
     with learning("model", progress=False) as run:
         of_blocks = pipeline.predict_proba(features, raw, run)[:, positive]
-    places = pd.Index(blocks).get_indexer(pd.Index(codes))
+    places = places_in(blocks, codes.max() + 1)[codes]
     return np.where(places >= 0, of_blocks[places], scores), of_blocks
-
-
-def _codes_of_equal_rows(features: Features) -> Array:
-    checksums = [counts @ np.arange(counts.shape[1]) for counts in features.terms.values()]
-    columns = pd.DataFrame(np.column_stack([features.x, *checksums]))
-    return np.asarray(pd.factorize(pd.util.hash_pandas_object(columns, index=False))[0])
 
 
 def _blocks(codes: Array, rows: Rows) -> Array:

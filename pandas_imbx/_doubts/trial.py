@@ -15,7 +15,7 @@ from pandas_imbx._scores.kappa import cohen_kappa, confusion
 from pandas_imbx._scores.rules import kappa_offsets
 from pandas_imbx._typing import Array
 
-_MATTERS = 0.03  # of kappa: about the estimate's own error
+MATTERS = 0.03  # of kappa: about the estimate's own error
 # In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
 # detector looks at many columns or scales. This and the rest were set on benchmarks/doubts.py.
 CLEAR_EVIDENCE = 4.0
@@ -45,7 +45,7 @@ class Trial:
 
     def matters(self, change: float) -> bool:
         smallest = np.bincount(self.sample.rows.y).min()
-        return bool(change >= _MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
+        return bool(change >= MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
 
     def kappa(
         self,

@@ -69,9 +69,12 @@ class Sample:
         """Of the rows outside the sample that this split may learn from."""
         return {feature: rows.until(split.until) for feature, rows in self.unsampled.items()}
 
+    def places_drawn_for(self, chosen: Array) -> Array:
+        """Those of the drawn rows that these rows stand in for, in the frame's order."""
+        return np.flatnonzero(np.isin(self.stand_in, chosen))
+
     def drawn_for(self, chosen: Array) -> Rows:
-        """The drawn rows that these rows stand in for, in the frame's order."""
-        return self.drawn.take(np.isin(self.stand_in, chosen))
+        return self.drawn.take(self.places_drawn_for(chosen))
 
 
 @np.errstate(over="ignore", under="ignore")  # Tiny chances of a repeat are 0.
