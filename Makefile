@@ -12,7 +12,7 @@ demo: $(VENV)/has-plot
 test: $(VENV)/has-test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 -m "not scripts"
 
-test-scripts: $(VENV)/has-test
+test-scripts: $(VENV)/has-test $(VENV)/has-recipes
 	$(BIN)/python -m pytest -q -n 2 -m scripts
 
 lint: $(VENV)/has-test $(VENV)/has-lint

@@ -1,7 +1,7 @@
 """Measures the allowances in the intervals and the ceiling, on the tuning problems alone.
 
 Sampling error is symmetric, but both estimates also run low: the learners miss some structure, and
-neighbours cannot follow a density into its tail. The allowances make up for that.
+so do the scores along which neighbours are sought. The allowances make up for that.
 
 For each estimate, this prints how the package's allowances do, and then the least ones that would
 reach the rates below. The tuning problems are harder than most tables, so the package stays
@@ -18,12 +18,12 @@ from joblib import Parallel, delayed
 from problems import TUNING
 from studies import studied
 
-from pandas_imbx._analyses.bound import postponed_limit
-from pandas_imbx._analyses.fitting import predict_out_of_fold
-from pandas_imbx._divergence import crow_watts
+from pandas_imbx._attainable import estimate
+from pandas_imbx._attainable.estimate import best_kappa
+from pandas_imbx._learners.cross_validation import cross_validate_blend
+from pandas_imbx._limit import divergences
+from pandas_imbx._limit.bound import measure_terms, prepare
 from pandas_imbx._options import Neighbours
-from pandas_imbx._scores import ceiling
-from pandas_imbx._scores.attainable import best_kappa
 
 LEVEL, CEILING_HOLDS = 0.95, 0.985
 # On two of the problems neighbours miss so much that an interval to cover them would be of no use
@@ -36,14 +36,14 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
     return {
         "best": problem.best_kappa(prevalence),
         "limit": problem.limit(),
-        "oof": predict_out_of_fold(table) if with_learners else None,
-        "terms": postponed_limit(table, Neighbours())().terms,
+        "oof": cross_validate_blend(table).oof if with_learners else None,
+        "terms": measure_terms(prepare(table), Neighbours())[0],
     }
 
 
 def attainable_rates(cases: list[dict], **constants: float) -> tuple[float, float, float]:
     """How often the interval and the ceiling hold, and the interval's mean width."""
-    with patch.multiple(ceiling, **constants):
+    with patch.multiple(estimate, **constants):
         found = [(best_kappa(case["oof"], LEVEL), case["best"]) for case in cases]
     lines = [
         (b.low - 1e-9 <= best <= b.high, best <= b.ceiling, b.high - b.low) for b, best in found
@@ -51,29 +51,12 @@ def attainable_rates(cases: list[dict], **constants: float) -> tuple[float, floa
     return tuple(np.mean(lines, axis=0))
 
 
-def bound_error(cases: list[dict], usual: float) -> float:
-    errors = []
-    with patch.object(crow_watts, "_USUAL_SHORTFALL", usual):
-        for case in cases:
-            rows = case["terms"].rows
-            cdr = crow_watts.resistor_average(crow_watts.mean_terms(corrected(case), rows))
-            errors.append(abs(crow_watts.limit(cdr, rows.totals()) - case["limit"]))
-    return np.mean(errors)
-
-
-def corrected(case: dict) -> np.ndarray:
-    terms = case["terms"]
-    return crow_watts.corrected(terms.bits, terms.rows, terms.rows.units_per_class())
-
-
 def bound_rates(cases: list[dict], **constants: float) -> tuple[float, float]:
     """How often the interval holds, and its mean width."""
-    rng, lines = np.random.default_rng(0), []
-    with patch.multiple(crow_watts, **constants):
+    lines = []
+    with patch.multiple(divergences, **constants):
         for case in cases:
-            low, high = crow_watts.limit_interval(
-                case["terms"].bits, case["terms"].rows, LEVEL, rng
-            )
+            low, high = case["terms"].interval(LEVEL)
             lines.append((low <= case["limit"] <= high, high - low))
     return tuple(np.mean(lines, axis=0))
 
@@ -90,49 +73,33 @@ def least(grid: np.ndarray, is_enough) -> float:
 def derive_attainable(cases: list[dict]) -> None:
     line = "  interval holds {:.1%}, ceiling holds {:.1%}, width {:.3f}"
     print("attainable_kappa as it is")
-    print(line.format(*attainable_rates(cases, _UNLEARNED=ceiling._UNLEARNED)))
+    print(line.format(*attainable_rates(cases, _BIAS_ALLOWANCE=estimate._BIAS_ALLOWANCE)))
     unlearned = least(
-        np.arange(0, 3, 0.05), lambda u: attainable_rates(cases, _UNLEARNED=u)[0] >= LEVEL
+        np.arange(0, 3, 0.05), lambda u: attainable_rates(cases, _BIAS_ALLOWANCE=u)[0] >= LEVEL
     )
     margin = least(
         np.arange(0, 1, 0.05),
         lambda m: (
-            attainable_rates(cases, _UNLEARNED=unlearned, _LEAST_MARGIN=m)[1] >= CEILING_HOLDS
+            attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _LEAST_MARGIN=m)[1] >= CEILING_HOLDS
         ),
     )
-    rates = attainable_rates(cases, _UNLEARNED=unlearned, _LEAST_MARGIN=margin)
-    print(f"_UNLEARNED = {unlearned}, _LEAST_MARGIN = {margin}")
+    rates = attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _LEAST_MARGIN=margin)
+    print(f"_BIAS_ALLOWANCE = {unlearned}, _LEAST_MARGIN = {margin}")
     print(line.format(*rates))
 
 
-def derive_bound_estimate(cases: list[dict]) -> None:
-    print(f"kappa_bound as it is: mean error {bound_error(cases, crow_watts._USUAL_SHORTFALL):.3f}")
-    # The hardest problems ask for more than suits the rest, so take the least that nearly does.
-    errors = {usual: bound_error(cases, usual) for usual in np.arange(0, 4.5, 0.5)}
-    usual = min(usual for usual in errors if errors[usual] <= 1.1 * min(errors.values()))
-    print(f"_USUAL_SHORTFALL = {usual}: mean error {bound_error(cases, usual):.3f}")
-
-
 def derive_bound_interval(by_size: list[list[dict]]) -> None:
-    """The narrowest interval that holds often enough on the tables of each size."""
+    """The least allowance that holds often enough on the tables of each size."""
 
-    def holds(**constants: float) -> bool:
-        return all(bound_rates(cases, **constants)[0] >= BOUND_HOLDS for cases in by_size)
+    def holds(allowance: float) -> bool:
+        return all(bound_rates(cases, _ALLOWANCE=allowance)[0] >= BOUND_HOLDS for cases in by_size)
 
     line = "  interval holds {:.1%}, width {:.3f}"
-    print("kappa_bound's interval as it is")
-    for cases in by_size:
-        print(line.format(*bound_rates(cases, _SHORTFALL=crow_watts._SHORTFALL)))
-
-    options = []
-    for fixed, hidden in product((0.05, 0.1), (0.5, 1.0, 1.5, 2.0, 2.5)):
-        given = {"_SHORTFALL": fixed, "_HIDDEN_BITS": hidden}
-        small = least(np.arange(0, 8, 0.5), lambda s, g=given: holds(**g, _SMALL_CLASS_SHORTFALL=s))
-        options.append(given | {"_SMALL_CLASS_SHORTFALL": small})
-    narrowest = min(options, key=lambda option: bound_rates(by_size[0], **option)[1])
-    print(", ".join(f"{name} = {value}" for name, value in narrowest.items()))
-    for cases in by_size:
-        print(line.format(*bound_rates(cases, **narrowest)))
+    enough = least(np.arange(0, 4, 0.25), holds)
+    for title, allowance in [("as it is", divergences._ALLOWANCE), ("the least", enough)]:
+        print(f"kappa_bound, {title}: _ALLOWANCE = {allowance}")
+        for cases in by_size:
+            print(line.format(*bound_rates(cases, _ALLOWANCE=allowance)))
 
 
 def main() -> None:
@@ -144,7 +111,6 @@ def main() -> None:
         settings = large = [(name, 0.5, 0, 200) for name in list(TUNING)[:2]]
     cases = Parallel(-1)(delayed(learn)(*setting) for setting in settings)
     derive_attainable(cases)
-    derive_bound_estimate(cases)
     large_cases = Parallel(-1)(delayed(learn)(*setting, with_learners=False) for setting in large)
     derive_bound_interval([cases, large_cases])
 

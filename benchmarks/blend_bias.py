@@ -13,15 +13,14 @@ from joblib import Parallel, delayed
 from problems import PROBLEMS
 from studies import studied
 
-from pandas_imbx._analyses.sampling import draw_sample
-from pandas_imbx._model.learners import ladders
-from pandas_imbx._model.out_of_fold import OutOfFold, blend_scores
-from pandas_imbx._model.pipeline import cross_validate, encode_splits
-from pandas_imbx._model.splits import from_folds, inner_folds, random_splits
-from pandas_imbx._model.splitters import Splitter
+from pandas_imbx._learners.blend import OutOfFold, blend_scores
+from pandas_imbx._learners.cross_validation import ladders
+from pandas_imbx._learners.fitting import cross_validate, encode_splits
 from pandas_imbx._parallel import estimating
-from pandas_imbx._scores.estimate import count_kappa
-from pandas_imbx._scores.rules import kappa_rule
+from pandas_imbx._sample.reading import draw_sample
+from pandas_imbx._sample.splits import Splitter, from_folds, inner_folds, random_splits
+from pandas_imbx._scores.kappa import kappa_rule
+from pandas_imbx._scores.uncertainty import count_kappa
 
 ROWS, PREVALENCE = 300, 0.2  # The smaller the table, the more one fold's labels can matter.
 
@@ -33,7 +32,9 @@ def both_kappas(name: str, seed: int) -> tuple[float, float]:
     def out_of_fold(cv: Splitter) -> OutOfFold:
         with estimating("", progress=False) as run:
             encoded = encode_splits(sample, cv.every_split(), rng, run)
-            scores = cross_validate([ladder[0] for ladder in ladders()], encoded, run)
+            scores = cross_validate(
+                [ladder[0] for ladder in ladders(len(sample.rows))], encoded, run
+            )
             return blend_scores(scores, sample.rows, cv, rng, run)
 
     splits = random_splits(sample.rows, rng)

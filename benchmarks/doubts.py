@@ -18,10 +18,11 @@ from studies import studied
 from tqdm import tqdm
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._analyses.doubts import find_doubts
-from pandas_imbx._analyses.report import build_report
-from pandas_imbx._analyses.sampling import plain_columns, split_sample
+from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._encoding.design import plain_columns
 from pandas_imbx._options import Testing
+from pandas_imbx._report.report import build_report
+from pandas_imbx._sample.reading import split_sample
 
 KINDS = ["order", "subjects", "copies", "leak", "unused"]
 

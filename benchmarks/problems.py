@@ -183,6 +183,9 @@ TUNING = {
     "pair of nominal columns": Problem(_shares(3, 0.7, 6, 7), _shares(4, 0.7, 6, 7), 5, _as_levels),
     "sign of two": Problem(Signs(2, 1, 0.85), Signs(2, -1, 0.85), noise=14),
     "sign of three": Problem(Signs(3, 1, 0.9), Signs(3, -1, 0.9), noise=9),
+    "far apart": repeated(_NORMAL, stats.norm(1.7), 3, noise=6),
+    "one long tail": repeated(stats.expon(), stats.expon(scale=8), 1, noise=5),
+    "8 moderate columns": repeated(_NORMAL, stats.norm(0.6), 8, noise=12),
 }
 
 _BLOCKS = np.kron(np.eye(3), np.full((4, 4), 0.6)) + 0.4 * np.eye(12)

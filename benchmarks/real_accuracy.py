@@ -64,6 +64,11 @@ def measure(frame: pd.DataFrame, models: list) -> dict:
     start = time.process_time()
     ours = frame.imbx.attainable_kappa("y", progress=False)
     seconds = [time.process_time() - start]
+    others = {}
+    for call in (frame.imbx.kappa_bound, frame.imbx.report):
+        start = time.process_time()
+        call("y", progress=False)
+        others[call.__name__] = time.process_time() - start
     y, by_peer = frame.pop("y").factorize(sort=True)[0], []
     x = frame["text"] if "text" in frame else pd.get_dummies(frame).astype(float).fillna(0).values
     for model in models:
@@ -82,6 +87,7 @@ def measure(frame: pd.DataFrame, models: list) -> dict:
         "peer's ROC AUC": auc(y, best),
         "processor seconds": seconds[0],
         "over LightGBM": seconds[0] / seconds[1],
+        **{name: own / seconds[1] for name, own in others.items()},
     }
 
 
@@ -93,6 +99,8 @@ def summarise(table: pd.DataFrame) -> None:
     print(f"Kappa less the peer's: mean {gap.mean():+.3f}, lowest {gap.min():+.3f}")
     print("Ceilings beaten:", (table["peer's kappa"] > table["ceiling"]).sum())
     print(f"Time over LightGBM: median {ratio.median():.1f}, worst {ratio.max():.1f}")
+    for name in ("kappa_bound", "report"):
+        print(f"The same for {name}: median {table[name].median():.1f}")
 
 
 def main() -> None:

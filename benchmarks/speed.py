@@ -1,7 +1,6 @@
 """Times the calls beside what a user would run instead. Every figure is a ratio within one run."""
 
 import argparse
-import pickle
 import timeit
 import tracemalloc
 import warnings
@@ -92,10 +91,6 @@ def peers() -> None:
 
 def options() -> None:
     tall = make(1_000_000, 100)
-    baseline = tall.imbx.report("y")
-    checked = seconds(partial(tall.imbx.check, "y", baseline=baseline), 3)
-    print(f"check(baseline=) over metrics: {checked / seconds(ours('metrics', tall), 3):.1f}")
-
     weights = np.random.default_rng(0).lognormal(size=len(tall))
     for frame in (tall, make(1_000, 20_000)):
         call = ours("adjusted_ir", frame)
@@ -136,10 +131,6 @@ def study() -> None:
     print(f"compare_models over cross-validating the same model: {ratio:.2f}")
 
     model = asked.model()
-    speed = len(frame) / seconds(partial(model.predict_proba, frame), 1)
-    print(
-        f"predict_proba: {speed:,.0f} rows a second; pickle {len(pickle.dumps(model)) / 1e6:.1f} MB"
-    )
     for part in (frame[: len(frame) // 10], frame):
         extra = peak_bytes(partial(model.predict_proba, part)) - 16 * len(part)
         print(f"predict_proba on {len(part):,} rows: {extra / 1e6:.0f} MB beyond its answer")

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from pandas_imbx._analyses.reading import Reading, read
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._options import Estimation, Roles, pick
+from pandas_imbx._sample.reading import Reading, read_frame
 
 
 def studied(frame: pd.DataFrame, **options: object) -> Reading:
     """The frame as a call that estimates kappa reads it, with y as its target."""
     source = FrameSource(frame, pick(Roles, options, target="y"))
-    return read(source, pick(Estimation, options, progress=False))
+    return read_frame(source, pick(Estimation, options, progress=False))

@@ -113,6 +113,10 @@ def main() -> None:
 
     print(results.to_string(float_format="{:.2f}".format, na_rep=""))
     print("The poster's particle table is not available to us.")
+    for name, frame in frames.items():
+        print(f"\nThe leading columns of {name}. This table is ours; the poster has none like it.")
+        distances = frame.imbx.class_distances("class", progress=False)
+        print(distances.head(8).to_string(float_format="{:.2f}".format, na_rep=""))
     args.out.mkdir(parents=True, exist_ok=True)
     draw(results, args.out / "crow_watts_figure_1.png")
 

@@ -3,60 +3,63 @@
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from pandas_imbx._analyses import imbalance
-from pandas_imbx._analyses.baseline import Baseline
-from pandas_imbx._analyses.check import Limits, find_failures
-from pandas_imbx._analyses.reading import Reading, read
-from pandas_imbx._docstrings import with_shared_options
+from pandas_imbx._advice.learning_curve import LearningCurve
+from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._check.baseline import Baseline
+from pandas_imbx._check.changes import CheckError
+from pandas_imbx._check.check import Limits, find_failures
+from pandas_imbx._compare.comparison import Comparison
+from pandas_imbx._compare.remedies import Remedies
 from pandas_imbx._errors import warn
-from pandas_imbx._intake.step1_roles import mask
-from pandas_imbx._intake.table import FrameSource, Source
+from pandas_imbx._imbalance import zhu
+from pandas_imbx._imbalance.feature_tests import run_feature_tests
+from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
+from pandas_imbx._intake.roles import mask
+from pandas_imbx._intake.table import FrameSource, Source, Table, read_table
+from pandas_imbx._limit.bound import KappaBound
+from pandas_imbx._numerics import Array
 from pandas_imbx._options import (
     DISTANCE,
     LAM,
+    TABLE_ROLES,
     TOLERANCE,
     CheckOptions,
+    Count,
+    Distance,
+    DoubtKind,
     Estimation,
+    Estimators,
     FeatureTestOptions,
-    K,
+    Grow,
     KappaOptions,
+    Names,
+    OnFail,
+    Probabilities,
+    ProfileOptions,
     ReportOptions,
     Roles,
+    Score,
     StudyOptions,
     Testing,
+    Vector,
     WeightOptions,
     as_list,
     pick,
     require_choice,
     require_number,
+    with_shared_options,
 )
 from pandas_imbx._plot_accessor import PlotAccessor
-from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.bound import KappaBound
-from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._results.failure import CheckError
-from pandas_imbx._results.learning_curve import LearningCurve
-from pandas_imbx._results.remedies import Remedies
-from pandas_imbx._results.report import Report
+from pandas_imbx._profile.profile import Profile, profile_of_table
+from pandas_imbx._report.result import Report
 from pandas_imbx._study import Study
-from pandas_imbx._typing import (
-    Array,
-    Count,
-    Distance,
-    DoubtKind,
-    Estimators,
-    Grow,
-    Names,
-    OnFail,
-    Probabilities,
-    Score,
-    Vector,
-)
-from pandas_imbx._univariate import balance
+
+if TYPE_CHECKING:
+    from pandas_imbx._model.classifier import BlendClassifier
 
 
 class ImbxAccessor:
@@ -72,8 +75,8 @@ class ImbxAccessor:
     def _source(self, roles: Roles) -> Source:
         return FrameSource(self._frame, roles)
 
-    def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
-        return read(self._source(pick(Roles, options, target=target)))
+    def _read(self, target: Vector, options: Mapping[str, Any]) -> Table:
+        return read_table(self._source(pick(Roles, options, target=target)))
 
     def _class_sizes(self, target: Vector, options: Mapping[str, Any]) -> Array:
         return self._read(target, {**options, "features": []}).classes.totals
@@ -101,7 +104,7 @@ class ImbxAccessor:
         >>> pd.DataFrame({"y": list("aaab")}).imbx.imbalance_ratio("y")
         3.0
         """
-        return balance.imbalance_ratio(self._class_sizes(target, options))
+        return zhu.imbalance_ratio(self._class_sizes(target, options))
 
     @with_shared_options
     def adjusted_ir(
@@ -112,16 +115,18 @@ class ImbxAccessor:
         count: Count = "discriminative",
         **options: Unpack[FeatureTestOptions],
     ) -> float:
-        """Zhu, Guo and Xue's adjusted imbalance ratio, ``IR - lam * ln(p)``.
+        """Zhu, Guo and Xue's adjusted imbalance ratio, ``IR - lam * ln(p*)``.
 
-        It can be negative. When no feature counts, it is the imbalance ratio.
+        p* is the number of features that pass Pearson's test. Beyond the paper, nominal features
+        get a chi-square test, and more than two classes ANOVA. The ratio can be negative. When no
+        feature counts, it is the imbalance ratio.
 
         Parameters
         ----------
         lam : float
             The weight of the penalty.
         count : {"discriminative", "all"}
-            Whether p counts the features that pass their test, or all that could be tested.
+            Whether p* counts the features that pass their test, or all that could be tested.
 
         Returns
         -------
@@ -145,10 +150,12 @@ class ImbxAccessor:
         """
         require_number("lam", lam)
         require_choice("count", count, Count)
-        testing, reading = pick(Testing, options), self._read(target, options)
-        tests = imbalance.feature_tests(reading, testing)
-        p = tests.n_tested if count == "all" else tests.n_discriminative
-        return balance.adjusted_ir(reading.classes.totals, p, float(lam))
+        testing = pick(Testing, options)
+        table = self._read(target, options)
+        tests = run_feature_tests(table, testing)
+        p_star = tests.n_tested if count == "all" else tests.n_discriminative
+        ir = zhu.imbalance_ratio(table.classes.totals)
+        return zhu.adjusted_ir(ir, p_star, float(lam))
 
     @with_shared_options
     def imbalance_degree(
@@ -184,7 +191,7 @@ class ImbxAccessor:
         0.8
         """
         require_choice("distance", distance, Distance)
-        return balance.imbalance_degree(self._class_sizes(target, options), distance)
+        return imbalance_degree(self._class_sizes(target, options), distance)
 
     @with_shared_options
     def lrid(
@@ -215,7 +222,7 @@ class ImbxAccessor:
         >>> round(pd.DataFrame({"y": [0] * 90 + [1] * 10}).imbx.lrid("y"), 2)
         73.61
         """
-        return balance.lrid(self._class_sizes(target, options), normalize)
+        return lrid(self._class_sizes(target, options), normalize)
 
     @with_shared_options
     def feature_tests(
@@ -254,8 +261,9 @@ class ImbxAccessor:
         a        0.989            True
         b          NaN           False
         """
-        testing, reading = pick(Testing, options), self._read(target, options)
-        return imbalance.feature_tests(reading, testing, positive).to_frame()
+        testing = pick(Testing, options)
+        table = self._read(target, options)
+        return run_feature_tests(table, testing, positive).to_frame()
 
     @with_shared_options
     def metrics(
@@ -284,10 +292,11 @@ class ImbxAccessor:
         >>> df.imbx.metrics("y")[["imbalance_ratio", "n_discriminative"]].tolist()
         [2.0, 1.0]
         """
-        testing, reading = pick(Testing, options), self._read(target, {**options, "by": by})
+        testing = pick(Testing, options)
+        table = self._read(target, {**options, "by": by})
         if by is not None:
-            return imbalance.metrics_by(reading, testing)
-        return imbalance.metrics(reading.classes.totals, imbalance.feature_tests(reading, testing))
+            return metrics_by(table, testing)
+        return metrics(table.classes.totals, run_feature_tests(table, testing))
 
     @with_shared_options
     def select_discriminative(
@@ -319,9 +328,11 @@ class ImbxAccessor:
         >>> df.imbx.select_discriminative("y").columns.tolist()
         ['a', 'y']
         """
-        testing, kept = pick(Testing, options), mask(self._frame.columns, keep, "keep")
-        reading = self._read(target, options)
-        candidates, tests = reading.source.candidates, imbalance.feature_tests(reading, testing)
+        testing = pick(Testing, options)
+        kept = mask(self._frame.columns, keep, "keep")
+        table = self._read(target, options)
+        candidates = table.source.candidates
+        tests = run_feature_tests(table, testing)
         kept[candidates.positions[tests.discriminative]] = True
         return self._frame.iloc[:, (kept | candidates.has_role).nonzero()[0].tolist()]
 
@@ -349,9 +360,7 @@ class ImbxAccessor:
         """
         # pandas copies the data here, or from version 3 on when either frame is next written to.
         as_it_is = type(self)(copy(self._frame))
-        vectors = {
-            role: copy(options.get(role)) for role in ("groups", "time", "weights", "counts")
-        }
+        vectors = {role: copy(options[role]) for role in TABLE_ROLES if role in options}  # type: ignore[literal-required]
         return Study(as_it_is._source, copy(target), {**options, **vectors})._opened()
 
     @with_shared_options
@@ -359,7 +368,7 @@ class ImbxAccessor:
         self,
         target: Vector,
         *,
-        k: int = K,
+        k: int | None = None,
         max_features: int | None = None,
         select: bool = True,
         **options: Unpack[KappaOptions],
@@ -369,6 +378,12 @@ class ImbxAccessor:
         The formula is an approximation for roughly equal classes. To plan a model at the table's
         own class shares, use ``attainable_kappa``.
 
+        The formula is the poster's, and the way that its divergences are measured is ours. We
+        encode the columns, derive further ones, and gather them into a cross-validated score.
+        Neighbours are counted along that score, which stands in for them in the far tails.
+        ``select=False`` turns off all but the encoding, and breaks ties at random. The interval,
+        and the average over more than two classes, are ours too.
+
         Returns
         -------
         KappaBound
@@ -377,6 +392,7 @@ class ImbxAccessor:
         See Also
         --------
         attainable_kappa : What a model can reach at this table's class shares.
+        class_distances : The same limit, column by column.
 
         References
         ----------
@@ -390,6 +406,35 @@ class ImbxAccessor:
         """
         study = Study(self._source, target, options)
         return study.kappa_bound(k=k, max_features=max_features, select=select)
+
+    @with_shared_options
+    def class_distances(self, target: Vector, **options: Unpack[KappaOptions]) -> pd.DataFrame:
+        """Which columns make the Crow-Watts limit, and how few of them would do.
+
+        The poster has no such table. Its figures come from simpler scores than ``kappa_bound``
+        uses, so the last ``cumulative_kappa`` can differ from that limit.
+
+        Returns
+        -------
+        DataFrame
+            For each feature, the limit of that column alone: ``cdr``, ``kappa``, ``low`` and
+            ``high``. ``step`` is its turn when columns are added by what they add, and is missing
+            once none adds clearly; columns that matter only together share a step.
+            ``cumulative_kappa`` is the limit of so many columns, on rows that did not choose them.
+            The features with a step come first, and the others follow by ``kappa``.
+
+        See Also
+        --------
+        kappa_bound : The limit of the whole table.
+        feature_importance : What each feature is worth to a model.
+
+        Examples
+        --------
+        {table}
+        >>> df.imbx.class_distances("y")["step"].tolist()
+        [1, <NA>]
+        """
+        return Study(self._source, target, options).class_distances()
 
     @with_shared_options
     def attainable_kappa(
@@ -427,6 +472,7 @@ class ImbxAccessor:
         predicted: Vector = None,
         probabilities: Probabilities = None,
         train: pd.DataFrame | None = None,
+        by: Vector = None,
         **options: Unpack[StudyOptions],
     ) -> Comparison:
         """Hold a model's predictions against both limits, and give a verdict.
@@ -437,7 +483,8 @@ class ImbxAccessor:
         Returns
         -------
         Comparison
-            The verdict, and each side's scores on the same rows.
+            The verdict, each side's scores on the same rows, and the model's rates, calibration
+            and segments.
 
         See Also
         --------
@@ -454,7 +501,7 @@ class ImbxAccessor:
         'room to improve'
         """
         study = Study(self._source, target, options)
-        return study.compare(predicted=predicted, probabilities=probabilities, train=train)
+        return study.compare(predicted=predicted, probabilities=probabilities, train=train, by=by)
 
     @with_shared_options
     def compare_models(
@@ -554,8 +601,9 @@ class ImbxAccessor:
         Returns
         -------
         DataFrame
-            ``alone``, ``loss``, and ``low`` and ``high`` for the loss, the largest loss first. A
-            positive loss means a worse score. It is NaN for a feature that was not refitted.
+            ``alone``, ``loss``, and ``low`` and ``high`` for the loss, which hold for all rows at
+            once. A positive loss means a worse score; it is NaN for a feature that was not
+            refitted. The rows are in the order of what log loss loses, which is steadier.
 
         See Also
         --------
@@ -623,16 +671,44 @@ class ImbxAccessor:
         return Study(self._source, target, options).report(**vars(pick(Testing, options)))
 
     @with_shared_options
+    def profile(self, target: Vector = None, **options: Unpack[ProfileOptions]) -> Profile:
+        """What the table looks like, column by column, as a baseline for ``check``. Trains nothing.
+
+        Parameters
+        ----------
+        target : label, Series or array, optional
+            The classes. With them, a later load's labels can be checked too.
+
+        Returns
+        -------
+        Profile
+            It shows a line for each column, and is stored with ``to_dict``.
+
+        See Also
+        --------
+        check : Hold a later frame against it.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"age": [31, 45, 52, 38], "plan": list("aabb")})
+        >>> [column.kind for column in df.imbx.profile().columns]
+        ['numbers', 'levels']
+        """
+        roles = pick(Roles, options, target=target, needs_target=False, watches_all=True)
+        return profile_of_table(self._source(roles), Estimation())
+
+    @with_shared_options
     def check(
         self,
-        target: Vector,
+        target: Vector = None,
         *,
         max_ir: float | None = None,
         max_adjusted_ir: float | None = None,
         min_class_size: int | None = None,
         min_discriminative: int | None = None,
         min_kappa: float | None = None,
-        baseline: Report | dict[str, Any] | None = None,
+        min_rows: int | None = None,
+        baseline: "Profile | Report | BlendClassifier | dict[str, Any] | None" = None,
         tolerance: float = TOLERANCE,
         max_kappa_drop: float | None = None,
         forbid: Iterable[DoubtKind] | None = None,
@@ -645,6 +721,8 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series or array, optional
+            The classes. Without them, only ``min_rows`` and ``baseline`` can be checked.
         max_ir : float, optional
             Held against ``imbalance_ratio``.
         max_adjusted_ir : float, optional
@@ -655,11 +733,16 @@ class ImbxAccessor:
             Held against the features that pass their test.
         min_kappa : float, optional
             Held against ``attainable_kappa``.
-        baseline : Report or dict, optional
-            A report on a sound load. The frame fails if its classes, class shares, unlabelled
-            rows, informative features or repeated rows differ beyond sampling noise.
+        min_rows : int, optional
+            Held against the rows, or the sum of ``counts``.
+        baseline : Profile, Report, dict or BlendClassifier, optional
+            What a sound load looked like. The frame fails where it differs beyond sampling noise.
+            A profile watches every column, a report those that told the classes apart and free
+            text, and a model those that it reads and its predictions. With labels, a profile or a
+            report also watches the classes.
         tolerance : float
-            How large such a change must also be, as a share of the baseline's value.
+            How large a change must also be: a share of the baseline's value, or for shifted values
+            a share of the rows.
         max_kappa_drop : float, optional
             How far the attainable kappa may fall from the baseline's. A fall within sampling noise
             passes too.
@@ -681,7 +764,7 @@ class ImbxAccessor:
 
         See Also
         --------
-        report : Makes a baseline.
+        profile : Makes a baseline.
 
         Examples
         --------
@@ -690,19 +773,25 @@ class ImbxAccessor:
         pandas_imbx.CheckError: The table failed its check:
         - max_ir=2, but the table has 3.
         """
+        __tracebackhide__ = True  # pytest then shows the message, and not this docstring.
         require_choice("on_fail", on_fail, OnFail)
         limits = Limits(
             max_ir=max_ir,
             max_adjusted_ir=max_adjusted_ir,
+            min_rows=min_rows,
             min_class_size=min_class_size,
             min_discriminative=min_discriminative,
             min_kappa=min_kappa,
             max_kappa_drop=max_kappa_drop,
-            baseline=None if baseline is None else Baseline.of(baseline, tolerance),
+            baseline=None if baseline is None else Baseline.of(baseline),
             forbid=as_list(forbid),
+            tolerance=tolerance,
         )
+        if target is None:
+            limits.require_no_labels()
         testing, estimation = pick(Testing, options), pick(Estimation, options)
-        roles = pick(Roles, options, target=target)
+        watches_all = limits.baseline is not None and limits.baseline.report is None
+        roles = pick(Roles, options, target=target, needs_target=False, watches_all=watches_all)
         source = self._source(
             roles if limits.need_features else replace(roles, features=[], include=None)
         )

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+_LONGEST_NAME = 40
+_NOT_THE_USERS = ("pandas_imbx", "pandas", "contextlib")  # packages
+
 
 class ImbxError(ValueError):
     """Base class of the package's errors."""
@@ -30,9 +33,11 @@ class ImbxWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in this package or in ``DataFrame.pipe`` we are."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("pandas_imbx", "pandas"):
-        frame, level = frame.f_back, level + 1
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_USERS:
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, ImbxWarning, stacklevel=level)
 
 
@@ -62,3 +67,17 @@ def counted(number: int, noun: str) -> str:
     """
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def short_name(value: object) -> str:
+    """A user's name or label on one short line, quoted if it has characters that would not show."""
+    text = str(value)
+    if text != text.strip() or not text.isprintable() or not text:
+        text = repr(text)
+    if len(text) > _LONGEST_NAME:  # Long names tend to differ at their ends.
+        return f"{text[: _LONGEST_NAME - 15]}...{text[-12:]}"
+    return text
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"

@@ -1,22 +1,50 @@
-"""The defaults of the shared options, and their checks."""
+"""The options that calls share: the type, default, check and description of each."""
 
+import inspect
 import math
-from collections.abc import Hashable, Iterable, Mapping
-from copy import copy
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Final, TypedDict, TypeVar, get_args
+from typing import Any, Final, Literal, TypeAlias, TypedDict, TypeVar, cast, get_args
 
 import numpy as np
+import pandas as pd
 
-from pandas_imbx._errors import ImbxError, listing, quote
-from pandas_imbx._typing import Estimators, Names, Seed, Vector
+from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._numerics import Array
+
+#: A column label, a Series aligned on the index, or one value for each row.
+Vector: TypeAlias = "Hashable | pd.Series | Array | Sequence[Any]"
+Probabilities: TypeAlias = "Vector | pd.DataFrame"
+#: One column label or several.
+Names: TypeAlias = Hashable | Iterable[Hashable] | None
+Seed: TypeAlias = "int | np.random.Generator | None"
+
+Distance: TypeAlias = Literal[
+    "euclidean", "chebyshev", "kl", "hellinger", "total_variation", "chi_square"
+]
+Count: TypeAlias = Literal["discriminative", "all"]
+OnFail: TypeAlias = Literal["raise", "warn"]
+DoubtKind: TypeAlias = Literal["order", "subjects", "copies", "leak", "unused"]
+Score: TypeAlias = Literal[
+    "kappa",
+    "mcc",
+    "f1",
+    "balanced_accuracy",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "quadratic_kappa",
+]
+Grow: TypeAlias = Literal["all", "rare"]
+Estimators: TypeAlias = Mapping[Hashable, Any]
 
 T = TypeVar("T")
 
 DISTANCE: Final = "hellinger"
 HOLM: Final = ("h", "holm")
-K: Final = 1
 LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
 RNG: Final = 0
@@ -52,6 +80,51 @@ def as_list(values: Any) -> list[Any]:
     )
 
 
+def cloned(estimators: Any, option: str) -> dict[Hashable, Any]:
+    """Unfitted copies, so that the user's objects are never changed, and cannot change ours."""
+    if not isinstance(estimators, Mapping):
+        raise ImbxError(
+            f"{option} must map names to estimators, as {{'forest': RandomForestClassifier()}} "
+            f"does, and not be a {type(estimators).__name__}."
+        )
+    copies = {}
+    for name, estimator in estimators.items():
+        problem = f"{quote(name)} is no scikit-learn classifier"
+        try:
+            copies[name] = _ready_to_refit(name, estimator)
+        except (TypeError, RuntimeError, AttributeError) as error:
+            raise ImbxError(f"{problem}: {error}") from error
+        can_score = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        if not (hasattr(estimator, "fit") and can_score):
+            raise ImbxError(f"{problem}: it needs fit, and predict_proba or decision_function.")
+    return copies
+
+
+def _ready_to_refit(name: Hashable, estimator: Any) -> Any:
+    """A copy that learns only from the rows that it is given, and has a score for each class."""
+    from sklearn.base import clone
+
+    if _is_frozen(estimator):
+        warn(
+            f"{quote(name)} holds a FrozenEstimator, which may have seen the rows that it would be "
+            "scored on. It is fitted afresh on each split. To score a model as it stands, pass its "
+            "predictions for new rows to compare."
+        )
+        return _ready_to_refit(name, estimator.estimator)
+    copy = clone(estimator)
+    for parameter, value in copy.get_params().items():
+        if _is_frozen(value):
+            copy.set_params(**{parameter: _ready_to_refit(name, value)})
+        elif parameter.endswith("decision_function_shape"):  # An SVC can score pairs of classes.
+            copy.set_params(**{parameter: "ovr"})
+    return copy
+
+
+def _is_frozen(estimator: Any) -> bool:
+    """By name, since scikit-learn has the class only from 1.6."""
+    return any(kind.__name__ == "FrozenEstimator" for kind in type(estimator).__mro__)
+
+
 def _is_correction(method: object) -> bool:
     from statsmodels.stats.multitest import multipletests
 
@@ -64,6 +137,35 @@ def _is_correction(method: object) -> bool:
     except ValueError:
         return False
     return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Role:
+    """How the package treats a column that is given as something other than a feature."""
+
+    #: It describes the table, and not one call. So a study copies it, a result records its name,
+    #: and a training frame needs it too.
+    is_of_table: bool = False
+    is_output: bool = False  # of the user's model
+    takes_several: bool = False  # a list of vectors
+    #: Where a column that holds the same values is looked for, to be left out. On Dask that costs
+    #: one more read.
+    seeks_equals: Literal["never", "in memory", "always"] = "never"
+    #: A Series that has a column's name was made from that column, which is left out.
+    claims_namesake: bool = False
+
+
+ROLES: Final = {
+    "target": Role(is_of_table=True),
+    "groups": Role(is_of_table=True, seeks_equals="always"),
+    "predicted": Role(is_output=True, seeks_equals="always"),
+    "time": Role(is_of_table=True, seeks_equals="always", claims_namesake=True),
+    "weights": Role(is_of_table=True, seeks_equals="in memory", claims_namesake=True),
+    "counts": Role(is_of_table=True, seeks_equals="in memory", claims_namesake=True),
+    "probabilities": Role(is_output=True, takes_several=True, seeks_equals="always"),
+    "by": Role(takes_several=True),
+}
+TABLE_ROLES: Final = [name for name, role in ROLES.items() if role.is_of_table]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +182,8 @@ class Roles:
     time: Vector = None
     by: Vector = None
     by_is_feature: bool = False
+    watches_all: bool = False  # The call looks at every column, so it skips none.
+    needs_target: bool = True
     weights: Vector = None
     counts: Vector = None
 
@@ -117,12 +221,13 @@ class Testing:
 class Neighbours:
     """How the divergences of kappa_bound are measured."""
 
-    k: int = K
+    k: int | None = None
     max_features: int | None = None
     select: bool = True
 
     def __post_init__(self) -> None:
-        require_count("k", self.k)
+        if self.k is not None:
+            require_count("k", self.k)
         if self.max_features is not None:
             require_count("max_features", self.max_features)
             if not self.select:
@@ -139,6 +244,8 @@ class Estimation:
     progress: bool | None = None
     positive: Hashable = None
     learners: Estimators | None = None
+    #: Copies of ``learners``, which later changes to those cannot reach.
+    own_learners: dict[Hashable, Any] = field(init=False)
     _entropy: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -152,12 +259,8 @@ class Estimation:
                 f"not {quote(self.rng)}."
             ) from error
         object.__setattr__(self, "_entropy", int(entropy))
-
-    def with_learners(self, learners: Estimators | None) -> "Estimation":
-        """``replace`` would draw a new seed."""
-        changed = copy(self)
-        object.__setattr__(changed, "learners", learners)
-        return changed
+        own_learners = {} if self.learners is None else cloned(self.learners, "learners")
+        object.__setattr__(self, "own_learners", own_learners)
 
     def stream(self, purpose: str) -> np.random.Generator:
         """A generator for one step, so that it draws the same numbers alone as in a report."""
@@ -186,8 +289,11 @@ class SignificanceOptions(TypedDict, total=False):
 class FeatureTestOptions(ColumnOptions, SignificanceOptions): ...
 
 
-class KappaOptions(ColumnOptions, total=False):
+class ProfileOptions(ColumnOptions, total=False):
     groups: Vector
+
+
+class KappaOptions(ProfileOptions, total=False):
     time: Vector
     max_rows: int
     confidence_level: float
@@ -213,3 +319,128 @@ def pick(kind: type[T], options: Mapping[str, Any], **more: Any) -> T:
     """One of the classes above, from those of a call's options that belong to it."""
     own = {name: value for name, value in options.items() if name in kind.__annotations__}
     return kind(**own, **more)
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_VECTOR, _NAMES = "label, Series or array", "label or list of labels, optional"
+_OPTIONS = {
+    "target": (_VECTOR, "The classes. A Series is aligned on the index."),
+    "predicted": (f"{_VECTOR}, optional", "A model's out-of-sample labels. Never a feature."),
+    "weights": (
+        f"{_VECTOR}, optional",
+        "The share of a population that each row stands for, as in a survey. Shares and scores\n"
+        "    are then the population's; tests and intervals rest on the rows that were seen.",
+    ),
+    "counts": (f"{_VECTOR}, optional", "The separate cases that each row stands for."),
+    "features": (_NAMES, "Use exactly these columns."),
+    "exclude": (_NAMES, "Leave these columns out."),
+    "include": (_NAMES, "Use these although they would be skipped, as identifiers are."),
+    "alpha": ("float", "The level of the two-sided feature tests."),
+    "correction": ("str, optional", "A method of statsmodels' multipletests, such as 'fdr_bh'."),
+    "skew_adjust": ("bool", "Approximately correct p-values for a rare class and skewed features."),
+    "positive": ("label, optional", "Which of two classes is the positive; by default the rarer."),
+    "groups": (f"{_VECTOR}, optional", "The subjects, such as patients. Each stays in one fold."),
+    "time": (f"{_VECTOR}, optional", "Dates or numbers. Later rows are scored from earlier ones."),
+    "max_rows": ("int", "Above this many rows, sample within classes and correct for it."),
+    "confidence_level": ("float", "The level of the intervals."),
+    "rng": ("int, Generator or None", "The seed. By default results repeat."),
+    "progress": ("bool, optional", "By default, a bar after 2 s in a terminal or notebook."),
+    "learners": (
+        "dict of estimators, optional",
+        "Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` and\n"
+        "    ``feature_importance`` ignore them.",
+    ),
+    "models": ("dict of estimators", "scikit-learn classifiers by name. Each is cloned."),
+    "model": ("estimator, optional", "A scikit-learn classifier; by default its boosted trees."),
+    "grow": ('{"all", "rare"}', "Whether all classes gain rows, or only the rarest."),
+    "probabilities": (
+        "label, Series, array or DataFrame, optional",
+        "What ``predict_proba`` returns, a DataFrame with a column named after each class, or\n"
+        "    one column for the positive class.",
+    ),
+    "train": (
+        "DataFrame, optional",
+        "The frame that the model was fitted on. Our learners then fit on it too, and both\n"
+        "    sides are scored on this frame. ``target`` must name a column of both.",
+    ),
+    "by": (
+        "label, Series, array, or list of these, optional",
+        "Also score the same predictions for each value, in ``segments``. A column named here\n"
+        "    is still a feature.",
+    ),
+    "k": (
+        "int, optional",
+        "How many neighbours measure a density. By default about the root of the smallest\n"
+        "    class's rows, or 1 with ``select=False``.",
+    ),
+    "max_features": (
+        "int, optional",
+        "Use only this many features, the first in the order of ``class_distances``.",
+    ),
+    "select": (
+        "bool",
+        "If False, measure distances over all the columns as normal scores, with no selection\n"
+        "    or projection. Columns without signal then pull the estimate down, and many\n"
+        "    correlated ones can push it up.",
+    ),
+    "score": ("str", "Any row of ``AttainableKappa.scores``, such as 'f1' or 'roc_auc'."),
+    "sets": ("dict of lists of labels, optional", "Give a row for each named set of columns."),
+    "ax": ("matplotlib Axes, optional", "Where to draw. By default, on a new figure."),
+}
+_SNIPPETS = {
+    "{zhu}": 'R. Zhu, Y. Guo and J.-H. Xue, "Adjusting the imbalance ratio by the dimensionality\n'
+    'of imbalanced data", Pattern Recognition Letters 133 (2020), 217-223.',
+    "{crow}": 'L. Crow and S. Watts, "Limits to classification performance by relating\n'
+    "Kullback-Leibler Divergence to Cohen's Kappa\" (2024), arXiv:2403.01571.",
+    "{table}": ">>> import numpy as np, pandas as pd\n"
+    ">>> y = np.arange(400) % 4 == 0\n"
+    '>>> df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])\n'
+    '>>> df = df.assign(a=df["a"] + 2 * y, y=y)',
+}
+_HEADING = "\n\nParameters\n----------\n"
+
+
+def with_shared_options(method: F) -> F:
+    """Spells out ``**options`` in the signature, and lists every parameter in the docstring."""
+    signature = _spelt_out(inspect.signature(method))
+
+    @wraps(method)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True  # for pytest
+        for name in kwargs:
+            if name not in signature.parameters:
+                raise TypeError(f"{method.__name__}() got an unexpected keyword argument {name!r}")
+        return method(*args, **kwargs)
+
+    checked.__signature__ = signature  # type: ignore[attr-defined]
+    checked.__doc__ = _documented(method.__doc__ or "", list(signature.parameters))
+    return cast(F, checked)
+
+
+def _spelt_out(signature: inspect.Signature) -> inspect.Signature:
+    *named, last = signature.parameters.values()
+    if last.kind is not last.VAR_KEYWORD:
+        return signature
+    (family,) = get_args(last.annotation)
+    for name, annotation in family.__annotations__.items():
+        annotation = getattr(annotation, "__forward_arg__", annotation)
+        named.append(
+            inspect.Parameter(
+                name, last.KEYWORD_ONLY, default=DEFAULTS[name], annotation=annotation
+            )
+        )
+    return signature.replace(parameters=named)
+
+
+def _documented(docstring: str, parameters: list[str]) -> str:
+    """With the parameters in the signature's order, ahead of the "Returns" section."""
+    opening, returns, rest = inspect.cleandoc(docstring).partition("\n\nReturns\n")
+    opening, _, own = opening.partition(_HEADING)
+    entries = {name: f"{name} : {kind}\n    {text}" for name, (kind, text) in _OPTIONS.items()}
+    entries |= {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", own) if entry}
+    # Under python -OO there are no docstrings, and so no entries of the method's own.
+    taken = [entries[name] for name in parameters if name in entries]
+    for key, snippet in _SNIPPETS.items():
+        rest = rest.replace(key, snippet)
+    return opening + _HEADING + "\n".join(taken) + returns + rest

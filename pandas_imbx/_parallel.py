@@ -2,30 +2,36 @@
 
 Work is cut into tasks by the data alone and results come back in order, so no result depends on
 the number of threads.
+
+Thread limits, warning filters and matplotlib's style belong to the whole process, and are saved and
+restored around a step. That is safe only if no two such steps overlap, so steps on different
+threads take turns. No such step runs the user's code or a Dask graph, which might wait for a turn
+of its own. Nothing in the package filters warnings itself.
 """
 
+import multiprocessing
 import os
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, Protocol, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
-
-from pandas_imbx._process import borrowed_process
 
 T = TypeVar("T")
 
 _MOST_THREADS = 4  # Each holds a block of the frame, and more would mostly wait for the GIL.
 _PROGRESS_DELAY = 2.0  # seconds
 
+_turn = threading.RLock()
+
 
 class Runner(Protocol):
     def __call__(self, tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
-        """The tasks' results, in order. Those at the places ``here`` run on this thread."""
+        """The tasks' results, in order. Those at the positions ``here`` run on this thread."""
 
 
 def in_sequence(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
@@ -43,22 +49,22 @@ def on_threads(
     n_helpers = min(_n_threads(), len(tasks)) - 1 if len(tasks) > 1 else 0
     pool = ThreadPoolExecutor(max(n_helpers, 1), initializer=initializer)
     try:
-        others = [place for place in range(len(tasks)) if place not in here]
+        others = [position for position in range(len(tasks)) if position not in here]
         offered = others if n_helpers else []
-        futures = {place: pool.submit(tasks[place]) for place in offered}
+        futures = {position: pool.submit(tasks[position]) for position in offered}
         results = {}
-        for place in [*here, *others]:
-            if place not in futures or futures[place].cancel():
-                results[place] = tasks[place]()
+        for position in [*here, *others]:
+            if position not in futures or futures[position].cancel():
+                results[position] = tasks[position]()
                 tick()
-        for place, future in futures.items():
-            if place not in results:
-                results[place] = future.result()
+        for position, future in futures.items():
+            if position not in results:
+                results[position] = future.result()
                 tick()
     finally:
         # After Ctrl-C the waiting tasks never start, and no running one outlives the call.
         pool.shutdown(cancel_futures=True)
-    return [results[place] for place in range(len(tasks))]
+    return [results[position] for position in range(len(tasks))]
 
 
 @contextmanager
@@ -80,7 +86,7 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
 @contextmanager
 def in_turn(description: str, progress: bool | None) -> Iterator[Runner]:
     """A runner for the user's own estimators: one at a time, with all the threads that they use."""
-    with borrowed_process(limit_threads=False), _bar(description, progress) as bar:
+    with _start_method_kept(), _bar(description, progress) as bar:
 
         def run(tasks: Sequence[Callable[[], T]], here: Collection[int] = ()) -> list[T]:
             bar.total = bar.n + len(tasks)
@@ -125,3 +131,51 @@ def _n_threads() -> int:
     if limit.isdigit():
         threads = max(1, min(threads, int(limit)))
     return threads
+
+
+def _start_afresh() -> None:
+    """A forked child inherits the lock, but not the thread that would release it."""
+    global _turn
+    _turn = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextmanager
+def borrowed_process(limit_threads: bool = True) -> Iterator[Callable[[], object]]:
+    """Holds the libraries that are loaded to one thread each.
+
+    Some limits hold only in the thread that sets them, so a helper thread must call the function
+    that this yields.
+    """
+    import scipy.linalg  # noqa: F401  (it brings a second BLAS)
+    from threadpoolctl import ThreadpoolController
+
+    with _turn, _start_method_kept():
+        limit: Callable[[], Any] = nullcontext
+        if limit_threads:
+            limit = partial(ThreadpoolController().limit, limits=1)
+        with limit():
+            yield limit
+
+
+@contextmanager
+def _start_method_kept() -> Iterator[None]:
+    """scikit-learn fixes the start method through joblib, although it starts no process."""
+    was_open = multiprocessing.get_start_method(allow_none=True) is None
+    try:
+        yield
+    finally:
+        if was_open:
+            multiprocessing.set_start_method(None, force=True)
+
+
+def default_settings() -> AbstractContextManager[None]:
+    """For our own use of scikit-learn, which the user's ``set_config`` would otherwise reach."""
+    from sklearn import config_context, get_config
+
+    defaults = {"transform_output": "default", "sparse_interface": "spmatrix"}
+    known = {name: value for name, value in defaults.items() if name in get_config()}
+    return cast(AbstractContextManager[None], config_context(**known))

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from pandas_imbx._analyses import attainable, bound, imbalance
-from pandas_imbx._analyses.doubts import warn_of_doubts
-from pandas_imbx._analyses.model_outputs import model_outputs, standing
-from pandas_imbx._analyses.reading import Reading, read
-from pandas_imbx._display import plots, result_plots
-from pandas_imbx._display.canvas import require_matplotlib
-from pandas_imbx._docstrings import with_shared_options
-from pandas_imbx._intake.table import Source
+from pandas_imbx._attainable.attainable import attainable_kappa
+from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
+from pandas_imbx._compare.outputs import model_outputs, standing
+from pandas_imbx._display.plots import require_matplotlib
+from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._imbalance.feature_tests import cut_off, plot_features, run_feature_tests
+from pandas_imbx._imbalance.measures import plot_classes
+from pandas_imbx._intake.classes import class_sizes
+from pandas_imbx._intake.table import Source, read_table
+from pandas_imbx._limit.bound import kappa_bound, plot_limit, prepare
+from pandas_imbx._limit.distances import class_distances, plot_distances
 from pandas_imbx._options import (
     Estimation,
     FeatureTestOptions,
@@ -19,12 +22,12 @@ from pandas_imbx._options import (
     Roles,
     StudyOptions,
     Testing,
+    Vector,
     WeightOptions,
     pick,
+    with_shared_options,
 )
-from pandas_imbx._results.attainable import needs_two_classes
-from pandas_imbx._typing import Vector
-from pandas_imbx._univariate.feature_tests import cut_off
+from pandas_imbx._sample.reading import Reading, read_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,13 +39,14 @@ class PlotAccessor:
     def __init__(self, source: Callable[[Roles], Source]) -> None:
         self._source = source
 
-    def _read(
-        self, target: Vector, options: Mapping[str, Any], estimation: Estimation | None = None
-    ) -> Reading:
+    def _open(self, target: Vector, options: Mapping[str, Any]) -> Source:
         require_matplotlib()  # before the slow part
-        reading = read(self._source(pick(Roles, options, target=target)), estimation)
-        if estimation:
-            warn_of_doubts(reading)
+        return self._source(pick(Roles, options, target=target))
+
+    def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
+        estimation = pick(Estimation, options)
+        reading = read_frame(self._open(target, options), estimation)
+        warn_of_doubts(reading)
         return reading
 
     @with_shared_options
@@ -66,8 +70,8 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.classes("y")
         """
-        classes = self._read(target, {**options, "features": []}).classes
-        return plots.classes(imbalance.class_sizes(classes), classes.is_ordered, ax)
+        classes = read_table(self._open(target, {**options, "features": []})).classes
+        return plot_classes(class_sizes(classes), classes.is_ordered, ax)
 
     @with_shared_options
     def features(
@@ -90,11 +94,12 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.features("y")
         """
-        testing, reading = pick(Testing, options), self._read(target, options)
-        tests = imbalance.feature_tests(reading, testing)
-        evidence = tests.evidence(len(reading.classes))
+        testing = pick(Testing, options)
+        table = read_table(self._open(target, options))
+        tests = run_feature_tests(table, testing)
+        evidence = tests.evidence(len(table.classes))
         cut = cut_off(tests, evidence, testing)
-        return plots.features(tests.columns.names, evidence, tests.discriminative, cut, ax)
+        return plot_features(tests.columns.names, evidence, tests.discriminative, cut, ax)
 
     @with_shared_options
     def kappa(
@@ -125,13 +130,35 @@ class PlotAccessor:
         {table}
         >>> ax = df.imbx.plot.kappa("y")
         """
-        estimation = pick(Estimation, options)
-        reading, model = self._read(target, {**options, "predicted": predicted}, estimation), None
+        reading = self._read(target, {**options, "predicted": predicted})
+        model = None
         if predicted is not None:
-            outputs = standing(model_outputs(reading), estimation.confidence_level)
+            outputs = standing(model_outputs(reading), reading.estimation.confidence_level)
             model = outputs.kappa, outputs.ci
-        limit = bound.kappa_bound(reading, Neighbours())
-        return result_plots.kappa(limit, ax, attainable.attainable_kappa(reading), model)
+        limit = kappa_bound(prepare(reading), Neighbours())
+        return plot_limit(limit, ax, attainable_kappa(reading), model)
+
+    @with_shared_options
+    def distances(
+        self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[KappaOptions]
+    ) -> "Axes":
+        """The Crow-Watts limit of the leading features, each alone and added in turn.
+
+        Returns
+        -------
+        Axes
+            The matplotlib Axes that was drawn on.
+
+        See Also
+        --------
+        ImbxAccessor.class_distances : The same as a table.
+
+        Examples
+        --------
+        {table}
+        >>> ax = df.imbx.plot.distances("y")
+        """
+        return plot_distances(class_distances(self._read(target, options)), ax)
 
     @with_shared_options
     def prevalence(
@@ -153,7 +180,7 @@ class PlotAccessor:
         {table}
         >>> ax = df.imbx.plot.prevalence("y")
         """
-        reading = self._read(target, options, pick(Estimation, options))
+        reading = self._read(target, options)
         if len(reading.classes) > 2:
             raise needs_two_classes(len(reading.classes))
-        return result_plots.prevalence(attainable.attainable_kappa(reading), ax)
+        return plot_prevalence(attainable_kappa(reading), ax)

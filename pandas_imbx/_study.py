@@ -2,54 +2,58 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import pandas as pd
 
-from pandas_imbx._analyses.attainable import attainable_kappa
-from pandas_imbx._analyses.bound import kappa_bound
-from pandas_imbx._analyses.comparison import compare
-from pandas_imbx._analyses.contest import compare_models
-from pandas_imbx._analyses.doubts import warn_of_doubts
-from pandas_imbx._analyses.importance import feature_importance
-from pandas_imbx._analyses.learning_curve import learning_curve
-from pandas_imbx._analyses.reading import Reading, own_learners, read
-from pandas_imbx._analyses.remedies import remedies
-from pandas_imbx._analyses.report import build_report
-from pandas_imbx._analyses.suspects import suspect_labels
-from pandas_imbx._docstrings import with_shared_options
+from pandas_imbx._advice.importance import feature_importance
+from pandas_imbx._advice.learning_curve import LearningCurve, learning_curve
+from pandas_imbx._advice.suspects import out_of_fold, suspect_labels
+from pandas_imbx._attainable.attainable import attainable_kappa
+from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._cache import Cache
+from pandas_imbx._compare.comparison import Comparison, compare
+from pandas_imbx._compare.models import compare_models
+from pandas_imbx._compare.remedies import Remedies, remedies
+from pandas_imbx._compare.train import read_both
+from pandas_imbx._doubts.find import warn_of_doubts
 from pandas_imbx._errors import ImbxError, counted, quote
-from pandas_imbx._intake.table import Source
-from pandas_imbx._intake.training_frame import read_both
+from pandas_imbx._intake.table import FrameSource, Source, read_table
+from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare
+from pandas_imbx._limit.distances import class_distances
 from pandas_imbx._options import (
     Estimation,
-    K,
+    Estimators,
+    Grow,
+    Names,
     Neighbours,
+    Probabilities,
     Roles,
+    Score,
     SignificanceOptions,
     Testing,
+    Vector,
+    cloned,
     pick,
     require_choice,
+    with_shared_options,
 )
-from pandas_imbx._results.attainable import AttainableKappa
-from pandas_imbx._results.bound import KappaBound
-from pandas_imbx._results.comparison import Comparison
-from pandas_imbx._results.learning_curve import LearningCurve
-from pandas_imbx._results.remedies import Remedies
-from pandas_imbx._results.report import Report
-from pandas_imbx._typing import Estimators, Grow, Names, Probabilities, Score, Vector
+from pandas_imbx._report.report import build_report
+from pandas_imbx._report.result import Report
+from pandas_imbx._sample.reading import Reading
 
 if TYPE_CHECKING:
-    from pandas_imbx._classifier import BlendClassifier
+    from pandas_imbx._model.classifier import BlendClassifier
 
 
 class Study:
     """A frame and its options, to be asked several questions. ``df.imbx.study`` makes one.
 
     Each method gives what the call of the same name on ``df.imbx`` gives, and reuses whatever an
-    earlier one has read or fitted. Methods that are called from several threads take turns.
+    earlier one has read or fitted. It may be used from several threads.
     """
 
     __module__ = "pandas_imbx"
@@ -60,9 +64,8 @@ class Study:
         self._open_source = open_source
         self._estimation = pick(Estimation, options)
         self._roles = pick(Roles, options, target=target, by_is_feature=True)
-        self._readings: dict[Hashable, Reading] = {}  # by the columns that are their features
-        self._plain: Reading | None = None  # that of a call with no vector of its own
-        self._turn = threading.RLock()
+        self._cache = Cache()
+        self._turn: AbstractContextManager[Any] = nullcontext()
 
     def _opened(self) -> Self:
         """After the first pass, so that a mistake shows at once and the options are fixed."""
@@ -70,30 +73,38 @@ class Study:
             named = reading.source.candidates.named
         lists: dict[str, Any] = {key: None if v is None else list(v) for key, v in named.items()}
         self._roles = replace(self._roles, **lists)
-        self._estimation = self._estimation.with_learners(reading.learners or None)
+        # Threads take turns, and so share their work, unless that could run the user's own code.
+        if isinstance(reading.source, FrameSource) and not reading.learners:
+            self._turn = threading.RLock()
         return self
 
     @contextmanager
     def _reading(self, **vectors: Any) -> Iterator[Reading]:
-        """A model's output that is a column cannot be a feature, so it may need its own reading."""
+        """The frame as a call with these vectors of its own reads it, for the length of a turn."""
         with self._turn:
-            is_plain = all(vector is None for vector in vectors.values())
-            if is_plain and self._plain:
-                yield self._plain
-                return
-            source = self._open_source(replace(self._roles, **vectors))
-            key = source.candidates.positions.tobytes(), *source.candidates.like_predicted
-            if key not in self._readings:
-                self._readings[key] = read(source, self._estimation)
-            reading = replace(self._readings[key], source=source)
-            reading.positive()  # Refuses a label that is no class before the long work.
-            if is_plain:
-                self._plain = reading
-            yield reading
+            if all(vector is None for vector in vectors.values()):
+                yield self._cache.fetch("no vectors", self._read)
+            else:
+                yield self._read(**vectors)
+
+    def _reading_without_a_turn(self) -> Reading:
+        """For a call that fits the user's estimators, which might wait for the turn."""
+        with self._reading() as reading:
+            return reading
+
+    def _read(self, **vectors: Any) -> Reading:
+        source = self._open_source(replace(self._roles, **vectors))
+        # A model's output that is a column cannot be a feature, so it may need a table of its own.
+        features = source.candidates.positions.tobytes(), *source.candidates.like_predicted
+        table = self._cache.fetch(features, partial(read_table, source, will_sample=True))
+        reading = Reading(table, source, self._estimation)
+        reading.positive()  # Refuses a label that is no class before the long work.
+        return reading
 
     def __repr__(self) -> str:
         with self._reading() as reading:
-            n_rows, columns = reading.classes.counts.sum(), reading.table.columns
+            n_rows = reading.classes.counts.sum()
+            columns = reading.table.columns
             return (
                 f"<Study of {quote(reading.options()['target'])}: {counted(n_rows, 'row')}, "
                 f"{counted(len(columns.learned()), 'feature')}>"
@@ -107,12 +118,18 @@ class Study:
 
     @with_shared_options
     def kappa_bound(
-        self, *, k: int = K, max_features: int | None = None, select: bool = True
+        self, *, k: int | None = None, max_features: int | None = None, select: bool = True
     ) -> KappaBound:
         """Crow and Watts' limit on Cohen's kappa."""
         neighbours = Neighbours(k=k, max_features=max_features, select=select)
         with self._reading() as reading:
-            return kappa_bound(reading, neighbours)
+            return kappa_bound(prepare(reading), neighbours)
+
+    def class_distances(self) -> pd.DataFrame:
+        """Which columns make the Crow-Watts limit, and how few of them would do."""
+        with self._reading() as reading:
+            warn_of_doubts(reading)
+            return class_distances(reading)
 
     @with_shared_options
     def report(self, **options: Unpack[SignificanceOptions]) -> Report:
@@ -128,6 +145,7 @@ class Study:
         predicted: Vector = None,
         probabilities: Probabilities = None,
         train: pd.DataFrame | None = None,
+        by: Vector = None,
     ) -> Comparison:
         """Hold a model's out-of-sample predictions against both limits, and give a verdict.
 
@@ -139,32 +157,29 @@ class Study:
                 "predicted is None, and so is probabilities. Pass the model's out-of-sample "
                 "labels, its probabilities or both."
             )
+        vectors: dict[str, Any] = {"predicted": predicted, "probabilities": probabilities, "by": by}
         if train is None:
-            with self._reading(predicted=predicted, probabilities=probabilities) as reading:
+            with self._reading(**vectors) as reading:
                 return compare(reading)
 
-        roles = replace(self._roles, predicted=predicted, probabilities=probabilities)
+        roles = replace(self._roles, **vectors)
         open_train = getattr(getattr(train, "imbx", None), "_source", None)  # Dask brings its own.
         if open_train is None:
             raise ImbxError(
                 f"train must be a DataFrame with the target, not {type(train).__name__}."
             )
         table, trained = read_both(self._open_source(roles), roles, train.columns, open_train)
-        return compare(
-            Reading(table, table.source, self._estimation, trained, own_learners(self._estimation))
-        )
+        return compare(Reading(table, table.source, self._estimation, trained))
 
     @with_shared_options
     def compare_models(self, models: Estimators) -> pd.DataFrame:
         """Cross-validate your own models on the study's splits, beside the attainable kappa."""
-        with self._reading() as reading:
-            return compare_models(reading, models)
+        return compare_models(self._reading_without_a_turn(), models)
 
     @with_shared_options
     def remedies(self, model: Any = None) -> Remedies:
         """Do class weights or resampling help this model more than a tuned threshold does?"""
-        with self._reading() as reading:
-            return remedies(reading, model)
+        return remedies(self._reading_without_a_turn(), model)
 
     @with_shared_options
     def learning_curve(self, *, grow: Grow = "all") -> LearningCurve:
@@ -186,6 +201,19 @@ class Study:
         """The rows, ordered by how strongly their features argue against their label."""
         with self._reading() as reading:
             return suspect_labels(reading)
+
+    def probabilities(self) -> pd.DataFrame:
+        """The out-of-fold probabilities behind the estimate, at the table's own class shares.
+
+        Returns
+        -------
+        DataFrame
+            A column for each class, and the scored rows under the frame's own index. With ``time``
+            those are the later half. Above ``max_rows`` they are a sample that favours the rare
+            classes, and a warning says so.
+        """
+        with self._reading() as reading:
+            return out_of_fold(reading)
 
     def model(
         self,
@@ -217,7 +245,7 @@ class Study:
         BlendClassifier
             Fitted. It predicts pandas frames, also if the study is of a Dask frame.
         """
-        from pandas_imbx._classifier import BlendClassifier
+        from pandas_imbx._model.classifier import BlendClassifier
 
         with self._reading() as reading:
             columns = reading.table.columns
@@ -230,7 +258,7 @@ class Study:
                 features=columns.names[columns.learned()].tolist(),
                 max_rows=self._estimation.max_rows,
                 rng=self._estimation.rng,
-                learners=own_learners(self._estimation) or None,
+                learners=cloned(reading.learners, "learners") or None,
             )
             model._learn(reading)
             warn_of_doubts(reading)

@@ -14,26 +14,25 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._accessor import ImbxAccessor
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._intake.dtypes import usual
-from pandas_imbx._intake.merging import M
-from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.step1_roles import (
-    SINGLE_ROLES,
+from pandas_imbx._intake.part import M, Part
+from pandas_imbx._intake.roles import (
     Candidates,
     Columnwise,
     Key,
     Vectors,
+    by_role,
     find_candidates,
-    find_echoes,
+    find_equal_columns,
     find_vectors,
     is_name,
     keyed,
-    of_role,
 )
 from pandas_imbx._intake.table import Source
-from pandas_imbx._options import Roles
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import ROLES, Roles
 
 try:
     import dask.dataframe as dd
@@ -57,32 +56,31 @@ _MISALIGNED = (
 
 class _DaskSource:
     def __init__(self, frame: Any, roles: Roles) -> None:
-        self._frame, meta = frame, make_meta(frame)
+        self._frame = frame
+        meta = make_meta(frame)
         _require_lazy(roles.probabilities, "probabilities")
         self._roles = {key: self._plain(v, key.role) for key, v in keyed(meta, roles).items()}
-        self._partitions: dict[bytes, list[Any]] = {}
+        self.cache = Cache()
 
         # Names are resolved, and mistakes in them raised, on the frame's empty stand-in.
         empty = {key: v if is_name(v) else make_meta(v) for key, v in self._roles.items()}
-        single: dict[str, Any] = {role: empty.get(Key(role)) for role in SINGLE_ROLES}
-        roles = replace(
-            roles,
-            target=empty[Key("target")],
-            **single,
-            probabilities=Columnwise(of_role(empty, "probabilities")),
-            by=of_role(empty, "by") or None,
-        )
+        vectors = by_role(empty)
+        vectors["probabilities"] = Columnwise(vectors["probabilities"])
+        vectors["by"] = vectors["by"] or None
+        roles = replace(roles, **vectors)
         self.vectors = find_vectors(meta, roles)
-        self.candidates = find_candidates(meta, roles, self.vectors, self._echoes)
+        self.candidates = find_candidates(meta, roles, self.vectors, self._equal_columns)
 
-    def _echoes(self, key: Key, _: pd.Series) -> list[int]:
-        """Costs one more read, which the target, ``by`` and weights are spared."""
-        if key.role in ("target", "by", "weights", "counts"):
+    def _equal_columns(self, key: Key, _: pd.Series) -> list[int]:
+        """Costs one more read."""
+        if ROLES[key.role].seeks_equals != "always":
             return []
         series = self._roles[key]
         parts = _joined(self._frame, series, key).to_delayed()
-        by_part = compute(*(delayed(_echoes_in, pure=False)(p, *key, series.name) for p in parts))
-        of_filled = [set(echoes) for echoes in by_part if echoes is not None]
+        by_part = compute(
+            *(delayed(_equal_columns_in, pure=False)(p, *key, series.name) for p in parts)
+        )
+        of_filled = [set(equal_columns) for equal_columns in by_part if equal_columns is not None]
         return sorted(set.intersection(*of_filled)) if of_filled else []
 
     def _plain(self, value: Any, role: str) -> Any:
@@ -104,7 +102,7 @@ class _DaskSource:
         # As a key of its own the job reaches a worker once, and not in every partition's task.
         shared_job = delayed(job, pure=False, traverse=False)
         task = delayed(partial(_run, positions, list(self._roles)), pure=False, traverse=False)
-        parts = self._select(columns)
+        parts = self._select(tuple(columns.tolist()))
         results = [task(shared_job, part, number) for number, part in enumerate(parts)]
         while len(results) > 1:
             starts = range(0, len(results), _MERGED_AT_ONCE)
@@ -116,20 +114,20 @@ class _DaskSource:
 
     def with_candidates(self, candidates: Candidates) -> Self:
         changed = copy(self)
-        changed.candidates, changed._partitions = candidates, {}
+        changed.candidates = candidates
+        changed.cache = Cache()
         return changed
 
-    def _select(self, columns: Array) -> list[Any]:
+    @cached
+    def _select(self, columns: tuple[int, ...]) -> list[Any]:
         """Partitions of these candidates, followed by the columns that have a role."""
-        if columns.tobytes() not in self._partitions:
-            names = self.candidates.names[columns].tolist()
-            named = {_column(k): self._frame[v] for k, v in self._roles.items() if is_name(v)}
-            selected = self._frame[names].assign(**named)
-            for key, series in self._roles.items():
-                if not is_name(series):
-                    selected = _joined(selected, series, key)
-            self._partitions[columns.tobytes()] = selected.to_delayed()
-        return self._partitions[columns.tobytes()]
+        names = self.candidates.names[list(columns)].tolist()
+        named = {_column(k): self._frame[v] for k, v in self._roles.items() if is_name(v)}
+        selected = self._frame[names].assign(**named)
+        for key, series in self._roles.items():
+            if not is_name(series):
+                selected = _joined(selected, series, key)
+        return list(selected.to_delayed())
 
 
 def _require_lazy(value: Any, option: str) -> None:
@@ -143,7 +141,7 @@ def _require_lazy(value: Any, option: str) -> None:
 
 def _column(key: Key) -> str:
     """The name under which a vector travels with its partition."""
-    return f"__imbx {key.role} {key.place}"
+    return f"__imbx {key.role} {key.position}"
 
 
 def _joined(frame: Any, series: Any, key: Key) -> Any:
@@ -159,17 +157,19 @@ def _attach(frame: pd.DataFrame, series: pd.Series, name: str) -> pd.DataFrame:
     return frame.assign(**{name: series})
 
 
-def _echoes_in(joined: pd.DataFrame, role: str, place: int, name: Any) -> list[int] | None:
+def _equal_columns_in(
+    joined: pd.DataFrame, role: str, position: int, name: Any
+) -> list[int] | None:
     if len(joined) == 0:
         return None
     series = usual(joined.iloc[:, -1]).rename(name)
-    return find_echoes(joined.iloc[:, :-1], Key(role, place), series)
+    return find_equal_columns(joined.iloc[:, :-1], Key(role, position), series)
 
 
 def _run(
     positions: Array, keys: list[Key], job: Callable[[Part], M], frame: pd.DataFrame, number: int
 ) -> M:
-    vectors = Vectors.of({key: usual(frame[_column(key)]) for key in keys})
+    vectors = Vectors.of({key: usual(frame[_column(key)]) for key in keys}, frame.index)
     return job(Part(frame, positions, vectors, number))
 
 

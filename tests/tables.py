@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from pandas_imbx._model.design import Column, Design, Views
-from pandas_imbx._model.out_of_fold import OutOfFold, Predicted
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.screening import Screened, screen
-from pandas_imbx._model.splits import Split
-from pandas_imbx._model.splitters import RandomFolds
+from pandas_imbx._encoding.design import Column, Design, Views
+from pandas_imbx._encoding.screening import Screened, screen
+from pandas_imbx._learners.blend import OutOfFold, Predicted
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.splits import RandomFolds, Split
 
 
 def of_counts(*counts):
@@ -64,3 +63,27 @@ def as_design(x):
 def as_screened(x, y):
     design = as_design(x)
     return Screened(design, screen(design, np.arange(len(y)), y, y.max() + 1))
+
+
+def customers(rng, n_rows):
+    """Every column tells the classes apart, so misreading any one moves the probabilities."""
+    y = rng.random(n_rows) < 0.3
+
+    def leaning(*levels):
+        return np.where(rng.random(n_rows) < 0.5 * y, levels[0], rng.choice(levels, n_rows))
+
+    days = pd.to_timedelta(rng.integers(900, size=n_rows) + 200 * y, "D")
+    return pd.DataFrame(
+        {
+            "spend": rng.normal(y).round(2),
+            "serial": 2**60 + rng.poisson(2 + 2 * y),
+            "member": rng.random(n_rows) < 0.3 + 0.3 * y,
+            "plan": leaning("a", "b", "c"),
+            "zip": leaning("007", "012", "100"),
+            "store": pd.Categorical(leaning(5, 3, 9)),
+            "grade": pd.Categorical(leaning("lo", "mid", "hi"), ["lo", "mid", "hi"], ordered=True),
+            "joined": pd.Timestamp("2020") + days,
+            "wait": pd.to_timedelta(rng.poisson(3 + 2 * y), "h"),
+            "y": y,
+        }
+    )

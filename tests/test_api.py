@@ -17,6 +17,7 @@ KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95
 KAPPA |= {"progress": None, "time": None, "learners": None}
 POSITIVE, AX = {"positive": None}, {"ax": None}
 LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "min_kappa"]
+LIMITS += ["min_rows"]
 BASELINE = {"baseline": None, "tolerance": 0.2, "max_kappa_drop": None, "forbid": None}
 
 CALLS = {
@@ -27,15 +28,19 @@ CALLS = {
     "feature_tests": TESTS | POSITIVE,
     "metrics": TESTS | {"by": None},
     "select_discriminative": TESTS | {"keep": None},
-    "kappa_bound": KAPPA | {"k": 1, "max_features": None, "select": True},
+    "kappa_bound": KAPPA | {"k": None, "max_features": None, "select": True},
+    "class_distances": KAPPA,
     "attainable_kappa": KAPPA | POSITIVE | {"by": None},
-    "compare": KAPPA | POSITIVE | {"predicted": None, "probabilities": None, "train": None},
+    "compare": KAPPA
+    | POSITIVE
+    | {"predicted": None, "probabilities": None, "train": None, "by": None},
     "learning_curve": KAPPA | POSITIVE | {"grow": "all"},
     "compare_models": KAPPA | POSITIVE | {"models": inspect.Parameter.empty},
     "remedies": KAPPA | POSITIVE | {"model": None},
     "feature_importance": KAPPA | POSITIVE | {"score": "kappa", "sets": None},
     "suspect_labels": KAPPA | POSITIVE,
     "study": KAPPA | POSITIVE,
+    "profile": FEATURES | {"groups": None},
     "report": TESTS | KAPPA | POSITIVE,
     "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
 }
@@ -43,6 +48,7 @@ PLOTS = {
     "classes": WEIGHTS | AX,
     "features": TESTS | AX,
     "kappa": KAPPA | AX | {"predicted": None},
+    "distances": KAPPA | AX,
     "prevalence": KAPPA | AX | POSITIVE,
 }
 
@@ -50,7 +56,8 @@ PLOTS = {
 def test_public_names():
     assert " ".join(pandas_imbx.__all__) == (
         "AttainableKappa BlendClassifier CheckError Comparison Doubt Failure ImbxAccessor "
-        "ImbxError ImbxWarning Interval KappaBound LearningCurve Remedies Report Study from_dict"
+        "ImbxError ImbxWarning Interval KappaBound LearningCurve Profile Remedies Report Study "
+        "from_dict load_model"
     )
     assert [
         getattr(pandas_imbx, name).__name__ for name in pandas_imbx.__all__
@@ -83,17 +90,20 @@ FIELDS = {
     "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
     "options",
     "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
-    "doubts summary scores threshold options",
+    "doubts summary scores threshold options validation calibration segments roc",
     "LearningCurve": "table verdict n_rows confidence_level notes doubts trend options",
     "Report": "summary classes metrics feature_tests bound attainable notes target ranking advice "
     "doubts answers profile options",
     "Remedies": "table verdict summary notes doubts options",
+    "Profile": "n_unlabelled repeated_share rows_per_group signals columns n_rows classes telling "
+    "notes doubts options",
     "Interval": "low high confidence_level",
     "Doubt": "kind columns message",
     "Failure": "name limit value reason",
     "CheckError": "failures",
     "ImbxAccessor": "frame",
     "from_dict": "stored",
+    "load_model": "path",
     "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng learners",
 }
 METHODS = {
@@ -106,22 +116,30 @@ METHODS = {
         "operating_point": "recall precision flagged miss_cost prevalence",
     },
     "KappaBound": {"__float__": "", "to_dict": "", "plot": "ax"},
-    "Comparison": {"__float__": "", "to_dict": "", "plot": "ax"},
+    "Comparison": {"__float__": "", "to_dict": "", "plot": "ax kind"},
     "LearningCurve": {"to_dict": "", "plot": "ax", "forecast": "n_rows"},
     "Remedies": {"to_dict": "", "plot": "ax"},
+    "Profile": {"to_dict": ""},
     "Report": {"to_dict": "", "to_html": "path"},
-    "BlendClassifier": {"fit": "X y sample_weight", "predict": "X", "predict_proba": "X"},
+    "BlendClassifier": {
+        "fit": "X y sample_weight",
+        "predict": "X",
+        "predict_proba": "X",
+        "save": "path",
+    },
 }
 STUDY = {
     "attainable_kappa": {"by": None},
-    "kappa_bound": {"k": 1, "max_features": None, "select": True},
+    "kappa_bound": {"k": None, "max_features": None, "select": True},
     "report": {"alpha": 0.05, "correction": None, "skew_adjust": False},
-    "compare": {"predicted": None, "probabilities": None, "train": None},
+    "compare": {"predicted": None, "probabilities": None, "train": None, "by": None},
     "learning_curve": {"grow": "all"},
     "compare_models": {"models": inspect.Parameter.empty},
     "remedies": {"model": None},
     "feature_importance": {"score": "kappa", "sets": None},
     "suspect_labels": {},
+    "class_distances": {},
+    "probabilities": {},
     "model": dict.fromkeys(["recall", "precision", "flagged", "miss_cost"]),
 }
 
@@ -177,8 +195,10 @@ def keys(names, **nested):
 def result_keys(names, own_options="", **nested):
     """With those that format 2 gives to every result."""
     shared = "target groups time features exclude include max_rows confidence_level rng "
-    shared += "weights counts "
-    return keys(f"{names} format type doubts exact", options=keys(shared + own_options), **nested)
+    shared += "weights counts learners "
+    return keys(
+        f"{names} format version type doubts exact", options=keys(shared + own_options), **nested
+    )
 
 
 def test_stored_format(mixed):
@@ -205,8 +225,9 @@ def test_stored_format(mixed):
         ),
     }
     assert shape(mixed.imbx.compare("y", predicted=mixed["y"].to_numpy()).to_dict()) == result_keys(
-        "kappa k_bits headroom verdict notes summary threshold",
-        "positive train",
+        "kappa k_bits headroom verdict notes summary threshold calibration segments roc",
+        "positive train by",
+        validation=[keys("score estimate low high")],
         pairs=[keys("class_1 class_2 k_12 k_21")],
         scores=[keys("score model attainable headroom low high")],
         **shared,
@@ -220,10 +241,20 @@ def test_stored_format(mixed):
     )
     distribution = keys("edges levels shares n_rows")
     signals = [keys("feature edges levels votes merit variance sizes", distribution=distribution)]
+    column = keys("name kind n_rows blank scale commonest strange limits known repeated")
+    assert shape(mixed.imbx.profile("y").to_dict()) == keys(
+        "format version type n_unlabelled repeated_share rows_per_group n_rows telling notes "
+        "doubts exact",
+        signals=signals,
+        columns=[column | {"distribution": distribution}],
+        classes=[keys("class count share")],
+        options=keys("target groups weights counts features exclude include"),
+    )
     assert shape(mixed.imbx.report("y").to_dict()) == result_keys(
         "summary notes target ranking advice answers",
         "positive alpha correction skew_adjust ordered",
-        profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals),
+        profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals)
+        | keys("columns n_rows classes telling notes doubts", options={}),
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "

@@ -91,7 +91,9 @@ def test_rules_about_whole_columns_see_every_partition(rng):
     assert outcomes[0][0] == ["counter", "name", "late"]
 
 
-@pytest.mark.parametrize(("call", "reads"), [("imbalance_ratio", 1), ("metrics", 2), ("report", 2)])
+@pytest.mark.parametrize(
+    ("call", "reads"), [("imbalance_ratio", 1), ("metrics", 2), ("report", 2), ("profile", 2)]
+)
 def test_how_often_the_source_is_read(mixed, call, reads):
     seen = []
     lazy = partitioned([mixed[:200], mixed[200:]], lambda p: seen.append(p.index[0]) or p)

@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIGURE = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def blocks(page, language):
@@ -25,11 +26,25 @@ COMMANDS = {
 }
 
 
-def assert_alike(printed, shown, tolerance):
-    """The same words, and scores that differ no more than between versions of the libraries."""
-    scores = (list(map(float, re.findall(r"\b\d\.\d+", text))) for text in (printed, shown))
-    assert next(scores) == pytest.approx(next(scores), abs=tolerance)
+def assert_alike(printed, shown):
+    """The same words, and figures that differ no more than between versions of the libraries.
+
+    That is one step in the second decimal, or a hundredth of a whole number, so none below 100.
+    """
     assert re.findall("[A-Za-z]+", printed) == re.findall("[A-Za-z]+", shown)
+    for found, expected in zip(*map(FIGURE.findall, (printed, shown)), strict=True):
+        value = float(expected.replace(",", ""))
+        tolerance = 0.011 if "." in expected else abs(value) / 100
+        assert float(found.replace(",", "")) == pytest.approx(value, abs=tolerance), printed
+
+
+@pytest.mark.parametrize(
+    "wrong", ["kappa 0.37 on 43 rows", "kappa -0.35 on 43 rows", "kappa 0.35 on 44 rows", "kappa"]
+)
+def test_a_wrong_figure_is_noticed(wrong):
+    assert_alike("kappa 0.36 on 43 rows", "kappa 0.35 on 43 rows")
+    with pytest.raises(AssertionError):
+        assert_alike(wrong, "kappa 0.35 on 43 rows")
 
 
 def run(script, *arguments, cwd):
@@ -41,6 +56,7 @@ def run(script, *arguments, cwd):
 
 
 @pytest.mark.scripts
+@pytest.mark.filterwarnings("ignore:::shap.*")  # Importing it uses what matplotlib will deprecate.
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_snippets(page, tmp_path, monkeypatch, capsys):
     """A page's snippets run in order, and print what it shows. Its test functions are called."""
@@ -50,7 +66,7 @@ def test_python_snippets(page, tmp_path, monkeypatch, capsys):
         exec(compile(code, page.name, "exec"), names)
         printed = capsys.readouterr().out
         if shown:
-            assert_alike(printed, shown, tolerance=0.1)
+            assert_alike(printed, shown)
     for name in [name for name in names if name.startswith("test_")]:
         names[name]()
     assert "pandas_imbx" in names or "CheckError" in names, "a page must bring its own import"
@@ -90,7 +106,7 @@ def test_the_tour_runs_and_shows_what_it_has_kept():
         (ROOT / "examples/tour.ipynb").read_text(),
     )
     assert executed.count('"image/png"') == kept.count('"image/png"') > 0
-    assert_alike(printed_by(executed), printed_by(kept), tolerance=0.1)
+    assert_alike(printed_by(executed), printed_by(kept))
 
 
 def printed_by(notebook):

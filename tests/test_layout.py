@@ -1,4 +1,4 @@
-"""Data flows one way through the package, and no import runs back up."""
+"""Features stand above the machinery that they share, and no import runs back up."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -7,6 +7,17 @@ from pathlib import Path
 import pandas_imbx
 
 PACKAGE = Path(pandas_imbx.__file__).parent
+# From the bottom. A part may import those on its own floor and on the floors below.
+FLOORS = [
+    "_cache _errors _numerics _options _parallel",
+    "_display _intake _storage",
+    "_encoding _learners _sample",
+    "_doubts _profile _scores",
+    "_attainable _imbalance _limit _model",
+    "_advice _check _compare _report",
+    "__init__ __main__ _accessor _command _compat _plot_accessor _study dask",
+]
+FLOOR_OF = {part: floor for floor, parts in enumerate(FLOORS) for part in parts.split()}
 
 
 def imported_parts(path):
@@ -29,15 +40,16 @@ def imports_by_part():
     return graph
 
 
-def test_no_parts_import_each_other():
-    graph = imports_by_part()
-    order = list(TopologicalSorter(graph).static_order())  # raises on a cycle
-    assert order.index("_intake") < order.index("_model") < order.index("_analyses")
+def test_the_folders_form_no_circle():
+    TopologicalSorter(imports_by_part()).prepare()  # raises on one
 
 
-def test_the_ends_of_the_flow_stay_thin():
-    graph = imports_by_part()
-    shared = {"_errors", "_labels", "_options", "_parallel", "_process", "_typing"}
-    assert graph["_intake"] <= shared
-    assert graph["_results"] <= shared
-    assert graph["_display"] <= shared | {"_results"}
+def test_nothing_imports_from_a_higher_floor():
+    for part, imported in imports_by_part().items():
+        higher = [other for other in imported if FLOOR_OF[other] > FLOOR_OF[part]]
+        assert not higher, f"{part} imports {higher}"
+
+
+def test_each_paper_stands_alone():
+    for paper in ("_imbalance/zhu.py", "_limit/crow_watts.py"):
+        assert set(imported_parts(PACKAGE / paper)) == {"_numerics"}

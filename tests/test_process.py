@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from tables import gaussians, of_counts
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -145,3 +146,41 @@ def test_the_users_settings_do_not_reach_a_report(rng, monkeypatch):
     ids = re.findall(r' id="([^"]*)"', page)
     assert len(set(ids)) == len(ids) > 20
     assert set(re.findall(r'href="#([^"]*)"', page)) <= set(ids)
+
+
+def test_no_lock_is_held_while_the_users_code_or_a_dask_graph_runs(frame):
+    """Each waits for another thread, which asks the same study for a fit of its own."""
+    import dask.dataframe as dd
+
+    import pandas_imbx.dask  # noqa: F401
+
+    studies, in_time = [], []
+
+    def wait_for_another_thread():
+        if studies:
+            other = threading.Thread(target=studies.pop().kappa_bound, daemon=True)
+            other.start()
+            other.join(60)
+            in_time.append(not other.is_alive())
+
+    class Waiting(LogisticRegression):
+        def fit(self, X, y):
+            wait_for_another_thread()
+            return super().fit(X, y)
+
+    frame = frame[::5]
+    studies.append(frame.imbx.study("y"))
+    studies[0].compare_models({"waiting": Waiting()})
+    studies.append(frame.imbx.study("y", learners={"waiting": Waiting()}))
+    studies[0].attainable_kappa()
+    lazy = dd.from_pandas(frame, npartitions=1)
+    lazy = lazy.map_partitions(lambda part: wait_for_another_thread() or part, meta=frame[:0])
+    studies.append(lazy.imbx.study("y"))
+    studies[0].attainable_kappa()
+    assert in_time == [True] * 3
+
+
+def test_predict_takes_no_turn(frame):
+    model = frame[::5].imbx.study("y").model()
+    with ThreadPoolExecutor(1) as pool, estimating("test", False):
+        assert len(pool.submit(model.predict, frame).result(60)) == len(frame)

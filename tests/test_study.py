@@ -18,8 +18,8 @@ from tables import gaussian_best_kappa, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import ImbxError, from_dict
-from pandas_imbx._analyses import bound
-from pandas_imbx._model import pipeline
+from pandas_imbx._learners import fitting
+from pandas_imbx._limit import bound
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def work(monkeypatch):
         step = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a: calls.update([name]) or step(*a))
 
-    counting(pipeline, "encode_split")
-    counting(pipeline, "fit_learner")
-    counting(bound, "divergence_terms")
+    counting(fitting, "encode_split")
+    counting(fitting, "fit_learner")
+    counting(bound, "_with_signal")
     return calls
 
 
@@ -91,10 +91,10 @@ def test_nothing_is_fitted_twice(frame, work):
 @pytest.mark.parametrize("use", [attrgetter("bound"), methodcaller("to_dict"), pickle.dumps])
 def test_a_comparison_leaves_its_bound_until_it_is_needed(frame, work, use):
     expected, changing = frame.imbx.kappa_bound("y"), frame.copy()
-    n_estimates = work["divergence_terms"]
+    n_estimates = work["_with_signal"]
     comparison = changing.imbx.compare("y", predicted=(frame["x0"] > 1).to_numpy())
     assert "Verdict" in str(comparison)
-    assert work["divergence_terms"] == n_estimates
+    assert work["_with_signal"] == n_estimates
 
     changing.loc[:, "x0"] = 0.0
     still_there = weakref.ref(changing)
@@ -102,7 +102,7 @@ def test_a_comparison_leaves_its_bound_until_it_is_needed(frame, work, use):
     gc.collect()
     assert still_there() is None
     use(comparison), use(comparison)
-    assert work["divergence_terms"] == n_estimates + 1
+    assert work["_with_signal"] == n_estimates + 1
     assert_same(pickle.loads(pickle.dumps(comparison)).bound, expected)
 
 
@@ -126,7 +126,7 @@ def test_a_failed_or_interrupted_call_leaves_it_usable(frame, monkeypatch):
     with pytest.raises(ImbxError, match="too large"):
         study.kappa_bound(k=500)
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "fit_learner", interrupt)
+        patch.setattr(fitting, "fit_learner", interrupt)
         with pytest.raises(KeyboardInterrupt):
             study.attainable_kappa()
     assert_same(study.attainable_kappa(), frame.imbx.attainable_kappa("y"))

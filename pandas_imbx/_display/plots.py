@@ -1,69 +1,102 @@
-"""Bar charts of the classes and the features."""
+"""What every plot shares: its axes, its marks, its form as SVG, and its colours.
+
+Those are Okabe and Ito's, which suit colour-blind readers.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import io
+import re
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from pandas_imbx._display.blocks import name, percent
-from pandas_imbx._display.canvas import BLUE, GREY, VERMILION, new_axes
-from pandas_imbx._typing import Array
+from pandas_imbx._errors import ImbxError, short_name
+from pandas_imbx._parallel import borrowed_process
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_BARS = 24
+BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
+
+MOST_BARS = 24
+
+POINTS_ON_A_CURVE = 40
+
+_INCHES = (4.9, 3.5)
 
 
-def classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
-    shown = sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
-    title = "Class sizes"
-    if len(shown) > _MOST_BARS:
-        half = _MOST_BARS // 2
-        shown = pd.concat([shown.head(half), shown.tail(half)])
-        title = f"The {half} largest and {half} smallest of {len(sizes):,} classes"
-    if is_ordered:
-        shown = shown.sort_index()
-    pairs = list(zip(shown["count"], map(percent, shown["share"]), strict=True))
-    if "effective_rows" in sizes:
-        lengths, unit = shown["share"], "Share of the weighted population"
-        texts = [f"{share} ({n:,} rows)" for n, share in pairs]
-    else:
-        lengths, unit = shown["count"], "Rows"
-        texts = [f"{n:,} ({share})" for n, share in pairs]
-    ax = _bar_axes(ax, sizes.index[shown.index])
-    bars = ax.barh(range(len(shown)), lengths, color=BLUE)
-    ax.bar_label(bars, texts, padding=3, fontsize="small")
-    ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, 1.4 * lengths.max()))
-    return ax
+class MissingExtraError(ImbxError, ImportError):
+    """An optional dependency is not installed."""
 
 
-def features(names: pd.Index, evidence: Array, passed: Array, cut: float, ax: Axes | None) -> Axes:
-    n_tested = int((~np.isnan(evidence)).sum())
-    shown = np.argsort(-evidence, kind="stable")[: min(n_tested, _MOST_BARS)]
-    ax = _bar_axes(ax, names[shown])
-    for chosen, colour, label in [
-        (passed[shown], BLUE, "discriminative"),
-        (~passed[shown], GREY, "not discriminative"),
-    ]:
-        if chosen.any():
-            ax.barh(np.flatnonzero(chosen), evidence[shown][chosen], color=colour, label=label)
-    ax.axvline(cut, color=VERMILION, linestyle="--", label="cut-off")
-    title = f"{passed.sum():,} of {n_tested:,} features are discriminative"
-    if n_tested > len(shown):
-        title += f"\n(the strongest {len(shown)} are shown)"
-    ax.set(xlabel="Evidence (the p-value as a z-score)", ylabel="Feature", title=title)
-    ax.set_xlim(left=0)
-    ax.legend(loc="best")
-    return ax
+def require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        raise MissingExtraError(
+            "Plots need matplotlib. Install it, or the extra that brings it: pandas-imbx[plot]."
+        )
 
 
-def _bar_axes(ax: Axes | None, labels: Iterable[object]) -> Axes:
-    texts = [name(label) for label in labels]
+def new_axes(ax: Axes | None, height: float = 4.4) -> Axes:
+    if ax is not None:
+        return ax
+    require_matplotlib()
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(6.8, height), layout="constrained")[1]
+
+
+def mark(ax: Axes, x: float, y: float, ci: Any, marker: str, colour: str, label: str) -> None:
+    """A point, with the ``Interval`` of its y."""
+    errors = np.maximum([[y - ci.low], [ci.high - y]], 0)
+    label = f"{label}: {y:z.2f} ({ci.low:z.2f} to {ci.high:z.2f})"
+    ax.errorbar([x], [y], errors, fmt=marker, color=colour, capsize=4, label=label)
+
+
+def bar_axes(ax: Axes | None, labels: Iterable[object]) -> Axes:
+    texts = [short_name(label) for label in labels]
     ax = new_axes(ax, 1.8 + 0.22 * len(texts))
     ax.set_yticks(range(len(texts)), texts, parse_math=False, usetex=False)
     ax.set_ylim(max(len(texts), 1) - 0.4, -0.6)
     return ax
+
+
+def as_svg(draw: Callable[[Axes], object]) -> str | None:
+    """None without matplotlib. Black becomes the page's own text colour, so any theme suits it."""
+    if find_spec("matplotlib") is None:
+        return None
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    buffer = io.StringIO()
+    # The user's style suits their own plots.
+    with borrowed_process(limit_threads=False), style.context("default"):
+        figure = Figure(_INCHES, layout="constrained")
+        ax = figure.subplots()
+        draw(ax)
+        ax.set_title("")  # The caption has it, as text.
+        if legend := ax.get_legend():
+            legend.set_frame_on(False)
+        figure.savefig(buffer, format="svg", transparent=True)
+    body = buffer.getvalue()
+    box = re.findall(r'viewBox="[^"]*"', body)[0]
+    # A style element would reach the whole page.
+    body = re.sub(
+        r"<!--.*?-->|<style.*?</style>", "", body[body.index("</metadata>") + 11 :], flags=re.S
+    )
+    body = re.sub(
+        r"\s+", " ", body.replace("#000000", "currentColor").replace("xlink:href", "href")
+    )
+    return f'<svg {box} fill="currentColor" style="width:100%">{_with_steady_ids(body)}'
+
+
+def _with_steady_ids(body: str) -> str:
+    """matplotlib names clip paths at random, and glyphs alike in every picture."""
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    positions = {name: position for position, name in enumerate(re.findall(r' id="([^"]*)"', body))}
+    mention = r'( id="|href="#|url\(#)([^")]*)'
+    picture = sha256(re.sub(mention, "", body).encode()).hexdigest()[:8]
+    return re.sub(mention, lambda match: f"{match[1]}i{picture}-{positions[match[2]]}", body)

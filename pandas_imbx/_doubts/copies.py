@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.sample import Sample
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.sample import Sample
 
 # Copies that stay in one fold move kappa only through the class shares, and it takes about this
 # share of a class to move it by 0.03. Repeats that cross folds give their label away.
@@ -64,7 +64,8 @@ def _n_copies(sample: Sample, has_groups: bool) -> int:
 
 
 def _n_from_train(sample: Sample) -> int:
-    is_train, copies = sample.drawn.is_train, sample.repeats.copies
+    is_train = sample.drawn.is_train
+    copies = sample.repeats.copies
     if is_train is None:
         return 0
     crosses = np.isin(copies[~is_train], copies[is_train])
@@ -85,18 +86,26 @@ def _find_interpolated(trial: Trial) -> Interpolated | None:
 
 
 def _off_the_grid(x: Array, rows: Rows) -> Interpolated | None:
-    """A column that is rounded in a whole class, and has fractions of its own in another."""
+    """A column that is rounded in a whole class, and has fractions of its own in another.
+
+    Small numbers often keep more decimals, so only those of a size that both classes have count.
+    """
     x = np.where(np.abs(x) < _LARGEST_ROUNDED, x, 0)
     is_off = x.round(_DECIMALS).astype(np.float32) != x.astype(np.float32)
     sizes = np.bincount(rows.y)
     shares = rows.one_hot().T @ is_off / sizes[:, None]
     varies = np.array([np.ptp(x[rows.y == c], axis=0) > 0 for c in range(rows.n_classes)])
-    is_rounded = ((shares == 0) & varies & (sizes >= _PROBES)[:, None]).any(axis=0)
-    for j in np.flatnonzero(is_rounded & (shares.max(axis=0, initial=0) >= _MANY_BETWEEN)):
+    is_rounded = (shares == 0) & varies & (sizes >= _PROBES)[:, None]
+    is_suspect = is_rounded.any(axis=0) & (shares.max(axis=0, initial=0) >= _MANY_BETWEEN)
+    for j in np.flatnonzero(is_suspect):
         code = int(shares[:, j].argmax())
+        rounded = np.abs(x[is_rounded[rows.y, j], j])
+        least = 10 ** np.floor(np.log10(np.quantile(rounded[rounded > 0], _MANY_BETWEEN)))
         values = x[is_off[:, j] & (rows.y == code), j]
+        n_alike = np.count_nonzero(np.abs(values) >= least)
         # A few values that repeat are rather an imputed mean.
-        if len(np.unique(values)) > max(len(values) / 2, _CONTINUOUS_VALUES):
+        differ = len(np.unique(values)) > max(len(values) / 2, _CONTINUOUS_VALUES)
+        if differ and n_alike >= _MANY_BETWEEN * sizes[code]:
             return Interpolated(code, float(shares[code, j]))
     return None
 
@@ -111,10 +120,10 @@ def _on_lines(x: Array, rows: Rows, rng: np.random.Generator) -> Interpolated | 
         return None
     x = x[:, :_MOST_COLUMNS] / np.abs(x[:, :_MOST_COLUMNS]).max(axis=0)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    # In few columns, rounded values line up by chance. They also repeat, as made ones do not.
-    could_be_made = np.ones(len(x), bool)
-    if x.shape[1] < _MANY_COLUMNS:
-        could_be_made = ~np.any([pd.Index(column).duplicated(keep=False) for column in x.T], axis=0)
+    # Rounded values line up by chance, above all in few columns. They also repeat, as made ones
+    # do not.
+    is_own = ~np.array([pd.Index(column).duplicated(keep=False) for column in x.T])
+    could_be_made = is_own.sum(axis=0) >= (x.shape[1] if x.shape[1] < _MANY_COLUMNS else 1)
     by_class = []
     for c in range(rows.n_classes):
         members = rng.permutation(np.flatnonzero(rows.y == c))[:_REFERENCES]

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._model.logistic import fit_logistic
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array, batches, fit_logistic
+from pandas_imbx._sample.rows import Rows
 
 # As kappas, set on benchmarks/doubts.py. Honest columns can do very well together, so a set must
 # come nearer to 1 than a single column.
@@ -15,12 +14,11 @@ _ALONE, _TOGETHER = 0.85, 0.96
 _EXACT = 0.99  # the share of the label's variance that a sum of columns explains
 _MOST_FEW, _MOST_SUMMED, _MOST_SEARCHED = 3, 50, 200
 _SEARCHED_ROWS, _FEWEST_IN_A_CLASS = 4_000, 20
-_BLOCK = 256  # columns
 
 
 def single_leaks(trial: Trial, rows: Rows) -> list[int]:
     x = trial.sample.features.x
-    blocks = [x[:, start : start + _BLOCK] for start in range(0, x.shape[1], _BLOCK)]
+    blocks = [x[:, columns] for columns in batches(x.shape[1], len(x))]
     skill = np.concatenate([neighbour_skill(block, rows) for block in blocks])
     for feature, counts in trial.sample.features.terms.items():
         skill[feature] = neighbour_skill(_most_telling_term(counts, rows), rows)[0]
@@ -42,7 +40,7 @@ def neighbour_skill(x: Array, rows: Rows) -> Array:
     """For each column, the kappa of guessing a row's label from the next row in its order."""
     shuffle = np.random.default_rng(0).permutation(len(x))  # Ties must not follow the file's order.
     order = shuffle[np.argsort(np.ascontiguousarray(x[shuffle].T), axis=1)]
-    independent = np.diff(rows.units[order], axis=1) != 0
+    independent = np.diff(rows.clusters[order], axis=1) != 0
     differs = np.diff(rows.y[order], axis=1) != 0
     by_chance = 1 - ((np.bincount(rows.y) / len(rows)) ** 2).sum()
     return np.asarray(1 - (differs & independent).sum(axis=1) / independent.sum(axis=1) / by_chance)
@@ -50,15 +48,17 @@ def neighbour_skill(x: Array, rows: Rows) -> Array:
 
 def joint_leak(trial: Trial, rows: Rows) -> list[int]:
     """Columns that add up to the rarest class, or of which a few give it by a threshold."""
-    design, features = trial.design, trial.sample.features
-    if rows.units_per_class().min() < _FEWEST_IN_A_CLASS:
+    design = trial.design
+    features = trial.sample.features
+    if rows.clusters_per_class().min() < _FEWEST_IN_A_CLASS:
         return []
     chosen = rows.subsample(np.arange(len(rows)), _SEARCHED_ROWS, trial.rng())
     is_rarest = (rows.y[chosen] == rows.totals().argmin()).astype(np.intp)
-    two_classes = Rows(is_rarest, np.ones(len(chosen)), rows.units[chosen], chosen, 2)
+    two_classes = Rows(is_rarest, np.ones(len(chosen)), rows.clusters[chosen], chosen, 2)
 
     columns = trial.ranking[:_MOST_SEARCHED]
-    owners, x = design.owner[columns], design.values[np.ix_(chosen, columns)].astype(float)
+    owners = design.owner[columns]
+    x = design.values[np.ix_(chosen, columns)].astype(float)
     # A sum holds in the stored values, and not in those whose tails were pulled in.
     raw = features.x[np.ix_(chosen, owners)]
     is_plain = ~features.is_nominal[owners] & ~np.isnan(raw).any(axis=0) & raw.any(axis=0)
@@ -76,7 +76,9 @@ def joint_leak(trial: Trial, rows: Rows) -> list[int]:
 
 def _forward_selection(x: Array, y: Array, most: int) -> tuple[list[int], float]:
     """Columns by least squares, one at a time, and the share of the variance that they explain."""
-    gram, cross, total = x.T @ x, x.T @ y, float(y @ y)
+    gram = x.T @ x
+    cross = x.T @ y
+    total = float(y @ y)
     picks: list[int] = []
     explained = 0.0
     while len(picks) < min(most, x.shape[1]) and explained < _EXACT:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.screening import as_normal
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array, as_normal
+from pandas_imbx._sample.rows import Rows
 
 _MOST_DATES = 8
 _LINKED_COLUMNS = 4  # the strongest, whose link to the label is watched
@@ -29,7 +28,9 @@ def find_drift(trial: Trial, rows: Rows, trust_file_order: bool) -> Drift | None
     orders: dict[int | None, Array] = {}
     for feature, of_drawn in list(trial.sample.schema.dates.items())[:_MOST_DATES]:
         orders[feature] = np.empty(len(rows))
-        orders[feature][trial.sample.stand_in] = np.where(np.isnan(of_drawn), -np.inf, of_drawn)
+        orders[feature][trial.sample.inverse_index] = np.where(
+            np.isnan(of_drawn), -np.inf, of_drawn
+        )
     cells = _sorted_cells(trial, rows)
     if trust_file_order and not _is_sorted_by_class(rows, cells):
         orders[None] = rows.positions.astype(float)
@@ -50,8 +51,8 @@ def find_drift(trial: Trial, rows: Rows, trust_file_order: bool) -> Drift | None
 def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None, cells: Array) -> float:
     """How much more alike neighbouring rows are than chance allows, at the clearest scale."""
     shuffle = trial.rng().permutation(len(rows))
-    one_of_each_unit = shuffle[np.sort(np.unique(rows.units[shuffle], return_index=True)[1])]
-    order = one_of_each_unit[np.argsort(times[one_of_each_unit], kind="stable")]
+    one_of_each_cluster = shuffle[np.sort(np.unique(rows.clusters[shuffle], return_index=True)[1])]
+    order = one_of_each_cluster[np.argsort(times[one_of_each_cluster], kind="stable")]
     if len(order) < _FEWEST_ROWS:
         return 0.0
     labels = rows.one_hot()[order]
@@ -74,7 +75,8 @@ def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None, cells: A
     while (n_blocks := len(series) // size) >= fewest_blocks:
         sums = series[: n_blocks * size].reshape(n_blocks, size, -1).sum(axis=1)
         signs = as_normal((sums**2).sum(axis=0) / size, n_blocks - 1)
-        strongest_sign, size = max(strongest_sign, signs.max()), size * _BLOCK_GROWTH
+        strongest_sign = max(strongest_sign, signs.max())
+        size = size * _BLOCK_GROWTH
     return strongest_sign
 
 
@@ -92,7 +94,8 @@ def _sorted_cells(trial: Trial, rows: Rows) -> Array:
 
     The class shares then follow those features, which is no drift.
     """
-    features, in_file = trial.sample.features, np.argsort(rows.positions)
+    features = trial.sample.features
+    in_file = np.argsort(rows.positions)
     x = features.x[in_file][:, ~trial.sample.schema.is_date()]
     is_nominal = features.is_nominal[~trial.sample.schema.is_date()]
     rises, falls = x[1:] > x[:-1], x[1:] < x[:-1]

@@ -12,11 +12,10 @@ from itertools import combinations
 import numpy as np
 
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
-from pandas_imbx._model.levels import prior_rows
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.sample import link_units
-from pandas_imbx._model.screening import as_normal
-from pandas_imbx._typing import Array
+from pandas_imbx._encoding.levels import prior_rows
+from pandas_imbx._numerics import Array, as_normal
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.sample import link_clusters
 
 # These were set on benchmarks/doubts.py.
 _FEWEST_SUBJECTS = 12  # as the inverse of the chance that two rows share one
@@ -42,7 +41,7 @@ class Guess:
 @dataclass(frozen=True)
 class Subjects:
     guess: Guess
-    rows: Rows  # with the subjects as units
+    rows: Rows  # with the subjects as clusters
     mixed: float
     apart: float
 
@@ -50,16 +49,20 @@ class Subjects:
 def find_subjects(trial: Trial) -> Subjects | None:
     sample = trial.sample
     # Natural repeats share every value, and so would pass for subjects. Both sides hold them out.
-    lookalikes = np.empty(len(sample.rows), np.intp)
-    lookalikes[sample.stand_in] = sample.repeats.lookalikes
+    natural_duplicates = np.empty(len(sample.rows), np.intp)
+    natural_duplicates[sample.inverse_index] = sample.repeats.natural_duplicates
     rows = sample.rows
-    if (np.bincount(lookalikes) > 1).any():
-        rows = replace(rows, units=link_units(rows.units, lookalikes))
+    if (np.bincount(natural_duplicates) > 1).any():
+        rows = replace(rows, clusters=link_clusters(rows.clusters, natural_duplicates))
     for guess in _guesses(trial):
-        separated = replace(rows, units=link_units(rows.units, guess.subjects))
+        subjects = guess.subjects
+        if not guess.is_key or guess.columns[0] not in sample.unsampled:
+            each = subjects.max() + 1 + np.arange(len(subjects))
+            subjects = np.where(_is_ordinary(subjects)[subjects], subjects, each)
+        separated = replace(rows, clusters=link_clusters(rows.clusters, subjects))
         apart = trial.kappa(separated, without=guess.hidden)
         key_feature = guess.columns[0] if guess.is_key else -1
-        mixed = trial.kappa(rows, key=guess.subjects, key_feature=key_feature)
+        mixed = trial.kappa(rows, key=subjects, key_feature=key_feature)
         if mixed is not None and apart is not None and trial.matters(mixed - apart):
             return Subjects(guess, separated, mixed, apart)
     return None
@@ -146,13 +149,20 @@ def _same_subjects(first: Array, second: Array) -> bool:
     return shared >= _DETERMINED * max(_n_mates(first), _n_mates(second))
 
 
+def _is_ordinary(codes: Array) -> Array:
+    """For each code, whether its rows are few enough to be one subject's."""
+    sizes = np.bincount(codes)
+    return np.asarray(sizes <= _SPIKE * max(np.median(sizes), 2))
+
+
 def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
     """How far the class shares jump from one value to the next: a z-score, and the excess.
 
     Comparing neighbouring values, as in von Neumann's ratio, leaves out any smooth effect.
     """
-    k, sizes = rows.n_classes, np.bincount(codes)
-    is_ordinary = sizes <= _SPIKE * max(np.median(sizes), 2)
+    k = rows.n_classes
+    sizes = np.bincount(codes)
+    is_ordinary = _is_ordinary(codes)
     rows = rows.take(is_ordinary[codes])
     codes = (is_ordinary.cumsum() - 1)[codes[is_ordinary[codes]]]
     sizes = sizes[is_ordinary]
@@ -198,7 +208,8 @@ def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
 
 def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
     """The other features that differ between subjects, even within a class."""
-    design, y = trial.design, trial.sample.rows.y
+    design = trial.design
+    y = trial.sample.rows.y
     followers = set()
     for column in np.flatnonzero(~np.isin(design.owner, columns))[:_FOLLOWER_COLUMNS]:
         values = design.scores[:, column]
@@ -228,7 +239,8 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
     start = max(combinations(list(codes)[: _COMBINED_COLUMNS // 2], 2), key=surprise, default=None)
     if start is None:
         return None
-    chosen, subjects = [start[0]], codes[start[0]]
+    chosen = [start[0]]
+    subjects = codes[start[0]]
     following = [start[1]]
     while following:
         for j in following:
@@ -260,7 +272,8 @@ def _clumps(trial: Trial, continuous: Array) -> Guess | None:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    design, rng = trial.design, trial.rng()
+    design = trial.design
+    rng = trial.rng()
     x = design.values[:, np.isin(design.owner, continuous)].astype(float)
     if len(continuous) < 3 or len(x) <= _CLUMP_NEIGHBOURS:  # On a line, large gaps are common.
         return None

@@ -4,16 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pandas_imbx._encoding.design import Design
+from pandas_imbx._encoding.screening import screen
 from pandas_imbx._errors import DataError
-from pandas_imbx._model.design import Design
-from pandas_imbx._model.rows import Rows
-from pandas_imbx._model.sample import Sample
-from pandas_imbx._model.screening import screen
-from pandas_imbx._model.splits import Split
-from pandas_imbx._model.splitters import make_splitter
-from pandas_imbx._scores.kappa import cohen_kappa, confusion
-from pandas_imbx._scores.rules import kappa_offsets
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.sample import Sample
+from pandas_imbx._sample.splits import Split, make_splitter
+from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_offsets
 
 MATTERS = 0.03  # of kappa: about the estimate's own error
 # In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
@@ -36,8 +34,9 @@ class Trial:
 
     @classmethod
     def of(cls, sample: Sample, design: Design, seed: int) -> "Trial":
-        rows, rng = sample.rows, np.random.default_rng(seed)
-        fit = rows.subsample(rows.typical(np.arange(len(rows))), _SCREENED_ROWS, rng)
+        rows = sample.rows
+        rng = np.random.default_rng(seed)
+        fit = rows.subsample(rows.uniformly_sampled(np.arange(len(rows))), _SCREENED_ROWS, rng)
         return cls(sample, design, screen(design, fit, rows.y[fit], rows.n_classes).ranking, seed)
 
     def rng(self) -> np.random.Generator:
@@ -62,7 +61,8 @@ class Trial:
         """
         from scipy.optimize import nnls
 
-        design, rng = self.design, self.rng()
+        design = self.design
+        rng = self.rng()
         try:
             splits = make_splitter(rows, rng).splits
         except DataError:
@@ -73,7 +73,9 @@ class Trial:
         most = _SCORED_ROWS // len(splits)
         splits = [
             replace(
-                s, train=rows.typical(s.train), test=rows.subsample(rows.typical(s.test), most, rng)
+                s,
+                train=rows.uniformly_sampled(s.train),
+                test=rows.subsample(rows.uniformly_sampled(s.test), most, rng),
             )
             for s in splits
         ]
@@ -86,17 +88,18 @@ class Trial:
         votes = np.concatenate(by_split, axis=1)
 
         scored = rows.take(np.concatenate([split.test for split in splits]))
-        truth, base = scored.one_hot(), votes[0]
+        truth = scored.one_hot()
+        base = votes[0]
         if truth.any(axis=0).sum() < 2:
             return None
         leanings = (votes[1:] - base).reshape(len(votes) - 1, -1).T
         mixture, _ = nnls(leanings, (truth - base).ravel())
         chances = np.maximum(base + (leanings @ mixture).reshape(base.shape), 1e-3)
         # Subsampling has changed the class shares, so both sides are weighted back.
-        class_weights = rows.shares() / np.maximum(truth.mean(axis=0), 1e-9)
+        to_table = rows.shares() / np.maximum(truth.mean(axis=0), 1e-9)
         chances *= rows.shares() / base.mean(axis=0)
         chances /= chances.sum(axis=1, keepdims=True)
-        weights = class_weights[scored.y]
+        weights = to_table[scored.y]
         predicted = (chances - kappa_offsets(chances, weights)).argmax(axis=1)
         return max(cohen_kappa(confusion(truth * weights[:, None], predicted)), 0)
 
@@ -115,7 +118,8 @@ def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list
     """Each is (test rows, classes): the class shares, a regression, and near and far neighbours."""
     from scipy.spatial import KDTree
 
-    fit, truth = rows.subsample(split.train, _FIT_ROWS, rng), rows.one_hot()
+    fit = rows.subsample(split.train, _FIT_ROWS, rng)
+    truth = rows.one_hot()
     shares = truth[fit].mean(axis=0)
     votes = [np.tile(shares, (len(split.test), 1))]
 

@@ -1,7 +1,7 @@
 """Sorts dtypes into families, and converts the numeric ones to float64."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError, quote
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array
 
 
 class Family(IntEnum):
@@ -168,7 +168,9 @@ def origin_of(series: pd.Series) -> int | None:
 
 
 def from_origin(series: pd.Series, origin: int) -> Array:
-    """Integers or times less their origin, subtracted before float64 can round them."""
+    """Numbers or times less their origin, subtracted before float64 can round them."""
+    if family(series.dtype) == Family.FLOAT:  # It has an origin if NaNs turned integers to floats.
+        return np.asarray(_filled(series, np.float64, np.nan) - origin)
     ticks, present, per_unit = _ticks(series)
     high, low = divmod(origin * per_unit, 2**32)
     halves = np.divmod(ticks, ticks.dtype.type(2**32))  # Each is exact in float64.
@@ -177,18 +179,41 @@ def from_origin(series: pd.Series, origin: int) -> Array:
 
 
 def _ticks(series: pd.Series) -> tuple[Array, Array, int]:
-    present = series.notna().to_numpy()
+    present = np.asarray(pd.notna(series.array))
     if family(series.dtype) == Family.INTEGER:
         dtype = np.uint64 if series.dtype.kind == "u" else np.int64
-        return series.to_numpy(dtype, na_value=0), present, 1
+        return _filled(series, dtype, 0), present, 1
     times: Any = series.array
-    return times.view("i8"), present, _TICKS_PER_SECOND[getattr(times, "unit", "s")]
+    return times.view(np.dtype(np.int64)), present, _TICKS_PER_SECOND[getattr(times, "unit", "s")]
 
 
-def in_seconds(value: Any) -> float:
-    """A date, time or duration held as a Python object."""
+def _filled(series: pd.Series, dtype: Any, missing: float) -> Array:
+    """As ``to_numpy``, which on a nullable column swaps the warning filters of every thread."""
+    array: Any = series.array
+    if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        return np.asarray(
+            np.where(array.isna(), dtype(missing), vars(array)["_data"].astype(dtype))
+        )
+    return np.asarray(series.to_numpy(dtype, na_value=missing))
+
+
+def in_seconds(value: Any, origin: int = 0) -> float:
+    """One date, time or duration less an origin, as ``from_origin`` gives a column of them."""
     if isinstance(value, datetime.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        return pd.Timedelta(value).total_seconds()
-    return float(pd.Timestamp(value).timestamp())
+    if isinstance(value, pd.Period):
+        return float(value.ordinal - origin)
+    is_duration = isinstance(value, datetime.timedelta | np.timedelta64)
+    time = pd.Timedelta(value) if is_duration else pd.Timestamp(value)
+    per_second = _TICKS_PER_SECOND[time.unit]
+    return (int(time.asm8.view("i8")) - origin * per_second) / per_second
+
+
+def label_index(labels: list[Any], name: Hashable) -> pd.Index:
+    """A tuple stays one label."""
+    index: pd.Index
+    try:
+        index = pd.Index(labels, name=name, tupleize_cols=False)
+    except UnicodeEncodeError:  # Arrow's strings cannot hold a lone surrogate.
+        index = pd.Index(labels, dtype=object, name=name, tupleize_cols=False)
+    return index

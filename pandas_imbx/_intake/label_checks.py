@@ -1,15 +1,22 @@
-"""Finds labels that may not be classes of their own, and says what to do about them."""
+"""Notices where the classes or their sizes may not be what they seem, and says what to do."""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.step3_classes import Classes
-from pandas_imbx._intake.text import form_of, is_sentinel_like
+from pandas_imbx._intake.cells import form_of, is_sentinel_like
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.dtypes import factorize, usual
+from pandas_imbx._numerics import Array
 
 _STRAY_SHARE = 0.02
 # These can be true classes, so they count only when they are rare.
@@ -17,32 +24,59 @@ _MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
 # Unlike + - < > or #, these change no meaning.
 _STRAY_MARKS = "\"'`\u2018\u2019\u201c\u201d.,;:!*()[] "
 _MOST_MAPPED = 20
+_FEWEST_BESIDE_A_HEADER = 3  # rows in every other class
 # A row with this share of its class can move the class's recall by as much. Under 100 rows, an
 # interval for kappa is typically 0.2 wide.
 _HEAVY_SHARE, _FEW_EFFECTIVE_ROWS = 0.1, 100
 _FAR_FROM_EVEN = 5  # times what equal weights would give
 
+MOST_ROWS_OF_COUNTS, MOST_COLUMNS_OF_COUNTS = 5_000, 10
+_MOST_LEVELS = 60  # With more, a column is rather the key of subjects that were measured in pairs.
+_FILLED = 0.8  # of the cells; value_counts leaves out the empty ones
+_FEWEST_ROWS, _FEWEST_DIFFERENT_COUNTS = 4, 3
+_SAME_SHARES = 0.98  # a correlation, which allows for rounding to whole percentages
 
-def label_notes(classes: Classes, n_unlabelled: int, target_name: object) -> list[str]:
+
+def label_notes(
+    classes: Classes, n_unlabelled: int, target_name: object, in_file: list[Any]
+) -> list[str]:
+    """``in_file`` has the labels in the order in which they first occur."""
     notes = []
     if n_unlabelled:
         notes.append(
             f"Dropped {counted(n_unlabelled, 'row')} with a missing or blank label. "
             "To count them as a class, fill in the label."
         )
-    if twins := twin_labels(classes):
+    if duplicates := duplicate_labels(classes):
         notes.append(
             "Labels that differ only by case, spaces, punctuation, type or the spelling of a "
             "number are kept as separate classes: "
-            f"{listing(twins, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they mean the "
-            f"same, merge them with .astype(object).replace({_merging(twins, classes)})."
+            f"{listing(duplicates, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they "
+            "mean the same, merge them with "
+            f".astype(object).replace({_merging(duplicates, classes)})."
         )
     if strays := _strays(classes, target_name):
         notes.append(
             f"Counted {listing(strays)} as a class, though it looks like a total, a repeated "
             "header or a missing label. If so, drop its rows: it moves every figure."
         )
+    if headers := [label for label in _headers(classes, in_file) if label not in strays]:
+        notes.append(
+            f"Counted {listing(headers)} as a class, though it occurs only once, at the very top. "
+            "If that row is the file's header, read the file again with skiprows= or header=: it "
+            "moves every figure."
+        )
     return notes
+
+
+def _headers(classes: Classes, in_file: list[Any]) -> list[Any]:
+    """Words that open the target and never return, where every other class is common."""
+    sizes = dict(zip(classes.labels, classes.counts, strict=True))
+    leading = list(takewhile(lambda label: sizes[label] == 1 and isinstance(label, str), in_file))
+    others = [sizes[label] for label in in_file[len(leading) :]]
+    if len(others) < 2 or min(others) < _FEWEST_BESIDE_A_HEADER:
+        return []
+    return [label for label in leading if not isinstance(meaning_of_label(label), Decimal)]
 
 
 def weight_notes(classes: Classes) -> list[str]:
@@ -64,22 +98,28 @@ def weight_notes(classes: Classes) -> list[str]:
     return [f"{finding} {remedy}" for finding in findings]
 
 
-def twin_labels(classes: Classes) -> list[list[Any]]:
-    return lookalike_sets(classes.labels, _meaning)
+def duplicate_labels(classes: Classes) -> list[list[Any]]:
+    return duplicate_sets(classes.labels, meaning_of_label)
 
 
 def by_case_and_spaces(value: Any) -> str:
     return " ".join(str(value).split()).casefold()
 
 
-def lookalike_sets(values: Iterable[Any], key: Callable[[Any], Any]) -> list[list[Any]]:
+def by_spelling(value: Any) -> str:
+    """Also without a closing full stop or comma, and with wide letters as ordinary ones."""
+    text = by_case_and_spaces(unicodedata.normalize("NFKC", str(value)))
+    return text.rstrip(".,;") or text
+
+
+def duplicate_sets(values: Iterable[Any], key: Callable[[Any], Any]) -> list[list[Any]]:
     alike = defaultdict(list)
     for value in values:
         alike[key(value)].append(value)
-    return [twins for twins in alike.values() if len(twins) > 1]
+    return [duplicates for duplicates in alike.values() if len(duplicates) > 1]
 
 
-def _meaning(label: Any) -> Any:
+def meaning_of_label(label: Any) -> Any:
     text = unicodedata.normalize("NFKC", re.sub(r"^b'(.*)'$", r"\1", str(label)))
     text = by_case_and_spaces("".join(c for c in text if unicodedata.category(c) != "Cf"))
     text = text.rstrip(_STRAY_MARKS).lstrip(_STRAY_MARKS.replace(".", "")) or text
@@ -89,11 +129,11 @@ def _meaning(label: Any) -> Any:
     return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", text)
 
 
-def _merging(twins: list[list[Any]], classes: Classes) -> dict[Any, Any]:
+def _merging(duplicates: list[list[Any]], classes: Classes) -> dict[Any, Any]:
     """From each other spelling to the commonest."""
     sizes = dict(zip(classes.labels, classes.counts, strict=True))
     mapping: dict[Any, Any] = {}
-    for alike in twins[:_MOST_MAPPED]:
+    for alike in duplicates[:_MOST_MAPPED]:
         commonest = max(alike, key=lambda label: sizes[label])
         mapping |= {label: commonest for label in alike if label != commonest}
     return mapping
@@ -103,13 +143,13 @@ def _strays(classes: Classes, target_name: object) -> list[Any]:
     if len(classes) == 2:
         return []
     few = max(1, _STRAY_SHARE * classes.counts.sum())
-    meanings = [_meaning(label) for label in classes.labels]
+    meanings = [meaning_of_label(label) for label in classes.labels]
     numbers = [float(meaning) for meaning in meanings if isinstance(meaning, Decimal)]
     strays = []
     for label, meaning, size in zip(classes.labels, meanings, classes.counts, strict=True):
         if isinstance(meaning, Decimal):
             is_stray = _is_sentinel(float(meaning), numbers, size <= few)
-        elif meaning in (*_MAYBE_STRAY, _meaning(target_name)) and label != "None":
+        elif meaning in (*_MAYBE_STRAY, meaning_of_label(target_name)) and label != "None":
             is_stray = size <= few
         else:
             is_stray = meaning == "nan" or form_of(meaning) == "placeholder"
@@ -125,3 +165,87 @@ def _is_sentinel(number: float, numbers: list[float], is_rare: bool) -> bool:
     if number < 0 <= min(others):
         return is_rare or number != -max(others)  # -1, 0 and 1 make a scale.
     return is_sentinel_like(number) and abs(number) > 2 * max(map(abs, others))
+
+
+@dataclass(frozen=True)
+class SmallFrame:
+    """All the labelled rows, and their labels."""
+
+    frame: pd.DataFrame
+    labels: list[Any]
+
+    @staticmethod
+    def joined(first: "SmallFrame | None", later: "SmallFrame | None") -> "SmallFrame | None":
+        if first is None or later is None or len(first.labels + later.labels) > MOST_ROWS_OF_COUNTS:
+            return None
+        frames = [small.frame for small in (first, later) if small.labels] or [first.frame]
+        return SmallFrame(pd.concat(frames), first.labels + later.labels)
+
+
+def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
+    counts = classes.counts
+    if small is None or len(counts) < 2 or counts.sum() < _FEWEST_ROWS:
+        return []
+    if counts.mean() < _FILLED * counts.max():
+        return []
+    columns: dict[Any, pd.Series] = dict(enumerate(usual(c) for _, c in small.frame.items()))
+    y = classes.codes(small.labels)
+    try:
+        codes = pd.DataFrame({j: factorize(column)[0] for j, column in columns.items()})
+    except (TypeError, NotImplementedError):  # lists
+        return []
+    codes = codes.loc[:, codes.groupby(y).nunique().max() > 1]  # without the target itself
+    codes = codes.drop(columns=[j for j in codes if _is_row_number(columns[j])])
+    n_values = codes.nunique()
+    is_category = {j: _meets_every_class(own, y) for j, own in codes.items()}
+    for j in n_values.index[n_values >= _FEWEST_DIFFERENT_COUNTS]:
+        if not _could_count(columns[j]):
+            continue
+        keys = codes.drop(columns=j)
+        groupings = [np.zeros(len(y)), y, *(keys[k] for k in keys if is_category[k])]
+        shares = [k for k in keys if _is_share(columns[k], columns[j], groupings)]
+        keys = keys.drop(columns=shares)
+        if keys.empty or keys.nunique().max() > _MOST_LEVELS:
+            continue
+        is_filled = len(keys) >= _FILLED * len(classes) * len(keys.drop_duplicates())
+        if is_filled and not keys.assign(y=y).duplicated().any():
+            name = quote(columns[j].name)
+            return [
+                f"This looks like a table of counts: each combination of the categories has one "
+                f"row for each class, beside the whole numbers in {name}. Taken row by row, its "
+                f"classes seem balanced. If {name} counts cases, pass counts={name}."
+            ]
+    return []
+
+
+def _is_row_number(column: pd.Series) -> bool:
+    """A saved index, also after sorting, or after some rows were dropped."""
+    if not (_could_count(column) and column.is_unique):
+        return False
+    return str(column.name).startswith("Unnamed: ") or bool(
+        column.max() < len(column) / _FILLED + 1
+    )
+
+
+def _meets_every_class(codes: pd.Series, y: Array) -> bool:
+    return bool(pd.Series(y).groupby(codes).nunique().mean() >= _FILLED * (y.max() + 1))
+
+
+def _is_share(column: pd.Series, counts: pd.Series, groupings: list[Any]) -> bool:
+    """Whether it is the counts over their total: in all, in a class, in a level or in a cell."""
+    values = pd.to_numeric(column.astype(str).str.rstrip(" %"), errors="coerce").to_numpy(float)
+    if not np.isfinite(values).all() or np.ptp(values) == 0:
+        return False
+    cases = pd.Series(counts.to_numpy(float))
+    for by in [*groupings, groupings[2:] or groupings[0]]:
+        shares = (cases / cases.groupby(by).transform("sum")).fillna(0).to_numpy()
+        if np.ptp(shares) and np.corrcoef(shares, values)[0, 1] >= _SAME_SHARES:
+            return True
+    return False
+
+
+def _could_count(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iuf":
+        return False
+    values = column.to_numpy(float, na_value=np.nan)
+    return bool((np.isfinite(values) & (values >= 0) & (values == np.floor(values))).all())

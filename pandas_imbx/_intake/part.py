@@ -1,27 +1,29 @@
-"""One in-memory frame or partition, read as arrays."""
+"""One in-memory frame or partition, read as arrays, and how the results of several merge."""
 
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.count_tables import MOST_COLUMNS, MOST_ROWS, SmallFrame
+from pandas_imbx._intake.cells import Cells, read_cells
+from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_target, read_weights
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.step1_roles import Vectors
-from pandas_imbx._intake.step3_classes import Classes, factorize_target
-from pandas_imbx._intake.text import Cells, read_cells
-from pandas_imbx._intake.weights import read_weights
+from pandas_imbx._intake.label_checks import MOST_COLUMNS_OF_COUNTS, MOST_ROWS_OF_COUNTS, SmallFrame
+from pandas_imbx._intake.roles import Vectors
+from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
-from pandas_imbx._typing import Array
 
 RowChoice = slice | Array
 
 
 class Part:
-    """The labelled rows of a frame. Columns are addressed by their place among the candidates.
+    """The labelled rows of a frame. Columns are addressed by their position among the candidates.
 
     Nothing is copied until it is asked for, and each text column is decoded once.
     """
@@ -41,9 +43,8 @@ class Part:
         self.weights, self.counts = self._weighed("weights"), self._weighed("counts")
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)
-        self._cells: dict[int, Cells | None] = {}
+        self.cache = Cache()
         self._turn = threading.Lock()
-        self._converted: dict[int, Array] = {}
         sizes = np.bincount(self.label_codes, self.counts, len(self.labels))
         self.label_sizes = sizes.astype(np.int64)
         held = frame.dtypes.to_numpy()
@@ -61,7 +62,7 @@ class Part:
         return np.asarray(values[values > 0])
 
     def if_small(self) -> SmallFrame | None:
-        if self.n_rows > MOST_ROWS or self._frame.shape[1] > MOST_COLUMNS:
+        if self.n_rows > MOST_ROWS_OF_COUNTS or self._frame.shape[1] > MOST_COLUMNS_OF_COUNTS:
             return None
         frame = self._frame if self._kept is None else self._frame.take(self._kept)
         return SmallFrame(frame, [self.labels[code] for code in self.label_codes])
@@ -81,16 +82,28 @@ class Part:
         """Where these labelled rows stand among all the rows of the part."""
         return rows if self._kept is None else np.asarray(self._kept[rows])
 
+    def segments(self) -> dict[tuple[Any, ...], RowChoice]:
+        """The rows of each value of ``by``; without ``by``, all of them under the key ``()``."""
+        if not self.vectors.by:
+            return {(): slice(None)}
+        keys = [factorize_labels(self.labelled(key), "by") for key in self.vectors.by]
+        codes = pd.DataFrame({position: key[0] for position, key in enumerate(keys)})
+        # The code -1 picks None. NaN would not equal itself between partitions.
+        values = [[*labels, None] for _, labels in keys]
+        return {
+            tuple(v[key[0][rows[0]]] for v, key in zip(values, keys, strict=True)): np.asarray(rows)
+            for rows in codes.groupby(list(codes.columns)).indices.values()
+        }
+
     def as_it_is(self, row_numbers: Array, columns: Array) -> pd.DataFrame:
         return self._frame.take(row_numbers).take(self._positions[columns], axis=1)
 
     def series(self, column: int) -> pd.Series:
         return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
 
+    @cached
     def cells(self, column: int) -> Cells | None:
-        if column not in self._cells:
-            self._cells[column] = read_cells(self.series(column))
-        return self._cells[column]
+        return read_cells(self.series(column))
 
     def nominal(self, column: int) -> Cells:
         """The cells of a column already known to be readable."""
@@ -110,14 +123,14 @@ class Part:
             plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
         joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
         edges = [0, *(np.flatnonzero(~joined) + 1), len(columns)] if len(columns) else []
-        pieces: list[Callable[[RowChoice], Array] | Array] = [
-            dtypes.block_reader(
-                self._frame.iloc[:, positions[start] : positions[stop - 1] + 1], self._turn
-            )
-            if plain[start]
-            else self._convert(int(columns[start]), origins)
-            for start, stop in pairwise(edges)
-        ]
+        pieces: list[Callable[[RowChoice], Array] | Array] = []
+        for start, stop in pairwise(edges):
+            if plain[start]:
+                block = self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
+                pieces.append(dtypes.block_reader(block, self._turn))
+            else:
+                column = int(columns[start])
+                pieces.append(self._as_numbers(column, origins.get(column, 0)))
 
         def read(rows: RowChoice) -> Array:
             in_frame = rows if self._kept is None else self._kept[rows]
@@ -131,18 +144,36 @@ class Part:
 
         return read
 
-    def _convert(self, column: int, origins: dict[int, int]) -> Array:
-        if column not in self._converted:
-            family = self.families[column]
-            if family == Family.TEXT:
-                values = self.nominal(column).numbers()
-            elif family == Family.ORDERED:
-                codes = self.series(column).cat.codes.to_numpy()
-                values = np.where(codes < 0, np.nan, codes).astype(np.float32)
-            elif family == Family.FLOAT:  # It has an origin if NaNs turned its integers to floats.
-                values = self.series(column).to_numpy(float, na_value=np.nan)
-                values = values - origins.get(column, 0)
-            else:
-                values = dtypes.from_origin(self.series(column), origins.get(column, 0))
-            self._converted[column] = values
-        return self._converted[column]
+    @cached
+    def _as_numbers(self, column: int, origin: int) -> Array:
+        family = self.families[column]
+        if family == Family.TEXT:
+            return self.nominal(column).numbers()
+        if family == Family.ORDERED:
+            codes = self.series(column).cat.codes.to_numpy()
+            return np.where(codes < 0, np.nan, codes).astype(np.float32)
+        return dtypes.from_origin(self.series(column), origin)
+
+
+class Mergeable(Protocol):
+    def merge(self, later: Self, /) -> Self: ...
+
+
+M = TypeVar("M", bound=Mergeable)
+
+
+def merge_by_key(first: dict[Any, M], later: dict[Any, M]) -> dict[Any, M]:
+    merged = first.copy()
+    for key, value in later.items():
+        merged[key] = first[key].merge(value) if key in first else value
+    return merged
+
+
+@dataclass(frozen=True)
+class Keyed(Generic[M]):
+    """Several results, which merge key by key."""
+
+    by_key: dict[Any, M]
+
+    def merge(self, later: "Keyed[M]") -> "Keyed[M]":
+        return Keyed(merge_by_key(self.by_key, later.by_key))

@@ -8,38 +8,36 @@ code.
 from collections import Counter
 from collections.abc import Callable, Hashable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import DataError, ImbxError, listing, warn
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.count_tables import count_table_notes
-from pandas_imbx._intake.identifiers import named_like_ids
-from pandas_imbx._intake.label_checks import label_notes, weight_notes
-from pandas_imbx._intake.merging import Keyed, M
-from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.step1_roles import (
-    Candidates,
-    Vectors,
-    find_candidates,
-    find_echoes,
-    find_vectors,
-)
-from pandas_imbx._intake.step2_survey import Survey, survey
-from pandas_imbx._intake.step3_classes import (
+from pandas_imbx._intake.classes import (
     Classes,
     find_classes,
     in_order,
     refuse_too_many,
     require_two_classes,
 )
-from pandas_imbx._intake.step4_columns import Columns, decide
+from pandas_imbx._intake.columns import Columns, decide_kinds
+from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
+from pandas_imbx._intake.part import Keyed, M, Part
+from pandas_imbx._intake.roles import (
+    Candidates,
+    Vectors,
+    find_candidates,
+    find_equal_columns,
+    find_vectors,
+)
+from pandas_imbx._intake.survey import Survey, named_like_ids, survey
+from pandas_imbx._numerics import Array
 from pandas_imbx._options import Roles
-from pandas_imbx._typing import Array
 
 Jobs = dict[Hashable, Callable[[Part], Any]]
 
@@ -64,18 +62,23 @@ class FrameSource:
         if not isinstance(frame, pd.DataFrame):
             raise ImbxError(f"ImbxAccessor takes a pandas DataFrame, not {type(frame).__name__}.")
         self._frame = frame
-        self._part: Part | None = None
+        self.cache = Cache()
         self.vectors = find_vectors(frame, roles)
-        self.candidates = find_candidates(frame, roles, self.vectors, partial(find_echoes, frame))
+        self.candidates = find_candidates(
+            frame, roles, self.vectors, partial(find_equal_columns, frame)
+        )
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
-        if self._part is None:
-            self._part = Part(self._frame, self.candidates.positions, self.vectors)
-        return job(self._part)
+        return job(self._part())
+
+    @cached
+    def _part(self) -> Part:
+        return Part(self._frame, self.candidates.positions, self.vectors)
 
     def with_candidates(self, candidates: Candidates) -> Self:
         changed = copy(self)
-        changed.candidates, changed._part = candidates, None
+        changed.candidates = candidates
+        changed.cache = Cache()
         return changed
 
 
@@ -90,6 +93,7 @@ class Table:
     label_notes: list[str]
     column_notes: list[str]
     selection: Array  # the candidates that later passes read
+    cache: Cache = field(default_factory=Cache)  # of all the work on this table
 
     @property
     def vectors(self) -> Vectors:
@@ -109,6 +113,19 @@ class Table:
         if gathered.n_rows != self.survey.n_rows:
             raise ImbxError(_UNSTABLE)
         return gathered.results.by_key
+
+    def gather_once(self, jobs: Jobs) -> dict[Hashable, Any]:
+        """The same, but no job runs twice. Asking for several together spares a pass."""
+        waiting = {key: job for key, job in jobs.items() if key not in self.cache}
+        self.cache.update(self.gather(waiting))
+        return {key: self.cache[key] for key in jobs}
+
+
+def read_table(
+    source: Source, will_sample: bool = False, may_have_one_class: bool = False
+) -> Table:
+    """Takes the first pass, and warns of what it found."""
+    return announce(settle(source, will_sample, may_have_one_class))
 
 
 def announce(table: Table) -> Table:
@@ -140,8 +157,10 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
     classes = find_classes(counts, surveyed.n_unlabelled, surveyed.weighings, surveyed.class_order)
     if not may_have_one_class:
         require_two_classes(classes.labels)
-    columns, column_notes = decide(source.candidates, families, surveyed, classes, will_sample)
-    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name)
+    columns, column_notes = decide_kinds(
+        source.candidates, families, surveyed, classes, will_sample
+    )
+    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name, list(counts))
     notes += count_table_notes(surveyed.small, classes) + weight_notes(classes)
     selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
     return Table(source, surveyed, classes, columns, notes, column_notes, selection)

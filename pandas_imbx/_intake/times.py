@@ -1,6 +1,10 @@
 """Reads the column that orders the rows, and knows dates that are stored as numbers."""
 
+import re
 from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -8,7 +12,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._typing import Array
+from pandas_imbx._numerics import Array
 
 _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 # Each format with its least and greatest value, for the years from 1900 to 2099.
@@ -26,6 +30,10 @@ _YEAR_LAST = {
 }
 _UNIX_SECONDS = (1e9, 2.2e9)  # from 2001 to 2039
 _SPREADSHEET_DAYS = (25_000, 55_000)  # from 1968 to 2050; only a name can tell these from amounts
+_SPREADSHEET_EPOCH = 25_569  # the first day of 1970
+_SECONDS_IN = {"days": 86_400, "hours": 3_600, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_FURTHEST_SECOND = 9e9  # from 1970, within the range that every part of pandas can handle
+_OFFSET = r"UTC([-+]\d\d:\d\d)?"
 LEAST_DATE = 10_000  # No smaller number is taken for one.
 _NEARLY_ALL = 0.9  # The others may be codes for "unknown", such as 0 and 99991231.
 _PROBED_CELLS = 200
@@ -61,16 +69,73 @@ def read_times(series: pd.Series) -> Array:
 
 def as_dates(values: Array, name: Hashable) -> Array | None:
     """If a column of numbers holds dates, numbers in the order of those; else None."""
+    unit = unit_of_dates(values, name)
+    if unit in _YEAR_LAST:
+        return Clock(0, str(unit), None).seconds(values)
+    return None if unit is None else values
+
+
+def unit_of_dates(values: Array, name: Hashable) -> str | None:
+    """If a column of numbers holds dates, what it counts or the format that it spells."""
     probe = _probe(values)
-    spans = [np.multiply(_UNIX_SECONDS, 1_000.0**unit) for unit in range(4)]
-    if "date" in str(name).lower():
-        spans.append(np.array(_SPREADSHEET_DAYS))
-    if any(_lie_in(probe, *span) for span in spans) or _calendar_format(probe, _YEAR_FIRST):
-        return values
-    if pattern := _calendar_format(probe, _YEAR_LAST):
-        distinct, which = np.unique(values, return_inverse=True)
-        return np.asarray(read_times(_parsed(distinct, pattern))[which])
-    return None
+    for unit in ("s", "ms", "us", "ns"):
+        if _lie_in(probe * _SECONDS_IN[unit], *_UNIX_SECONDS):
+            return unit
+    if "date" in str(name).lower() and _lie_in(probe, *_SPREADSHEET_DAYS):
+        return "days"
+    return _calendar_format(probe, _YEAR_FIRST) or _calendar_format(probe, _YEAR_LAST)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How a feature's numbers tell the date and the time of day."""
+
+    origin: int  # which was taken from them
+    unit: str  # a key of _SECONDS_IN, or a format
+    zone: str | None
+
+    def __post_init__(self) -> None:
+        if self.unit not in {*_SECONDS_IN, *_YEAR_FIRST, *_YEAR_LAST} or not _is_zone(self.zone):
+            raise ValueError("its unit or its time zone is unknown")
+
+    @classmethod
+    def of(cls, values: Array, origin: int, name: Hashable, dtype: Any) -> "Clock | None":
+        """For a column of dates, or of numbers that stand for dates."""
+        if isinstance(dtype, pd.PeriodDtype):
+            unit = {"period[D]": "days", "period[h]": "hours"}.get(dtype.name)
+            return cls(origin, unit, None) if unit else None
+        if dtype.kind == "M":
+            zone = str(getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None))
+            return cls(origin, "s", zone if _is_zone(zone) else None)
+        unit = unit_of_dates(values + float(origin), name)
+        if unit == "days":
+            origin -= _SPREADSHEET_EPOCH
+        return cls(origin, unit, None) if unit else None
+
+    def seconds(self, values: Array) -> Array:
+        """Since 1970, by the local clock."""
+        values = values + float(self.origin)
+        if self.unit not in _SECONDS_IN:
+            distinct, which = np.unique(values, return_inverse=True)
+            return np.asarray(read_times(_parsed(distinct, self.unit))[which])
+        seconds = values * _SECONDS_IN[self.unit]
+        seconds[~(np.abs(seconds) < _FURTHEST_SECOND)] = np.nan
+        if self.zone:
+            present = ~np.isnan(seconds)
+            moments = pd.DatetimeIndex(np.floor(seconds[present]).astype(np.int64).view("M8[s]"))
+            local = moments.tz_localize("UTC").tz_convert(self.zone).tz_localize(None)
+            seconds[present] = local.to_numpy("M8[s]").view(np.int64)
+        return seconds
+
+
+def _is_zone(name: str | None) -> bool:
+    if name is None or re.fullmatch(_OFFSET, name):
+        return True
+    try:
+        ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        return False
+    return True
 
 
 def require_year_first(times: Array) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pandas_imbx._model.rows import Rows
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, influence
-from pandas_imbx._typing import Array
 
 _FEWEST_DF = 3  # With fewer, the t distribution has no variance.
 
@@ -17,28 +17,47 @@ class Measured:
     """A score, and how far each row moved it. Its error is about the sum of those effects."""
 
     value: float
-    effects: Array
+    influence_values: Array
 
     @staticmethod
     def mean(scores: Sequence["Measured"]) -> "Measured":
         value = float(np.mean([score.value for score in scores]))
-        return Measured(value, np.mean([score.effects for score in scores], axis=0))
+        return Measured(value, np.mean([score.influence_values for score in scores], axis=0))
 
 
-def variance_of_sum(effects: Array, rows: Rows) -> float:
+def variance_of_sum(influence_values: Array, rows: Rows) -> float:
     """The variance of a sum over rows, given the class sizes.
 
-    This is the cluster-robust estimate (Liang and Zeger 1986), over units or, if that is larger,
+    This is the cluster-robust estimate (Liang and Zeger 1986), over clusters or, if that is larger,
     over blocks of time.
     """
-    class_means = np.bincount(rows.y, effects, rows.n_classes) / np.maximum(rows.totals(), 1e-300)
-    centred = effects - rows.weights * class_means[rows.y]
-    sizes, by_unit = rows.effective_sizes(), np.bincount(rows.units, centred)
-    variance = by_unit @ by_unit * _small_sample_factor(sizes[sizes > 0].min())
+    class_means = np.bincount(rows.y, influence_values, rows.n_classes) / np.maximum(
+        rows.totals(), 1e-300
+    )
+    centred = influence_values - rows.weights * class_means[rows.y]
+    sizes = rows.effective_sizes()
+    by_cluster = np.bincount(rows.clusters, centred)
+    variance = by_cluster @ by_cluster * _small_sample_factor(sizes[sizes > 0].min())
     if rows.time_blocks is not None:
         by_block = np.bincount(rows.time_blocks, centred)
         n_blocks = len(np.unique(rows.time_blocks))
         variance = max(variance, by_block @ by_block * _small_sample_factor(n_blocks))
+    return float(variance)
+
+
+def variance_from_shares(influence_values: Array, rows: Rows) -> float:
+    """What a score's variance gains because the classes' sizes are a matter of chance too.
+
+    Those were counted on the whole table, of which the rows may be a sample.
+    """
+    totals = np.maximum(rows.totals(), 1e-300)
+    means = np.bincount(rows.y, influence_values, rows.n_classes) / totals
+    effects = (means - means @ rows.shares())[rows.y] * rows.weights
+    variance = effects**2 @ (1 / rows.cases())
+    for clusters in (rows.clusters, rows.time_blocks):
+        if clusters is not None:  # Pairs of rows in one cluster add the rest.
+            between = np.sum(np.bincount(clusters, effects) ** 2) - effects @ effects
+            variance = max(variance, effects**2 @ (1 / rows.cases()) + between)
     return float(variance)
 
 
@@ -47,10 +66,13 @@ def noise_of_a_row(measured: Measured, rows: Rows, span: float) -> tuple[float, 
 
     ``span`` is the score's distance from no skill to no error.
     """
-    cases, shares = rows.cases(), rows.shares()
-    means = np.bincount(rows.y, measured.effects) / rows.totals()
-    centred = measured.effects - rows.weights * means[rows.y]
-    by_clusters = max(variance_of_sum(measured.effects, rows) / (float(centred @ centred) or 1), 1)
+    cases = rows.cases()
+    shares = rows.shares()
+    means = np.bincount(rows.y, measured.influence_values) / rows.totals()
+    centred = measured.influence_values - rows.weights * means[rows.y]
+    by_clusters = max(
+        variance_of_sum(measured.influence_values, rows) / (float(centred @ centred) or 1), 1
+    )
     variance = cases.sum() * (centred**2 / cases).sum() * by_clusters
     heaviest = (rows.totals() / np.bincount(rows.y, cases)).max()
     return float(variance), float(span * heaviest / (1 - shares @ shares))
@@ -64,36 +86,38 @@ def _small_sample_factor(n_clusters: float) -> float:
     return float((df + 1) / df * (stdtrit(df, 0.975) / ndtri(0.975)) ** 2)
 
 
-def normal_reach(variance: float, level: float) -> float:
+def normal_reach(variance: float, confidence_level: float) -> float:
     from scipy.special import ndtri
 
-    return float(ndtri((1 + level) / 2) * np.sqrt(variance))
+    return float(ndtri((1 + confidence_level) / 2) * np.sqrt(variance))
 
 
 def paired_interval(
-    first: Measured, second: Measured, rows: Rows, level: float, step: float = 0
+    first: Measured, second: Measured, rows: Rows, confidence_level: float, step: float = 0
 ) -> tuple[float, float]:
     """For the first score less the second, on the same rows. ``step`` is one row's effect."""
-    variance = variance_of_sum(first.effects - second.effects, rows) + step**2
-    half_width = normal_reach(variance, level)
+    variance = variance_of_sum(first.influence_values - second.influence_values, rows) + step**2
+    half_width = normal_reach(variance, confidence_level)
     return first.value - second.value - half_width, first.value - second.value + half_width
 
 
 def kappa_step(rows: Rows) -> float:
     """How far one independent error moves kappa, in the class where it moves it most."""
-    unit_sizes = np.bincount(rows.units)[rows.units]
+    cluster_sizes = np.bincount(rows.clusters)[rows.clusters]
     _, cell, cell_sizes = np.unique(
-        rows.units * rows.n_classes + rows.y, return_inverse=True, return_counts=True
+        rows.clusters * rows.n_classes + rows.y, return_inverse=True, return_counts=True
     )
-    # A unit of one class tends to be right or wrong as a whole.
-    is_pure = cell_sizes[cell] == unit_sizes
-    n_independent = np.bincount(rows.y, np.where(is_pure, 1 / unit_sizes, 1), rows.n_classes)
+    # A cluster of one class tends to be right or wrong as a whole.
+    is_pure = cell_sizes[cell] == cluster_sizes
+    n_independent = np.bincount(rows.y, np.where(is_pure, 1 / cluster_sizes, 1), rows.n_classes)
     shares = rows.shares()
     steps = rows.weight_of_errors() * shares / np.maximum(n_independent / rows.design_effects(), 1)
     return float(steps.max() / (1 - shares @ shares))
 
 
-def score_interval(score: float, variance: float, step: float, level: float) -> tuple[float, float]:
+def score_interval(
+    score: float, variance: float, step: float, confidence_level: float
+) -> tuple[float, float]:
     """An interval that stays below 1, and has a width even when no error was seen.
 
     ``step`` is the effect of one error. As in the interval of Wilson (1927), each further error
@@ -102,7 +126,7 @@ def score_interval(score: float, variance: float, step: float, level: float) -> 
     """
     from scipy.special import ndtri
 
-    z = ndtri((1 + level) / 2)
+    z = ndtri((1 + confidence_level) / 2)
     shift = z**2 * step / 2
     half_width = np.sqrt(shift**2 + z**2 * variance)
     # Near 0 the errors are not rare, and it is the few successes that shift the interval.
@@ -110,18 +134,52 @@ def score_interval(score: float, variance: float, step: float, level: float) -> 
     return float(max(centre - half_width, -1)), float(min(centre + half_width, 1))
 
 
-def counted_interval(rows: Rows, predicted: Array, level: float) -> tuple[float, float]:
-    """The interval of a classifier's kappa, where each row sums up separate rows like it.
+def variance_of_lines(effects: Array, rows: Rows) -> float:
+    """The variance of a figure that each unit of weight moves by its effect; those sum to 0.
 
-    Its ``sample_weight`` is then the weight of one of those, chosen in proportion to its weight.
+    Each row sums up separate rows like it. Its ``sample_weight`` is then the weight of one of
+    those, chosen in proportion to its weight.
     """
+    each = 1 if rows.sample_weight is None else rows.sample_weight
+    variance = (rows.weights * each) @ effects**2
+    for clusters in (rows.clusters, rows.time_blocks):
+        if clusters is not None and (n_clusters := np.count_nonzero(np.bincount(clusters))) > 1:
+            sums = np.bincount(clusters, rows.weights * effects)
+            variance = max(variance, sums @ sums * _small_sample_factor(int(n_clusters)))
+    return float(variance)
+
+
+def counted_interval(rows: Rows, predicted: Array, confidence_level: float) -> tuple[float, float]:
+    """The interval of a classifier's kappa, where each row sums up separate rows like it."""
     each = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
     matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
-    effects = influence(matrix)[rows.y, predicted]
-    by_group = np.bincount(rows.units, rows.weights * effects)
-    n_groups = np.count_nonzero(np.bincount(rows.units))
-    between_groups = by_group @ by_group * n_groups / max(n_groups - 1, 1)
-    variance = max((rows.weights * each) @ effects**2, between_groups)
-    heaviest = (np.bincount(rows.y, rows.weights * each) / rows.totals()).max()
+    variance = variance_of_lines(influence(matrix)[rows.y, predicted], rows)
+    heaviest = (np.bincount(rows.y, rows.weights * each)[rows.y] / rows.totals()[rows.y]).max()
     step = heaviest / (matrix.sum() * chance_disagreement(matrix))
-    return score_interval(cohen_kappa(matrix), variance, step, level)
+    return score_interval(cohen_kappa(matrix), variance, step, confidence_level)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Kappa as the labels give it."""
+
+    kappa: float
+    variance: float
+    step: float  # the effect of one error
+
+    @property
+    def standard_error(self) -> float:
+        return float(np.sqrt(self.variance + self.step**2))
+
+
+def measure_kappa(rows: Rows, predicted: Array) -> Measured:
+    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    return Measured(cohen_kappa(matrix), influence(matrix)[rows.y, predicted] * rows.weights)
+
+
+def count_kappa(rows: Rows, predicted: Array, given_shares: bool = False) -> Counted:
+    measured = measure_kappa(rows, predicted)
+    variance = variance_of_sum(measured.influence_values, rows)
+    if not given_shares:
+        variance += variance_from_shares(measured.influence_values, rows)
+    return Counted(measured.value, variance, kappa_step(rows))

@@ -1,0 +1,152 @@
+"""Counts how often check fails a sound load, and times it and profile beside metrics."""
+
+import argparse
+import json
+import timeit
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import real_tables
+from joblib import Parallel, delayed
+from problems import HELD_OUT
+from service import branches, reviews
+
+import pandas_imbx
+
+LOADS = 36  # for each table
+SIZES = [30, 300, 3_000]
+SIMULATED_ROWS = 12_000
+
+
+def visits(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    """About eight rows for each patient, who keeps a town, an age and any gap."""
+    n_patients = n_rows // 8
+    who = rng.integers(n_patients, size=n_rows)
+    age = rng.normal(50, 15, n_patients).round()
+    weight = np.where(rng.random(n_patients) < 0.1, np.nan, rng.lognormal(4, 0.2, n_patients))
+    towns = np.char.add("town ", rng.zipf(1.5, n_patients).clip(max=400).astype(str))
+    frame = pd.DataFrame({"age": age, "weight": weight, "town": towns}).take(who)
+    frame = frame.assign(patient=who, pulse=rng.normal(70, 9, n_rows)).reset_index(drop=True)
+    return frame.assign(y=(age + rng.normal(0, 15, n_patients))[who] > 65)
+
+
+def survey(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    income = rng.lognormal(10, 1, n_rows)
+    weights = rng.lognormal(0, 0.8, n_rows) * (1 + (income < 10_000))
+    y = np.log(income) + rng.normal(size=n_rows) > 11
+    return pd.DataFrame(
+        {"income": income, "region": rng.choice(list("nsew"), n_rows), "w": weights, "y": y}
+    )
+
+
+def orders(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Its loads come later than its baseline."""
+    at = pd.Timestamp(2024, 1, 1) + pd.to_timedelta(rng.exponential(300, n_rows).cumsum() // 1, "s")
+    amount = rng.pareto(1.5, n_rows).round(2)
+    frame = pd.DataFrame({"order_id": 10**6 + np.arange(n_rows), "at": at, "amount": amount})
+    frame["customer_id"] = (np.arange(n_rows) * rng.random(n_rows)).astype(int)
+    return frame.assign(day=at.strftime("%Y-%m-%d"), y=amount * rng.random(n_rows) > 1)
+
+
+SIMULATED = {
+    "visits": visits,
+    "survey": survey,
+    "orders": orders,
+    "text": reviews,
+    "levels": branches,
+}
+OPTIONS = {"visits": {"groups": "patient"}, "survey": {"weights": "w"}}
+
+
+def table(name: str, n_rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    if name in SIMULATED:
+        return SIMULATED[name](n_rows, rng)
+    if name in HELD_OUT:
+        return HELD_OUT[name].table(n_rows, 0.15, rng).sample(frac=1, random_state=0)
+    return real_tables.load(name)
+
+
+def draw(name: str, rest: pd.DataFrame, n_rows: int, seed: int) -> pd.DataFrame:
+    n_rows = min(n_rows, len(rest))
+    if name == "visits":
+        patients = rest["patient"].drop_duplicates().sample(n_rows // 8, random_state=seed)
+        return rest[rest["patient"].isin(patients)]
+    if name == "orders":
+        start = np.random.default_rng(seed).integers(len(rest) - n_rows + 1)
+        return rest[start : start + n_rows]
+    return rest.sample(n_rows, random_state=seed)
+
+
+def sound_loads(name: str, quick: bool) -> list[dict]:
+    warnings.simplefilter("ignore", pandas_imbx.ImbxWarning)
+    frame, options = table(name, 900 if quick else SIMULATED_ROWS), OPTIONS.get(name, {})
+    is_trusted = (
+        frame["patient"] % 3 == 0 if name == "visits" else np.arange(len(frame)) < len(frame) // 3
+    )
+    trusted, rest = frame[is_trusted], frame[~is_trusted]
+    profile = json.loads(json.dumps(trusted.imbx.profile("y", **options).to_dict()))
+    model = trusted.imbx.study("y", progress=False, **options).model()
+    ways = {
+        "a profile, with labels": ("y", profile),
+        "a profile, without": (None, profile),
+        "a model": (None, model),
+    }
+    lines = []
+    for seed in range(3 if quick else LOADS):
+        way = list(ways)[seed // len(SIZES) % len(ways)]
+        target, baseline = ways[way]
+        load = draw(name, rest, SIZES[seed % len(SIZES)], seed)
+        load = load if target else load.drop(columns="y")
+        try:
+            load.imbx.check(target, baseline=baseline, **options)
+            reason = ""
+        except pandas_imbx.CheckError as error:
+            reason = f"{name}, {len(load)} rows: {error.failures[0]}"
+        lines.append({"baseline": way, "failed": bool(reason), "reason": reason})
+    return lines
+
+
+def false_alarms(quick: bool) -> None:
+    names = ["visits"] if quick else [*SIMULATED, *HELD_OUT, *real_tables.REAL_TABLES]
+    by_table = Parallel(-1)(delayed(sound_loads)(name, quick) for name in names)
+    loads = pd.DataFrame([line for lines in by_table for line in lines])
+    print(*loads["reason"][loads["failed"]], sep="\n")
+    print(loads.groupby("baseline")["failed"].agg(["size", "sum"]).to_string())
+    print(f"{loads['failed'].sum()} of {len(loads):,} sound loads failed, from {len(names)} tables")
+
+
+def speed(quick: bool) -> None:
+    n_rows, n_columns = (1_000, 5) if quick else (1_000_000, 100)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(n_columns, n_rows)), rng.random(n_rows) < 0.1
+    x[:5] += 0.7 * y
+    frame = pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=y)
+    baseline = frame.imbx.profile("y")
+    calls = {
+        "metrics": partial(frame.imbx.metrics, "y"),
+        "profile": partial(frame.imbx.profile, "y"),
+        "check": partial(frame.imbx.check, "y", baseline=baseline),
+        "check without labels": partial(frame.imbx.check, baseline=baseline),
+    }
+    seconds = {name: min(timeit.repeat(call, number=1, repeat=5)) for name, call in calls.items()}
+    for name, call in calls.items():
+        tracemalloc.start()
+        call()
+        share = tracemalloc.get_traced_memory()[1] / frame.memory_usage().sum()
+        tracemalloc.stop()
+        ratio = seconds[name] / seconds["metrics"]
+        print(
+            f"{name}: {seconds[name]:.2f} s, {ratio:.1f} times metrics, {share:.1%} of its memory"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["alarms", "speed"])
+    parser.add_argument("--quick", action="store_true", help="tiny tables, to see that it runs")
+    args = parser.parse_args()
+    {"alarms": false_alarms, "speed": speed}[args.part](args.quick)

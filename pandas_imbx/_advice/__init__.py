@@ -1,0 +1,1 @@
+"""What would raise the limit: more rows, other columns or better labels?"""

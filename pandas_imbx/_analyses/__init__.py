@@ -1,1 +1,0 @@
-"""One module for each question: it gathers the pieces and words the notes."""

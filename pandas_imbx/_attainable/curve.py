@@ -1,0 +1,293 @@
+"""A compact ROC curve of two classes, from which any operating point can be read.
+
+A point is a pair of rates: the recall, and the share of the other class that raises a false alarm.
+Between two cuts a rule picks either at random, so both rates are interpolated.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._errors import ImbxError
+from pandas_imbx._learners.blend import OutOfFold
+from pandas_imbx._numerics import Array
+from pandas_imbx._scores.scores import log_odds
+from pandas_imbx._scores.uncertainty import variance_of_sum
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.readers import LARGEST
+
+FIGURES = ["precision", "recall", "flagged", "f1", "kappa", "specificity", "npv"]
+KAPPA = FIGURES.index("kappa")
+_LEAST_RECALL = 0.02  # A precision at less recall rests on too few rows to aim at.
+_PIN_WIDTH = 1.0  # in log odds: how far from the table's share its own best point is felt
+_KAPPA_ROUNDS = 8  # of Dinkelbach's iteration, which doubles its digits in each
+
+Constraint = tuple[str, float] | None
+
+_EVEN_CUTS, _CUTS_PER_CLASS, _FURTHEST_DEVIATE = 24, 19, 3.0
+# Where a cut leaves this few rows of a class on one side, labels and probabilities count equally.
+_FEW_BEYOND = 5
+_BY_CHANCE = 0.05  # the usual level of a test
+_MEASURED_CUTS = 12  # The variances change slowly, so they are found at this many cuts.
+
+
+def figures(rates: Array, share: float) -> Array:
+    """``FIGURES`` in the first axis, from recall and false alarms in the last."""
+    recall, alarms = np.moveaxis(rates, -1, 0)
+    hits = share * recall
+    flagged = hits + (1 - share) * alarms
+    precision = np.where(flagged > 0, hits / np.maximum(flagged, 1e-300), np.nan)
+    kappa = 2 * (hits - share * flagged) / (share + flagged - 2 * share * flagged)
+    f1 = 2 * hits / (share + flagged)
+    cleared = (1 - share) * (1 - alarms)
+    npv = np.where(flagged < 1, cleared / np.maximum(cleared + share - hits, 1e-300), np.nan)
+    return np.array([precision, recall, flagged, f1, kappa, 1 - alarms, npv])
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The stored form of the curve. If it has the rows in several parts, they are added up."""
+
+    positive: Any
+    own_share: float
+    own_point: Array  # the rates of the rule behind the reported kappa
+    cuts: Array  # log likelihood ratios, falling; the first flags nothing and the last everything
+    flagged: Array  # (parts, cuts, 2): the positive and the other rows at or above each cut
+    chooses: Array  # a row for each part that was scored; those come first
+    n_effective: Array  # (cuts, 2): the independent rows that would give each rate its variance
+    unlearned: float  # the bias allowance: the share of the way to 1 that an upper end adds
+
+    def rates(self) -> Array:
+        """(cuts, 2)."""
+        flagged = self.flagged[: len(self.chooses)].sum(axis=0, dtype=float)
+        return np.asarray(flagged / flagged[-1])
+
+    def point(self, constraint: Constraint, share: float) -> Array:
+        return _at(self.rates(), self._position(self.rates(), constraint, share))
+
+    def best_point(self, share: float) -> Array:
+        """That of the best kappa, drawn towards the reported one near the table's own share."""
+        distance = np.log(share / (1 - share) * (1 - self.own_share) / self.own_share)
+        pull = np.exp(-((distance / _PIN_WIDTH) ** 2) / 2)
+        point = self.point(None, share) + pull * (self.own_point - self.point(None, self.own_share))
+        return np.asarray(point.clip(0, 1))
+
+    def table(self, constraint: Constraint, share: float, confidence_level: float) -> Array:
+        """(FIGURES, 3): each estimate with its low and high end."""
+        point = self.best_point(share) if constraint is None else self.point(constraint, share)
+        estimate = figures(point, share)
+        under, over = self._reach(constraint, share, confidence_level)
+        high = np.minimum(estimate + over, 1)
+        can_gain = [f != "flagged" and (not constraint or f != constraint[0]) for f in FIGURES]
+        high += self.unlearned * (1 - high) * np.array(can_gain)
+        if constraint and constraint[0] in FIGURES:
+            perfect = figures(_perfect_point(*constraint, share), share)
+            high = np.where(can_gain, np.minimum(high, np.fmax(perfect, estimate)), high)
+        floor = np.where(np.array(FIGURES) == "kappa", np.minimum(estimate, 0), 0)
+        return np.column_stack([estimate, np.maximum(estimate - under, floor), high])
+
+    def require_precision(self, wanted: float, share: float) -> None:
+        precision, recall = figures(self.rates(), share)[:2]
+        best = np.nanargmax(np.where(recall >= _LEAST_RECALL, precision, np.nan))
+        if precision[best] < wanted:
+            raise ImbxError(
+                f"precision={wanted:g} is out of reach. The nearest point has a precision of "
+                f"{np.floor(1000 * precision[best]) / 1000:g} at a recall of {recall[best]:.2f}."
+            )
+
+    def _reach(
+        self, constraint: Constraint, share: float, confidence_level: float
+    ) -> tuple[Array, Array]:
+        """How far each figure may lie under and over its estimate.
+
+        Each rate in turn is moved to an end of its Wilson interval, and the effects are added in
+        squares (Zou and Donner 2008). That is done with the cut held and with the constraint held.
+        """
+        from statsmodels.stats.proportion import proportion_confint
+
+        rates = self.rates()
+        sizes = self.n_effective.astype(float)
+        ends = proportion_confint(rates * sizes, sizes, 1 - confidence_level, method="wilson")
+        position = self._position(rates, constraint, share)
+        ways: list[Callable[[Array], float]] = [lambda _: position]
+        if constraint and constraint[0] in FIGURES:
+            ways.append(lambda moved: self._position(moved, constraint, share))
+        centre = figures(_at(rates, position), share)
+        under = []
+        over = []
+        for way in ways:
+            moves = np.empty((2, len(ends), len(FIGURES)))
+            for rate in range(2):
+                for side, end in enumerate(ends):
+                    moved = rates.copy()
+                    moved[1:-1, rate] = np.maximum.accumulate(end[1:-1, rate])
+                    moves[rate, side] = figures(_at(moved, way(moved)), share) - centre
+            moves = np.nan_to_num(moves)
+            under.append(np.linalg.norm(moves.min(axis=1).clip(max=0), axis=0))
+            over.append(np.linalg.norm(moves.max(axis=1).clip(min=0), axis=0))
+        return np.max(under, axis=0), np.max(over, axis=0)
+
+    def _position(self, rates: Array, constraint: Constraint, share: float) -> float:
+        """Where on these rates the constraint is met, as a fractional index into the cuts."""
+        if constraint is None:
+            kappa = 0.0
+            for _ in range(_KAPPA_ROUNDS):
+                position = self._position_of((1 + (1 - kappa) * (2 * share - 1)) / 2, share)
+                kappa = float(np.clip(figures(_at(rates, position), share)[KAPPA], 0, 1))
+            return position
+        name, value = constraint
+        if name == "miss_cost":
+            return self._position_of(1 / (1 + value), share)
+        precision, recall, flagged = figures(rates, share)[:3]
+        if name != "precision":
+            return _crossing((recall if name == "recall" else flagged) - value)
+        surplus = share * recall - value * flagged  # Unlike precision, it is linear between cuts.
+        reached = np.flatnonzero((surplus >= 0) & (recall >= _LEAST_RECALL))
+        if len(reached) == 0:
+            return float(np.nanargmax(np.where(recall >= _LEAST_RECALL, precision, np.nan)))
+        last = reached[-1]
+        if last == len(rates) - 1:
+            return float(last)
+        return float(last + surplus[last] / (surplus[last] - surplus[last + 1]))
+
+    def _position_of(self, probability: float, share: float) -> float:
+        """Of the rule that flags a row from this probability on. It needs no label."""
+        cut = np.log(probability / (1 - probability) * (1 - share) / share)
+        return float(np.interp(-cut, -self.cuts, np.arange(len(self.cuts))))
+
+
+def _perfect_point(name: str, value: float, share: float) -> Array:
+    """The rates at this constraint, if every positive row were ranked first."""
+    if name == "recall":
+        return np.array([value, 0])
+    flagged = value if name == "flagged" else share / max(value, share)
+    hits = min(flagged, share)
+    return np.array([hits / share, (flagged - hits) / (1 - share)])
+
+
+def _at(values: Array, position: float) -> Array:
+    return np.array([np.interp(position, np.arange(len(values)), column) for column in values.T])
+
+
+def _crossing(rising: Array) -> float:
+    """Where it first reaches 0, from below."""
+    after = min(int(np.searchsorted(rising, 0)), len(rising) - 1)
+    return float(after - rising[after] / (rising[after] - rising[after - 1] + 1e-300))
+
+
+@dataclass(frozen=True)
+class Roc:
+    """As the fields of the same names in Curve."""
+
+    cuts: Array
+    flagged: Array
+    chooses: Array
+    n_effective: Array
+
+
+def condense(oof: OutOfFold, positive: int, smoothing: float, shrinkage: float) -> Roc:
+    """Counts the rows above a few dozen cuts. ``shrinkage`` is 1 for a clear signal, 0 for none."""
+    classes = [positive, 1 - positive]
+    shares = np.array([trained.shares()[classes] for trained in oof.calibration])
+    ratios = (
+        log_odds(oof.probabilities)[:, positive] - np.log(shares[:, 0] / shares[:, 1])[oof.split]
+    )
+    cuts = _choose_cuts(ratios, oof.probabilities * oof.weights[:, None])
+    n_effective = _n_effective(oof, ratios, cuts, classes)
+
+    counted = _above(cuts, ratios, oof.one_hot()[:, classes] * oof.weights[:, None])
+    expected = _above(cuts, ratios, oof.probabilities[:, classes] * oof.weights[:, None])
+    rates = expected / expected[-1]
+    totals = counted[-1]
+    n_beyond = np.minimum(rates, 1 - rates).clip(0) * n_effective
+    by_labels = (1 - smoothing) * n_beyond / (n_beyond + _FEW_BEYOND)
+    flagged = np.maximum.accumulate(by_labels * counted + (1 - by_labels) * rates * totals)
+    flagged = np.minimum(flagged, totals)
+
+    # Without signal, a cut flags the same share of both classes.
+    by_chance = flagged.sum(axis=1, keepdims=True) * totals / totals.sum()
+    flagged = shrinkage * flagged + (1 - shrinkage) * by_chance
+    in_one_part = flagged[None].astype(np.float32)
+    return Roc(cuts, in_one_part, np.ones((1, 1), bool), n_effective.astype(np.float32))
+
+
+def _choose_cuts(ratios: Array, soft_labels: Array) -> Array:
+    """Evenly spaced ones, and more where either class is expected to be dense."""
+    from scipy.special import ndtr
+
+    order = np.argsort(ratios)
+    shares = ndtr(np.linspace(-_FURTHEST_DEVIATE, _FURTHEST_DEVIATE, _CUTS_PER_CLASS))
+    cuts = [np.linspace(ratios.min() - 1e-3, ratios.max() + 1e-3, _EVEN_CUTS)]
+    for of_class in soft_labels[order].T:
+        cuts.append(np.interp(shares, of_class.cumsum() / of_class.sum(), ratios[order]))
+    return np.unique(np.concatenate(cuts))[::-1]
+
+
+def _above(cuts: Array, ratios: Array, soft_labels: Array) -> Array:
+    first = np.searchsorted(-cuts, -ratios).clip(1, len(cuts) - 1)
+    return np.column_stack(
+        [np.bincount(first, column, len(cuts)).cumsum() for column in soft_labels.T]
+    )
+
+
+def _n_effective(oof: OutOfFold, ratios: Array, cuts: Array, classes: list[int]) -> Array:
+    sizes = np.empty((len(cuts), 2))
+    for position, c in enumerate(classes):
+        rows = oof.take(np.flatnonzero(oof.y == c))
+        of_class = ratios[oof.y == c]
+        weights = rows.weights / rows.weights.sum()
+        known = {}
+        for cut in np.linspace(0, len(cuts) - 1, _MEASURED_CUTS).astype(int):
+            is_flagged = of_class >= cuts[cut]
+            rate = weights @ is_flagged
+            if 0 < is_flagged.sum() < len(rows):
+                variance = variance_of_sum(weights * (is_flagged - rate), rows)
+                # Few clusters can agree by luck, but never beat independent rows for long.
+                variance = max(variance, weights**2 @ (is_flagged - rate) ** 2)
+                variance += _between_fits(weights * (is_flagged - rate), rows, variance)
+                known[cut] = rate * (1 - rate) / variance
+        known = known or {0: rows.effective_sizes()[c]}
+        sizes[:, position] = np.exp(
+            np.interp(range(len(cuts)), list(known), np.log(list(known.values())))
+        )
+    return sizes
+
+
+def _between_fits(deviations: Array, rows: OutOfFold, variance: float) -> float:
+    """The variance that a rate gains where the folds' learners differ, as on many small levels.
+
+    It is what the folds' rates vary by, beyond what their rows could bring about by chance.
+    """
+    from scipy.special import chdtri
+
+    if not rows.cv.exchangeable:  # Blocks of time have shown it already.
+        return 0.0
+    by_fold = np.bincount(rows.split, deviations)
+    df = max(len(by_fold) - 1, 1)
+    by_chance = variance * chdtri(df, _BY_CHANCE) / df
+    return max(float(by_fold @ by_fold * len(by_fold) / df - by_chance), 0.0)
+
+
+def read_curve(stored: Any) -> Curve:
+    readers = {
+        "positive": read.label,
+        "own_share": read.open_share,
+        "own_point": read.array_between(0, 1),
+        "cuts": read.array_between(-1e4, 1e4),
+        "flagged": read.array_between(0, LARGEST, 3, np.float32),
+        "chooses": read.array(2, bool),
+        "n_effective": read.array_between(1e-3, LARGEST, 2, np.float32),
+        "unlearned": read.share,
+    }
+    curve = Curve(**read.fields(stored, readers))
+    shape = (curve.chooses.shape[1], len(curve.cuts), 2)
+    found = curve.flagged.shape, curve.n_effective.shape, len(curve.own_point)
+    if found != (shape, shape[1:], 2):
+        raise ValueError("its arrays differ in length")
+    flagged = curve.flagged[: len(curve.chooses)].sum(axis=0, dtype=float)
+    rises = (np.diff(flagged, axis=0) >= -1e-5 * flagged[-1]).all() and (flagged[-1] > 0).all()
+    if not rises or flagged[0].any() or (np.diff(curve.cuts) > 0).any():
+        raise ValueError("a lower cut must flag more rows, from none to all")
+    return curve

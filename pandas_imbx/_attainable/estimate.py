@@ -1,0 +1,239 @@
+"""From out-of-fold probabilities to the best kappa, its interval, its ceiling and other scores."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_imbx._learners.blend import OutOfFold, Predicted
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import Score
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_rule
+from pandas_imbx._scores.scores import (
+    OF_PROBABILITIES,
+    against_the_rest,
+    log_odds,
+    matrix_scores,
+    measure_outputs,
+    no_skill,
+    outputs_for,
+    smoothed_average_precision,
+    value_of,
+)
+from pandas_imbx._scores.uncertainty import (
+    Counted,
+    count_kappa,
+    kappa_step,
+    noise_of_a_row,
+    normal_reach,
+    score_interval,
+    variance_of_sum,
+)
+
+_MOST_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
+
+# What the learners miss grows with the signal, and shrinks with the cube root of the smallest
+# class. Both constants were set on the tuning problems, and benchmarks/allowances.py measures them
+# there. Covering the hardest of those too would widen the interval on every other table.
+_BIAS_ALLOWANCE = 0.95
+_LEAST_MARGIN = 0.1
+
+# Two folds that look alike by luck each predict the other, which doubles the variance of a z-score.
+_SHARED_LUCK = 2.0
+# In standard errors. The blend has several learners' luck to choose from. No luck carries over to
+# rows that never train, where 2.33 is the one-sided 1% point. Checked by benchmarks/noise.py.
+_CLEAR_SIGNAL, _CLEAR_ON_NEW_ROWS = 4.0, 2.33
+
+PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
+
+
+@dataclass(frozen=True)
+class BestKappa:
+    kappa: float
+    low: float
+    high: float
+    ceiling: float
+    predicted: Array
+    matrix: Array
+    soft_labels: Array  # (rows, classes): how much of the table each row gives to each class
+    smoothing: float
+    shrinkage: float  # the factor by which a score's skill is multiplied: 1 if it is no luck
+    is_clear: bool
+    bias_allowance: float
+
+
+def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
+    # 1. Apply the best rule, and count its kappa against the labels.
+    predicted = kappa_rule(oof)
+    counted = count_kappa(oof, predicted, given_shares=True)
+
+    # 2. Smooth the labels with the probabilities, which steadies the figure.
+    smoothing = smoothing_weight(oof, predicted, counted)
+    soft_labels = soft_labels_of(oof, smoothing)
+    matrix = confusion(soft_labels, predicted)
+    kappa = cohen_kappa(matrix)
+
+    # 3. Raise the interval's upper end for what the learners may have missed. Each of the two
+    # allowances is a share of the way that is left to 1.
+    low, high = score_interval(max(kappa, 0), counted.variance, counted.step, confidence_level)
+    for_few_rows = allowance_for_few_rows(oof, high)
+    bias_allowance = 1 - (1 - for_few_rows) * (1 - oof.growth_allowance)
+    high += bias_allowance * (1 - high)
+    high = max(high, counted.kappa)
+
+    # 4. Mix in guessing, as far as the skill may be luck. Guessing at the same rates has a kappa
+    # of 0, so kappa is linear in the mixture.
+    skill = weigh_skill(oof, kappa, counted.standard_error)
+    kept = skill.belief if kappa > 0 else 0.0
+    guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
+    matrix = kept * matrix + (1 - kept) * guessed
+    kappa = kept * max(kappa, 0.0)
+
+    return BestKappa(
+        kappa=kappa,
+        low=float(np.clip(low, 0, kappa)) if skill.is_clear else 0.0,
+        high=high,
+        ceiling=ceiling(oof, high, bias_allowance, confidence_level),
+        predicted=predicted,
+        matrix=matrix,
+        soft_labels=soft_labels,
+        smoothing=smoothing,
+        shrinkage=skill.belief,
+        is_clear=skill.is_clear,
+        bias_allowance=bias_allowance,
+    )
+
+
+def smoothing_weight(rows: OutOfFold, predicted: Array, counted: Counted) -> float:
+    """The weight that a row's probabilities get beside its label.
+
+    Kappa from the probabilities is the steadier, but is biased where they are miscalibrated, so it
+    may move the counted kappa by half a standard error at most. Rows that are later than the
+    training rows, or from another frame, may not be calibrated at all.
+    """
+    if not rows.cv.exchangeable:
+        return 0.0
+    gap = abs(cohen_kappa(confusion(soft_labels_of(rows, 1), predicted)) - counted.kappa)
+    return _MOST_TRUST * counted.standard_error / max(gap, counted.standard_error)
+
+
+def soft_labels_of(rows: OutOfFold, smoothing: float) -> Array:
+    """(rows, classes): each row's weight, shared between its probabilities and its label."""
+    expected = rows.probabilities * rows.weights[:, None]
+    expected *= rows.totals() / expected.sum(axis=0)
+    return np.asarray(
+        smoothing * expected + (1 - smoothing) * rows.one_hot() * rows.weights[:, None]
+    )
+
+
+def allowance_for_few_rows(rows: Rows, kappa: float) -> float:
+    """The share of the way from this kappa to 1 that the learners may have left untravelled."""
+    return float(_BIAS_ALLOWANCE * kappa / np.cbrt(rows.effective_sizes().min()))
+
+
+def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_level: float) -> float:
+    """The root of the Brier skill at its upper end, given the upper end ``high`` for kappa.
+
+    For true probabilities the best kappa is at most that root, as docs/methods.md derives.
+    """
+    shares = rows.shares()
+    losses = ((rows.probabilities - rows.one_hot()) ** 2).sum(axis=1) * rows.weights
+    losses /= rows.weights.sum() * (1 - shares @ shares)
+    skill = max(1 - losses.sum(), 0)
+    _, most_skill = score_interval(
+        skill, variance_of_sum(losses, rows), kappa_step(rows), confidence_level
+    )
+    most_skill += max(bias_allowance * high, rows.growth_allowance) * (1 - most_skill)
+    # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
+    with_margin = high + _LEAST_MARGIN * high * (1 - high)
+    return float(max(np.sqrt(most_skill), with_margin))
+
+
+class Skill(NamedTuple):
+    belief: float  # from 0 to 1: the share of a measured skill to keep
+    is_clear: bool
+
+
+def weigh_skill(rows: OutOfFold, kappa: float, standard_error: float) -> Skill:
+    """The belief is the posterior chance of any skill, by the approximation of Schwarz (1978)."""
+    from scipy.special import expit
+
+    z = max(kappa / standard_error, _rank_evidence(rows), 0)
+    variance, clear = (
+        (_SHARED_LUCK, _CLEAR_SIGNAL) if rows.cv.exchangeable else (1, _CLEAR_ON_NEW_ROWS)
+    )
+    against = np.log(rows.clusters_per_class().sum()) / 2
+    return Skill(float(expit(z**2 / (2 * variance) - against)), z >= clear)
+
+
+def _rank_evidence(rows: Predicted) -> float:
+    """How well the labels follow the ranks of their probabilities: Wilcoxon's z-score."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(rows.probabilities, axis=0)
+    labels = rows.one_hot()
+    ranks, labels = ranks - ranks.mean(axis=0), labels - labels.mean(axis=0)
+    terms = (ranks * labels).sum(axis=1)
+    variance_if_shuffled = ((ranks.T @ ranks) * (labels.T @ labels)).sum() / len(terms)
+    design_effect = 1.0
+    for clusters in (rows.clusters, rows.time_blocks):
+        if clusters is not None:
+            sums = np.bincount(clusters, terms - terms.mean())
+            design_effect = max(sums @ sums / (len(terms) * terms.var() + 1e-12), design_effect)
+    return float(terms.sum() / np.sqrt(variance_if_shuffled * design_effect + 1e-12))
+
+
+def score_line(
+    score: Score, oof: OutOfFold, best: BestKappa, positive: int | None, confidence_level: float
+) -> list[float]:
+    """The estimate, its low and high end, the score of no skill, and the noise of one test row."""
+    floor = no_skill(score, oof, positive)
+    outputs = best.predicted if score == "kappa" else outputs_for(score, oof, positive)
+    measured = measure_outputs(score, oof, outputs, positive)
+    if score == "kappa":
+        return [best.kappa, best.low, best.high, floor, *noise_of_a_row(measured, oof, 1)]
+    value = measured.value
+    variance = variance_of_sum(measured.influence_values, oof)
+    if score not in OF_PROBABILITIES:
+        value = value_of(matrix_scores(positive)[score], confusion(best.soft_labels, outputs))
+    elif score == "average_precision":
+        value = smoothed_average_precision(best.soft_labels, outputs, positive)
+
+    # As a skill, every score runs from 0 for no skill to 1 for no error, as kappa does.
+    span = (0 if score == "log_loss" else 1) - floor
+    noise = noise_of_a_row(measured, oof, max(span, 0))
+    skill, variance = (value - floor) / span, variance / span**2
+    if score == "log_loss":  # It has no bound on one error's effect.
+        reach = normal_reach(variance, confidence_level)
+        low = skill - reach
+        high = min(max(skill, 0) + reach, 1)
+    else:
+        low, high = score_interval(max(skill, 0), variance, kappa_step(oof), confidence_level)
+    # With a rare class a score can be far higher than kappa, and then has more to be missed.
+    high += max(best.bias_allowance, allowance_for_few_rows(oof, high)) * (1 - high)
+    skill = best.shrinkage * max(skill, 0)
+    low = min(max(low, 0), skill) if best.is_clear else 0
+    return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor, *noise]
+
+
+def per_class(oof: OutOfFold, best: BestKappa) -> Array:
+    """(classes, PER_CLASS). As in scikit-learn, a class never predicted has a precision of 0."""
+    hits = best.matrix.diagonal()
+    true = best.matrix.sum(axis=1)
+    predicted = best.matrix.sum(axis=0)
+    shares = oof.shares()
+    scores = log_odds(oof.probabilities)
+    classes = range(len(hits))
+    aucs = [against_the_rest(scores[:, c], oof.y == c, oof.weights).value for c in classes]
+    precisions = [smoothed_average_precision(best.soft_labels, scores, c) for c in classes]
+    return np.column_stack(
+        [
+            shares,
+            hits / np.maximum(predicted, 1e-300),
+            hits / true,
+            2 * hits / (true + predicted),
+            0.5 + best.shrinkage * np.maximum(np.subtract(aucs, 0.5), 0),
+            shares + best.shrinkage * np.maximum(precisions - shares, 0),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""The user's own models: ``compare``, ``compare_models`` and ``remedies``."""

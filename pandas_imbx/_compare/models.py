@@ -1,0 +1,175 @@
+"""Scores the user's models on the study's own splits, so that their differences are paired."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._attainable.attainable import score_predictions
+from pandas_imbx._cache import cached
+from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._errors import ImbxError, counted, warn
+from pandas_imbx._intake.dtypes import label_index
+from pandas_imbx._learners.blend import blend_sample
+from pandas_imbx._learners.cross_validation import cross_validate_blend
+from pandas_imbx._learners.estimators import (
+    OwnEstimator,
+    as_logits,
+    drawn_sides,
+    raw_features,
+    unweighted,
+)
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import cloned
+from pandas_imbx._parallel import estimating, in_turn
+from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.splits import positions_in
+from pandas_imbx._scores.scores import average_precision, log_loss, measure, roc_auc
+from pandas_imbx._scores.uncertainty import Measured, kappa_step, measure_kappa, paired_interval
+
+MODEL_COLUMNS = ["kappa", "tuned_kappa", "roc_auc", "average_precision", "log_loss"]
+_OURS = "attainable"
+_FEWEST_KEPT = 10  # training rows of a class
+
+
+class Training(NamedTuple):
+    x: pd.DataFrame
+    y: Array
+    sample_weight: Array | None
+    groups: Array
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    """How one model did on the scored rows."""
+
+    kappa: Measured
+    tuned_kappa: Measured
+    figures: list[float]  # MODEL_COLUMNS
+
+
+@cached
+def _sides(reading: Reading) -> list[tuple[Array, Array]]:
+    """Each split's drawn rows, with the training rows thinned to the table's own class shares.
+
+    A sample favours the rare classes, and a model that was fitted on it would be undersampled.
+    """
+    sample = draw_sample(reading).sample
+    rng = reading.estimation.stream("thin")
+    rows = sample.drawn
+    sides = []
+    could_train = rows.uniformly_sampled(np.arange(len(rows)))
+    drawn_shares = np.bincount(rows.y[could_train]) / reading.classes.counts
+    for split in split_sample(reading).every_split():
+        train, test = drawn_sides(sample, split)
+        kept = []
+        for c, share in enumerate(drawn_shares.min() / drawn_shares):
+            members = rng.permutation(train[rows.y[train] == c])
+            kept.append(members[: max(round(share * len(members)), _FEWEST_KEPT)])
+        sides.append((np.sort(np.concatenate(kept)), test))
+    return sides
+
+
+def thinning_notes(reading: Reading) -> list[str]:
+    rows = draw_sample(reading).sample.drawn
+    if len(rows) == reading.classes.counts.sum():
+        return []
+    sizes = np.bincount(rows.y[_sides(reading)[-1][0]])
+    return [
+        f"The table is above max_rows, so the models were fitted on {counted(sizes.sum(), 'row')} "
+        f"at its own class shares, with {sizes.min():,} of the smallest class. They may do better "
+        "on all the rows; raise max_rows to see."
+    ]
+
+
+def cross_validate_model(
+    reading: Reading,
+    name: Hashable,
+    estimator: Any,
+    x: pd.DataFrame,
+    resample: Callable[[Training], Training] = lambda training: training,
+) -> ModelScores:
+    """``x`` has the drawn rows. ``resample`` may change each split's training rows."""
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    positive = reading.positive()
+
+    def fit_and_score(train: Array, test: Array) -> tuple[Array, Array, bool]:
+        rows = sample.drawn.take(train)
+        training = resample(Training(x.take(train), rows.y, rows.sample_weight, rows.clusters))
+        fitted = OwnEstimator(name).fit(estimator, reading.classes, *training)
+        tested = x.take(test)
+        return fitted.scores(tested), fitted.predict(tested), fitted.has_probabilities()
+
+    with in_turn(str(name), reading.estimation.progress) as run:
+        scores, labels, has_probabilities = zip(
+            *run([partial(fit_and_score, *side) for side in _sides(reading)]), strict=True
+        )
+    with estimating("calibrating", progress=False) as run:
+        views = _views(np.vstack(scores), all(has_probabilities))
+        oof = blend_sample(views, sample, cv, reading.estimation.stream("blend"), run)
+
+    position = positions_in(cv.tested(), len(sample.rows))
+    scored = position[sample.inverse_index[sample.drawn_indices_for(cv.scored())]]
+    own = np.vstack(scores)[scored]
+    kappa = measure_kappa(oof, np.concatenate(labels)[scored])
+    tuned = measure("kappa", oof, positive)
+    figures = [
+        kappa.value,
+        tuned.value,
+        roc_auc(oof, own).value,
+        average_precision(oof, own, positive).value,
+        log_loss(oof, own).value if all(has_probabilities) else np.nan,
+    ]
+    return ModelScores(kappa, tuned, figures)
+
+
+def _views(scores: Array, are_probabilities: bool) -> Array:
+    """Rising functions of the scores. Their blend calibrates a model of any shape, in its order.
+
+    The rule that follows from that is far steadier than the best cut through the labels.
+    """
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    normal_scores = ndtri(rankdata(scores, axis=0) / (len(scores) + 1))
+    return np.array([scores, normal_scores, *([as_logits(scores)] if are_probabilities else [])])
+
+
+def paired_gain(
+    first: Measured, second: Measured, rows: Rows, confidence_level: float
+) -> list[float]:
+    """How far the first kappa exceeds the second, and the ends of its paired interval."""
+    return [
+        first.value - second.value,
+        *paired_interval(first, second, rows, confidence_level, kappa_step(rows)),
+    ]
+
+
+def compare_models(reading: Reading, models: Mapping[Hashable, Any]) -> pd.DataFrame:
+    models = cloned(models, "models")
+    if not models or _OURS in models:
+        raise ImbxError(f"models needs at least one estimator, and none may be named {_OURS!r}.")
+    scored = [
+        cross_validate_model(reading, name, models[name], raw_features(reading)) for name in models
+    ]
+    oof = cross_validate_blend(reading).oof
+    estimates = score_predictions(reading).scores["estimate"]
+    # The figure that we report is smoothed, and the rows' effects on it are those of the count.
+    ours = Measured(estimates["kappa"], measure("kappa", oof, reading.positive()).influence_values)
+    confidence_level = reading.estimation.confidence_level
+    lines = [
+        [*model.figures, *paired_gain(ours, model.tuned_kappa, oof, confidence_level)]
+        for model in scored
+    ]
+    lines.append([ours.value, ours.value, *estimates[MODEL_COLUMNS[2:]], 0, 0, 0])
+
+    warn_of_doubts(reading)
+    for note in unweighted(reading, models) + thinning_notes(reading):
+        warn(note)
+    index = label_index([*models, _OURS], "model")
+    return pd.DataFrame(lines, index, [*MODEL_COLUMNS, "headroom", "low", "high"], dtype=float)

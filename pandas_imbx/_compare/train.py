@@ -1,0 +1,129 @@
+"""Reads the frame that a model was trained on, and checks that it is like the frame under test."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.roles import is_name
+from pandas_imbx._intake.table import Source, Table, announce, settle
+from pandas_imbx._options import TABLE_ROLES, Roles
+from pandas_imbx._profile.bins import (
+    distribution_of,
+    drawn_values,
+    mean_group_size,
+    rows_stood_for,
+    shifts,
+)
+from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
+
+# A share of the rows. Doubling a lognormal amount of unit spread moves 0.27 of them.
+_FAR_APART, _BY_CHANCE = 0.25, 1e-4
+_MOST_NAMED = 5
+_CONSEQUENCE = (
+    "Our models learn from train, so our figures may be too low. Prepare both frames alike."
+)
+
+
+def read_both(
+    source: Source, roles: Roles, columns: pd.Index, open_train: Callable[[Roles], Source]
+) -> tuple[Table, Table]:
+    """This frame and the training frame, which has these ``columns``, on the features they share.
+
+    The columns' kinds are settled on the training frame, which is the one that is learned.
+    """
+    in_both = {role: getattr(roles, role) for role in TABLE_ROLES}
+    for role, name in in_both.items():
+        if name is not None and not (is_name(name) and name in columns):
+            raise ImbxError(f"With train=, {role} must be the name of a column of both frames.")
+    is_shared = source.candidates.names.isin(columns)
+    notes = source.candidates.notes
+    if not is_shared.all():
+        notes = [*notes, f"Left out {listing(source.candidates.names[~is_shared])}: not in train."]
+    shared = replace(source.candidates.take(np.flatnonzero(is_shared)), notes=notes)
+    train_source = open_train(Roles(features=shared.names, **in_both))
+    in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
+    in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
+    tested = settle(source.with_candidates(shared), will_sample=True)
+    train = settle(train_source.with_candidates(in_order), will_sample=True)
+    _require_same_classes(tested, train)
+    train = replace(train, classes=train.classes.in_order_of(tested.classes.labels))
+    _require_same_kinds(tested, train)
+    of_train = [f"In train: {note}" for note in train.label_notes]
+    tested = replace(
+        tested,
+        columns=train.columns,
+        label_notes=tested.label_notes + of_train,
+        column_notes=train.column_notes,
+    )
+    return announce(tested), train
+
+
+def _require_same_classes(tested: Table, train: Table) -> None:
+    if set(tested.classes.labels) != set(train.classes.labels):
+        raise ImbxError(
+            f"This frame has the classes {listing(tested.classes.labels)}, and train has "
+            f"{listing(train.classes.labels)}. Both need the same: split with stratify=, or drop "
+            "the classes that only one has."
+        )
+
+
+def _require_same_kinds(tested: Table, train: Table) -> None:
+    here = tested.source.candidates.dtypes
+    unlike = []
+    for c in np.union1d(train.columns.nominal, train.columns.text):
+        has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
+        if dtypes.family(here[c]) < Family.CATEGORY or len(has_strings) > 1:
+            unlike.append(c)
+    for c in train.columns.numeric:
+        if (
+            tested.columns.kinds[c] != "numeric"
+            or tested.columns.time_scales.get(c) != train.columns.time_scales.get(c)
+            or tested.survey.orders.get(c) != train.survey.orders.get(c)
+        ):
+            unlike.append(c)
+    unlike += tested.survey.unreadable - train.survey.unreadable
+    if unlike:
+        raise ImbxError(
+            f"This frame and train hold different kinds of values in "
+            f"{listing(train.columns.names[sorted(set(unlike))])}. Give both the same dtypes."
+        )
+
+
+def warn_of_unlike_columns(reading: Reading) -> list[str]:
+    """The warnings, to be kept as notes."""
+    here = reading.table
+    there = reading.train
+    trained = training_rows(reading)
+    if there is None or trained is None:
+        return []
+    tested = draw_sample(reading).drawn
+    columns = here.columns
+    shares = [table.classes.counts / table.classes.counts.sum() for table in (here, there)]
+    allowance = np.abs(shares[0] - shares[1]).sum() / 2
+    together = mean_group_size(trained, there.classes.counts.sum())
+    dates = list(columns.dates_among(trained.numeric))  # Later rows may well have later dates.
+
+    notes = []
+    for position in np.setdiff1d(np.union1d(columns.numeric, columns.nominal), dates).tolist():
+        before = distribution_of(
+            drawn_values(trained, there, position), rows_stood_for(trained, there)
+        )
+        values = drawn_values(tested, here, position)
+        weights = rows_stood_for(tested, here)
+        for shift in shifts(before, values, weights, together, allowance):
+            if shift.size > _FAR_APART and shift.pvalue < _BY_CHANCE:
+                finding = (
+                    f"In train, {quote(columns.names[position])} {shift.was}; here it {shift.now}."
+                )
+                notes.append(" ".join(filter(None, [finding, shift.meaning, _CONSEQUENCE])))
+                break
+    if len(notes) > _MOST_NAMED:
+        notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns differ in such ways."]
+    for note in notes:
+        warn(note)
+    return notes

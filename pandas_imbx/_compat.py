@@ -1,0 +1,209 @@
+"""Lets the pickles of earlier releases open. They name classes in modules that are gone.
+
+Each of those modules gets a stand-in in ``sys.modules``, which finds a class when it is asked for.
+"""
+
+import ast
+import sys
+from functools import partial
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._learners.trees import forest_of_trees, forests_of_booster
+from pandas_imbx._model.new_rows import (
+    FrameReader,
+    LevelReader,
+    NumberReader,
+    RawReader,
+    TextReader,
+)
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import RAREST_SHARE, require_number
+from pandas_imbx._sample.rows import Hashing
+from pandas_imbx._storage.upgrades import added_fields
+from pandas_imbx._storage.writing import Foreign
+
+_OLD_MODULES = {
+    "_analyses": "attainable bound check comparison report result",
+    "_classifier": "",
+    "_intake": "meaning new_rows step3_classes weights",
+    "_model": "blend combinations encoding estimators kernel levels linear logistic naive pipeline "
+    "screening search trees words",
+    "_results": "attainable base bound comparison curve exact failure learning_curve profile "
+    "remedies report",
+}
+_STILL_THERE = ("_intake", "_model")
+# Where each name lives now.
+_MODEL_PARTS = {
+    "_encoding.design": "ColumnEncoder IndicatorEncoder NumberEncoder",
+    "_encoding.levels": "CountEncoder TargetEncoder",
+    "_encoding.screening": "Screen",
+    "_encoding.search": "Encoder FeatureSearch ProductEncoder RelationEncoder",
+    "_encoding.words": "TextEncoder",
+    "_intake.classes": "Classes Weighing",
+    "_learners.blend": "Blend",
+    "_learners.estimators": "OwnEstimator",
+    "_learners.fitting": "Pipeline",
+    "_learners.naive": "NaiveBayes Shifts Spreads",
+    "_learners.regressions": "KernelRidge Logistic ScreenedLogistic",
+    "_learners.trees": "BoostedTrees ExtraTrees",
+    "_numerics": "Linear",
+}
+_RESULT_PARTS = {
+    "_advice.learning_curve": "LearningCurve Trend",
+    "_attainable.curve": "Curve",
+    "_attainable.result": "AttainableKappa",
+    "_check.changes": "Failure",
+    "_compare.comparison": "Comparison",
+    "_compare.remedies": "Remedies",
+    "_limit.bound": "KappaBound",
+    "_profile.bins": "Distribution",
+    "_profile.profile": "Profile",
+    "_profile.signals": "Signal",
+    "_report.result": "Report",
+    "_storage.result": "Doubt Interval",
+    "_storage.writing": "Foreign",
+}
+
+
+class KappaByPrevalence:
+    """What the first release pickled in place of a ROC curve."""
+
+    log_odds: Array
+    kappas: Array
+
+
+class FirstAttainableKappa(AttainableKappa):
+    """It can answer ``at_prevalence``, as it did then, but has no operating points."""
+
+    by_prevalence: KappaByPrevalence
+
+    def at_prevalence(self, p: float) -> float:
+        require_number("p", p, RAREST_SHARE, 1 - RAREST_SHARE)
+        curve = self.by_prevalence
+        return float(np.interp(np.log(p / (1 - p)), curve.log_odds, curve.kappas))
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"type": "AttainableKappa"}
+
+
+def _take_old_state(result: Any, state: dict[str, Any]) -> None:
+    """Fills in the fields that a pickle lacks, and turns the stand-in into today's class."""
+    present_class = type(result).__mro__[1]
+    for name, value in added_fields(present_class.__name__).items():
+        vars(result)[name] = tuple(value) if isinstance(value, list) else value
+    # The first release kept some fields under an underscore.
+    vars(result).update({name.removeprefix("_"): value for name, value in state.items()})
+    if state.get("_curve") is not None:
+        vars(result).update(curve=None, by_prevalence=state["_curve"])
+        present_class = FirstAttainableKappa
+    object.__setattr__(result, "__class__", present_class)
+
+
+def _old_model(kind: type, version: str) -> Any:
+    """A model of 0.2.0, about to be given its state."""
+    return object.__new__(type(kind.__name__, (kind,), {"__setstate__": _take_old_model}))
+
+
+def _take_old_model(model: Any, state: dict[str, Any]) -> None:
+    from pandas_imbx._model.state import Fitted
+
+    model.__class__ = type(model).__mro__[1]
+    state.pop("_sklearn_version", None)
+    if "_pipeline" not in state:
+        vars(model).update(state)
+        return
+    old_reader, is_nominal = state.pop("_reader"), state.pop("_is_nominal")
+    readers = [
+        _present_reader(name, old_reader._readers.get(feature), is_nominal[feature])
+        for feature, name in enumerate(old_reader.names)
+    ]
+    pipeline = state.pop("_pipeline")
+    for learner in [*pipeline.learners, *pipeline.own]:
+        _update_learner(learner)
+    pipeline = pipeline.trimmed()
+
+    raw_reader = None
+    if pipeline.own:
+        held = pipeline.own[0].dtypes_
+        empty = pd.concat([pd.Series(dtype=dtype) for dtype in held], axis=1)
+        categories = {j: getattr(dtype, "categories", None) for j, dtype in enumerate(held)}
+        known = {j: pd.Series(levels) for j, levels in categories.items() if levels is not None}
+        raw_reader = RawReader(empty.set_axis(held.index, axis=1), known)
+    fitted = Fitted(
+        reader=FrameReader(readers),
+        raw_reader=raw_reader,
+        pipeline=pipeline,
+        watch=None,
+        classes=state["classes_"],
+        codes=state.pop("_sorted"),
+        positive=state.pop("_positive"),
+        offsets=state.pop("_offsets"),
+        names=list(state.get("feature_names_in_", range(state["n_features_in_"]))),
+        by_position=state.pop("_by_position"),
+    )
+    vars(model).update(state)
+    model._become(fitted, state["threshold_"])
+
+
+def _present_reader(name: Any, old: Any, is_nominal: bool) -> Any:
+    if old is None:
+        return TextReader(name, Hashing(composes=False))
+    if not hasattr(old, "_levels"):
+        return NumberReader(name, old.origin, old.time_scale, has_zone=None)
+
+    # Only each level's repr was kept, and its meaning unless a later level had the same.
+    meanings = {code: meant for meant, code in old._levels._by_meaning.items()}
+    levels: list[Any] = [Foreign("", "")] * (max(old._levels._by_text.values(), default=-1) + 1)
+    for text, code in old._levels._by_text.items():
+        try:
+            levels[code] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            levels[code] = Foreign(str(meanings.get(code, text)), text)
+    return LevelReader(name, levels, is_ordered=not is_nominal, had_blanks=True)
+
+
+def _update_learner(learner: Any) -> None:
+    state = vars(learner)
+    if "trees_" in state:
+        learner.forest_ = forest_of_trees(state.pop("trees_"))
+        learner.floors_ = np.clip(0.1 * learner.shares_, 0.005, 0.02)
+    if "log_shares_" in state:
+        booster, log_shares = state.pop("model_"), state.pop("log_shares_")
+        learner.forests_, learner.offsets_ = forests_of_booster(booster, log_shares)
+    if "fitted_" in state:
+        learner.sorted_codes_ = state.pop("classes").sorted_codes()
+
+
+def _find(old_module: str, name: str) -> Any:
+    if (old_module, name) == ("_analyses.attainable", "Curve"):
+        return KappaByPrevalence
+    if name in ("Lookup", "FrameReader", "LevelReader", "NumberReader"):
+        return SimpleNamespace
+    if name == "_unpickle":
+        return _old_model
+    for module, names in (_MODEL_PARTS | _RESULT_PARTS).items():
+        if name in names.split():
+            found = getattr(import_module(f"pandas_imbx.{module}"), name)
+            if module in _RESULT_PARTS:
+                return type(name, (found,), {"__setstate__": _take_old_state})
+            return found
+    raise AttributeError(name)
+
+
+def _stand_in_for(old_module: str) -> None:
+    module = ModuleType(f"pandas_imbx.{old_module}")
+    vars(module)["__getattr__"] = partial(_find, old_module)
+    sys.modules[module.__name__] = module
+
+
+for _folder, _files in _OLD_MODULES.items():
+    if _folder not in _STILL_THERE:
+        _stand_in_for(_folder)
+    for _file in _files.split():
+        _stand_in_for(f"{_folder}.{_file}")

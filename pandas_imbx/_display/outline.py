@@ -1,0 +1,226 @@
+"""The blocks that a result shows, which hold plain text, and their rendering as text or HTML."""
+
+import html
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from pandas_imbx._display.plots import as_svg
+from pandas_imbx._errors import percent, short_name
+
+_LARGEST_MATRIX, _SEGMENTS_SHOWN = 6, 12
+_SEGMENT_HEADERS = {"n_rows": "rows", "share": "positive class", "roc_auc": "ROC AUC"}
+
+_WIDTH = 88
+
+_ROOT = "font:14px/1.5 system-ui,sans-serif;max-width:52em;overflow-wrap:anywhere"
+_LINE, _ROW = "1px solid rgba(128,128,128,.3)", "display:flex;flex-wrap:wrap"
+_CELL = f"padding:2px min(14px,2vw) 2px 0;border-bottom:{_LINE};background:none"
+_WORDS = "text-align:left"
+_FIGURES = "text-align:right;white-space:nowrap"  # or 3e-45 would break at its hyphen
+_TABLE = (
+    "border-collapse:collapse;margin:6px 0;color:inherit;font-size:inherit;table-layout:auto;"
+    "font-variant-numeric:tabular-nums;overflow-wrap:normal"
+)
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str  # "<" or ">" for each column
+    bars: Sequence[float] = ()  # from 0 to 1, one for each row; text leaves them out
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Questions, each with its answer."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Captions, each with a function that draws on matplotlib Axes. Text leaves them out."""
+
+    plots: Sequence[tuple[str, Callable[[Any], object]]]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Explanations that open on a click. Text leaves them out."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Answers | Pictures | Folded
+
+
+def matrix_section(title: str, matrix: pd.DataFrame) -> list[Block]:
+    if len(matrix) > _LARGEST_MATRIX:
+        return []
+    labels = [short_name(label) for label in matrix.index]
+    rows = [
+        [label, *(f"{cell:,.0f}" for cell in row)]
+        for label, row in zip(labels, matrix.to_numpy(), strict=True)
+    ]
+    return [Heading(title), Grid(["true \\ predicted", *labels], rows, "<" + ">" * len(labels))]
+
+
+def segments_section(segments: pd.DataFrame) -> list[Block]:
+    shown = segments
+    title = "Segments"
+    if len(segments) > _SEGMENTS_SHOWN:
+        shown = segments.nlargest(_SEGMENTS_SHOWN, "n_rows")
+        title = f"The largest {len(shown)} of {len(segments):,} segments"
+    keys = ", ".join(short_name(key) for key in segments.index.names if key is not None)
+    header = [keys, *(_SEGMENT_HEADERS.get(name, name) for name in shown.columns)]
+    formats = {"n_rows": "{:,.0f}".format, "share": percent}
+    rows = [
+        [
+            short_name(label),
+            *(
+                "" if math.isnan(value) else formats.get(name, "{:z.2f}".format)(value)
+                for name, value in zip(shown.columns, values, strict=True)
+            ),
+        ]
+        for label, *values in shown.itertuples(name=None)
+    ]
+    return [Heading(title), Grid(header, rows, "<".ljust(len(header), ">"))]
+
+
+def as_text(outline: Sequence[Block]) -> str:
+    return (
+        "\n".join(filter(None, map(_block_as_text, outline))).replace("\n\n\n", "\n\n").strip("\n")
+    )
+
+
+def _block_as_text(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"\n{text}"
+        case Paragraph(text):
+            return _wrap(text, "  ", "  ")
+        case Bullets(items):
+            return "\n".join(_wrap(item, "  - ", "    ") for item in items)
+        case Answers(pairs):
+            return "\n".join(f"  {ask}\n{_wrap(answer, '    ', '    ')}" for ask, answer in pairs)
+        case Pictures() | Folded():
+            return ""
+        case Grid(header, rows, align):
+            lines = [header, *rows]
+            widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+            layout = "".join(f"  {{:{a}{w}}}" for a, w in zip(align, widths, strict=True))
+            return "".join(layout.format(*line).rstrip() + "\n" for line in lines)
+
+
+def _wrap(text: str, first: str, later: str) -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
+def as_html(outline: Sequence[Block]) -> str:
+    """Styles are inline, so they cannot reach the page around them.
+
+    Text takes the page's own colour and lines are translucent, so it suits light and dark themes.
+    """
+    body = "\n".join(_block_as_html(block) for block in outline)
+    # The classes stop a notebook's MathJax from reading "$x$" in a name as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{_ROOT}">\n{body}\n</div>'
+
+
+def as_page(fragment: str) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width">\n'
+        '<meta name="color-scheme" content="light dark">\n<title>pandas-imbx report</title>\n'
+        f'<body style="margin:8px min(24px,3vw) 24px">\n{fragment}\n</body>\n</html>\n'
+    )
+
+
+def _escape(text: str) -> str:
+    return html.escape(text).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _block_as_html(block: Block) -> str:
+    match block:
+        case Heading(text):
+            style = "font-weight:600;font-size:1.1em;margin:16px 0 2px"
+            return f'<div role="heading" aria-level="3" style="{style}">{_escape(text)}</div>'
+        case Paragraph(text):
+            return f'<p style="margin:4px 0;text-align:left">{_escape(text)}</p>'
+        case Bullets(items):
+            points = "".join(f"<li>{_escape(item)}</li>" for item in items)
+            return f'<ul style="margin:4px 0;padding-left:1.4em">{points}</ul>'
+        case Answers(pairs):
+            return "".join(_answer(question, answer) for question, answer in pairs)
+        case Folded(title, blocks):
+            summary = (
+                f'<summary style="cursor:pointer;display:list-item">{_escape(title)}</summary>'
+            )
+            inside = "".join(map(_block_as_html, blocks))
+            return f'<details style="margin:4px 0">{summary}{inside}</details>'
+        case Pictures(plots):
+            drawn = [(caption, as_svg(draw)) for caption, draw in plots]
+            figures = "".join(_figure(caption, picture) for caption, picture in drawn if picture)
+            return f'<div style="{_ROW};gap:8px 24px;margin:12px 0">{figures}</div>'
+        case Grid(header, rows, align, bars):
+            ends = [_bar(share) for share in bars] or [""] * len(rows)
+            head = _row("th", header, align, f'<th style="{_CELL}"></th>' if bars else "")
+            body = "".join(_row("td", row, align, end) for row, end in zip(rows, ends, strict=True))
+            table = f'<table style="{_TABLE}"><thead>{head}</thead><tbody>{body}</tbody></table>'
+            return f'<div style="overflow-x:auto">{table}</div>'
+
+
+def _answer(question: str, answer: str) -> str:
+    return (
+        f'<div style="{_ROW};gap:0 16px;padding:6px 0;border-bottom:{_LINE}">'
+        f'<div style="flex:1 0 14em;font-weight:600">{_escape(question)}</div>'
+        f'<div style="flex:99 1 20em">{_escape(answer)}</div></div>'
+    )
+
+
+def _figure(caption: str, picture: str) -> str:
+    label = f'role="img" aria-label="{_escape(caption)}"'
+    return (
+        f'<div style="flex:1 1 20em;max-width:30em"><div {label}>{picture}</div>'
+        f'<div style="font-size:.9em">{_escape(caption)}</div></div>'
+    )
+
+
+def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
+    styles = [_WORDS if side == "<" else _FIGURES for side in align]
+    shown = "".join(
+        f'<{tag} style="{_CELL};{style}">{_escape(cell)}</{tag}>'
+        for cell, style in zip(cells, styles, strict=True)
+    )
+    return f'<tr style="background:none">{shown}{end}</tr>'
+
+
+def _bar(share: float) -> str:
+    if math.isnan(share):
+        return f'<td style="{_CELL}"></td>'
+    bar = f"height:9px;background:#3b8fc7;min-width:1px;width:{share:.1%}"
+    track = "background:rgba(128,128,128,.18);width:min(120px,12vw)"
+    return f'<td style="{_CELL}"><div style="{track}"><div style="{bar}"></div></div></td>'

@@ -1,1 +1,0 @@
-"""Crow and Watts' limit, from nearest-neighbour estimates of divergence."""

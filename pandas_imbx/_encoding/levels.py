@@ -1,0 +1,181 @@
+"""Finds and encodes the columns, and pairs of columns, whose levels differ in their class shares.
+
+A level is a value of a nominal column or a number that repeats, as an integer code does.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._encoding.design import MOST_INDICATORS, Column, Design, Kind, NumberEncoder, Views
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import ClassCounts, Features, Rows, level_keys
+
+# These were set on the tuning part of benchmarks/accuracy.py and on benchmarks/noise.py.
+# Evidence is in standard errors.
+_MOST_CODED_COLUMNS = 256
+_LEAST_REPEATED = 0.1  # of a numeric column's rows
+_LEVEL_EVIDENCE, CODE_EVIDENCE, _PAIR_EVIDENCE = 3.0, 3.5, 3.5
+_MOST_ENCODED, _MOST_PAIRED, _MOST_PAIRS = 64, 12, 12
+_PRIOR_ROWS = (1, 1_000)  # the least and the most that a level is shrunk by
+_LEAST_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
+
+
+@dataclass
+class TargetEncoder:
+    """Each row's log odds of each class in its level.
+
+    scikit-learn's draws its own folds, which would part the rows of a cluster.
+    """
+
+    features: tuple[int, ...]
+
+    def fit(self, train: Features, rows: Rows, folds: Array, unsampled: ClassCounts | None) -> Self:
+        keys = level_keys(train.x[:, self.features])
+        if unsampled:
+            keys = np.append(keys, unsampled.levels)
+        codes, levels = pd.factorize(keys)
+        codes, unsampled_codes = np.split(codes, [len(rows)])
+        # The last level is that of rows whose own is new, and the last fold is empty.
+        shape = (folds.max() + 2, len(levels) + 1, rows.n_classes)
+        cells = np.ravel_multi_index((folds, codes, rows.y), shape)
+        by_fold = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+        total = by_fold.sum(axis=0)
+        if unsampled:
+            np.add.at(total, unsampled_codes, unsampled.counts)
+
+        prior = prior_rows(total)
+        log_odds = np.array([_log_odds(total - left_out, prior) for left_out in by_fold])
+        of_rows = log_odds[folds, codes]
+        log_odds = (log_odds - of_rows.mean(axis=0)) / np.maximum(
+            of_rows.std(axis=0), _LEAST_SPREAD
+        )
+        self.levels_ = pd.Index(levels)
+        self.log_odds_ = log_odds.astype(np.float32)
+        return self
+
+    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+        codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, self.features])))
+        encoded = self.log_odds_[-1 if folds is None else folds, codes]
+        kind: Kind = "codes" if len(self.features) == 1 else "pair"
+        return [Column(Views(column, column), self.features, kind) for column in encoded.T]
+
+
+@dataclass
+class CountEncoder:
+    """The size of each row's level, which also says how far to trust its class shares."""
+
+    feature: int
+
+    def fit(self, train: Features) -> Self:
+        codes, levels = pd.factorize(level_keys(train.x[:, [self.feature]]))
+        self.levels_ = pd.Index(levels)
+        self.sizes_ = np.append(np.bincount(codes), 0)
+        self.numbers_ = NumberEncoder().fit(np.log(self.sizes_[codes]))
+        return self
+
+    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+        codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, [self.feature]])))
+        sizes = self.sizes_[codes]
+        if folds is None:  # A training row counted itself, so a new row does too.
+            sizes = sizes + 1
+        views = self.numbers_.transform(np.log(sizes))
+        return [Column(view, (self.feature,), "count") for view in views]
+
+
+def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
+    """Each row's level, in every feature that has levels."""
+    chosen = {*np.flatnonzero(features.is_nominal).tolist(), *unsampled}
+    for j in np.flatnonzero(~features.is_nominal)[:_MOST_CODED_COLUMNS].tolist():
+        ordered = np.sort(features.x[:, j])
+        n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+        if n_repeats >= _LEAST_REPEATED * np.searchsorted(ordered, np.nan):
+            chosen.add(j)
+    chosen -= features.terms.keys()
+    return {j: pd.factorize(features.x[:, j], use_na_sentinel=False)[0] for j in sorted(chosen)}
+
+
+def has_many(codes: Array) -> bool:
+    return bool(codes.max() >= MOST_INDICATORS)
+
+
+def likeness(codes: Array, residuals: Array) -> float:
+    """How alike the residuals of two rows of one level are, as a z-score.
+
+    This tests the moment estimate of an intraclass correlation, with each level weighted by its
+    rows. ``residuals`` is (rows, axes), and the axes are taken as uncorrelated.
+    """
+    inverse = 1 / np.maximum(np.bincount(codes), 1)
+    products, variance = 0.0, 0.0
+    for axis in residuals.T:
+        squares = axis * axis
+        sums, sums_of_squares = np.bincount(codes, axis), np.bincount(codes, squares)
+        products += float((sums**2 - sums_of_squares) @ inverse)
+        variance += 2 * float(
+            (sums_of_squares**2 - np.bincount(codes, squares * squares)) @ inverse**2
+        )
+    return float(products / np.sqrt(max(variance, 1e-300)))
+
+
+def informative_singles(
+    levels: dict[int, Array], is_nominal: Array, unsampled: set[int], residuals: Array, width: int
+) -> tuple[list[int], list[int]]:
+    """The features worth encoding by class shares, and those worth trying in pairs.
+
+    An encoding takes ``width`` columns, and too many would bury the plain ones. Numbers give way
+    first, since they have a plain column too.
+    """
+    evidence = {j: likeness(codes, residuals) for j, codes in levels.items()}
+    informative, pairable = [], []
+    for j in sorted(evidence, key=lambda j: -evidence[j]):
+        if j in unsampled:  # The sample has too few rows of each level to judge it.
+            is_informative = True
+        elif is_nominal[j]:
+            is_informative = has_many(levels[j]) and evidence[j] >= _LEVEL_EVIDENCE
+        else:
+            is_informative = evidence[j] >= CODE_EVIDENCE
+        if is_informative:
+            informative.append(j)
+        if is_informative or is_nominal[j] or not has_many(levels[j]):
+            pairable.append(j)
+    numbers = [j for j in informative if not is_nominal[j] and j not in unsampled]
+    surplus = numbers[max(_MOST_ENCODED // width**2, 1) :]
+    encoded = [j for j in informative if j not in surplus]
+    return encoded[:_MOST_ENCODED], sorted(pairable[:_MOST_PAIRED])
+
+
+def informative_pairs(
+    levels: dict[int, Array], pairable: list[int], residuals: Array, width: int
+) -> list[tuple[int, int]]:
+    evidence = {}
+    for a, b in combinations(pairable, 2):
+        codes = levels[a] * (levels[b].max() + 1) + levels[b]
+        if codes.max() > len(codes):  # Most pairs of levels do not occur.
+            codes = pd.factorize(codes)[0]
+        evidence[a, b] = likeness(codes, residuals)
+    strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
+    most = max(_MOST_PAIRS // width, 1)
+    return [pair for pair in strongest_first[:most] if evidence[pair] >= _PAIR_EVIDENCE]
+
+
+def prior_rows(counts: Array) -> float:
+    """The rows at the overall shares to add to each level: the beta-binomial's moment estimate."""
+    sizes = counts.sum(axis=1)
+    shares = counts.sum(axis=0) / counts.sum()
+    counts, sizes = counts[sizes > 0], sizes[sizes > 0]
+    expected = np.outer(sizes, shares)
+    chi_square = ((counts - expected) ** 2 / expected).sum() / (len(shares) - 1)
+    correlation = (chi_square - (len(sizes) - 1)) / max((sizes - 1).sum(), 1)
+    return float(np.clip(1 / max(correlation, 1e-9) - 1, *_PRIOR_ROWS))
+
+
+def _log_odds(counts: Array, prior: float) -> Array:
+    """Against the overall odds. Of two classes, the second says it all."""
+    shares = counts.sum(axis=0) / counts.sum()
+    smoothed = (counts + prior * shares) / (counts.sum(axis=1, keepdims=True) + prior)
+    if len(shares) == 2:
+        smoothed, shares = smoothed[:, 1:], shares[1:]
+    return np.asarray(np.log(smoothed / (1 - smoothed) * ((1 - shares) / shares)))

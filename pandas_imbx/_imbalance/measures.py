@@ -1,0 +1,153 @@
+"""The other measures of imbalance, and all of them together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._display.plots import BLUE, MOST_BARS, bar_axes
+from pandas_imbx._errors import counted, percent, warn
+from pandas_imbx._imbalance import zhu
+from pandas_imbx._imbalance.feature_tests import Tests, notes_on_tests, run_tests, sentinel_notes
+from pandas_imbx._imbalance.summary import summaries
+from pandas_imbx._intake.classes import segment_index, sorted_keys
+from pandas_imbx._intake.table import Table
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import DISTANCE, LAM, Distance, Testing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ROUNDING = 1e-9
+
+_MEASURES = [
+    "n_rows",
+    "n_classes",
+    "n_features",
+    "n_discriminative",
+    "imbalance_ratio",
+    "adjusted_ir",
+    "imbalance_degree",
+    "lrid",
+    "c1",
+    "c2",
+]
+
+
+def _kl(p: Array, q: Array) -> float:
+    present = p > 0
+    return float(p[present] @ np.log(p[present] / q[present]))
+
+
+# Constant factors are left out, because the imbalance degree is a ratio of two distances.
+_DISTANCES: dict[Distance, Callable[[Array, Array], float]] = {
+    "euclidean": math.dist,
+    "chebyshev": lambda p, e: np.abs(p - e).max(),
+    "kl": _kl,
+    "hellinger": lambda p, e: math.dist(np.sqrt(p), np.sqrt(e)),
+    "total_variation": lambda p, e: np.abs(p - e).sum(),
+    "chi_square": lambda p, e: ((p - e) ** 2 / e).sum(),
+}
+
+
+def imbalance_degree(counts: Array, distance: Distance) -> float:
+    """The measure of Ortigosa-Hernandez, Inza and Lozano (2017)."""
+    k = len(counts)
+    # Ties are exact in integers. Sums of weights tie to within their rounding.
+    slack = 0 if counts.dtype.kind == "i" else _ROUNDING * counts.sum()
+    minorities = int((counts * k < counts.sum() - slack).sum())
+    if minorities == 0:
+        return 0.0
+    even = np.full(k, 1 / k)
+    extreme = np.r_[np.zeros(minorities), even[minorities + 1 :], (minorities + 1) / k]
+    between = _DISTANCES[distance]
+    return float(between(counts / counts.sum(), even) / between(extreme, even)) + minorities - 1
+
+
+def lrid(counts: Array, normalize: bool = False) -> float:
+    """The G statistic against equal classes (Zhu et al. 2018)."""
+    statistic = 2 * _kl(counts, np.full(len(counts), counts.mean()))
+    return statistic / float(counts.sum()) if normalize else statistic
+
+
+def c1(counts: Array) -> float:
+    """One less the entropy of the class shares, in units of its maximum."""
+    return lrid(counts, normalize=True) / (2 * math.log(len(counts)))
+
+
+def c2(counts: Array) -> float:
+    """The multi-class imbalance ratio of the ECoL package, rescaled to run from 0 to 1."""
+    odds = (len(counts) - 1) * counts / (counts.sum() - counts)
+    return float(1 - 1 / odds.mean())
+
+
+def metrics(counts: Array, tests: Tests) -> pd.Series:
+    return pd.Series(_measure(counts, tests), _MEASURES, dtype=float)
+
+
+def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
+    by_segment = summaries(table, testing)
+    keys = sorted_keys(list(by_segment), table.vectors.by)
+    rows, notes = [], []
+    for key in keys:
+        counts, totals = by_segment[key].counts, by_segment[key].totals
+        if table.classes.weighings:
+            counts = totals * (counts.sum() / totals.sum())
+        counts = counts[counts > 0]
+        if len(counts) < 2:
+            rows.append([round(counts.sum()), 1] + [np.nan] * (len(_MEASURES) - 2))
+            continue
+        tests = run_tests(table.columns, by_segment[key], testing)
+        rows.append(_measure(counts, tests))
+        notes += notes_on_tests(tests, testing, len(counts))[:1]
+    for note in sentinel_notes(table, testing):
+        warn(note)
+    if notes:
+        warn(
+            f"There are warnings for {counted(len(notes), 'segment')} of by. The first: {notes[0]}"
+        )
+    return pd.DataFrame(rows, segment_index(keys, table.vectors.by), _MEASURES)
+
+
+def _measure(counts: Array, tests: Tests) -> list[float]:
+    return [
+        round(counts.sum()),
+        len(counts),
+        tests.n_tested,
+        tests.n_discriminative,
+        zhu.imbalance_ratio(counts),
+        zhu.adjusted_ir(zhu.imbalance_ratio(counts), tests.n_discriminative, LAM),
+        imbalance_degree(counts, DISTANCE),
+        lrid(counts),
+        c1(counts),
+        c2(counts),
+    ]
+
+
+def plot_classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
+    shown = sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
+    title = "Class sizes"
+    if len(shown) > MOST_BARS:
+        half = MOST_BARS // 2
+        shown = pd.concat([shown.head(half), shown.tail(half)])
+        title = f"The {half} largest and {half} smallest of {len(sizes):,} classes"
+    if is_ordered:
+        shown = shown.sort_index()
+    pairs = list(zip(shown["count"], map(percent, shown["share"]), strict=True))
+    if "effective_rows" in sizes:
+        lengths = shown["share"]
+        unit = "Share of the weighted population"
+        texts = [f"{share} ({n:,} rows)" for n, share in pairs]
+    else:
+        lengths = shown["count"]
+        unit = "Rows"
+        texts = [f"{n:,} ({share})" for n, share in pairs]
+    ax = bar_axes(ax, sizes.index[shown.index])
+    bars = ax.barh(range(len(shown)), lengths, color=BLUE)
+    ax.bar_label(bars, texts, padding=3, fontsize="small")
+    ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, 1.4 * lengths.max()))
+    return ax

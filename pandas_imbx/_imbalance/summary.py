@@ -1,0 +1,178 @@
+"""Everything that the feature tests need, from one pass whose results merge across partitions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._imbalance.moments import Moments, moments_of_block, side_by_side
+from pandas_imbx._intake.cells import LevelCounts, count_levels, is_sentinel_like
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.columns import Columns
+from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
+from pandas_imbx._intake.table import Jobs, Table
+from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
+from pandas_imbx._options import Testing
+
+# A panel is the most that one thread converts at a time: a small share of a large frame.
+_PANELS = 32
+_NARROWEST = 128  # columns
+
+# The probe is a fixed cost of a few milliseconds, however large the frame.
+_PROBED_CELLS, _MOST_ROWS, _MOST_COLUMNS = 2**18, 8_192, 512
+_FEWEST_REPEATS = 3
+_FAR = 2  # times the range of all the other values
+_FEWEST_OTHERS = 6  # distinct values; with fewer, a far one may be just another code
+_MOST_ZEROS = 0.25  # A far 0 that is commoner than this is a true amount of nothing.
+
+
+@dataclass(frozen=True)
+class Summary:
+    """With weights there are three weightings: by the rows seen, the population and the design."""
+
+    counts: Array  # cases by class; in a segment, some may be 0
+    totals: Array  # the same by weight, in a segment that has weights; else 0
+    numeric: list[Moments]  # for each weighting, in the order of Columns.numeric
+    nominal: dict[int, LevelCounts]  # with the classes of one weighting after another
+    mean_squares: Array  # of each class's weights, by which the design's are divided
+
+    def merge(self, later: "Summary") -> "Summary":
+        return Summary(
+            self.counts + later.counts,
+            self.totals + later.totals,
+            [own.merge(other) for own, other in zip(self.numeric, later.numeric, strict=True)],
+            merge_by_key(self.nominal, later.nominal),
+            self.mean_squares,
+        )
+
+
+def summary_jobs(table: Table, testing: Testing) -> Jobs:
+    """The one pass that the feature tests need."""
+    skewness = testing.needs_skewness
+    return {
+        ("summaries", skewness): partial(
+            summarise, classes=table.classes, columns=table.columns, skewness=skewness
+        ),
+        "probe": partial(probe, columns=table.columns),
+    }
+
+
+def summaries(table: Table, testing: Testing) -> dict[tuple[Any, ...], Summary]:
+    """One for each segment of ``by``; without ``by`` there is one, under the key ``()``."""
+    gathered = table.gather_once(summary_jobs(table, testing))
+    return dict(gathered["summaries", testing.needs_skewness].by_key)
+
+
+def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) -> Keyed[Summary]:
+    y = part.y(classes)
+    n_classes = len(classes)
+    mean_squares = classes.totals / classes.effective_sizes() * classes.totals / classes.counts
+    segments = part.segments()
+    tallest = max(len(y[rows]) for rows in segments.values())
+    cells = int(np.clip(tallest * len(columns.numeric) // _PANELS, CACHED_CELLS, WORKING_CELLS))
+    width = max(cells // tallest, _NARROWEST)
+    height = cells // min(width, len(columns.numeric) or 1)
+    readers = [
+        part.reader(columns.numeric[start : start + width], columns.origins)
+        for start in range(0, len(columns.numeric) or 1, width)
+    ]
+
+    def weights_of(rows: RowChoice) -> Array | None:
+        if part.weights is None:
+            return None if part.counts is None else part.counts[None, rows]
+        weights = part.weights[rows] / classes.mean_weight()
+        return np.array([np.ones(len(weights)), weights, weights**2 / mean_squares.take(y[rows])])
+
+    def panel(reader: int, rows: RowChoice) -> list[Moments]:
+        block = readers[reader](rows)
+        return moments_of_block(block, y[rows], n_classes, skewness, weights_of(rows))
+
+    def summary(rows: RowChoice) -> Summary:
+        labels = y[rows]
+        chunks = [slice(start, start + height) for start in range(0, len(labels), height)]
+        tasks = [
+            partial(panel, reader, chunk if isinstance(rows, slice) else rows[chunk])
+            for chunk in chunks
+            for reader in range(len(readers))
+        ]
+        by_weighting = zip(*part.run(tasks), strict=True)
+        counts = part.class_sizes(classes)
+        totals: Array = np.zeros(n_classes)
+        if not isinstance(rows, slice):
+            cases = None if part.counts is None else part.counts[rows]
+            counts = np.bincount(labels, cases, n_classes).astype(np.int64)
+            if part.weights is not None:
+                totals = np.bincount(labels, part.weights[rows], n_classes)
+        weights = weights_of(rows) if len(columns.nominal) else None
+        return Summary(
+            counts,
+            totals,
+            [_joined(panels, len(readers)) for panels in by_weighting],
+            {
+                c: count_levels(part.nominal(c), rows, labels, n_classes, weights)
+                for c in columns.nominal
+            },
+            mean_squares,
+        )
+
+    return Keyed({key: summary(rows) for key, rows in segments.items()})
+
+
+def _joined(panels: Sequence[Moments], n_abreast: int) -> Moments:
+    starts = range(0, len(panels), n_abreast)
+    strips = [side_by_side(panels[start : start + n_abreast]) for start in starts]
+    return reduce(Moments.merge, strips)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Evenly spaced rows of the numeric columns."""
+
+    values: Array
+
+    def merge(self, later: "Probe") -> "Probe":
+        values = np.concatenate([self.values, later.values])
+        return Probe(values[_spaced(*values.shape)])
+
+
+def _spaced(n_rows: int, n_columns: int) -> Array:
+    most = min(_PROBED_CELLS // max(n_columns, 1), _MOST_ROWS, n_rows)
+    return np.linspace(0, n_rows - 1, most).astype(np.intp)
+
+
+def _probed(columns: Columns) -> Array:
+    """Dates and vast integers are held less an origin, and so not as the user would know them."""
+    return np.setdiff1d(columns.numeric[:_MOST_COLUMNS], list(columns.origins))
+
+
+def probe(part: Part, columns: Columns) -> Probe:
+    positions = _probed(columns)
+    return Probe(part.reader(positions, {})(_spaced(part.n_rows, len(positions))).astype(float))
+
+
+def find_sentinels(table: Table, testing: Testing) -> dict[int, float]:
+    """By column, one far value that repeats, such as -999 for "missing". It can hide a signal."""
+    values = table.gather_once(summary_jobs(table, testing))["probe"].values
+    x = np.where(np.isfinite(values), values, np.nan)
+    sentinels = {}
+    for end in (np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)):
+        for j in np.flatnonzero((x == end).sum(axis=0) >= _FEWEST_REPEATS):
+            if _is_sentinel(float(end[j]), x[~np.isnan(x[:, j]), j]):
+                sentinels[int(_probed(table.columns)[j])] = float(end[j])
+    return sentinels
+
+
+def _is_sentinel(value: float, column: Array) -> bool:
+    others = column[column != value]
+    if len(others) < _FEWEST_REPEATS:
+        return False
+    low, high = float(others.min()), float(others.max())
+    if not 0 < _FAR * (high - low) < max(low - value, value - high):
+        return False
+    if value == 0 and len(others) < (1 - _MOST_ZEROS) * len(column):
+        return False
+    if is_sentinel_like(value) or value < 0 <= low:
+        return True
+    return len(np.unique(others)) >= _FEWEST_OTHERS and (others == 0).mean() < 0.5

@@ -1,0 +1,258 @@
+"""What the cells of text, object and categorical columns are, however they were stored.
+
+Each distinct cell is looked at once.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake.dtypes import (
+    OBJECT_TIMES,
+    Family,
+    factorize,
+    factorize_objects,
+    family,
+    in_seconds,
+)
+from pandas_imbx._numerics import Array
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d:?\d\d)?"
+_YEAR, _WEEKDAY = r"(19|20)\d\d", r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_NUMBER_IN_DATE = r"\d{1,4}(st|nd|rd|th)?"
+_BETWEEN, _ANY_MONTH = r"( of | de |[-/.,' ]{0,2})", r"[^\W\d]{3,10}\.?"
+_DAY = _WEEKDAY + "({})".format(
+    "|".join(
+        [
+            r"\d{1,4}[-/.]\s?\d{1,2}[-/.]\s?\d{1,4}",
+            rf"{_YEAR}[-/ _m](0[1-9]|1[0-2])([ _]\d\d)?|(0?[1-9]|1[0-2])[-/]{_YEAR}",
+            # A month's name among numbers; in any language, if it stands between a day and a year.
+            rf"({_NUMBER_IN_DATE}{_BETWEEN})?{_MONTH}({_BETWEEN}{_NUMBER_IN_DATE}){{1,2}}"
+            rf"( {_CLOCK}( [a-z]{{3,4}})? {_YEAR})?",
+            rf"{_NUMBER_IN_DATE}{_BETWEEN}{_MONTH}",
+            rf"\d{{1,2}}{_BETWEEN}{_ANY_MONTH}{_BETWEEN}{_YEAR}",
+            rf"{_YEAR}[- /]?[qwh]\d\d?(-\d)?|[qwh]\d\d?[- /]{_YEAR}",
+            rf"{_YEAR}\d{{4}}[t _]\d{{4,6}}z?",
+            rf"{_YEAR}[^\x00-\x7f] ?\d\d?[^\x00-\x7f]( ?\d\d?[^\x00-\x7f])?",
+        ]
+    )
+)
+_CURRENCY = r"[a-z]{0,3}\$|[\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr|rs\.?|kr\.?"
+_SIGN = r"[-+\u2212\u2013]?"
+_UNIT = r"([^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
+
+# The first pattern that matches a whole cell names its form. Any other cell is a "word".
+_FORMS = {
+    "padded": r"0[0-9]+",
+    "integer": r"[-+]?[0-9]+",
+    "number": r"[-+]?(([0-9]+\.[0-9]*|\.?[0-9]+)(e[-+]?[0-9]+)?|inf(inity)?|nan)",
+    "placeholder": (
+        r"[-?.*_\u2013\u2014]+|<?n\.?/?[ad]\.?>?|nat|null|none|nil|missing|unk(nown)?|tb[acd]|\\n"
+        r"|undefined|un(label+ed|specified|assigned|classified)|#[a-z/0]+[!?]?"
+        r"|(not|no) (known|available|recorded|specified|label+ed|label|data)"
+    ),
+    "date": rf"({_DAY})(([t ,:]+| at ){_CLOCK}( [a-z]{{3,4}})?)?|{_CLOCK}",
+    "formatted": (
+        rf"['(]?{_SIGN}({_CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
+        rf"\s?(%|{_CURRENCY})?[-)]?"
+    ),
+    "bound": r"[<>\u2264\u2265]=? ?\d+|\d+ ?(\+|or more|or less)",
+    # A capital after a whole number makes a seat or a flat, unless it is a usual unit.
+    "code": r"(?-i:[A-Z]{1,2}\d[\d.]*|\d+[AC-FHJN-UX-Z])",
+    "quantity": (
+        rf"[(~]?{_SIGN}(({_CURRENCY})\s?{_SIGN})?\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{_UNIT})"
+        rf"(\s({_CURRENCY}))?"
+    ),
+}
+_FORM = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _FORMS.items()), re.IGNORECASE)
+_LONGEST_NUMBER = 400
+_PROBE = 1_000
+# Tags make more different lists than there are items, and this share of the items come both first
+# and later.
+_ITEMS_FOR_A_LIST, _ROAMING = 0.9, 0.2
+
+
+MOST_CHARACTERS = 5_000  # of a cell, which is about two pages
+COUNTED_CHARACTERS = 200  # so that one vast cell cannot make a column look like prose
+
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED = (
+    r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    r"\U00020000-\U0002ffff"
+)
+_MARKS = (
+    r"!-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u303f\uff01-\uff0f\U0001f300-\U0001faff"  # and emoji
+)
+_SPACES = r"\s\ud800-\udfff"
+#: A word, or else one character. scikit-learn's own pattern would drop punctuation, which often
+#: tells who wrote a text, and would cut the words of Indian scripts at every vowel sign.
+TOKEN = rf"[^{_UNSPACED}{_MARKS}{_SPACES}]+|[^{_SPACES}]"
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as codes into its distinct non-blank cells; -1 is missing."""
+
+    codes: Array
+    levels: list[Any]
+    time_scale: str | None = None  # if the cells were Python's times, and the levels are seconds
+    has_zone: bool = False
+
+    def numbers(self) -> Array:
+        """The column as floats, for text that is all numbers."""
+        return np.array([*map(float, self.levels), np.nan])[self.codes]
+
+    def sizes(self, counts: Array | None) -> Array:
+        """The cases of each level."""
+        return np.bincount(self.codes + 1, counts, len(self.levels) + 1)[1:].astype(np.int64)
+
+    def forms(
+        self, counts: Array | None = None
+    ) -> tuple[Counter[str], Counter[str], dict[str, str]]:
+        """How many cells, and how many levels, take each form; and an example of each."""
+        sizes = self.sizes(counts)
+        probe = self.levels[:: len(self.levels) // _PROBE + 1]
+        if len(self.levels) > _PROBE and all(form_of(cell) in ("word", "code") for cell in probe):
+            return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
+        cells = Counter[str]()
+        levels = Counter[str]()
+        examples = dict[str, str]()
+        for cell, size in zip(self.levels, sizes.tolist(), strict=True):
+            form = form_of(cell)
+            cells[form] += size
+            levels[form] += 1
+            examples.setdefault(form, cell)
+        return cells, levels, examples
+
+
+def form_of(cell: str) -> str:
+    match = _FORM.fullmatch(cell) if len(cell) <= _LONGEST_NUMBER else None
+    return str(match.lastgroup) if match else "word"
+
+
+def is_fraction(cell: str) -> bool:
+    """A number with a part after a decimal point or comma, with or without a unit."""
+    is_number = form_of(cell.strip()) in ("number", "formatted", "quantity")
+    return is_number and re.search(r"[.,]0*[1-9]", cell) is not None
+
+
+def is_sentinel_like(number: float) -> bool:
+    """All nines, as codes for "missing" mostly are, or -1."""
+    return number == -1 or re.fullmatch(r"9+(\.9+)?", f"{abs(number):.15g}") is not None
+
+
+def read_cells(series: pd.Series, *, learns: bool = True) -> Cells | None:
+    """The column without its surrounding spaces, or None if it holds lists or complex numbers.
+
+    When it ``learns``, objects that are all booleans or all times are found to be numbers.
+    Otherwise no cell depends on the others.
+    """
+    try:
+        codes, uniques = factorize(series)
+    except (TypeError, NotImplementedError):
+        return None
+    values = uniques.tolist()
+
+    time_scale = None
+    has_zone = False
+    if family(series.dtype) == Family.TEXT:
+        held = pd.api.types.infer_dtype(values)
+        if held != "string" and any(isinstance(v, tuple | frozenset | complex) for v in values):
+            return None
+        if learns and held == "boolean":
+            values = [float(value) for value in values]
+        elif learns and held in OBJECT_TIMES:
+            time_scale = OBJECT_TIMES[held]
+            has_zone = time_scale == "dates" and getattr(values[0], "tzinfo", None) is not None
+            values = [in_seconds(value) for value in values]
+        values = [str(value) for value in values]
+
+    stripped = [*map(without_spaces, values)]
+    if learns:
+        stripped = [*map(composed, stripped)]
+    if stripped != values or series.dtype == object:  # Distinct cells may now be one level.
+        merged, levels = factorize_objects(np.fromiter(stripped, object, len(stripped)))
+        codes = np.append(merged, -1)[codes]
+        values = levels.tolist()
+    return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values, time_scale, has_zone)
+
+
+def without_spaces(cell: Any) -> Any:
+    """None if nothing else is there."""
+    return (cell.strip() or None) if isinstance(cell, str) else cell
+
+
+def composed(cell: Any) -> Any:
+    """Unicode can spell an accented letter as one character or as two."""
+    return unicodedata.normalize("NFC", cell) if isinstance(cell, str) else cell
+
+
+def count_words(cell: str) -> float:
+    """Where there are no spaces, a word is taken to have two characters.
+
+    >>> count_words("It broke after a week"), count_words("\u4e00\u5468\u5c31\u574f")
+    (5.0, 2.0)
+    """
+    start = cell[:COUNTED_CHARACTERS]
+    unspaced = 0 if start.isascii() else len(_UNSPACED_CHARACTER.findall(start))
+    return float(max(len(start.split()), unspaced / 2))
+
+
+def are_tags(levels: list[str]) -> bool:
+    """Whether cells list a few of the same items, in any position, as "b;c" and "a;b" do.
+
+    The parts of a name, a place or a key each keep to their own position.
+    """
+    lists = [[item.strip(" []{}()'\"") for item in re.split("[;,|/+]", cell)] for cell in levels]
+    first = {items[0] for items in lists}
+    later = {item for items in lists for item in items[1:]}
+    n_items = len(first | later)
+    return n_items < _ITEMS_FOR_A_LIST * len(lists) and len(first & later) > _ROAMING * n_items
+
+
+def shortened(levels: list[Any]) -> Array:
+    """The start of each level's text, and then None for a missing cell.
+
+    One character beyond the limit is kept, which shows that the cell was longer.
+    """
+    return np.array([*(str(level)[: MOST_CHARACTERS + 1] for level in levels), None], object)
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    levels: Array  # those that occur
+    counts: Array  # (levels, classes)
+    missing: Array  # (classes,)
+
+    def merge(self, later: "LevelCounts") -> "LevelCounts":
+        codes, levels = factorize_objects(np.concatenate([self.levels, later.levels]))
+        counts = np.zeros((len(levels), len(self.missing)), self.missing.dtype)
+        counts[: len(self.levels)] = self.counts
+        counts[codes[len(self.levels) :]] += later.counts
+        return LevelCounts(levels, counts, self.missing + later.missing)
+
+
+def count_levels(
+    cells: Cells, rows: slice | Array, y: Array, n_classes: int, weights: Array | None = None
+) -> LevelCounts:
+    codes = cells.codes[rows].astype(np.intp) + 1
+    present = np.arange(len(cells.levels) + 1)
+    if len(codes) < len(cells.levels):  # A small segment should not pay for every level.
+        present, codes = np.unique(np.append(codes, 0), return_inverse=True)
+        codes = codes[:-1]
+    by_weighting = [
+        np.bincount(codes * n_classes + y, own, len(present) * n_classes).reshape(-1, n_classes)
+        for own in ([None] if weights is None else weights)
+    ]
+    table = np.hstack(by_weighting)
+    missing, counts = table[0], table[1:]
+    occurs = counts.any(axis=1)
+    levels = np.fromiter((cells.levels[code - 1] for code in present[1:][occurs]), object)
+    return LevelCounts(levels, counts[occurs], missing)

@@ -1,0 +1,434 @@
+"""Finds the columns and vectors that a call names, and explains one that is not there."""
+
+import difflib
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake.dtypes import factorize, usual
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import ROLES, Roles
+
+_BY_POSITION = "To match rows by position, pass its .to_numpy()."
+_COMPARED_ROWS, _BINS = 20_000, 8
+_CLEARLY_BETTER = 20  # in Pearson's statistic, beyond twice the other's
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """The columns that are not features, each with one value for every row of the frame."""
+
+    target: pd.Series
+    groups: pd.Series | None
+    predicted: pd.Series | None
+    probabilities: list[pd.Series]
+    time: pd.Series | None
+    by: list[pd.Series]
+    weights: pd.Series | None
+    counts: pd.Series | None
+    has_target: bool
+
+    @classmethod
+    def of(cls, series: "dict[Key, pd.Series]", index: pd.Index) -> "Vectors":
+        """Without a target, all the rows are of one class."""
+        vectors = by_role(series)
+        has_target = vectors["target"] is not None
+        if not has_target:
+            vectors["target"] = pd.Series(np.zeros(len(index), np.int8), index)
+        return cls(**vectors, has_target=has_target)
+
+    def at(self, key: "Key") -> pd.Series:
+        given = getattr(self, key.role)
+        series: pd.Series = given[key.position] if ROLES[key.role].takes_several else given
+        return series
+
+    def has_outputs(self) -> bool:
+        return self.predicted is not None or bool(self.probabilities)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The columns that may serve as features, in the frame's order."""
+
+    names: pd.Index
+    dtypes: Array
+    positions: Array
+    trusted: Array  # named by the user, so never taken for an identifier
+    included: Array  # named in include=, so never skipped if it can be read
+    has_role: Array  # over all the frame's columns: the target, groups and the like
+    named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
+    excluded: list[Any]  # by the user
+    like_predicted: list[Any]  # left out because they equal the predictions
+    notes: list[str]
+    watches_all: bool
+
+    def take(self, positions: Array) -> "Candidates":
+        return replace(
+            self,
+            names=self.names[positions],
+            dtypes=self.dtypes[positions],
+            positions=self.positions[positions],
+            trusted=self.trusted[positions],
+            included=self.included[positions],
+        )
+
+
+class Key(NamedTuple):
+    """Names one vector of a call."""
+
+    role: str
+    position: int = 0  # among the several that by and probabilities can have
+
+
+def by_role(by_key: dict[Key, Any]) -> dict[str, Any]:
+    """Each role's vector or None, or its list of vectors if it takes several."""
+    vectors: dict[str, Any] = {}
+    for name, role in ROLES.items():
+        if role.takes_several:
+            vectors[name] = [value for key, value in by_key.items() if key.role == name]
+        else:
+            vectors[name] = by_key.get(Key(name))
+    return vectors
+
+
+#: Gives the positions of the columns that hold the same as a vector.
+FindEqualColumns = Callable[[Key, pd.Series], list[int]]
+
+
+def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
+    """``by`` as a list of keys. As in ``groupby``, a list is one key if it is a value per row."""
+    if isinstance(by, pd.Grouper):
+        raise ImbxError("by takes columns or Series. For months, pass df[name].dt.to_period('M').")
+    if not isinstance(by, list):
+        return [] if by is None else [by]
+    if not by:
+        raise ImbxError("by is an empty list. Name a column, or leave by out.")
+    is_values = len(by) == len(frame) and any(is_name(key) and key not in frame for key in by)
+    return [by] if is_values else by
+
+
+@dataclass(frozen=True)
+class Columnwise:
+    """Probabilities that are already taken apart."""
+
+    vectors: list[Any]
+
+
+def probability_columns(probabilities: Any) -> list[Any]:
+    """``probabilities`` as a list of columns, each given as any other vector may be."""
+    if probabilities is None:
+        return []
+    if isinstance(probabilities, Columnwise):
+        return probabilities.vectors
+    if getattr(probabilities, "ndim", 1) == 2 and hasattr(probabilities, "columns"):
+        return [probabilities[name] for name in probabilities.columns]
+    if isinstance(probabilities, np.ndarray | list) and np.ndim(probabilities) == 2:
+        return list(np.asarray(probabilities).T)
+    return [probabilities]
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, tuple) or not pd.api.types.is_list_like(value)
+
+
+def find_vectors(frame: pd.DataFrame, roles: Roles) -> Vectors:
+    given = keyed(frame, roles)
+    series = {key: _vector(frame, value, key.role) for key, value in given.items()}
+    for key, value in given.items():
+        if isinstance(value, pd.Series):
+            target = series[Key("target")] if ROLES[key.role].is_output else None
+            question_alignment(usual(value), series[key], key.role, target)
+    return Vectors.of(series, frame.index)
+
+
+def find_candidates(
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors, equal_columns: FindEqualColumns
+) -> Candidates:
+    columns = frame.columns
+    named = mask(columns, roles.features, "features")
+    included = mask(columns, roles.include, "include")
+    trusted = named | included
+    excluded = mask(columns, roles.exclude, "exclude")
+    is_open = ~(trusted | excluded) & (roles.features is None)
+    taken, like_predicted, notes = _taken(frame, roles, vectors, is_open, equal_columns)
+    for clash, why in [
+        (trusted & taken, "the target, groups, time, by, weights, counts or a model's output"),
+        (trusted & excluded, "excluded"),
+    ]:
+        if clash.any():
+            raise ImbxError(f"{listing(columns[clash])} cannot be both a feature and {why}.")
+
+    positions = np.flatnonzero(~(taken | excluded) if roles.features is None else trusted)
+    names = columns[positions]
+    if columns.has_duplicates and names.has_duplicates:
+        raise ImbxError(
+            f"Column names are duplicated: {listing(names[names.duplicated()].unique())}. Rename "
+            "them, or keep the first of each with df.loc[:, ~df.columns.duplicated()]."
+        )
+    dtypes = frame.dtypes.to_numpy()[positions]
+    is_left_out = ~taken
+    is_left_out[positions] = False
+    return Candidates(
+        names=names,
+        dtypes=dtypes,
+        positions=positions,
+        trusted=trusted[positions],
+        included=included[positions],
+        has_role=taken,
+        named={
+            option: None if getattr(roles, option) is None else tuple(columns[chosen].tolist())
+            for option, chosen in [
+                ("features", named),
+                ("exclude", excluded),
+                ("include", included),
+            ]
+        },
+        excluded=columns[is_left_out].tolist(),
+        like_predicted=like_predicted,
+        notes=notes,
+        watches_all=roles.watches_all,
+    )
+
+
+def mask(columns: pd.Index, names: Any, option: str) -> Array:
+    """Which columns an option names. A tuple is one name if the frame has it, else several."""
+    chosen = np.zeros(len(columns), bool)
+    if names is not None:
+        is_one = names in columns if isinstance(names, tuple) else is_name(names)
+        for name in [names] if is_one else names:
+            chosen[_locate(columns, name, option)] = True
+    return chosen
+
+
+def _taken(
+    frame: pd.DataFrame,
+    roles: Roles,
+    vectors: Vectors,
+    is_open: Array,
+    equal_columns: FindEqualColumns,
+) -> tuple[Array, list[Any], list[str]]:
+    """The columns that have another role, those among them that only equal predicted, and notes.
+
+    ``is_open`` marks the columns about which the call says nothing.
+    """
+    taken = np.zeros(len(frame.columns), bool)
+    like_predicted = []
+    notes = []
+    for key, value in keyed(frame, roles).items():
+        role = key.role
+        series = vectors.at(key)
+        if role == "by" and roles.by_is_feature:
+            continue
+        if is_name(value):
+            taken[_locate(frame.columns, value, role)] = True
+            continue
+        if not _has_a_namesake(frame, role, series):
+            if ROLES[role].seeks_equals != "never" and is_open.any():
+                equal = [j for j in equal_columns(key, series) if is_open[j] and not taken[j]]
+                taken[equal] = True
+                if role == "predicted":
+                    like_predicted += frame.columns[equal].tolist()
+                else:
+                    notes += [
+                        f"Left out {quote(n)}, which equals {role}." for n in frame.columns[equal]
+                    ]
+            continue
+
+        position = int(_locate(frame.columns, series.name, role)[0])
+        name = quote(series.name)
+        if position in equal_columns(key, series):
+            taken[position] = True
+        elif taken[position] or not is_open[position] or role == "by":
+            continue
+        elif ROLES[role].claims_namesake:
+            taken[position] = True
+            notes.append(f"Left out {name}, which {role} seems to be made from.")
+        elif role == "target" and series.name != 0:  # 0 is the name of any unnamed column.
+            taken[position] = True
+            warn(
+                f"The target seems to be made from the column {name}, so that column is not used "
+                "as a feature. To use it, name it in include=."
+            )
+        else:
+            notes.append(
+                f"{role} has the name of the column {name}, which is still used as a feature. If "
+                "that column holds labels, a model's output or the groups, name it in exclude=."
+            )
+    return taken, like_predicted, notes
+
+
+def keyed(frame: pd.DataFrame, roles: Roles) -> dict[Key, Any]:
+    """The vectors as they were passed."""
+    given = {Key("target"): roles.target} if roles.needs_target else {}
+    for name, role in ROLES.items():
+        if not role.takes_several and getattr(roles, name) is not None:
+            given[Key(name)] = getattr(roles, name)
+    for position, column in enumerate(probability_columns(roles.probabilities)):
+        given[Key("probabilities", position)] = column
+    for position, key in enumerate(by_keys(frame, roles.by)):
+        given[Key("by", position)] = key
+    return given
+
+
+def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
+    """Columns of probabilities are named after classes, so their names say nothing."""
+    return (
+        role != "probabilities"
+        and series.name is not None
+        and series.name in frame.columns.astype(object)
+    )
+
+
+def find_equal_columns(frame: pd.DataFrame, key: Key, series: pd.Series) -> list[int]:
+    """The Series' namesake if only the names of its values differ; else the equal columns."""
+    if len(frame) == 0:
+        return []
+    if _has_a_namesake(frame, key.role, series):
+        position = int(_locate(frame.columns, series.name, key.role)[0])
+        return [position] if _is_relabelling(usual(frame.iloc[:, position]), series) else []
+    # One row spares most columns a closer look.
+    middle = series.iloc[[len(series) // 2]]
+    row = frame.iloc[len(series) // 2 :][:1].astype(object).iloc[0]
+    alike = row.isna() if middle.isna().all() else row.isin(middle.tolist())
+    values = series.astype(object)
+    return [
+        j
+        for j in np.flatnonzero(alike).tolist()
+        if usual(frame.iloc[:, j]).astype(object).equals(values)
+    ]
+
+
+def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
+    if column.equals(series):
+        return True
+    try:
+        return np.array_equal(pd.factorize(column)[0], pd.factorize(series)[0])
+    except (TypeError, NotImplementedError):
+        return False
+
+
+def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
+    if is_name(value):
+        if value is not None and value in frame.index.names and value not in frame.columns:
+            raise ImbxError(f"{quote(value)} is in the index. Call .reset_index() first.")
+        positions = _locate(frame.columns, value, option)
+        if len(positions) > 1:
+            raise ImbxError(
+                f"The {option} name {quote(value)} is duplicated: it matches {len(positions)} "
+                "columns. Rename or drop all but one."
+            )
+        return usual(frame.iloc[:, int(positions[0])])
+    if isinstance(value, pd.Series):
+        return align_on_index(usual(value), frame.index, option)
+    if isinstance(value, list) and all(isinstance(row, list) and len(row) == 1 for row in value):
+        value = [only for (only,) in value]
+    if isinstance(value, list):
+        value = pd.Series(value, dtype=None if value else object).array
+    if isinstance(value, np.ndarray) and value.shape[1:] == (1,):  # as Keras and CatBoost predict
+        value = np.asarray(value)[:, 0]
+    if np.ndim(value) != 1 or len(value) != len(frame):
+        hint = ""
+        if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
+            hint = " Select the column with single brackets."
+        elif option == "predicted":
+            hint = " Pass probabilities as probabilities=."
+        raise ImbxError(
+            f"{option} must be one column name or one value for each of the {len(frame):,} rows, "
+            f"but its shape is {np.shape(value)}.{hint}"
+        )
+    series: pd.Series = pd.Series(value, index=frame.index)
+    series.name = None  # An Index brings a name, which is not that of a column.
+    return usual(series)
+
+
+def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:
+    if isinstance(columns, pd.IntervalIndex):  # It would find the intervals that hold a number.
+        columns = columns.astype(object)
+    try:
+        location = columns.get_loc(name)
+    except (KeyError, TypeError, UnicodeError, pd.errors.InvalidIndexError):
+        raise ImbxError(
+            f"The frame has no column {quote(name)} (given as {option}). "
+            f"{_nearest(name, columns)}{misread_hint(columns)}"
+        ) from None
+    if isinstance(location, int | np.integer):
+        return np.array([location])
+    return np.arange(len(columns))[location]
+
+
+def _nearest(name: Hashable, columns: pd.Index) -> str:
+    plain = {str(column).strip().casefold(): column for column in columns}
+    close = difflib.get_close_matches(str(name).strip().casefold(), plain)
+    if close:
+        return f"Nearest names: {listing([plain[match] for match in close])}."
+    return f"Its columns are {listing(columns) or 'none'}."
+
+
+def misread_hint(columns: Iterable[Hashable]) -> str:
+    names = [str(column) for column in columns]
+    for separator in ";\t|,":
+        if any(separator in name for name in names) and len(names) <= 2:
+            return f" The file seems to be separated by {separator!r}: pass sep={separator!r}."
+    unnamed = sum(name.startswith("Unnamed:") for name in names[1:])
+    if unnamed or len(names) == 1:
+        return " If the header is not the file's first line, read it with skiprows= or header=."
+    if any(isinstance(name, str) and re.fullmatch(r"-?\d+\.\d+", name) for name in columns):
+        return " The names look like data: if the file has no header, read it with header=None."
+    return ""
+
+
+def align_on_index(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
+    if series.index.equals(index):
+        return series
+    if series.index.has_duplicates:
+        raise ImbxError(
+            f"The {option} Series has a duplicated index unlike the frame's. {_BY_POSITION}"
+        )
+    absent = int((~index.isin(series.index)).sum())
+    if absent:
+        raise ImbxError(
+            f"The index of the {option} Series lacks {absent:,} of the frame's {len(index):,} "
+            f"rows. {_BY_POSITION} To use only the rows they share, select those first."
+        )
+    return series.reindex(index)
+
+
+def question_alignment(
+    given: pd.Series, aligned: pd.Series, option: str, target: pd.Series | None
+) -> None:
+    """A Series that is numbered from 0 may wrap an array. A model's output shows if it does."""
+    if given.index.equals(aligned.index) or not given.index.equals(pd.RangeIndex(len(aligned))):
+        return
+    finding = f"The {option} Series is numbered from 0, and the frame's rows are in another order."
+    if target is not None:
+        by_position, by_index = _association(given, target), _association(aligned, target)
+        if by_position > 2 * by_index + _CLEARLY_BETTER:
+            raise ImbxError(
+                f"{finding} It fits the labels by position, and not by index. Give it the "
+                "frame's index, with .set_axis(df.index)."
+            )
+    if not isinstance(given.name, str):
+        warn(
+            f"{finding} They were matched by index. {_BY_POSITION} If the index is right, give "
+            "the Series a name."
+        )
+
+
+def _association(outputs: pd.Series, target: pd.Series) -> float:
+    """Pearson's chi-square statistic, with scores cut into a few bins."""
+    outputs, target = outputs.iloc[:_COMPARED_ROWS], target.iloc[:_COMPARED_ROWS]
+    if outputs.dtype.kind == "f":
+        outputs = (outputs.rank(pct=True) * _BINS) // 1
+    try:
+        cells = pd.DataFrame({"output": factorize(outputs)[0], "y": factorize(target)[0]})
+    except (TypeError, NotImplementedError):  # The intake will name the lists in it.
+        return 0.0
+    sizes = [
+        cells.groupby(keys)["y"].transform("size") for keys in (["output", "y"], "output", "y")
+    ]
+    return float(len(cells) * (np.sum(sizes[0] / sizes[1] / sizes[2]) - 1))

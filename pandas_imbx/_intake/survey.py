@@ -1,0 +1,380 @@
+"""The first pass: counts the labels, and gathers the evidence on each column's kind."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import DataError
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.cells import COUNTED_CHARACTERS, count_words
+from pandas_imbx._intake.classes import Weighing, weigh
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.label_checks import (
+    SmallFrame,
+    by_spelling,
+    duplicate_sets,
+)
+from pandas_imbx._intake.part import Part, merge_by_key
+from pandas_imbx._numerics import Array
+
+FEWEST_ROWS = 50  # Below this, ordinary features are often all distinct.
+_SKETCH_SIZE = 8_192
+# Even numbers have a mean of half their range and a variance of a twelfth of its square. These
+# limits lie three standard errors from that at 50 values, and normal values have under half.
+_OFF_CENTRE, _EVEN_VARIANCE = 0.13, 0.62
+_SHORTEST_FILE, _MOST_FILES, _STEADY = 25, 20, 0.8
+_CLOCK_PEAKS = {28, 29, 30, 31, 51, 52, 53, 59, 60, 364, 365, 366}
+_SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|level_0|__index_level_0__")
+_NAME_ENDINGS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "row"}
+_WHOLE_NAMES = re.compile(
+    r"unnamed: \d+.*|level_\d+|__index_level_\d+__|no\.?|#|"
+    r"(row|customer|user|patient|order|account|record|serial|case)[ _]?(id|no|num|number)"
+)
+_ANY_HINT = re.compile("id|key|index|row|no|num|unnamed|level_|#")  # spares most names the rest
+
+_HEAD = 64
+_LARGEST_PLAIN_INTEGER = 2.0**50  # Beyond about this, float64 would round its neighbours.
+_LEVELS_TO_COMPARE = 1_000
+
+
+def _hashes(values: Array) -> Array:
+    if values.dtype == object:  # ascii spells out a lone surrogate, which UTF-8 cannot hold.
+        values = np.fromiter(map(ascii, values), object, len(values))
+    return np.asarray(pd.util.hash_array(values, categorize=False))
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The number of distinct values: exact for one partition, and sampled between several."""
+
+    total: int  # summed over the partitions
+    sketch: Array  # the smallest hashes of each partition's distinct values, repeats kept
+
+    @classmethod
+    def of(cls, uniques: Array, will_merge: bool) -> "Distinct":
+        hashes = _hashes(uniques) if will_merge else np.empty(0)
+        return cls(len(uniques), np.sort(hashes)[:_SKETCH_SIZE])
+
+    def merge(self, other: "Distinct") -> "Distinct":
+        hashes = np.sort(np.concatenate([self.sketch, other.sketch]))
+        return Distinct(self.total + other.total, hashes[:_SKETCH_SIZE])
+
+    @property
+    def count(self) -> float:
+        if len(self.sketch) == 0:
+            return self.total
+        return self.total * len(np.unique(self.sketch)) / len(self.sketch)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A column of integers in which no partition repeats a value."""
+
+    distinct: Distinct
+    low: int
+    high: int
+    rising: bool
+    falling: bool
+    mean: float
+    variance: float
+
+    @classmethod
+    def of(cls, values: Array, will_merge: bool) -> "Run | None":
+        rising, falling = (values[1:] > values[:-1]).all(), (values[1:] < values[:-1]).all()
+        if not (rising or falling) and len(pd.unique(values)) < len(values):
+            return None
+        distinct = Distinct.of(values, will_merge)
+        return cls(
+            distinct,
+            int(values.min()),
+            int(values.max()),
+            bool(rising),
+            bool(falling),
+            float(values.astype(float).mean()),
+            float(values.astype(float).var()),
+        )
+
+    def merge(self, later: "Run") -> "Run":
+        share = later.distinct.total / (self.distinct.total + later.distinct.total)
+        step = later.mean - self.mean
+        return Run(
+            self.distinct.merge(later.distinct),
+            min(self.low, later.low),
+            max(self.high, later.high),
+            self.rising and later.rising and self.high < later.low,
+            self.falling and later.falling and self.low > later.high,
+            self.mean + share * step,
+            (1 - share) * (self.variance + share * step**2) + share * later.variance,
+        )
+
+    def is_identifier(self, name: Hashable) -> bool:
+        n = self.distinct.total
+        dense = 2 * n > self.high - self.low
+        is_sorted = self.rising or self.falling
+        suspect = dense or is_named_like_id(name) or (is_sorted and self._is_even())
+        return suspect and self.distinct.count == n and 2 * n >= FEWEST_ROWS
+
+    def _is_even(self) -> bool:
+        """Numbers that were handed out spread evenly over their range, and measurements bunch."""
+        width = max(self.high - self.low, 1)
+        off_centre = abs((self.mean - self.low) / width - 0.5)
+        return off_centre < _OFF_CENTRE and 12 * self.variance / width**2 > _EVEN_VARIANCE
+
+
+@dataclass(frozen=True)
+class Climb:
+    """A column of integers that mostly goes up, as row numbers do even if they restart."""
+
+    n_rows: int
+    first: int
+    last: int
+    low: int
+    high: int
+    n_ones: int  # steps up by one
+    drops: list[tuple[int, int]]  # from and to, for the first few steps that do not go up
+    n_drops: int
+
+    @classmethod
+    def of(cls, values: Array) -> "Climb":
+        before, after = values[:-1], values[1:]
+        positions = np.flatnonzero(after <= before)
+        drops = [(int(before[j]), int(after[j])) for j in positions[:_MOST_FILES]]
+        ends = map(int, (values[0], values[-1], values.min(), values.max()))
+        first, last, low, high = ends
+        return cls(
+            len(values),
+            first,
+            last,
+            low,
+            high,
+            int((after - before == 1).sum()),
+            drops,
+            len(positions),
+        )
+
+    def merge(self, later: "Climb") -> "Climb":
+        between = [(self.last, later.first)] if later.first <= self.last else []
+        return Climb(
+            n_rows=self.n_rows + later.n_rows,
+            first=self.first,
+            last=later.last,
+            low=min(self.low, later.low),
+            high=max(self.high, later.high),
+            n_ones=self.n_ones + later.n_ones + (later.first == self.last + 1),
+            drops=(self.drops + between + later.drops)[:_MOST_FILES],
+            n_drops=self.n_drops + len(between) + later.n_drops,
+        )
+
+    def is_row_number(self, name: Hashable) -> bool:
+        if self.low < 0 or self.high < _SHORTEST_FILE:
+            return False
+        if _SAVED_INDEX.fullmatch(str(name).lower()):  # in any order, as after a shuffle
+            return self.high < _SHORTEST_FILE * self.n_rows
+        if self.n_drops == 0 or self.n_rows < _SHORTEST_FILE * (self.n_drops + 1):
+            return False
+        restarts = self.first <= 1 and all(to <= 1 for _, to in self.drops)
+        if not restarts or self.n_ones < _STEADY * self.n_rows:
+            return False
+        # A clock restarts at one height, and a count within each subject restarts often.
+        peaks = [peak for peak, _ in self.drops]
+        is_clock = max(peaks) - min(peaks) <= 1 and (len(peaks) > 1 or peaks[0] in _CLOCK_PEAKS)
+        return is_named_like_id(name) or not (is_clock or self.n_drops >= _MOST_FILES)
+
+
+def named_like_ids(names: list[Hashable]) -> list[int]:
+    """The positions of the names that suggest an identifier."""
+    hinted = (
+        position for position, name in enumerate(names) if _ANY_HINT.search(str(name).lower())
+    )
+    return [position for position in hinted if is_named_like_id(names[position])]
+
+
+def is_named_like_id(name: Hashable) -> bool:
+    """
+    >>> [is_named_like_id(name) for name in ["PassengerId", "row_id", "Unnamed: 0", "paid"]]
+    [True, True, True, False]
+    """
+    text = str(name[-1] if isinstance(name, tuple) and name else name).strip()
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
+    by_word = bool(words) and (words[-1] in _NAME_ENDINGS or words[0] == "id")
+    return by_word or _WHOLE_NAMES.fullmatch(text.lower()) is not None
+
+
+@dataclass(frozen=True)
+class TextProfile:
+    forms: Counter[str]  # non-blank cells by their form
+    level_forms: Counter[str]  # distinct cells by their form, summed over partitions
+    examples: dict[str, str]
+    distinct: Distinct
+    has_strings: bool  # The levels of a category may be numbers or dates instead.
+    mean_words: float  # in a level
+    duplicates: list[Any]  # levels that differ only by case
+    first_levels: list[str]  # the starts of those that came first
+
+    def merge(self, later: "TextProfile") -> "TextProfile":
+        n_levels = [self.distinct.total, later.distinct.total]
+        return TextProfile(
+            self.forms + later.forms,
+            self.level_forms + later.level_forms,
+            later.examples | self.examples,
+            self.distinct.merge(later.distinct),
+            self.has_strings or later.has_strings,
+            float(np.average([self.mean_words, later.mean_words], weights=n_levels)),
+            self.duplicates or later.duplicates,
+            list(dict.fromkeys(self.first_levels + later.first_levels))[:_LEVELS_TO_COMPARE],
+        )
+
+
+@dataclass
+class Survey:
+    counts: list[Counter[Any]]  # cases by label, for each partition; a row is one, or its count
+    lengths: list[int]  # all rows, labelled or not, of each partition
+    n_rows: int  # that have a label, and a weight above 0
+    n_unlabelled: int
+    weighings: dict[Any, Weighing]  # by label, if there are weights
+    class_order: list[Any]  # if the target is an ordered category
+    small: SmallFrame | None
+    text: dict[int, TextProfile] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    not_runs: set[int] = field(default_factory=set)  # a partition repeats an integer, or has none
+    climbs: dict[int, Climb] = field(default_factory=dict)
+    unreadable: set[int] = field(default_factory=set)
+    origins: dict[int, int] = field(default_factory=dict)
+    orders: dict[int, list[Any]] = field(default_factory=dict)
+    time_scales: dict[int, str] = field(default_factory=dict)  # of object columns
+    zoned: set[int] = field(default_factory=set)  # the dates that have a time zone
+
+    def merge(self, later: "Survey") -> "Survey":
+        if any(self.orders.get(column, order) != order for column, order in later.orders.items()):
+            raise DataError(
+                "An ordered categorical column has different categories in different partitions, "
+                "so it has no one order. Give it one with .astype(pd.CategoricalDtype(...))."
+            )
+        return Survey(
+            self.counts + later.counts,
+            self.lengths + later.lengths,
+            self.n_rows + later.n_rows,
+            self.n_unlabelled + later.n_unlabelled,
+            merge_by_key(self.weighings, later.weighings),
+            max(self.class_order, later.class_order, key=len),
+            SmallFrame.joined(self.small, later.small),
+            merge_by_key(self.text, later.text),
+            merge_by_key(self.runs, later.runs),
+            self.not_runs | later.not_runs,
+            merge_by_key(self.climbs, later.climbs),
+            self.unreadable | later.unreadable,
+            later.origins | self.origins,
+            self.orders | later.orders,
+            self.time_scales | later.time_scales,
+            self.zoned | later.zoned,
+        )
+
+
+def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
+    surveyed = _survey_labels(part)
+    if part.n_rows == 0 or len(columns) == 0:
+        return surveyed
+    families = part.families[columns]
+    _survey_integers(part, columns[families == Family.INTEGER], named_like_ids, surveyed)
+    for column in columns[families == Family.FLOAT].tolist():
+        values = part.series(column).dropna().to_numpy(float)
+        if (np.abs(values) < _LARGEST_PLAIN_INTEGER).all() and (values == values.round()).all():
+            _note_run(values.astype(np.int64), part, column, surveyed)
+        else:
+            surveyed.not_runs.add(column)
+    for column in columns[families > Family.INTEGER].tolist():
+        if part.families[column] == Family.TIME:
+            _note_origin(part, column, surveyed)
+        elif part.families[column] == Family.ORDERED:
+            surveyed.orders[column] = list(part.series(column).cat.categories)
+        else:
+            _survey_text(part, column, surveyed)
+    return surveyed
+
+
+def _survey_labels(part: Part) -> Survey:
+    weighings = {}
+    target = part.vectors.target
+    if part.weights is not None:
+        by_code = weigh(part.weights, part.label_codes, len(part.labels))
+        weighings = dict(zip(part.labels, by_code, strict=True))
+    is_ordered = dtypes.family(target.dtype) == Family.ORDERED
+    return Survey(
+        counts=[Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))],
+        lengths=[part.n_all_rows],
+        n_rows=part.n_rows,
+        n_unlabelled=part.n_unlabelled,
+        weighings=weighings,
+        class_order=target.cat.categories.tolist() if is_ordered else [],
+        small=part.if_small() if part.weights is None and part.counts is None else None,
+    )
+
+
+def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Survey) -> None:
+    """Most integer columns repeat a value in their first rows, and need no closer look."""
+    head = np.sort(part.reader(columns, {})(slice(_HEAD)).astype(float), axis=0)
+    maybe_large = ~(np.fmin.reduce(np.abs(head), axis=0) < _LARGEST_PLAIN_INTEGER)
+    repeats = (head[1:] == head[:-1]).any(axis=0) & ~maybe_large & ~np.isin(columns, named)
+    surveyed.not_runs.update(columns[repeats].tolist())
+    for column in columns[maybe_large].tolist():
+        _note_origin(part, column, surveyed)
+    for column in columns[~repeats].tolist():
+        _note_run(np.array(part.series(column).dropna().array.to_numpy()), part, column, surveyed)
+
+
+def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
+    series = part.series(column)
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        surveyed.zoned.add(column)
+    origin = dtypes.origin_of(series)
+    if origin is not None:
+        surveyed.origins[column] = origin
+
+
+def _note_run(values: Array, part: Part, column: int, surveyed: Survey) -> None:
+    if len(values) == 0:
+        return
+    surveyed.climbs[column] = Climb.of(values)
+    if run := Run.of(values, part.is_partition):
+        surveyed.runs[column] = run
+    else:
+        surveyed.not_runs.add(column)
+
+
+def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
+    cells = part.cells(column)
+    if cells is None:
+        surveyed.unreadable.add(column)
+        return
+    if not cells.levels:
+        return
+    if cells.time_scale:
+        surveyed.time_scales[column] = cells.time_scale
+    if cells.has_zone:
+        surveyed.zoned.add(column)
+    if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
+        forms = Counter(word=int(cells.sizes(part.counts).sum()))
+        level_forms = Counter[str]()
+        examples: dict[str, str] = {}
+    else:
+        forms, level_forms, examples = cells.forms(part.counts)
+    if set(forms) == {"integer"} and len(cells.levels) == forms.total():
+        _note_run(np.array([int(cell) for cell in cells.levels], object), part, column, surveyed)
+    else:
+        surveyed.not_runs.add(column)
+    some = cells.levels[:_LEVELS_TO_COMPARE]
+    surveyed.text[column] = TextProfile(
+        forms,
+        level_forms,
+        examples,
+        Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
+        has_strings=any(isinstance(cell, str) for cell in some),
+        mean_words=sum(count_words(cell) for cell in some if isinstance(cell, str)) / len(some),
+        duplicates=next(iter(duplicate_sets(some, by_spelling)), []),
+        first_levels=[cell[:COUNTED_CHARACTERS] for cell in some if isinstance(cell, str)],
+    )

@@ -1,0 +1,159 @@
+"""Blends the learners' scores into calibrated probabilities, out of fold."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pandas_imbx._numerics import Array, loss_and_slopes
+from pandas_imbx._parallel import Runner
+from pandas_imbx._sample.rows import Rows, subsample
+from pandas_imbx._sample.sample import Sample
+from pandas_imbx._sample.splits import Split, Splitter, positions_in
+
+_FEWEST_ROWS_PER_CLASS = 100
+_RIDGE = 0.2  # Keeps the weights finite when the classes are separable.
+# In logits. Scores that hardly vary are not scaled up, since the next fit's may vary far more.
+_LEAST_SPREAD = 0.05
+_SMALLEST_PROBABILITY = 1e-300  # Keeps logarithms finite.
+
+
+@dataclass
+class Blend:
+    """A weight for each learner's logits, and an intercept for each class."""
+
+    max_cells: int = 60_000  # rows times classes; a dozen parameters need no more
+
+    def fit(self, scores: Array, rows: Rows, rng: np.random.Generator) -> Self:
+        """Weighted maximum likelihood, on scores that the learners gave to rows they had not seen.
+
+        The weights may not be negative: out-of-fold scores of pure noise lean against the labels,
+        and a negative weight would turn that into skill.
+        """
+        from scipy.optimize import minimize
+
+        most = max(self.max_cells // rows.n_classes, _FEWEST_ROWS_PER_CLASS * rows.n_classes)
+        fit = subsample(rows.y, most, rng)
+        # (learners, classes, rows)
+        x = np.ascontiguousarray(scores[:, fit].transpose(0, 2, 1), float)
+        x -= x.mean(axis=1, keepdims=True)
+        centres = x.mean(axis=2, keepdims=True)
+        x -= centres
+        spreads = 2 * x.std(axis=(1, 2)) + _LEAST_SPREAD
+        x /= spreads[:, None, None]
+
+        y = rows.y[fit]
+        shares = rows.shares()
+        n_learners = len(x)
+        # In units of the rarest class, the curvature is near 1 however rare that is.
+        weights = rows.weights[fit]
+        importance = weights * (shares / np.bincount(y, weights))[y] / shares.min()
+        ridge = _RIDGE / np.bincount(y).min()
+        truth = y == np.arange(rows.n_classes)[:, None]
+
+        def loss(parameters: Array) -> tuple[float, Array]:
+            weights, offsets = parameters[:n_learners], parameters[n_learners:]
+            value, slope = loss_and_slopes(
+                np.tensordot(weights, x, 1) + offsets[:, None], truth, importance
+            )
+            gradient = np.concatenate(
+                [np.tensordot(x, slope, 2) + ridge * weights, slope.sum(axis=1)]
+            )
+            return value + ridge * weights @ weights / 2, gradient
+
+        start = np.concatenate([np.zeros(n_learners), np.log(shares)])
+        bounds = [(0, None)] * n_learners + [(None, None)] * rows.n_classes
+        solution = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+        self.importances_ = solution[:n_learners]  # the weights, for scores of equal spread
+        self.weights_ = self.importances_ / spreads
+        self.intercepts_ = solution[n_learners:] - self.weights_ @ centres[:, :, 0]
+        return self
+
+    def predict_proba(self, scores: Array) -> Array:
+        """(rows, classes), from (learners, rows, classes) scores."""
+        from scipy.special import softmax
+
+        logits = np.tensordot(self.weights_, scores, 1) + self.intercepts_
+        return np.asarray(np.maximum(softmax(logits, axis=1), _SMALLEST_PROBABILITY))
+
+
+@dataclass(frozen=True)
+class Predicted(Rows):
+    """Rows, with class probabilities from learners that did not train on them."""
+
+    probabilities: Array  # (rows, classes), at the class shares of the training rows
+
+    def weight_of_errors(self) -> Array:
+        """Hard rows of a vast class are drawn more often, so each stands for fewer.
+
+        Each class is judged by as many of its hardest rows as the smallest class has.
+        """
+        sizes = np.bincount(self.y)
+        ratios = np.ones(self.n_classes)
+        for c in np.flatnonzero(sizes):
+            weights, own = self.weights[self.y == c], self.probabilities[self.y == c, c]
+            if np.ptp(weights):
+                hardest = np.argsort(own, kind="stable")[: sizes[sizes > 0].min()]
+                ratios[c] = min(weights[hardest].mean() / weights.mean(), 1)
+        return ratios
+
+
+@dataclass(frozen=True)
+class OutOfFold(Predicted):
+    """The scored rows.
+
+    ``calibration[s]`` holds the training rows of split s on which its blend was fitted. A rule
+    chosen on them has seen no label of the rows that split s scores.
+    """
+
+    split: Array
+    calibration: list[Predicted]
+    blends: list[Blend]
+    cv: Splitter
+    growth_allowance: float = (
+        0.0  # the share of the loss that larger learners might still take away
+    )
+
+    def spread_to(self, rows: Rows, inverse_index: Array) -> "OutOfFold":
+        """Other rows, each with the outcome of one of these."""
+        return replace(self.take(inverse_index), **vars(rows))
+
+
+def blend_scores(
+    scores: Array, rows: Rows, cv: Splitter, rng: np.random.Generator, run: Runner
+) -> OutOfFold:
+    """A split's blend is fitted on those of its training rows that some other split has tested.
+
+    ``scores`` are those of ``cv.tested()``, in that order.
+    """
+    position = positions_in(cv.tested(), len(rows))
+
+    def blend_split(split: Split, rng: np.random.Generator) -> tuple[Blend, Predicted, Array]:
+        known = split.train[position[split.train] >= 0]
+        known_rows, known_scores = rows.take(known), scores.take(position[known], axis=1)
+        blend = Blend().fit(known_scores, known_rows, rng)
+        calibration = Predicted(**vars(known_rows), probabilities=blend.predict_proba(known_scores))
+        return blend, calibration, blend.predict_proba(scores.take(position[split.test], axis=1))
+
+    streams = zip(cv.splits, rng.spawn(len(cv.splits)), strict=True)
+    outcomes = run([partial(blend_split, split, stream) for split, stream in streams])
+    return OutOfFold(
+        **vars(rows.take(cv.scored())),
+        probabilities=np.concatenate([probabilities for *_, probabilities in outcomes]),
+        split=np.repeat(np.arange(len(cv.splits)), [len(split.test) for split in cv.splits]),
+        calibration=[calibration for _, calibration, _ in outcomes],
+        blends=[blend for blend, *_ in outcomes],
+        cv=cv,
+    )
+
+
+def blend_sample(
+    scores: Array, sample: Sample, cv: Splitter, rng: np.random.Generator, run: Runner
+) -> OutOfFold:
+    """Probabilities for the scored rows in the frame's order, copies included."""
+    blended = blend_scores(scores, sample.rows, cv, rng, run)
+    among_scored = positions_in(cv.scored(), len(sample.rows))
+    of_drawn = among_scored[sample.inverse_index]
+    is_scored = of_drawn >= 0
+    return blended.spread_to(sample.drawn_for(cv.scored()), of_drawn[is_scored])

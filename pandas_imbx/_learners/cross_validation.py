@@ -1,0 +1,227 @@
+"""Cross-validates the learners that suit a table, and blends them.
+
+The effort follows the table: on one split, learners race to grow while that pays, or drop out.
+Every choice follows from held-out loss, and none from the clock, so results repeat.
+"""
+
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from pandas_imbx._cache import cached
+from pandas_imbx._encoding.design import Kind
+from pandas_imbx._learners.blend import Blend, OutOfFold, blend_sample
+from pandas_imbx._learners.estimators import OwnEstimator, score_own
+from pandas_imbx._learners.fitting import EncodedSplit, Learner, cross_validate, encode_splits
+from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
+from pandas_imbx._learners.reference import reference_rows
+from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
+from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
+from pandas_imbx._numerics import Array
+from pandas_imbx._parallel import Runner, estimating
+from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.splits import Splitter
+
+#: One learner at each of its sizes, from the smallest.
+Ladder = list[Learner]
+
+
+# Deep trees find a level's rows for themselves, and are misled by the noise in its class shares.
+_FOR_DEEP_TREES = tuple(kind for kind in get_args(Kind) if kind not in ("codes", "pair"))
+
+# Gains are shares of the log loss of guessing; one of 0.01 is worth about 0.005 of kappa. These
+# were set on public tables, for accuracy against the time of benchmarks/real_accuracy.py.
+_WORTH_KEEPING, _WORTH_TRYING, _WORTH_GROWING = 0.001, 0.003, 0.004
+# With less of that loss left, a learner that adds nothing while small often leads when large.
+_STRONG_SIGNAL = 1 / 3
+# A learner that has gained this much in one step may pass over a size that does not suit it.
+_WORTH_PERSISTING = 0.02
+_LARGE_TABLE = 10_000  # rows; fewer would not fill the largest trees
+_LEAST_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
+_BLEND_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    learners: list[Learner]  # ours, at the sizes that the race chose
+    scores: Array  # (learners, tested rows, classes): our learners', and then the user's
+    oof: OutOfFold
+    reference_scores: Array  # (our learners, reference rows of one split after another, classes)
+    own: dict[Hashable, list[OwnEstimator]]  # the user's learners, as fitted to each split
+
+
+@cached
+def cross_validate_blend(reading: Reading) -> CrossValidation:
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    own, own_scores = score_own(reading, cv.every_split())  # They may fail, so they go first.
+    splits = encode(reading)
+    with learning("attainable_kappa", reading.estimation.progress) as run:
+        raced = race_and_score(splits, cv, sample.rows, run)
+        scores = np.array([*raced.scores, *own_scores], np.float32)
+        oof = blend_sample(scores, sample, cv, reading.estimation.stream("blend"), run)
+    oof = replace(oof, growth_allowance=raced.growth_allowance)
+    return CrossValidation(raced.learners, scores, oof, raced.reference_scores, own)
+
+
+def learning(description: str, progress: bool | None) -> AbstractContextManager[Runner]:
+    import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
+
+    return estimating(description, progress)
+
+
+@cached
+def encode(reading: Reading) -> list[EncodedSplit]:
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    estimation = reading.estimation
+    references = [reference.features for reference in reference_rows(reading)]
+    with estimating("encoding", estimation.progress) as run:
+        return encode_splits(sample, cv.every_split(), estimation.stream("encode"), run, references)
+
+
+def ladders(n_rows: int) -> list[Ladder]:
+    """A few learners that fail differently, the costliest first, and the sizes of each.
+
+    The settings were chosen on the tuning part of benchmarks/accuracy.py and on public tables with
+    mixed columns.
+    """
+    boosted = partial(BoostedTrees, name="boosted trees", max_rows=20_000)
+    largest = boosted(
+        max_leaf_nodes=64, n_rounds=320, learning_rate=0.15, max_rows=n_rows, bins_per_unit=128
+    )
+    forest = partial(ExtraTrees, name="extra trees")
+    deep_forest = partial(forest, max_features=0.45, kinds=_FOR_DEEP_TREES)
+    kernel = partial(KernelRidge, name="kernel", kinds=("plain",))
+    return [
+        [
+            boosted(max_leaf_nodes=7, n_rounds=36, learning_rate=0.22, columns=(24, 48)),
+            boosted(max_leaf_nodes=16, n_rounds=60, learning_rate=0.19),
+            boosted(max_leaf_nodes=40, n_rounds=120, learning_rate=0.15, kinds=_FOR_DEEP_TREES),
+            *([largest] if n_rows >= _LARGE_TABLE else []),
+        ],
+        [
+            forest(max_rows=1_500, n_trees=(20, 80), row_budget=38_000, max_columns=24),
+            deep_forest(max_rows=5_000, n_trees=(30, 80), row_budget=160_000, max_columns=48),
+            deep_forest(max_rows=20_000, n_trees=(40, 80), row_budget=400_000, max_columns=96),
+        ],
+        [
+            kernel(n_landmarks=150, ridge=0.3, max_columns=64, max_rows=6_000),
+            kernel(n_landmarks=600, ridge=0.1, max_columns=256),
+            kernel(n_landmarks=2_000, ridge=0.03, max_columns=512, max_rows=16_000),
+        ],
+        [Logistic(name="logistic")],
+        [ScreenedLogistic(name="logistic on the strongest columns")],
+        [NaiveBayes(name="naive Bayes")],
+        [Spreads(name="class spreads")],
+        [Shifts(name="class means")],
+    ]
+
+
+@dataclass(frozen=True)
+class Raced:
+    """The learners that suit a table, cross-validated."""
+
+    learners: list[Learner]
+    scores: Array  # (learners, tested rows, classes)
+    reference_scores: Array
+    # Of the loss, the share that learners took away in the step that brought them to their cap.
+    growth_allowance: float
+
+
+def race_and_score(splits: Sequence[EncodedSplit], cv: Splitter, rows: Rows, run: Runner) -> Raced:
+    """``splits`` are those of ``cv.every_split()``, encoded."""
+    trial = cv.trial()
+    race = Race(ladders(len(rows)), splits[trial], rows.take(cv.every_split()[trial].test), run)
+    if race.evidence() >= _LEAST_EVIDENCE:
+        race.grow()
+        race.drop()
+
+    learners = race.learners()
+    others = [split for position, split in enumerate(splits) if position != trial]
+    scores = cross_validate(learners, others, run)
+    before, after = np.split(scores, [sum(len(split.test) for split in splits[:trial])], axis=1)
+    scores = np.concatenate([before, list(race.scores.values()), after], axis=1)
+    is_tested = np.concatenate([np.arange(len(split.test)) < split.n_tested for split in splits])
+    return Raced(learners, scores[:, is_tested], scores[:, ~is_tested], race.growth_allowance)
+
+
+class Race:
+    """``sizes`` and ``scores`` have an entry for each ladder that is still in it."""
+
+    def __init__(self, ladders: list[Ladder], split: EncodedSplit, test: Rows, run: Runner) -> None:
+        self._ladders, self._split, self._test, self._run = ladders, split, test, run
+        self.sizes = dict.fromkeys(range(len(ladders)), 0)
+        self.scores = dict(enumerate(cross_validate(self.learners(), [split], run)))
+        self.growth_allowance = 0.0
+
+    def learners(self) -> list[Learner]:
+        return [self._ladders[entry][size] for entry, size in self.sizes.items()]
+
+    def evidence(self) -> float:
+        counts = np.bincount(self._test.y)
+        counts = counts[counts > 0]
+        if len(counts) < self._test.n_classes:
+            return 0.0
+        return float(-counts @ np.log(counts / counts.sum()))
+
+    def grow(self) -> None:
+        """Learners that matter go first. If that clearly pays, there is more to learn for all."""
+        entries = [entry for entry in self.sizes if len(self._ladders[entry]) > 1]
+        if self._losses(self.scores).sum() < _STRONG_SIGNAL:
+            growing = entries
+        else:
+            growing = [entry for entry in entries if self._worth_of(entry) >= _WORTH_TRYING]
+        waiting = [entry for entry in entries if entry not in growing]
+        tried_size = dict.fromkeys(entries, 0)
+        last_gain = dict.fromkeys(entries, 0.0)
+        while growing:
+            tried_size |= {entry: tried_size[entry] + 1 for entry in growing}
+            larger = [self._ladders[entry][tried_size[entry]] for entry in growing]
+            tried = dict(
+                zip(growing, cross_validate(larger, [self._split], self._run), strict=True)
+            )
+            before = self.scores.copy()
+            losses = self._losses(self.scores)
+            growing = []
+            for (entry, scores), learner in zip(tried.items(), larger, strict=True):
+                gains = losses - self._losses(before | {entry: scores})
+                gain = gains.sum()
+                error = gains.std() * np.sqrt(len(gains))
+                pays = gain >= max(_WORTH_GROWING, error)
+                if pays:
+                    self.sizes[entry] = tried_size[entry]
+                    self.scores[entry] = scores
+                if learner is not self._ladders[entry][-1]:
+                    if pays or last_gain[entry] >= _WORTH_PERSISTING:
+                        growing.append(entry)
+                elif pays and learner.could_grow(len(self._split.rows)):
+                    self.growth_allowance = max(self.growth_allowance, gain / losses.sum())
+                last_gain[entry] = gain
+            if growing:
+                growing = growing + waiting
+                waiting = []
+
+    def drop(self) -> None:
+        """Learners of one size cost too little to be worth the risk."""
+        for entry in [entry for entry in self.sizes if len(self._ladders[entry]) > 1]:
+            if self._worth_of(entry) < _WORTH_KEEPING:
+                del self.sizes[entry], self.scores[entry]
+
+    def _worth_of(self, entry: int) -> float:
+        others = {other: scores for other, scores in self.scores.items() if other != entry}
+        return float(self._losses(others).sum() - self._losses(self.scores).sum())
+
+    def _losses(self, scores: dict[int, Array]) -> Array:
+        """Each held-out row's part in their blend's log loss, where guessing sums to 1."""
+        test = self._test
+        stacked = np.array(list(scores.values()))[:, : len(test)]
+        shares = self._test.shares()
+        blend = Blend(_BLEND_CELLS).fit(stacked, test, np.random.default_rng(self._split.seed))
+        of_label = blend.predict_proba(stacked)[np.arange(len(test)), test.y]
+        return np.asarray(np.log(of_label) * test.weights / (test.totals() @ np.log(shares)))

@@ -1,0 +1,237 @@
+"""Fits the user's own scikit-learn estimators, on the frame's own columns."""
+
+import re
+import textwrap
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._cache import cached
+from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.table import Table
+from pandas_imbx._learners.routing import Route, find_route
+from pandas_imbx._numerics import Array
+from pandas_imbx._parallel import in_turn
+from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
+from pandas_imbx._sample.sample import Drawn, Sample
+from pandas_imbx._sample.splits import Split
+
+_LONGEST_CAUSE = 300  # characters; the whole error stays chained
+_ABOUT_CELLS = r"(?i)\bnan?\b|missing|dtype|convert|\bstr|float|numeric|categor"
+_LEAST_PROBABILITY = 1e-6  # A vote of 0 must not outweigh every other learner.
+
+
+@dataclass
+class OwnEstimator:
+    """Answers in our class codes, and names the estimator in any error."""
+
+    name: Hashable
+
+    def fit(
+        self,
+        estimator: Any,
+        classes: Classes,
+        x: pd.DataFrame,
+        y: Array,
+        sample_weight: Array | None,
+        groups: Array,
+    ) -> Self:
+        route = find_route(estimator)
+        self.sorted_codes_ = classes.sorted_codes()
+        with self._blamed(x):
+            try:
+                self._fit(route, classes, x, y, sample_weight, groups)
+            except (ValueError, TypeError) as error:
+                # Routing can promise weights to a part that then refuses them.
+                if sample_weight is None or not route.needs_routing:
+                    raise
+                self._fit(route, classes, x, y, None, groups)
+                cause = textwrap.shorten(str(error), _LONGEST_CAUSE)
+                warn(f"Fitted {quote(self.name)} without the weights, which it refused: {cause}")
+        return self
+
+    def _fit(
+        self,
+        route: Route,
+        classes: Classes,
+        x: pd.DataFrame,
+        y: Array,
+        weights: Array | None,
+        groups: Array,
+    ) -> None:
+        self.shares_ = np.bincount(y, weights if route.weights else None)
+        self.labels_ = classes.index("class").to_numpy()
+        try:
+            self.fitted_ = route.fit(x, self.labels_[y], weights, groups)
+        except (ValueError, TypeError):  # XGBoost takes only the labels 0, 1 and so on.
+            numbers = np.argsort(self.sorted_codes_)
+            if np.array_equal(numbers, self.labels_):
+                raise
+            self.labels_ = numbers
+            self.fitted_ = route.fit(x, numbers[y], weights, groups)
+
+    def has_probabilities(self) -> bool:
+        return hasattr(self.fitted_, "predict_proba")
+
+    def scores(self, x: pd.DataFrame) -> Array:
+        """(rows, classes): its probabilities, or else its decision function."""
+        method = "predict_proba" if self.has_probabilities() else "decision_function"
+        with self._blamed(x):
+            scores = np.asarray(getattr(self.fitted_, method)(x.copy()), float)
+        if method == "decision_function" and scores.shape == (len(x),):
+            scores = np.outer(scores, [-0.5, 0.5])
+        self._require_shape(method, scores, (len(x), len(self.labels_)))
+        if not np.isfinite(scores).all():
+            raise ImbxError(f"The {method} of {quote(self.name)} returned NaN or infinity.")
+        if method == "predict_proba" and not np.allclose(np.abs(scores).sum(axis=1), 1, atol=0.01):
+            raise ImbxError(f"The {method} of {quote(self.name)} does not add up to 1.")
+        known = getattr(self.fitted_, "classes_", self.labels_[self.sorted_codes_])
+        return np.asarray(scores[:, np.argsort(self._codes(known, "classes_"))])
+
+    def logits(self, x: pd.DataFrame) -> Array:
+        """As a learner's ``decision_function``."""
+        if not self.has_probabilities():
+            return self.scores(x)
+        return np.asarray(as_logits(self.scores(x)) - np.log(self.shares_ / self.shares_.sum()))
+
+    def predict(self, x: pd.DataFrame) -> Array:
+        if not hasattr(self.fitted_, "predict"):
+            return np.asarray(self.scores(x).argmax(axis=1))
+        with self._blamed(x):
+            labels = np.ravel(self.fitted_.predict(x.copy()))
+        self._require_shape("predict", labels, (len(x),))
+        return self._codes(labels, "predict")
+
+    def _codes(self, labels: Array, method: str) -> Array:
+        codes, uniques = pd.factorize(np.asarray(labels), use_na_sentinel=False)
+        known = {label: code for code, label in enumerate(self.labels_)}
+        if unknown := [label for label in uniques if label not in known]:
+            raise ImbxError(
+                f"The {method} of {quote(self.name)} gave {listing(unknown)}, which is no class."
+            )
+        return np.asarray(np.array([known[label] for label in uniques])[codes])
+
+    def _require_shape(self, method: str, found: Array, shape: tuple[int, ...]) -> None:
+        if found.shape != shape:
+            raise ImbxError(
+                f"The {method} of {quote(self.name)} returned the shape {found.shape}, where "
+                f"{shape} was needed."
+            )
+
+    @contextmanager
+    def _blamed(self, x: pd.DataFrame) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = textwrap.shorten(str(error), _LONGEST_CAUSE).rstrip(".")
+            message = f"{quote(self.name)} failed with {type(error).__name__}: {cause}."
+            is_raw = x.isna().any() | x.dtypes.map(lambda dtype: dtype.kind not in "fiub")
+            if is_raw.any() and re.search(_ABOUT_CELLS, str(error)):
+                message += (
+                    " It is given the columns as the frame holds them, and there is text, a date "
+                    f"or a missing value in {listing(x.columns[is_raw.to_numpy(bool)])}. If it "
+                    "cannot take those, put it in a Pipeline that encodes and imputes them."
+                )
+            raise ImbxError(message) from error
+
+
+def as_logits(probabilities: Array) -> Array:
+    return np.asarray(np.log(probabilities + _LEAST_PROBABILITY))
+
+
+@dataclass(frozen=True)
+class RawRows:
+    frame: pd.DataFrame
+
+    def merge(self, later: "RawRows") -> "RawRows":
+        """pandas would make text of categories that differ between the two."""
+        frame = pd.concat([self.frame, later.frame], ignore_index=True)
+        was_category = self.frame.dtypes.map(lambda dtype: isinstance(dtype, pd.CategoricalDtype))
+        return RawRows(frame.astype(dict.fromkeys(frame.columns[was_category], "category")))
+
+
+def read_raw(part: Part, columns: Array, positions: Array, first_rows: Array) -> RawRows:
+    """``positions`` are sorted, and may repeat."""
+    own = positions - first_rows[part.number]
+    rows = own[(own >= 0) & (own < part.n_all_rows)]
+    frame = part.as_it_is(rows, columns).reset_index(drop=True)
+    if part.is_partition:  # Dask gives text a dtype of its own, whose blanks scikit-learn refuses.
+        for position, (_, column) in enumerate(frame.items()):
+            if isinstance(column.dtype, pd.StringDtype):
+                frame.isetitem(position, column.to_numpy(object, na_value=np.nan))
+    return RawRows(frame)
+
+
+@cached
+def raw_features(reading: Reading) -> pd.DataFrame:
+    """The drawn rows of the feature columns, under their own names and dtypes."""
+
+    def read(table: Table, drawn: Drawn) -> RawRows:
+        job = partial(
+            read_raw,
+            columns=reading.table.columns.learned(),
+            positions=drawn.positions,
+            first_rows=table.first_rows,
+        )
+        rows: RawRows = table.gather({0: job})[0]
+        return rows
+
+    raw = read(reading.table, draw_sample(reading).drawn)
+    if reading.train and (trained := training_rows(reading)):
+        raw = read(reading.train, trained).merge(raw)
+    return raw.frame
+
+
+def drawn_sides(sample: Sample, split: Split) -> tuple[Array, Array]:
+    """A split among the drawn rows: all that train, copies too, and one for each test row."""
+    train = sample.drawn.uniformly_sampled(sample.drawn_indices_for(split.train))
+    return train, sample.first_drawn()[split.test]
+
+
+def fit_own(reading: Reading, name: Hashable, train: Array) -> OwnEstimator:
+    """One of ``learners=``, on these drawn rows."""
+    rows = draw_sample(reading).sample.drawn.take(train)
+    x = raw_features(reading).take(train)
+    estimator = reading.learners[name]
+    return OwnEstimator(name).fit(
+        estimator, reading.classes, x, rows.y, rows.sample_weight, rows.clusters
+    )
+
+
+def score_own(
+    reading: Reading, splits: Sequence[Split]
+) -> tuple[dict[Hashable, list[OwnEstimator]], list[Array]]:
+    """For each of ``learners=``, its fit to each split, and its scores for one after another."""
+    sample = draw_sample(reading).sample
+
+    def fit_and_score(name: Hashable, split: Split) -> tuple[OwnEstimator, Array]:
+        train, test = drawn_sides(sample, split)
+        fitted = fit_own(reading, name, train)
+        return fitted, fitted.logits(raw_features(reading).take(test))
+
+    fits = {}
+    scores = []
+    for name in reading.learners:
+        with in_turn(str(name), reading.estimation.progress) as run:
+            outcomes = run([partial(fit_and_score, name, split) for split in splits])
+        fits[name] = [fitted for fitted, _ in outcomes]
+        scores.append(np.vstack([of_split for _, of_split in outcomes]))
+    return fits, scores
+
+
+def unweighted(reading: Reading, estimators: Mapping[Hashable, Any]) -> list[str]:
+    """A note on those that cannot be told of the weights."""
+    names = [name for name in estimators if find_route(estimators[name]).weights is None]
+    if not (names and reading.classes.weighings):
+        return []
+    return [
+        f"Fitted {listing(names)} without the weights, for want of a sample_weight argument. The "
+        "scores are still weighted."
+    ]

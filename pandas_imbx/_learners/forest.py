@@ -1,0 +1,127 @@
+"""Fitted trees as plain arrays, which outlast any version of scikit-learn."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pandas_imbx._numerics import Array, batches
+
+# On this many rows, NumPy's walk and scikit-learn's take about as long. Neither moves a result.
+_FEW_ROWS = 64
+_LEVELS_AT_ONCE = 3  # between two looks at whether every walk has ended
+_MOST_NODES = 200_000  # in a stored tree, which bounds a walk; ours have under half as many
+
+
+class Nodes(NamedTuple):
+    """One tree. A child comes after its parent, and the root is first."""
+
+    is_leaf: Array
+    left: Array
+    right: Array
+    column: Array
+    threshold: Array  # A row goes left if its value is at most this.
+    values: Array  # (nodes, outputs)
+
+
+@dataclass(eq=False)
+class Forest:
+    """The nodes of one tree after another. A leaf is its own child."""
+
+    roots: Array
+    children: Array  # (nodes, 2)
+    columns: Array
+    thresholds: Array
+    values: Array  # (nodes, outputs)
+    compiled: list[Any] | None = None  # the same trees in scikit-learn's form, once needed
+
+    @classmethod
+    def of(cls, trees: Iterable[Nodes]) -> "Forest":
+        trees = list(trees)
+        sizes = [len(tree.is_leaf) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
+        children = np.column_stack([nodes.left, nodes.right]) + np.repeat(roots, sizes)[:, None]
+        children[nodes.is_leaf] = np.flatnonzero(nodes.is_leaf)[:, None]
+        return cls(
+            roots=roots,
+            children=children.astype(np.int32),
+            columns=np.where(nodes.is_leaf, 0, nodes.column).astype(np.int32),
+            thresholds=np.where(nodes.is_leaf, 0, nodes.threshold),
+            values=np.where(nodes.is_leaf[:, None], nodes.values, 0),
+        )
+
+    def total(self, x: Array) -> Array:
+        """(rows, outputs): the sum of each row's leaves. ``x`` is float32, stored by row."""
+        if len(x) > _FEW_ROWS and self.compiled is None:
+            self.compiled = self._compile(x)
+        total = np.zeros((len(x), self.values.shape[1]))
+        if len(x) > _FEW_ROWS and self.compiled:
+            for root, tree in zip(self.roots, self.compiled, strict=True):
+                total += self.values[root:].take(tree.apply(x), axis=0)
+        else:
+            for rows in batches(len(x), len(self.roots) * total.shape[1]):
+                total[rows] = self.values[self._walk(x[rows])].sum(axis=0)
+        return total
+
+    def _walk(self, x: Array) -> Array:
+        """(trees, rows): the leaves. All trees go down one level at a time."""
+        cells, children = x.ravel(), self.children.ravel()
+        row_starts = np.arange(0, x.size, x.shape[1])
+        nodes = np.repeat(self.roots[:, None], len(x), axis=1)
+        while True:
+            above = nodes
+            for _ in range(_LEVELS_AT_ONCE):
+                values = cells.take(row_starts + self.columns.take(nodes))
+                nodes = children.take(nodes + nodes + (values > self.thresholds.take(nodes)))
+            if (nodes == above).all():
+                return nodes
+
+    def _compile(self, x: Array) -> list[Any]:
+        """scikit-learn walks a batch several times as fast, but its Tree is not public.
+
+        So if a later version refuses these nodes or takes them otherwise, the list is empty.
+        """
+        probe = x[:_FEW_ROWS]
+        expected = self._walk(probe) - self.roots[:, None]
+        try:
+            trees = [self._as_tree(*span, x.shape[1]) for span in self._spans()]
+            agree = np.array_equal([tree.apply(probe) for tree in trees], expected)
+        except (ImportError, AttributeError, LookupError, TypeError, ValueError):
+            return []
+        return trees if agree else []
+
+    def _as_tree(self, root: int, end: int, n_columns: int) -> Any:
+        from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, Tree
+
+        children = self.children[root:end] - root
+        children[children[:, 0] == np.arange(len(children))] = TREE_LEAF
+        nodes = np.zeros(len(children), NODE_DTYPE)
+        nodes["left_child"], nodes["right_child"] = children.T
+        nodes["feature"] = self.columns[root:end]
+        nodes["threshold"] = self.thresholds[root:end]
+        tree = Tree(n_columns, np.ones(1, np.intp), 1)
+        no_values = np.zeros((len(nodes), 1, 1))
+        tree.__setstate__(
+            {"max_depth": len(nodes), "node_count": len(nodes), "nodes": nodes, "values": no_values}
+        )
+        return tree
+
+    def _spans(self) -> list[tuple[int, int]]:
+        return list(pairwise([*self.roots.tolist(), len(self.children)]))
+
+    def require_sound(self, n_columns: int) -> None:
+        """Every walk must end at a leaf of its own tree. Compiled code would not check that."""
+        sizes = np.diff(self.roots, append=len(self.children))
+        if self.roots[0] != 0 or sizes.min() < 1 or sizes.max() > _MOST_NODES:
+            raise ValueError("its trees have impossible sizes")
+        own = np.arange(len(self.children))[:, None]
+        ends = np.repeat(self.roots + sizes, sizes)[:, None]
+        is_leaf = (self.children == own).all(axis=1)
+        goes_down = ((self.children > own) & (self.children < ends)).all(axis=1)
+        if not (is_leaf | goes_down).all():
+            raise ValueError("a tree loops, or points outside itself")
+        if self.columns.max() >= n_columns:
+            raise ValueError("a tree reads a column that is not there")

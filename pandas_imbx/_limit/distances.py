@@ -1,0 +1,187 @@
+"""The limit of each column alone, and of the columns added in turn. This is ours."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._display.plots import BLUE, GREEN, MOST_BARS, bar_axes
+from pandas_imbx._learners.cross_validation import encode
+from pandas_imbx._learners.fitting import encode_split
+from pandas_imbx._limit import crow_watts
+from pandas_imbx._limit.discriminants import Sides, quick_discriminants
+from pandas_imbx._limit.divergences import Searches, Terms
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import Estimation
+from pandas_imbx._parallel import Runner, estimating
+from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._sample.sample import Sample
+from pandas_imbx._sample.splits import Split, Splitter
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FALSE_STEP = 0.01  # the chance that a step is taken when no column adds anything
+_SHORTLIST = 8  # steps that are weighed in full, by their best single term
+_LEAST_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats the chosen ones.
+
+
+def class_distances(reading: Reading) -> pd.DataFrame:
+    sample = draw_sample(reading).sample
+    cv = split_sample(reading)
+    sides = [Sides.of(split) for split in encode(reading)]
+    with estimating("class_distances", reading.estimation.progress) as run:
+        by_feature = ColumnByColumn(sample, cv, sides, reading.estimation, run).table()
+
+    # A column that is constant in the sample is no feature of it, and has a limit of 0.
+    columns = reading.table.columns
+    varying = sample.schema.column_positions[by_feature.index]
+    positions = np.concatenate([varying, np.setdiff1d(columns.learned(), varying)])
+    table = by_feature.set_axis(varying).reindex(positions)
+    table = table.fillna(dict.fromkeys(["cdr", "kappa", "low", "high"], 0))
+    return table.set_axis(columns.names.to_flat_index()[positions].rename("feature"))
+
+
+@dataclass
+class ColumnByColumn:
+    """The order is chosen on all the rows. To measure it, each split chooses an order again."""
+
+    sample: Sample
+    cv: Splitter
+    sides: list[Sides]  # of cv.every_split()
+    estimation: Estimation
+    run: Runner
+    cache: Cache = field(default_factory=Cache)
+
+    def table(self) -> pd.DataFrame:
+        """With a row for each of the sample's features, by its position."""
+        table = self._in_order(range(len(self.sample.schema.names)))
+        sizes = np.cumsum([len(features) for features in self._steps()], dtype=int)
+        so_far = [self._measure(self.each_splits_first(size)).limit() for size in sizes]
+        by_step = dict(enumerate(so_far, 1))
+        return table.assign(cumulative_kappa=[by_step.get(step, np.nan) for step in table["step"]])
+
+    def first(self, n_features: int) -> list[int]:
+        candidates: Sequence[int] = [j for features in self._steps() for j in features]
+        if len(candidates) < n_features:
+            candidates = range(len(self.sample.schema.names))
+        return list(self._in_order(candidates).index[:n_features])
+
+    def each_splits_first(self, n_features: int) -> list[Sides]:
+        orders = zip(self.sides, self._orders(), strict=True)
+        return [of_split.using(order[:n_features]) for of_split, order in orders]
+
+    def _in_order(self, features: Sequence[int]) -> pd.DataFrame:
+        """Their limits alone and their steps, sorted by step and then by limit."""
+        level = self.estimation.confidence_level
+
+        def alone(feature: int) -> list[float]:
+            terms = self._measure([of_split.using([feature]) for of_split in self.sides])
+            return [crow_watts.k_of(terms.limit()), terms.limit(), *terms.interval(level)]
+
+        lines = self.run([partial(alone, feature) for feature in features])
+        table = pd.DataFrame(lines, pd.Index(features), ["cdr", "kappa", "low", "high"])
+        steps = {j: step for step, taken in enumerate(self._steps(), 1) for j in taken}
+        table["step"] = pd.Series(steps, dtype="Int64")
+        return table.sort_values(["step", "kappa"], ascending=[True, False], kind="stable")
+
+    @cached
+    def _steps(self) -> list[list[int]]:
+        everything = Split(train=np.arange(len(self.sample.rows)), test=np.empty(0, np.intp))
+        encoded = encode_split(self.sample, everything, self.estimation.stream("steps"))
+        return forward_steps(Sides.of(encoded))
+
+    @cached
+    def _orders(self) -> list[list[int]]:
+        """After a split's steps come its other features, the most promising first."""
+
+        def order(sides: Sides) -> list[int]:
+            stepped = [j for features in forward_steps(sides) for j in features]
+            order = list(dict.fromkeys(stepped + sides.features(sides.screen.ranking)))
+            # A feature that has no column by itself cannot be the only one.
+            return order if len(sides.using(order[:1]).screen.ranking) else order[1:] + order[:1]
+
+        return self.run([partial(order, of_split) for of_split in self.sides])
+
+    @cached
+    def _searches(self) -> Searches:
+        return Searches.of(self.sample.rows, self.cv, None, self.estimation.stream("bound"))
+
+    def _measure(self, sides: Sequence[Sides]) -> Terms:
+        return self._searches().along(np.hstack([quick_discriminants(side) for side in sides]))
+
+
+def forward_steps(sides: Sides) -> list[list[int]]:
+    """Forward selection by least squares on the classes, until no step is beyond chance.
+
+    A step takes the features that some term is made from, and with them every term that they
+    complete. The best step explains the most for each feature that it adds.
+    """
+    from scipy.special import chdtri
+
+    rows = sides.rows
+    basis = sides.screened().joined(sides.bends()).joined(sides.leading())
+    lacking = [set(sides.features(columns)) for columns in basis.columns]
+    n_terms = len(lacking)
+    weights = rows.weights_within_classes()
+    labels = rows.one_hot() / np.sqrt(np.bincount(rows.y) / len(rows))
+    covariance = np.cov(np.hstack([basis.fit, labels]).T, aweights=weights)
+    rarest = rows.effective_sizes().argmin()
+    n_independent = len(rows) * rows.effective_sizes()[rarest] / np.sum(rows.y == rarest)
+    alpha = _FALSE_STEP / len(sides.features(sides.screen.ranking))
+
+    steps: list[list[int]] = []
+    while True:
+        terms_by_step = defaultdict(list)
+        for term, features in enumerate(lacking):
+            if features:
+                terms_by_step[frozenset(features)].append(term)
+        unexplained = covariance.diagonal()[n_terms:].sum() / (rows.n_classes - 1)
+        best, best_gain, best_axes = frozenset[int](), 0.0, np.empty(0)
+        squares = (covariance[:n_terms, n_terms:] ** 2).sum(axis=1)
+        alone = squares / np.maximum(covariance.diagonal()[:n_terms], _LEAST_VARIANCE)
+        promise = {step: max(alone[terms]) / len(step) for step, terms in terms_by_step.items()}
+        for step in heapq.nlargest(_SHORTLIST, promise, key=promise.__getitem__):
+            parts = (frozenset(c) for n in range(len(step)) for c in combinations(step, n + 1))
+            terms = [term for part in parts for term in terms_by_step.get(part, [])]
+            axes = _new_axes(covariance, terms)
+            chi_square = n_independent * (axes[n_terms:] ** 2).sum() / (unexplained + 1e-9)
+            df = axes.shape[1] * (rows.n_classes - 1)
+            gain = (chi_square - df) / len(step)
+            if gain > best_gain and chi_square > chdtri(df, alpha ** len(step)):
+                best, best_gain, best_axes = step, gain, axes
+        if not best:
+            return steps
+        steps.append(sorted(best))
+        covariance -= best_axes @ best_axes.T
+        lacking = [features - best for features in lacking]
+
+
+def _new_axes(covariance: Array, terms: list[int]) -> Array:
+    """Every variable's covariance with uncorrelated axes of unit spread that span these terms."""
+    variances, directions = np.linalg.eigh(covariance[np.ix_(terms, terms)])
+    is_new = variances > _LEAST_VARIANCE
+    return np.asarray(covariance[:, terms] @ directions[:, is_new] / np.sqrt(variances[is_new]))
+
+
+def plot_distances(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    shown = table.head(MOST_BARS)
+    ax = bar_axes(ax, shown.index)
+    at = np.arange(len(shown))
+    errors = [shown["kappa"] - shown["low"], shown["high"] - shown["kappa"]]
+    ax.errorbar(shown["kappa"], at, xerr=errors, fmt="o", color=BLUE, label="alone")
+    label = "with the columns before it"
+    ax.plot(shown["cumulative_kappa"], at, "s-", color=GREEN, fillstyle="none", label=label)
+    title = "The Crow-Watts limit by column"
+    if len(shown) < len(table):
+        title += f"\n(the first {len(shown)} of {len(table):,})"
+    ax.set(xlabel="Limit on Cohen's kappa", xlim=(-0.02, 1.02), title=title)
+    ax.legend(loc="best")
+    return ax

@@ -1,0 +1,418 @@
+"""``BlendClassifier``, which a study hands over."""
+
+import io
+import os
+from collections.abc import Hashable, Iterator
+from numbers import Integral
+from typing import IO, Any, Self
+
+import numpy as np
+import pandas as pd
+import sklearn
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+import pandas_imbx
+from pandas_imbx._attainable.result import needs_two_classes, one_constraint
+from pandas_imbx._errors import ImbxError, counted, quote, warn
+from pandas_imbx._intake.roles import is_name
+from pandas_imbx._intake.table import FrameSource
+from pandas_imbx._learners.estimators import raw_features
+from pandas_imbx._model.new_rows import FrameReader, RawReader, find_columns
+from pandas_imbx._model.state import Fitted, Parser, Writer, try_out
+from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
+from pandas_imbx._model.watch import watch_of
+from pandas_imbx._numerics import Array, batches
+from pandas_imbx._options import MAX_ROWS, RNG, Estimation, Estimators, Names, Roles, Seed, as_list
+from pandas_imbx._sample.reading import Reading, draw_sample, read_frame
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
+
+_CELLS_OF_LEARNERS = 128  # about what they hold for one row, besides its features
+_SAVED_PARAMETERS = [
+    "recall",
+    "precision",
+    "flagged",
+    "miss_cost",
+    "positive",
+    "features",
+    "max_rows",
+    "rng",
+]
+_LEARNED = ["_fitted", "classes_", "positive_", "threshold_", "n_features_in_", "feature_names_in_"]
+
+
+class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The blend of learners behind ``attainable_kappa``, as a scikit-learn classifier.
+
+    ``df.imbx.study(target).model()`` gives one that is fitted, and respects ``groups`` and
+    ``time``. ``fit`` takes the rows as independent. It needs five rows of each class.
+
+    It reads raw frames. Columns are found by name, in any order and in any dtype that holds the
+    same values; other columns are ignored. New levels and missing values are no error, but
+    ``predict`` warns if they fill most of a column that matters. Any number of threads may predict
+    at once. ``save`` writes it to a file that every later release opens.
+
+    Parameters
+    ----------
+    recall, precision, flagged, miss_cost : float, optional
+        For two classes, at most one of these fixes the threshold of ``predict``, as in
+        ``AttainableKappa.operating_point``. With none, it is that of the best kappa.
+    positive : label, optional
+        Which of two classes is the positive; by default the rarer.
+    features : label or list of labels, optional
+        Learn from exactly these columns.
+    max_rows : int
+        Above this many rows, sample within classes and correct for it.
+    rng : int, Generator or None
+        The seed. By default results repeat.
+    learners : dict of estimators, optional
+        Your own scikit-learn classifiers by name, to add to the blend.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    positive_ : label or None
+    threshold_ : float or None
+        For two classes, ``predict`` gives ``positive_`` where its probability is at least this.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        If the columns were named by strings.
+
+    See Also
+    --------
+    Study.model : The same from a study, without cross-validating again.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = BlendClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    __module__ = "pandas_imbx"
+
+    def __init__(
+        self,
+        *,
+        recall: float | None = None,
+        precision: float | None = None,
+        flagged: float | None = None,
+        miss_cost: float | None = None,
+        positive: Hashable = None,
+        features: Names = None,
+        max_rows: int = MAX_ROWS,
+        rng: Seed = RNG,
+        learners: Estimators | None = None,
+    ) -> None:
+        self.recall = recall
+        self.precision = precision
+        self.flagged = flagged
+        self.miss_cost = miss_cost
+        self.positive = positive
+        self.features = features
+        self.max_rows = max_rows
+        self.rng = rng
+        self.learners = learners
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Cross-validate the learners to fit their blend, and then fit them on all the rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+        y : array-like
+            The classes, matched to the rows by position.
+        sample_weight : array-like, optional
+            The share of a population that each row stands for. A row with 0 is left out.
+
+        Returns
+        -------
+        BlendClassifier
+        """
+        frame = _as_frame(X)
+        labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+        if len(labels) != len(frame):
+            raise ImbxError(f"y has {counted(len(labels), 'label')} for {len(frame):,} rows.")
+        weights = None
+        if sample_weight is not None:
+            weights = _checked_weights(sample_weight, len(frame))
+            frame, labels, weights = frame[weights > 0], labels[weights > 0], weights[weights > 0]
+        estimation = Estimation(
+            max_rows=self.max_rows,
+            rng=self.rng,
+            positive=self.positive,
+            progress=False,
+            learners=self.learners,
+        )
+        source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
+        by_position = not isinstance(X, pd.DataFrame)
+        self._learn(read_frame(source, estimation), frame.columns.tolist(), by_position)
+        return self
+
+    def _learn(
+        self, reading: Reading, names: list[Any] | None = None, by_position: bool = False
+    ) -> None:
+        """``names`` are those of the columns that were given; by default, those that it needs."""
+        constraint = one_constraint(self.recall, self.precision, self.flagged, self.miss_cost)
+        positive = reading.positive()
+        if constraint and positive is None:
+            raise needs_two_classes(len(reading.classes))
+        sample = draw_sample(reading).sample
+        columns = reading.table.columns
+        final = fit_on_every_row(reading)
+        pipeline = final.pipeline.trimmed()
+        threshold = None if positive is None else choose_threshold(reading, constraint, positive)
+
+        needed = np.sort(sample.schema.column_positions)
+        raw_reader = None
+        if pipeline.own:  # They also get the columns that were constant.
+            needed = columns.learned()
+            raw_reader = RawReader.of(raw_features(reading), columns.names[columns.text].tolist())
+        codes = reading.classes.sorted_codes()
+        fitted = Fitted(
+            reader=FrameReader.of(reading.table, sample),
+            raw_reader=raw_reader,
+            pipeline=pipeline,
+            watch=watch_of(reading, threshold),
+            classes=reading.classes.index("class").to_numpy()[codes],
+            codes=codes,
+            positive=positive,
+            offsets=final.offsets,
+            names=columns.names[needed].tolist() if names is None else names,
+            by_position=by_position,
+        )
+        self._become(fitted, threshold)
+
+    def _become(self, fitted: Fitted, threshold: float | None) -> None:
+        self._fitted = fitted
+        self.classes_ = fitted.classes.copy()
+        self.threshold_ = threshold
+        self.positive_ = None
+        if fitted.positive is not None:
+            self.positive_ = pd.Index(fitted.classes, tupleize_cols=False)[
+                fitted.codes == fitted.positive
+            ].tolist()[0]
+        self.n_features_in_ = len(fitted.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in fitted.names):
+            self.feature_names_in_ = np.array(fitted.names, object)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of each of ``classes_``, at the class shares that were fitted."""
+        frame = self._frame_of(X)
+        probabilities = np.empty((len(frame), len(self.classes_)))
+        for rows, by_code in self._chunks(frame):
+            probabilities[rows] = by_code[:, self._fitted.codes]
+        return probabilities
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class, by ``threshold_`` or, among more classes, the best kappa's rule."""
+        frame = self._frame_of(X)
+        by_code = self.classes_[np.argsort(self._fitted.codes)]
+        labels = np.empty(len(frame), self.classes_.dtype)
+        for rows, probabilities in self._chunks(frame):
+            labels[rows] = by_code[self._decide(probabilities, self.threshold_)]
+        return labels
+
+    def _decide(self, probabilities: Array, threshold: float | None) -> Array:
+        positive = self._fitted.positive
+        if positive is None:
+            return np.asarray((probabilities - self._fitted.offsets).argmax(axis=1))
+        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+    def _frame_of(self, X: Any) -> pd.DataFrame:
+        self._require_fitted()
+        fitted = self._fitted
+        was_an_array = fitted.by_position and not hasattr(self, "feature_names_in_")
+        if _has_names(X) and not was_an_array:
+            return _as_frame(X)
+        if not fitted.by_position:
+            raise ImbxError(
+                "The model finds its columns by name, so X must be a DataFrame or another table "
+                f"with named columns, not {type(X).__name__}."
+            )
+        frame = _as_frame(X)
+        if frame.shape[1] != self.n_features_in_:
+            raise ImbxError(
+                f"X has {frame.shape[1]} features, but BlendClassifier is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return frame.set_axis(fitted.names, axis=1)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "_fitted"):
+            check_is_fitted(self, "classes_")
+
+    def _chunks(self, frame: pd.DataFrame, warns: bool = True) -> Iterator[tuple[slice, Array]]:
+        """The probabilities of a few thousand rows at a time, and at the end any warning."""
+        fitted = self._fitted
+        positions = find_columns(frame, fitted.reader.names)
+        watch = (
+            fitted.watch if warns and fitted.watch and fitted.watch.can_judge(len(frame)) else None
+        )
+        odd_cells = []
+        cells_of_a_row = 2 * (len(positions) + len(self.classes_)) + _CELLS_OF_LEARNERS
+        chunks = batches(len(frame), cells_of_a_row)
+        for rows in chunks:
+            chunk = frame if len(chunks) == 1 else frame.iloc[rows]
+            features, n_new = fitted.reader.read(chunk, positions)
+            raw = fitted.raw_reader.read(chunk) if fitted.raw_reader else None
+            if watch:
+                odd_cells.append(watch.count(fitted.reader, features, n_new))
+            with np.errstate(under="ignore"):
+                probabilities = fitted.pipeline.predict_proba(features, raw)
+            yield rows, probabilities
+        if watch:
+            watch.warn(np.sum(odd_cells, axis=0), len(frame))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, which ``pandas_imbx.load_model`` opens in any later release.
+
+        The file is a zip of JSON and arrays, with no code in it. It is written in one step, so a
+        crash leaves the old file or the new one. An ``rng`` that is no integer is saved as None.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Raises
+        ------
+        ImbxError
+            If the model has learners of your own, or labels of a type that only a pickle can hold.
+        """
+        self._require_fitted()
+        if self.learners or self._fitted.pipeline.own:
+            raise ImbxError(
+                "The model has your own learners, which a file of plain data cannot hold. Store it "
+                "with pickle or joblib."
+            )
+        parameters = {name: getattr(self, name) for name in _SAVED_PARAMETERS}
+        if not isinstance(self.rng, Integral):
+            parameters["rng"] = None
+        if not is_name(self.features) and not isinstance(self.features, list):
+            parameters["features"] = as_list(self.features)
+
+        writer = Writer()
+        state = self._state(writer)
+        state["parameters"] = {name: writer.write(value) for name, value in parameters.items()}
+        if writer.objects:
+            raise ImbxError(
+                f"The label or name {quote(writer.objects[0])} is of a type that a file of plain "
+                "data cannot hold. Fit on its text, or store the model with pickle or joblib."
+            )
+        write_atomically(path, pack(state, writer.arrays, pandas_imbx.__version__, is_file=True))
+
+    def _state(self, writer: Writer) -> dict[str, Any]:
+        return {"model": writer.write(self._fitted), "threshold": writer.write(self.threshold_)}
+
+    def _restore(self, file: IO[bytes], objects: list[Any], is_file: bool) -> None:
+        state, arrays = unpack(file, is_file=is_file)
+        parser = Parser(arrays, objects)
+        try:
+            fitted = read.of_type(Fitted)(parser.parse(state["model"]))
+            try_out(fitted)
+            threshold = parser.parse(state["threshold"])
+            self._become(fitted, None if fitted.positive is None else read.number(threshold))
+            if is_file:
+                for name in _SAVED_PARAMETERS:
+                    setattr(self, name, parser.parse(state["parameters"][name]))
+        except (*read.DAMAGE, RuntimeError, MemoryError) as error:
+            raise damaged(error) from error
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was learned travels as it does in a file, so that it lasts as long."""
+        state = {name: value for name, value in self.__dict__.items() if name not in _LEARNED}
+        if hasattr(self, "_fitted"):
+            writer = Writer()
+            stored = self._state(writer)
+            state["_archive"] = pack(stored, writer.arrays, pandas_imbx.__version__, is_file=False)
+            state["_objects"] = writer.objects
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_archive" in state:
+            archive, objects = self.__dict__.pop("_archive"), self.__dict__.pop("_objects")
+            self._restore(io.BytesIO(archive), objects, is_file=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """scikit-learn's version is looked at first, since another may fail to open the rest."""
+        version = sklearn.__version__ if self.learners else None
+        return type(self)._unpickled, (version,), self.__getstate__()
+
+    @classmethod
+    def _unpickled(cls, version: str | None) -> Self:
+        if version not in (None, sklearn.__version__):
+            warn(
+                f"Your own learners in this model were pickled under scikit-learn {version}, and "
+                f"this is {sklearn.__version__}. They may fail or predict wrongly. Fit the model "
+                f"again, or install version {version}."
+            )
+        return cls.__new__(cls)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:  # the same, before scikit-learn 1.6
+        return {"allow_nan": True, "X_types": ["2darray", "string"]}
+
+
+def read_model(path: str | os.PathLike[str]) -> BlendClassifier:
+    model = BlendClassifier()
+    with open(path, "rb") as file:
+        model._restore(file, [], is_file=True)
+    return model
+
+
+def _has_names(X: Any) -> bool:
+    """As the tables of pandas, Arrow and Polars have."""
+    return hasattr(X, "columns")
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "map_partitions"):
+        raise ImbxError(
+            "X is a Dask frame. To predict, use ddf.map_partitions(model.predict, "
+            "meta=model.classes_[:0]); to fit, ddf.imbx.study(target).model()."
+        )
+    if _has_names(X):
+        if not hasattr(X, "to_pandas"):
+            raise ImbxError(f"X is a {type(X).__name__}. Convert it to a pandas DataFrame.")
+        frame: pd.DataFrame = X.to_pandas()
+        return frame
+    if issparse(X):
+        raise ImbxError("X is sparse, which is not supported. Convert it with .toarray().")
+    values = np.asarray(X)
+    if values.ndim != 2:
+        raise ImbxError(
+            f"X must have rows and columns, but its shape is {values.shape}. Reshape your data "
+            "with .reshape(-1, 1) if it is one feature, or .reshape(1, -1) if it is one row."
+        )
+    if values.shape[1] == 0:
+        raise ImbxError(
+            f"X has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
+        )
+    return pd.DataFrame(values, copy=False)
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> Array:
+    weights = np.asarray(sample_weight, float)
+    if weights.shape != (n_rows,):
+        raise ImbxError(
+            f"sample_weight needs one value for each of the {n_rows:,} rows, but its shape is "
+            f"{weights.shape}."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ImbxError("sample_weight has a negative, infinite or missing value.")
+    if not weights.any():
+        raise ImbxError("Every sample_weight is zero, so no row is left.")
+    return weights

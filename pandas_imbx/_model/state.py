@@ -1,0 +1,473 @@
+"""The stored form of a fitted model: JSON that names each part, and a list of arrays.
+
+``_PARTS`` is the format. It names no module, and a part is built only from what is listed there.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._encoding.calendar import CalendarEncoder
+from pandas_imbx._encoding.design import (
+    CalendarPart,
+    ColumnEncoder,
+    IndicatorEncoder,
+    NumberEncoder,
+)
+from pandas_imbx._encoding.levels import CountEncoder, TargetEncoder
+from pandas_imbx._encoding.screening import Screen
+from pandas_imbx._encoding.search import Encoder, FeatureSearch, ProductEncoder, RelationEncoder
+from pandas_imbx._encoding.words import TextEncoder
+from pandas_imbx._errors import listing
+from pandas_imbx._intake.cells import TOKEN
+from pandas_imbx._intake.times import Clock
+from pandas_imbx._learners.blend import Blend
+from pandas_imbx._learners.estimators import OwnEstimator
+from pandas_imbx._learners.fitting import Learner, Pipeline
+from pandas_imbx._learners.forest import Forest
+from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
+from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
+from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
+from pandas_imbx._model.new_rows import (
+    FrameReader,
+    LevelReader,
+    NumberReader,
+    RawReader,
+    TextReader,
+)
+from pandas_imbx._model.watch import Watch
+from pandas_imbx._numerics import Array, Linear
+from pandas_imbx._profile.profile import Profile
+from pandas_imbx._sample.rows import Hashing
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.readers import Reader
+from pandas_imbx._storage.result import from_dict
+from pandas_imbx._storage.writing import Foreign, as_storable, rebuild, spell
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a model has learned."""
+
+    reader: FrameReader
+    raw_reader: RawReader | None  # for the user's own learners
+    pipeline: Pipeline
+    watch: Watch | None  # A model that was fitted by 0.2.0 has none.
+    classes: Array  # the labels, sorted
+    codes: Array  # the pipeline's code for each of those
+    positive: int | None  # as a code
+    offsets: Array  # by code, for the best kappa among more than two classes
+    names: list[Any]  # of the columns that were fitted
+    by_position: bool
+
+
+class _Shaped(NamedTuple):
+    """An array. Axes of one name must be equally long within a part."""
+
+    kinds: str
+    axes: str
+
+
+def _floats(axes: str) -> _Shaped:
+    return _Shaped("f", axes)
+
+
+def _positions(axes: str) -> _Shaped:
+    return _Shaped("i", axes)
+
+
+def _part(*kinds: type) -> Reader:
+    return read.of_type(*kinds)
+
+
+def _parts(*kinds: type) -> Reader:
+    return read.each(read.of_type(*kinds), list)
+
+
+def _anything(value: Any) -> Any:
+    return value
+
+
+def _or_none(reader: Reader) -> Reader:
+    return read.optional(None, reader)
+
+
+_flag, _keys, _labels = read.of_type(bool), _part(pd.Index), read.each(read.label, list)
+_finite = read.checked(read.number, math.isfinite, "it is not finite")
+_positive = read.checked(_finite, lambda number: number > 0, "it is not above 0")
+_features = read.checked(lambda value: read.each(read.count)(list(value)), len, "it is empty")
+_DERIVED = (
+    TargetEncoder,
+    CountEncoder,
+    TextEncoder,
+    RelationEncoder,
+    ProductEncoder,
+    CalendarEncoder,
+)
+_LINEAR = {"name": read.text, "columns_": _positions("columns"), "model_": _part(Linear)}
+
+# For each part, its class and how to check each attribute. Trailing underscores are not stored.
+_PARTS: dict[str, tuple[type, dict[str, Any]]] = {
+    "model": (
+        Fitted,
+        {
+            "reader": _part(FrameReader),
+            "raw_reader": _or_none(_part(RawReader)),
+            "pipeline": _part(Pipeline),
+            "watch": _or_none(_part(Watch)),
+            "classes": _part(np.ndarray),
+            "codes": _positions("classes"),
+            "positive": _or_none(read.count),
+            "offsets": _floats("classes"),
+            "names": _labels,
+            "by_position": _flag,
+        },
+    ),
+    "reader": (FrameReader, {"readers": _parts(NumberReader, LevelReader, TextReader)}),
+    "number reader": (
+        NumberReader,
+        {
+            "name": read.label,
+            "origin": read.of_type(int),
+            "time_scale": _or_none(read.text),
+            "has_zone": _or_none(_flag),
+        },
+    ),
+    "level reader": (
+        LevelReader,
+        {"name": read.label, "levels": _labels, "is_ordered": _flag, "had_blanks": _flag},
+    ),
+    "text reader": (TextReader, {"name": read.label, "hashing": _part(Hashing)}),
+    "hashing": (
+        Hashing,
+        {
+            # Any pattern of an earlier release must stay here. One of a stranger's could hang.
+            "pattern": read.checked(read.text, [TOKEN].__contains__, "its pattern is unknown"),
+            "most_characters": read.count,
+            "most_words": read.between(1, 5, read.count),
+            "n_terms": read.between(1, 2**24, read.count),
+            "composes": _flag,
+        },
+    ),
+    "raw reader": (RawReader, {"empty": _part(pd.DataFrame), "known": _part(dict)}),
+    "watch": (
+        Watch,
+        {
+            "profile": _part(Profile),
+            "mattering": _positions("features"),
+            "threshold": _or_none(_finite),
+            "predicted": _floats("classes"),
+            "n_scored": _positive,
+        },
+    ),
+    "pipeline": (
+        Pipeline,
+        {
+            "encoder": _part(Encoder),
+            "learners": _parts(Learner),
+            "blend": _part(Blend),
+            "own": _parts(OwnEstimator),
+        },
+    ),
+    "blend": (Blend, {"weights_": _floats("learners"), "intercepts_": _floats("classes")}),
+    "encoder": (Encoder, {"columns_": _part(ColumnEncoder), "search_": _part(FeatureSearch)}),
+    "plain columns": (ColumnEncoder, {"encoders_": _parts(NumberEncoder, IndicatorEncoder)}),
+    "derived columns": (FeatureSearch, {"encoders_": _parts(*_DERIVED)}),
+    "numbers": (
+        NumberEncoder,
+        {
+            "share_present_": read.share,
+            "varies_": _flag,
+            "knots_": _floats("knots"),
+            "scores_": _floats("knots"),
+            **dict.fromkeys(["middle_", "mean_"], _finite),
+            **dict.fromkeys(["scale_", "spread_", "tail_start", "tail_end"], _positive),
+        },
+    ),
+    "indicators": (IndicatorEncoder, {"levels_": _floats("levels"), "shares_": _floats("levels")}),
+    "class shares": (
+        TargetEncoder,
+        {"features": _features, "levels_": _keys, "log_odds_": _floats("folds levels classes")},
+    ),
+    "level sizes": (
+        CountEncoder,
+        {
+            "feature": read.count,
+            "levels_": _keys,
+            "sizes_": _positions("levels"),
+            "numbers_": _part(NumberEncoder),
+        },
+    ),
+    "words": (
+        TextEncoder,
+        {
+            "feature": read.count,
+            "terms_": _positions("terms"),
+            "idf_": _floats("terms"),
+            "coefficients_": _floats("folds terms classes"),
+            "means_": _floats("folds classes"),
+        },
+    ),
+    "relation": (
+        RelationEncoder,
+        {
+            "features": _features,
+            "kind": read.one_of(Literal["difference", "quotient"]),
+            "numbers_": _part(NumberEncoder),
+        },
+    ),
+    "product": (
+        ProductEncoder,
+        {"columns": _positions("columns"), "numbers_": _part(NumberEncoder)},
+    ),
+    "calendar": (
+        CalendarEncoder,
+        {
+            "feature": read.count,
+            "clock": _part(Clock),
+            "cycle": read.one_of(CalendarPart),
+            "shares_": _part(TargetEncoder),
+        },
+    ),
+    "clock": (Clock, {"origin": read.of_type(int), "unit": read.text, "zone": _or_none(read.text)}),
+    "linear": (
+        Linear,
+        {"coefficients": _floats("columns classes"), "intercepts": _floats("classes")},
+    ),
+    "screen": (
+        Screen,
+        {name: _positions(name) for name in ["ranking", "relevant", "shifted", "curved"]}
+        | {"pairs": _positions("pairs sides")},
+    ),
+    "forest": (
+        Forest,
+        {
+            "roots": _positions("trees"),
+            "children": _positions("nodes sides"),
+            "columns": _positions("nodes"),
+            "thresholds": _floats("nodes"),
+            "values": _floats("nodes outputs"),
+        },
+    ),
+    "logistic": (Logistic, _LINEAR),
+    "class means": (Shifts, _LINEAR),
+    "class spreads": (Spreads, _LINEAR),
+    "screened logistic": (
+        ScreenedLogistic,
+        {
+            "name": read.text,
+            "screen_": _part(Screen),
+            "others_": _positions("columns"),
+            "model_": _part(Linear),
+        },
+    ),
+    "naive Bayes": (
+        NaiveBayes,
+        {
+            "name": read.text,
+            "columns_": _positions("columns"),
+            "log_densities_": _floats("columns bins classes"),
+            **dict.fromkeys(["bins_per_unit", "furthest_score"], read.count),
+        },
+    ),
+    "kernel": (
+        KernelRidge,
+        {
+            "name": read.text,
+            "columns_": _positions("columns"),
+            "landmarks_": _floats("landmarks columns"),
+            "gamma_": _positive,
+            "coefficients_": _floats("landmarks classes"),
+        },
+    ),
+    "extra trees": (
+        ExtraTrees,
+        {
+            "name": read.text,
+            "columns_": _positions("columns"),
+            "forest_": _part(Forest),
+            "shares_": _floats("classes"),
+            "floors_": _floats("classes"),
+        },
+    ),
+    "boosted trees": (
+        BoostedTrees,
+        {
+            "name": read.text,
+            "columns_": _positions("columns"),
+            "forests_": _parts(Forest),
+            "offsets_": _floats("classes"),
+            "bins_per_unit": read.count,
+        },
+    ),
+    "own learner": (
+        OwnEstimator,
+        {
+            **dict.fromkeys(["name", "fitted_", "labels_", "shares_"], _anything),
+            "sorted_codes_": _positions("classes"),
+        },
+    ),
+}
+_NAME_OF = {kind: name for name, (kind, _) in _PARTS.items()}
+
+
+@dataclass
+class Writer:
+    """Turns values into JSON. What JSON refers to by number is gathered here."""
+
+    arrays: list[Array] = field(default_factory=list)
+    objects: list[Any] = field(default_factory=list)  # which only a pickle can hold
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, np.number | np.bool_ | np.str_):
+            value = value.item()
+        kind = type(value)
+        if value is None or kind in (str, bool, int) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is list:
+            return [self.write(item) for item in value]
+        if kind is tuple:
+            return {"tuple": self.write(list(value))}
+        if kind in _NAME_OF:
+            # An encoder of a constant has fewer attributes.
+            held = [name for name in _PARTS[_NAME_OF[kind]][1] if hasattr(value, name)]
+            attributes = {name.rstrip("_"): self.write(getattr(value, name)) for name in held}
+            return {"part": _NAME_OF[kind], **attributes}
+        if kind is Profile:
+            return {"result": value.to_dict()}
+        if isinstance(value, pd.Index):
+            return {"index": self.write(value.to_numpy())}
+        if isinstance(value, np.ndarray):
+            return self._write_array(value)
+        if kind is Foreign or as_storable(value) is value:
+            return {"exact": spell(value)}
+        self.objects.append(value)
+        return {"object": len(self.objects) - 1}
+
+    def _write_array(self, array: Array) -> Any:
+        if array.dtype.kind in "mM":  # labels
+            return {"times": self.write(array.view(np.int64)), "unit": array.dtype.name}
+        if array.dtype == object:
+            return {"objects": self.write(array.tolist())}
+        if array.dtype.kind == "i" and array.dtype.itemsize < 4:
+            array = array.astype(np.int32)
+        self.arrays.append(array)
+        return {"array": len(self.arrays) - 1}
+
+
+@dataclass(frozen=True)
+class Parser:
+    arrays: list[Array]
+    objects: list[Any]
+
+    def parse(self, stored: Any) -> Any:
+        match stored:
+            case list():
+                return [self.parse(item) for item in stored]
+            case {"part": name, **attributes}:
+                return self._build(name, attributes)
+            case {"tuple": list(items)}:
+                return tuple(self.parse(items))
+            case {"array": number}:
+                return self.arrays[read.count(number)]
+            case {"index": array}:
+                return pd.Index(self.parse(array))
+            case {"objects": list(items)}:
+                return np.fromiter(self.parse(items), object)
+            case {"times": ticks, "unit": str(unit)} if unit.startswith(("datetime", "timedelta")):
+                return self.parse(ticks).view(unit)
+            case {"result": result}:
+                return from_dict(result)
+            case {"exact": spelling}:
+                return rebuild(spelling)
+            case {"object": number}:
+                return self.objects[read.count(number)]
+            case dict():
+                raise ValueError(f"a value has the unknown keys {listing(stored)}")
+        return stored
+
+    def _build(self, name: str, stored: dict[Any, Any]) -> Any:
+        kind, checks = _PARTS[name]
+        attribute_of = {attribute.rstrip("_"): attribute for attribute in checks}
+        absent = attribute_of.keys() - stored.keys()
+        if absent and not (kind is NumberEncoder and stored.get("varies") is False):
+            raise ValueError(f"its {name} lacks {listing(sorted(absent))}")
+
+        part: Any = object.__new__(kind)
+        lengths: dict[str, int] = {}
+        for key, value in stored.items():
+            check = checks[attribute_of[key]]
+            value = self.parse(value)
+            try:
+                value = (
+                    _shaped(value, check, lengths) if isinstance(check, _Shaped) else check(value)
+                )
+            except read.DAMAGE as error:
+                raise ValueError(f"the {key} of its {name} is wrong, for {error}") from error
+            vars(part)[attribute_of[key]] = value
+        if hasattr(part, "__post_init__"):
+            part.__post_init__()
+        _require_consistent(part, lengths)
+        return part
+
+
+def _shaped(value: Any, shape: _Shaped, lengths: dict[str, int]) -> Array:
+    axes = shape.axes.split()
+    array: Array = read.of_type(np.ndarray)(value)
+    if array.dtype.kind != shape.kinds or array.ndim != len(axes):
+        raise ValueError("it is another kind of array")
+    if any(lengths.setdefault(axis, n) != n for axis, n in zip(axes, array.shape, strict=True)):
+        raise ValueError("its length does not fit")
+    if not (np.isfinite(array) if shape.kinds == "f" else array >= 0).all():
+        raise ValueError("it holds an impossible number")
+    return array
+
+
+def _require_consistent(part: Any, lengths: dict[str, int]) -> None:
+    """What a trial on a few rows might not show."""
+    fits = lengths.get("sides", 2) == 2
+    match part:
+        case ExtraTrees() | BoostedTrees():
+            for forest in part.forests_ if isinstance(part, BoostedTrees) else [part.forest_]:
+                forest.require_sound(lengths["columns"])
+        case TargetEncoder() | CountEncoder():
+            fits = lengths["levels"] == len(part.levels_) + 1 and part.levels_.is_unique
+        case NumberEncoder() if part.varies_:
+            fits = bool((np.diff(part.knots_) > 0).all())
+        case NaiveBayes():
+            fits = lengths["bins"] == 2 * part.furthest_score * part.bins_per_unit + 1
+        case Fitted():
+            fits = _is_whole(part)
+    if not fits:
+        raise ValueError(f"its {_NAME_OF[type(part)]} does not fit together")
+
+
+def _is_whole(fitted: Fitted) -> bool:
+    pipeline, watch = fitted.pipeline, fitted.watch
+    n_classes, n_features = len(fitted.codes), len(fitted.reader.readers)
+    if watch and (len(watch.profile.columns), len(watch.predicted)) != (n_features, n_classes):
+        return False
+    if watch and (watch.mattering >= n_features).any():
+        return False
+    return (
+        sorted(fitted.codes) == list(range(n_classes))
+        and fitted.classes.shape == pipeline.blend.intercepts_.shape == (n_classes,)
+        and fitted.positive in ((0, 1) if n_classes == 2 else (None,))
+        and len(pipeline.blend.weights_) == len(pipeline.learners) + len(pipeline.own)
+        and len(pipeline.encoder.columns_.encoders_) == n_features
+    )
+
+
+def try_out(fitted: Fitted) -> None:
+    """Scores a blank row with each of our learners, which fails if the parts do not fit."""
+    positions = list(range(len(fitted.reader.readers)))
+    features, _ = fitted.reader.read(pd.DataFrame(np.full((1, len(positions)), np.nan)), positions)
+    design = fitted.pipeline.encoder.transform(features)
+    for learner in fitted.pipeline.learners:
+        with np.errstate(all="ignore"):
+            scores = learner.decision_function(design)
+        if scores.shape != (1, len(fitted.codes)) or not np.isfinite(scores).all():
+            raise ValueError(f"its {learner.name} gives no score for each class")

@@ -1,0 +1,123 @@
+"""Warns when most of a batch is unlike the rows that the model learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pandas_imbx._cache import cached
+from pandas_imbx._errors import listing, percent, quote, warn
+from pandas_imbx._learners.cross_validation import cross_validate_blend
+from pandas_imbx._model.new_rows import FrameReader, LevelReader, TextReader
+from pandas_imbx._model.threshold import fit_on_every_row, on_final_scale
+from pandas_imbx._numerics import Array, effective_size
+from pandas_imbx._profile.bins import mean_group_size
+from pandas_imbx._profile.columns import (
+    Cases,
+    Description,
+    describe_columns,
+    is_far,
+    pvalue_of_rise,
+)
+from pandas_imbx._profile.profile import Profile
+from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._sample.rows import Features
+
+# A service scores many batches, so chance must be ruled out firmly.
+_BY_CHANCE = 1e-6
+_FEWEST_ODD_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Watch:
+    profile: Profile  # with a column for each feature
+    mattering: Array  # the features in which the learners saw any signal
+    threshold: float | None  # at which ``predicted`` was counted
+    predicted: Array  # by code, the share of new rows that each class is expected to get
+    n_scored: float  # the independent rows behind that
+
+    def count(self, reader: FrameReader, features: Features, n_new: Array) -> Array:
+        """(2, features that matter): the blank cells, and the strange ones."""
+        counts = np.zeros((2, len(self.mattering)), int)
+        for j, feature in enumerate(self.mattering.tolist()):
+            values, column = features.x[:, feature], self.profile.columns[feature]
+            own = reader.readers[feature]
+            if isinstance(own, TextReader):
+                counts[0, j] = np.count_nonzero(values == 0)
+            elif isinstance(own, LevelReader):
+                n_known = np.count_nonzero((values >= 0) & (values < own.new))
+                counts[:, j] = len(values) - n_known - n_new[feature], n_new[feature]
+            else:
+                counts[0, j] = np.count_nonzero(np.isnan(values))
+                if column.limits:
+                    counts[1, j] = np.count_nonzero(is_far(values + own.origin, column.limits))
+        return counts
+
+    def can_judge(self, n_rows: int) -> bool:
+        return n_rows >= _FEWEST_ODD_ROWS
+
+    def warn(self, counts: Array, n_rows: int) -> None:
+        findings = []
+        for feature, (n_blank, n_strange) in zip(self.mattering, counts.T, strict=True):
+            column = self.profile.columns[feature]
+            if column.kind not in ("numbers", "levels"):  # Dates and keys are meant to move on.
+                n_strange = 0
+            n_odd = n_blank + n_strange
+            was = column.blank if column.kind == "text" else min(column.blank + column.strange, 1)
+            # Most cells are odd, and so are most of those that were expected not to be.
+            if n_odd < _FEWEST_ODD_ROWS or n_odd / n_rows - was <= (1 - was) / 2:
+                continue
+            n_independent = n_rows / self.profile.rows_per_group
+            if pvalue_of_rise(was, column.n_rows, n_odd / n_rows, n_independent) < _BY_CHANCE:
+                findings.append(_finding(column, n_blank / n_rows, n_strange / n_rows))
+        if findings:
+            warn(
+                "These rows are unlike those that the model learned from, so its answers may be "
+                f"wrong: {listing(findings, str)}. Check how the rows were prepared, or fit a new "
+                "model if the change is real."
+            )
+
+
+def _finding(column: Description, blank: float, strange: float) -> str:
+    if not strange or blank - column.blank > strange - column.strange:
+        what = f"is blank on {percent(blank)} of them, where it was on {percent(column.blank)}"
+    elif column.limits:
+        low, high = column.limits
+        what = f"lies outside {low:.4g} to {high:.4g} on {percent(strange)} of them"
+    else:
+        what = f"has an unknown level on {percent(strange)} of them"
+    return f"{quote(column.name)} {what}"
+
+
+def watch_of(reading: Reading, threshold: float | None) -> Watch:
+    profile = _profile_of(reading)
+    final = fit_on_every_row(reading)
+    # What the user's own learners rely on is not known.
+    mattering = np.arange(len(profile.columns)) if reading.learners else final.mattering
+
+    rows = draw_sample(reading).sample.rows.take(split_sample(reading).scored())
+    positive = reading.positive()
+    if positive is None:
+        scores = cross_validate_blend(reading).scores[:, -len(rows) :]
+        codes = (final.pipeline.blend.predict_proba(scores) - final.offsets).argmax(axis=1)
+    else:
+        codes = np.where(on_final_scale(reading, positive) >= threshold, positive, 1 - positive)
+    cases = rows.cases() / rows.cases().sum()
+    predicted = np.bincount(codes, cases, rows.n_classes)
+    by_cluster = np.bincount(rows.clusters, cases)
+    return Watch(
+        profile, mattering, threshold, predicted, effective_size(1, by_cluster @ by_cluster)
+    )
+
+
+@cached
+def _profile_of(reading: Reading) -> Profile:
+    """Of the rows as they come, since new rows bring no weights."""
+    sample, drawn = draw_sample(reading)
+    n_rows = int(reading.classes.counts.sum())
+    rows_per_group = mean_group_size(drawn, n_rows)
+    drawn = drawn.take(sample.drawn.uniformly_sampled(np.arange(len(sample.drawn))))
+    cases = Cases.of(drawn, reading.table, rows_per_group, is_weighted=False)
+    positions = sample.schema.column_positions.tolist()
+    columns = describe_columns(drawn, reading.table, positions, cases, keeps_every_level=True)
+    options = {"exclude": reading.options()["exclude"]}
+    return Profile(0, 0.0, rows_per_group, None, tuple(columns), n_rows, options=options)

@@ -1,0 +1,1 @@
+"""What a table looked like, so that other rows can be held against it."""

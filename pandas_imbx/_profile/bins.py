@@ -1,0 +1,182 @@
+"""Where the values of a column lie, as shares of a few bins, and how far other values lie off."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import listing, percent, quote
+from pandas_imbx._intake.table import Table
+from pandas_imbx._intake.values import Lookup
+from pandas_imbx._numerics import Array, effective_size
+from pandas_imbx._sample.sample import Drawn
+from pandas_imbx._storage import readers as read
+
+OTHER, MISSING = -2, -1  # bins
+_MOST_LEVELS = 24
+_EDGE_SHARES = np.arange(1, 10) / 10
+_FLOAT32_STEP = 2.0**-23
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Where a feature's values lie, whatever the class."""
+
+    edges: Array  # between the bins of a numeric feature
+    levels: list[str]  # the commonest of a nominal one
+    shares: Array  # of each bin; the last two are zeros or other levels, and missing cells
+    n_rows: float  # the independent rows that would fix those shares as well
+
+
+class Shift(NamedTuple):
+    size: float  # a share of the rows
+    pvalue: float  # of so large a shift by chance
+    was: str
+    now: str
+    meaning: str
+
+
+def drawn_values(drawn: Drawn, table: Table, position: int, as_codes: bool = False) -> Array:
+    """Levels or numbers. An ordered category gives its levels, since its codes are its own."""
+    columns = table.columns
+    if position in columns.others:
+        return drawn.others[:, np.searchsorted(columns.others, position)]
+    if position in columns.text and position not in columns.nominal:
+        return drawn.text[:, np.searchsorted(columns.text, position)]
+    if position in columns.nominal:
+        return drawn.nominal[:, np.searchsorted(columns.nominal, position)]
+    values = drawn.numeric[:, np.searchsorted(columns.numeric, position)].astype(float)
+    if position in table.survey.orders and not as_codes:
+        levels = np.fromiter([*table.survey.orders[position], None], object)
+        return np.asarray(levels[np.nan_to_num(values, nan=-1).astype(np.intp)])
+    return np.asarray(values + float(columns.origins.get(position, 0)))
+
+
+def rows_stood_for(drawn: Drawn, table: Table) -> Array:
+    """The rows of the table that each drawn row stands for."""
+    return np.asarray((table.classes.counts / np.bincount(drawn.y))[drawn.y])
+
+
+def choose_bins(values: Array, edge_shares: Any) -> tuple[Array, list[str]]:
+    """The edges of numbers, or the commonest levels."""
+    if values.dtype == object:
+        codes, levels = pd.factorize(values)
+        commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:_MOST_LEVELS]
+        return np.empty(0), [str(level) for level in levels[commonest]]
+    present = np.sort(values[np.isfinite(values)])  # several times as fast as np.quantile
+    if len(present) == 0:
+        return np.empty(0), []
+    return np.unique(present[np.multiply(edge_shares, len(present) - 1).astype(np.intp)]), []
+
+
+def bins_of(values: Array, edges: Array, levels: list[str]) -> Array:
+    if levels or values.dtype == object:
+        codes, present = pd.factorize(values)
+        positions = Lookup(levels).positions(map(str, present), OTHER)
+        return np.asarray(np.append(positions, MISSING)[codes])
+    # A fraction that lies on an edge stays in its bin when either is rounded to float32.
+    room = np.diff(edges).min(initial=np.inf) / 1_000
+    edges = edges + np.minimum(np.abs(edges) * _FLOAT32_STEP, room) * (edges % 1 > 0)
+    n_edges_below = (values > edges[:, None]).sum(axis=0, dtype=np.int8).astype(np.intp)
+    return np.where(np.isfinite(values), n_edges_below, MISSING)
+
+
+def distribution_of(values: Array, weights: Array, among: list[str] | None = None) -> Distribution:
+    """Half the rows choose the bins, and the others fill them. ``among`` limits the levels."""
+    chooses = values[::2] if values.dtype == object else values[::2][values[::2] != 0]
+    edges, levels = choose_bins(chooses, _EDGE_SHARES)
+    if among is not None:
+        levels = [level for level in levels if level in among] or among[:1]
+    shares, n_rows = _fill(values[1::2], weights[1::2], edges, levels)
+    return Distribution(edges, levels, shares.round(5), n_rows)
+
+
+def _fill(values: Array, weights: Array, edges: Array, levels: list[str]) -> tuple[Array, float]:
+    """Zeros get their own bin, because another unit leaves them as they are."""
+    bins = bins_of(values, edges, levels)
+    n_bins = max(len(edges) + 1, len(levels)) + 2
+    if not levels:
+        bins[values == 0] = OTHER
+    shares = np.bincount(bins % n_bins, weights, n_bins) / weights.sum()
+    return shares, float(effective_size(weights.sum(), weights @ weights))
+
+
+def shifts(
+    before: Distribution, values: Array, weights: Array, together: float, allowance: float
+) -> Iterator[Shift]:
+    """``together`` rows count as one, and ``allowance`` is what other class shares could explain.
+
+    The p-values are Hoeffding's bound.
+    """
+    shares, n_rows = _fill(values, weights, before.edges, before.levels)
+
+    def shift(size: float, was_among: float, now_among: float, *words: str) -> Shift:
+        variance = together * (1 / (before.n_rows * was_among) + 1 / (n_rows * now_among))
+        size = max(size - allowance, 0)
+        return Shift(size, min(2 * len(shares) * np.exp(-2 * size**2 / variance), 1), *words)
+
+    was, now = before.shares[MISSING], shares[MISSING]
+    words = f"was missing on {percent(was)} of the rows", f"is missing on {percent(now)}"
+    yield shift(now - was, 1, 1, *words, "")
+    was_among, now_among = before.shares[:OTHER].sum(), shares[:OTHER].sum()
+    if before.levels:
+        others = pd.unique(values[bins_of(values, before.edges, before.levels) == OTHER])
+        was, now = before.shares[OTHER], shares[OTHER]
+        words = (
+            f"had values other than {listing(before.levels, most=3)} on {percent(was)} of the rows",
+            f"has them on {percent(now)}, such as {listing(others[:2])}",
+        )
+        yield shift(now - was, 1, 1, *words, "They may be spelt another way.")
+        position = int(np.abs(before.shares - shares)[: len(before.levels)].argmax())
+        was, now = before.shares[position], shares[position]
+        words = (
+            f"was {quote(before.levels[position])} on {percent(was)} of the rows",
+            f"is that on {percent(now)}",
+        )
+        yield shift(abs(was - now), 1, 1, *words, "Rows may have been filtered out, or recoded.")
+        return
+    if was_among and now_among and len(before.edges):
+        gaps = (before.shares[:OTHER] / was_among - shares[:OTHER] / now_among).cumsum()
+        low, high = choose_bins(values[values != 0], _EDGE_SHARES)[0][[0, -1]]
+        words = (
+            f"lay mostly between {before.edges[0]:.4g} and {before.edges[-1]:.4g}",
+            f"lies between {low:.4g} and {high:.4g}",
+        )
+        meaning = "It may be in another unit, or on another scale."
+        yield shift(np.abs(gaps).max(), was_among, now_among, *words, meaning)
+    was, now = before.shares[OTHER], shares[OTHER]
+    words = f"was 0 on {percent(was)} of the rows", f"is 0 on {percent(now)}"
+    meaning = "Missing values may have been filled with 0." if now > was else ""
+    yield shift(abs(now - was), 1, 1, *words, meaning)
+
+
+def clusters_of(drawn: Drawn) -> Array:
+    """A code for each group. A row without one is a cluster of its own."""
+    groups = pd.factorize(drawn.groups)[0]
+    return np.where(groups < 0, len(groups) + np.arange(len(groups)), groups)
+
+
+def mean_group_size(drawn: Drawn, n_rows: int) -> float:
+    groups = pd.factorize(drawn.groups)[0]
+    sizes = np.bincount(groups + 1)[1:]
+    # Two rows of a group are both drawn only as often as one row is, over again.
+    return 1 + float(sizes @ (sizes - 1) / len(groups) * n_rows / len(groups))
+
+
+def read_distribution(stored: Any) -> Distribution:
+    readers = BINS | {"shares": read.array_between(0, 1), "n_rows": read.at_least_one}
+    distribution = Distribution(**read.fields(stored, readers))
+    require_bins(distribution, len(distribution.shares))
+    return distribution
+
+
+def require_bins(binned: Any, n_bins: int) -> None:
+    if n_bins != max(len(binned.edges) + 1, len(binned.levels)) + 2:
+        raise ValueError("its arrays differ in length")
+    if (binned.edges[1:] <= binned.edges[:-1]).any():
+        raise ValueError("its edges are out of order")
+
+
+BINS = {"edges": read.array(1), "levels": read.each(read.text, list)}

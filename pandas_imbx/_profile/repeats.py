@@ -1,0 +1,107 @@
+"""Counts the rows that repeat another, in bounded memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake.cells import Cells
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.columns import Columns
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.table import Jobs, Table
+from pandas_imbx._numerics import CACHED_CELLS, Array
+
+SKETCH_SIZE = 2**16  # distinct rows
+_WIDEST = 1_024  # columns that are converted together
+
+
+@dataclass(frozen=True)
+class RowHashes:
+    """The distinct rows with the smallest hashes, which are a random sample of them all."""
+
+    hashes: Array
+    times: Array
+
+    @classmethod
+    def of(cls, hashes: Array) -> "RowHashes":
+        distinct, times = np.unique(hashes, return_counts=True)
+        return cls(distinct[:SKETCH_SIZE], times[:SKETCH_SIZE])
+
+    def merge(self, later: "RowHashes") -> "RowHashes":
+        hashes, which = np.unique(np.append(self.hashes, later.hashes), return_inverse=True)
+        times = np.bincount(which, np.append(self.times, later.times)).astype(np.int64)
+        return RowHashes(hashes[:SKETCH_SIZE], times[:SKETCH_SIZE])
+
+    def repeated_share(self, n_rows: int, among: int | None = None) -> float:
+        """Of all rows, or as expected among so many: fewer rows meet fewer of their like."""
+        if len(self.times) == 0:
+            return 0.0
+        kept = min((among or n_rows) / n_rows, 1)
+        return float(max(1 - (1 - (1 - kept) ** self.times).sum() / (kept * self.times.sum()), 0))
+
+
+def hashing_jobs(table: Table) -> Jobs:
+    return {"hashes": partial(hash_rows, classes=table.classes, columns=table.columns)}
+
+
+def row_hashes(table: Table) -> RowHashes:
+    hashes: RowHashes = table.gather_once(hashing_jobs(table))["hashes"]
+    return hashes
+
+
+def hash_rows(part: Part, classes: Classes, columns: Columns) -> RowHashes:
+    """Over the label and the usable features. pandas' own row hash is ten times as slow."""
+    n_terms = len(columns.numeric) + len(columns.nominal) + 1
+    odd = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
+    hashes = part.y(classes).astype(np.uint64) * odd[-1]
+    for column, factor in zip(columns.nominal, odd[len(columns.numeric) :], strict=False):
+        cells = part.nominal(column)
+        levels = np.array([*map(ascii, cells.levels), ""], object)
+        hashes += (pd.util.hash_array(levels, categorize=False) * factor)[cells.codes]
+
+    for start in range(0, len(columns.numeric), _WIDEST):
+        positions = slice(start, min(start + _WIDEST, len(columns.numeric)))
+        read = part.reader(columns.numeric[positions], columns.origins)
+        height = 4 * max(CACHED_CELLS // len(odd[positions]), 1)
+        blocks = [slice(top, top + height) for top in range(0, part.n_rows, height)]
+        tasks = [
+            partial(lambda rows, r, f: _mix(r(rows), f), b, read, odd[positions]) for b in blocks
+        ]
+        hashes += np.concatenate(part.run(tasks))
+    return RowHashes.of(pd.util.hash_array(hashes))
+
+
+def cell_hashing_jobs(positions: Iterable[int]) -> Jobs:
+    return {("hashes", position): partial(_hash_cells, position=position) for position in positions}
+
+
+def cell_hashes(table: Table, position: int) -> RowHashes | None:
+    """None unless a pass has counted them. Counted cases repeat by design."""
+    return None if table.vectors.counts is not None else table.cache.get(("hashes", position))
+
+
+def _hash_cells(part: Part, position: int) -> RowHashes:
+    """Of the filled cells of one column."""
+    series = part.series(position).dropna()
+    if part.families[position] <= Family.TIME:
+        return RowHashes.of(pd.util.hash_pandas_object(series, index=False).to_numpy())
+    cells = part.cells(position) or Cells(np.empty(0, np.intp), [])
+    levels = pd.util.hash_array(np.array([*map(ascii, cells.levels), ""], object), categorize=False)
+    return RowHashes.of(levels[cells.codes[cells.codes >= 0]])
+
+
+def _mix(block: Array, factors: Array) -> Array:
+    """Round numbers differ only in their high bits, so those are first folded into the low ones."""
+    bits = np.asarray(block, float).view(np.uint64)
+    hashes = np.zeros(len(block), np.uint64)
+    step = max(CACHED_CELLS // len(block), 1)
+    for start in range(0, len(factors), step):
+        tile = bits[:, start : start + step]
+        folded = tile >> np.uint64(32)
+        folded ^= tile
+        hashes += np.einsum("ij,j->i", folded, factors[start : start + step])
+    return hashes

@@ -1,0 +1,122 @@
+"""How the columns of a table tell its classes apart, in a form that later rows can be held to."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._doubts.leak import neighbour_skill
+from pandas_imbx._intake.table import Table
+from pandas_imbx._numerics import Array
+from pandas_imbx._profile.bins import (
+    BINS,
+    Distribution,
+    bins_of,
+    choose_bins,
+    clusters_of,
+    distribution_of,
+    drawn_values,
+    read_distribution,
+    require_bins,
+    rows_stood_for,
+)
+from pandas_imbx._sample.rows import Rows, subsample
+from pandas_imbx._sample.sample import Drawn
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.readers import LARGEST
+
+_VOTING_EDGE_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MOST_FEATURES = 200
+_PRIOR_ROWS = 2
+_SEARCHED_ROWS, _FEWEST_IN_A_CLASS = 2_000, 20
+CLEAR_SIGNAL = 4.0  # standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """How one feature told the classes apart: a vote for each of its bins, and how that fared."""
+
+    feature: Any
+    edges: Array  # between the bins of a numeric feature
+    levels: list[str]  # the commonest of a nominal one
+    votes: Array  # (bins, classes); the last two bins are other levels, and missing cells
+    merit: Array  # for each class, the mean vote that its rows gave it, on rows held out
+    variance: Array  # of one row's vote
+    sizes: Array  # the rows held out
+    distribution: Distribution | None
+
+    def fits(self, names: Collection[Any], n_classes: int) -> bool:
+        lengths = {len(part) for part in (self.votes.T, self.merit, self.variance, self.sizes)}
+        return self.feature in names and lengths == {n_classes}
+
+
+def find_signals(drawn: Drawn, table: Table, ranking: Array) -> list[Signal]:
+    """``ranking`` has the positions of the candidates, the strongest first."""
+    if np.bincount(drawn.y).min() < 4:
+        return []
+    by_class = np.argsort(drawn.y, kind="stable")
+    positions = ranking[:_MOST_FEATURES].tolist()
+    signals = (_signal(drawn, table, position, by_class) for position in positions)
+    return [signal for signal in signals if signal]
+
+
+def skill_alone(drawn: Drawn, table: Table) -> pd.Series | None:
+    """By position, the kappa that each usable column gives; None on too few rows."""
+    columns = table.columns
+    if (table.classes.counts >= _FEWEST_IN_A_CLASS).sum() < 2:
+        return None
+    chosen = subsample(drawn.y, _SEARCHED_ROWS, np.random.default_rng(0))
+    clusters = clusters_of(drawn)[chosen]
+    if not np.ptp(clusters):
+        return None
+    y = drawn.y[chosen].astype(np.intp)
+    rows = Rows(y, np.ones(len(chosen)), clusters, chosen, len(table.classes))
+    codes = [pd.factorize(levels)[0] for levels in drawn.nominal[chosen].T]
+    skills = neighbour_skill(np.column_stack([drawn.numeric[chosen], *codes]), rows)
+    return pd.Series(skills, np.append(columns.numeric, columns.nominal))
+
+
+def _signal(drawn: Drawn, table: Table, position: int, by_class: Array) -> Signal | None:
+    """Half of each class sets the votes and the other half scores them; None if they fail.
+
+    Votes are bounded, so one far value cannot raise a false alarm as it would through a
+    correlation. They are scored within classes, so class shares do not count.
+    """
+    values = drawn_values(drawn, table, position)
+    y = drawn.y
+    k = int(y.max()) + 1
+    fit, held_out = by_class[::2], by_class[1::2]
+    edges, levels = choose_bins(values[fit], _VOTING_EDGE_SHARES)
+    bins = bins_of(values, edges, levels)
+
+    n_bins = max(len(edges) + 1, len(levels)) + 2
+    counts = np.bincount(bins[fit] % n_bins * k + y[fit], minlength=n_bins * k).reshape(-1, k)
+    rates = counts / counts.sum(axis=0) + _PRIOR_ROWS / counts.sum(axis=0).min() / k
+    votes = (rates / rates.sum(axis=1, keepdims=True) - 1 / k).round(3)
+    own, y = votes[bins[held_out], y[held_out]], y[held_out]
+    sizes = np.bincount(y)
+    merit = np.bincount(y, own) / sizes
+    variance = np.bincount(y, (own - merit[y]) ** 2) / (sizes - 1)
+    if merit.sum() <= CLEAR_SIGNAL * np.sqrt((variance / sizes).sum()) + 1e-9:
+        return None
+    distribution = distribution_of(values, rows_stood_for(drawn, table))
+    name = table.columns.names[position]
+    return Signal(name, edges, levels, votes, merit, variance, sizes * 1.0, distribution)
+
+
+def read_signal(stored: Any) -> Signal:
+    readers = BINS | {
+        "feature": read.label,
+        "votes": read.array_between(-1, 1, 2),
+        "merit": read.checked(
+            read.array_between(-1, 1), lambda merit: merit.sum() > 0, "it has no merit"
+        ),
+        "variance": read.array_between(0, 1),
+        "sizes": read.array_between(1, LARGEST),
+        "distribution": read.optional(None, read_distribution),
+    }
+    signal = Signal(**read.fields(stored, readers))
+    require_bins(signal, len(signal.votes))
+    return signal

@@ -1,0 +1,1 @@
+"""Everything about a table, from one reading of it."""

@@ -1,0 +1,272 @@
+"""Builds the report, and words the conclusions that it draws."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from pandas_imbx._advice.importance import refitting
+from pandas_imbx._attainable.attainable import (
+    attainable_kappa,
+    derived_table,
+    is_derived,
+    note_on_changing_shares,
+    score_predictions,
+)
+from pandas_imbx._attainable.result import AttainableKappa, describe
+from pandas_imbx._cache import cached
+from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._errors import DataError, listing, percent, quote
+from pandas_imbx._imbalance import zhu
+from pandas_imbx._imbalance.feature_tests import notes_on_tests, run_feature_tests, sentinel_notes
+from pandas_imbx._imbalance.measures import metrics
+from pandas_imbx._imbalance.summary import summary_jobs
+from pandas_imbx._intake.classes import Classes, class_sizes
+from pandas_imbx._intake.label_checks import duplicate_labels
+from pandas_imbx._intake.table import Table
+from pandas_imbx._learners.cross_validation import cross_validate_blend
+from pandas_imbx._limit import crow_watts
+from pandas_imbx._limit.bound import RARE_RATIO, KappaBound, has_rare_class, kappa_bound, prepare
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import Neighbours, Testing
+from pandas_imbx._profile.profile import profile_in_report
+from pandas_imbx._profile.repeats import hashing_jobs
+from pandas_imbx._report.result import Report, with_both_papers
+from pandas_imbx._sample.reading import (
+    SMALL_CLASS,
+    Reading,
+    draw_sample,
+    scored_sizes,
+    split_sample,
+)
+from pandas_imbx._storage.result import Doubt
+
+T = TypeVar("T")
+
+_NOTABLE_GAP = 0.05  # about the error of either estimate
+# Our words for an imbalance ratio, each with the ratio at which it ends.
+_DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
+
+_CLEAR_PART = 0.03  # of kappa: about the estimate's own error
+
+
+def build_report(reading: Reading, testing: Testing) -> Report:
+    notes: list[str] = []
+
+    def attempt(part: Callable[[], T]) -> T | None:
+        try:
+            return part()
+        except DataError as error:
+            notes.append(str(error))
+            return None
+
+    table, classes = reading.table, reading.classes
+    table.gather_once(summary_jobs(table, testing) | reading.drawing_jobs() | hashing_jobs(table))
+    tests = attempt(lambda: run_feature_tests(table, testing, reading.estimation.positive))
+    bound, attainable, advice = None, None, ""
+    doubts: tuple[Doubt, ...] = ()
+    n_independent = classes.counts
+    if cv := attempt(lambda: split_sample(reading)):
+        doubts = find_doubts(reading)
+        n_independent = scored_sizes(draw_sample(reading).sample, cv)
+        bound = attempt(lambda: kappa_bound(prepare(reading), Neighbours()))
+        attainable = attempt(lambda: attainable_kappa(reading))
+    notes[:0] = [doubt.message for doubt in doubts]
+    if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
+        notes.append("Rows that are not independent also make the features' p-values too small.")
+    if table.vectors.groups is not None:
+        notes.append("The feature tests ignore groups, so their p-values may be too small.")
+    notes += attainable.notes if attainable else reading.notes()
+    ranking = by_evidence = np.empty(0, np.intp)
+    if tests:
+        notes += sentinel_notes(table, testing)
+        notes += notes_on_tests(tests, testing, len(classes))
+        ranking = np.argsort(-tests.effect, kind="stable")
+        by_evidence = np.argsort(-tests.evidence(len(classes)), kind="stable")
+    reliance = changing = ""
+    if attainable and attainable.ci.low > 0:
+        reliance = reliance_on_derived(reading)
+        oof = cross_validate_blend(reading).oof
+        changing = note_on_changing_shares(oof, score_predictions(reading).best)
+    # Where the class shares change, that is why the two kappas differ.
+    if bound and attainable and not changing:
+        advice = _why_they_differ(bound, attainable, classes)
+    if advice:
+        notes.append(advice)
+    answers = _answers(table, doubts, n_independent, attainable, [reliance, changing])
+    measures = metrics(classes.totals, tests) if tests else None
+    return Report(
+        summary=" ".join(filter(None, with_both_papers(answers, measures, bound))),
+        classes=class_sizes(classes),
+        metrics=measures,
+        feature_tests=tests.to_frame() if tests else None,
+        bound=bound,
+        attainable=attainable,
+        notes=tuple(dict.fromkeys(notes)),
+        target=table.vectors.target.name,
+        ranking=ranking,
+        advice=advice,
+        doubts=doubts,
+        answers=answers,
+        profile=profile_in_report(reading, by_evidence),
+        options=reading.options(
+            positive=reading.estimation.positive, ordered=classes.is_ordered, **vars(testing)
+        ),
+    )
+
+
+def _answers(
+    table: Table,
+    doubts: tuple[Doubt, ...],
+    n_independent: Array,
+    attainable: AttainableKappa | None,
+    rests_on: list[str],
+) -> tuple[str, ...]:
+    """Can the figures be trusted, how rare is the class, what can a model do, and what next?
+
+    ``n_independent`` counts clusters, which are groups where there are any. ``rests_on``
+    has a sentence for each source of the kappa that a user might not expect.
+    """
+    trust = [*(doubt.message for doubt in doubts), _watch(table, n_independent)]
+    return (
+        " ".join(filter(None, trust)),
+        _imbalance(table.classes),
+        " ".join(filter(None, [_outlook(attainable), *rests_on])),
+        _next_call(attainable, table.classes, n_independent),
+    )
+
+
+def _imbalance(classes: Classes) -> str:
+    ratio = zhu.imbalance_ratio(classes.totals)
+    rarest = int(classes.totals.argmin())
+    degree = next((word for word, top in _DEGREES if ratio < top), "severely imbalanced")
+    n_rows = classes.counts.sum()
+    label = quote(classes.labels[rarest])
+    share = f"{percent(classes.counts[rarest] / n_rows)} of the {n_rows:,} rows"
+    if classes.weighings:
+        share = f"{percent(classes.shares()[rarest])} of the weighted population ({share})"
+    return (
+        f"The {len(classes):,} classes are {degree}: the smallest, class {label}, has {share}. "
+        f"The imbalance ratio is {ratio:,.1f}."
+    )
+
+
+def _outlook(attainable: AttainableKappa | None) -> str:
+    if attainable is None:
+        return "The attainable kappa could not be estimated; the notes say why."
+    roc_auc = attainable.scores["estimate"]["roc_auc"]
+    if attainable.ci.low == 0:
+        return (
+            f"The best Cohen's kappa is put at {attainable.kappa:.2f}, where 0 is guessing and 1 "
+            "is perfect. That is not clearly above 0: on this many rows it could be anything up "
+            f"to {attainable.ci.high:.2f}. The ROC AUC is put at {roc_auc:.2f}, where 0.5 is "
+            "guessing."
+        )
+    subject = "Taking the table as it is, a good" if attainable.doubts else "A good"
+    return (
+        f"{subject} model would {_achievement(attainable)}. That is a Cohen's kappa of "
+        f"{attainable.kappa:.2f} ({attainable.ci.low:.2f} to {attainable.ci.high:.2f}), where 0 is "
+        f"guessing and 1 is perfect, and a ROC AUC of {roc_auc:.2f}."
+    )
+
+
+def _achievement(attainable: AttainableKappa) -> str:
+    if attainable.curve is not None:
+        point = attainable.operating_point()["estimate"]
+        return (
+            f"find about {_in_ten(point['recall'])} rows of class "
+            f"{quote(attainable.curve.positive)}, and {_in_ten(point['precision'])} of its alarms "
+            "would be right"
+        )
+    matrix = attainable.confusion_matrix.to_numpy()
+    recalls = matrix.diagonal() / matrix.sum(axis=1)
+    hardest = quote(attainable.confusion_matrix.index[recalls.argmin()])
+    return (
+        f"get about {_in_ten(matrix.trace() / matrix.sum())} rows right, and find "
+        f"{_in_ten(recalls.min())} of the hardest class, {hardest}"
+    )
+
+
+def _in_ten(share: float) -> str:
+    """
+    >>> [_in_ten(share) for share in (0.031, 0.78, 0.968)]
+    ['3 in 100', '8 in 10', '97 in 100']
+    """
+    if 1 <= round(10 * share) <= 9:
+        return f"{round(10 * share)} in 10"
+    return f"{round(100 * share)} in 100"
+
+
+def _next_call(attainable: AttainableKappa | None, classes: Classes, n_independent: Array) -> str:
+    if attainable is None:
+        return "Mend what the notes name, and run the report again."
+    if attainable.doubts:
+        return "Settle the doubts first, and run the report again."
+    take = "take the model from df.imbx.study, or try yours with df.imbx.compare_models"
+    is_rare = has_rare_class(classes.totals)
+    if attainable.kappa > crow_watts.ALTMAN["good"]:
+        return f"You can {take}."
+    if n_independent.min() < SMALL_CLASS:
+        call, rows = ('(grow="rare")', "rare rows") if is_rare else ("", "rows")
+        return f"Ask df.imbx.learning_curve{call} whether more {rows} would help."
+    if is_rare:
+        return (
+            f"If that is enough, {take}. Before you resample or weight the classes, ask "
+            "df.imbx.remedies whether that helps."
+        )
+    return (
+        f"If that is enough, {take}. If not, see df.imbx.learning_curve and "
+        "df.imbx.feature_importance."
+    )
+
+
+def _watch(table: Table, n_independent: Array) -> str:
+    concerns = []
+    if n_independent.min() < SMALL_CLASS:
+        has_groups = table.vectors.groups is not None
+        concerns.append("a class with few groups" if has_groups else "a small class")
+    if table.survey.n_unlabelled:
+        concerns.append("rows without a label")
+    if duplicate_labels(table.classes):
+        concerns.append("labels that look alike")
+    if not concerns:
+        return ""
+    return f"Watch out for {listing(concerns, str, len(concerns))}; see the notes."
+
+
+def _why_they_differ(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> str:
+    """Why the two estimates differ and which to plan on; empty if they agree."""
+    gap = bound.kappa - attainable.kappa
+    if abs(gap) < _NOTABLE_GAP:
+        return ""
+    if gap < 0 and attainable.kappa > crow_watts.ALTMAN["good"]:
+        why = "lower because so large a distance between classes is hard to measure"
+    elif gap < 0:
+        why = "lower because its formula runs low when classes overlap, so a model can beat it"
+    elif has_rare_class(classes.totals):
+        why = "higher because its formula ignores class sizes, and a rare class is harder"
+    elif len(classes) > 2:
+        why = "higher because it takes the classes in pairs, and a model faces them all at once"
+    else:
+        why = (
+            "higher because it rewards rows that are very easy, which a model gets right only once"
+        )
+    return f"Here the Crow-Watts limit is {why}. Plan with the attainable kappa."
+
+
+@cached
+def reliance_on_derived(reading: Reading) -> str:
+    """A sentence, if quick learners do clearly worse without the derived features."""
+    derived = derived_table(reading)
+    if derived.empty:
+        return ""
+    with refitting(reading, "kappa", "report") as (refitter, run):
+        whole = refitter.without_features([], run)
+        loss, low, _ = refitter.loss(whole, refitter.without(is_derived, run))
+    if loss < _CLEAR_PART or low <= 0:
+        return ""
+    return (
+        f"That rests on features that we derived from the columns: {describe(derived)}. "
+        f"Without them, simple models lose {loss:.2f} of kappa, so a model on the plain columns "
+        "may fall short. df.imbx.study(...).model() has them built in."
+    )

@@ -1,1 +1,0 @@
-"""The result classes. They hold figures and sentences, and compute nothing from a frame."""

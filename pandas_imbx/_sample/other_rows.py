@@ -1,0 +1,292 @@
+"""Lets the rows outside the sample inform it, in one more pass over a table above ``max_rows``.
+
+The pass draws the rows that cause false alarms, which a uniform sample of a vast class would miss.
+A crude pilot model scores every row, and rows are drawn in proportion to that score and weighted
+back: local case-control sampling (Fithian and Hastie 2014). The draw is the priority sampling of
+Duffield, Lund and Thorup (2007), which merges across partitions. A poor pilot costs precision, and
+biases nothing.
+
+It also counts the classes of each level. A column of very many levels is learned from counts, and a
+sample has too few rows for each. Rows outside it are never scored, so every split may count them,
+except those that are later than its test rows or share a group with the sample.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake.cells import Cells, LevelCounts, count_levels
+from pandas_imbx._intake.classes import Classes, factorize_groups
+from pandas_imbx._intake.columns import MOST_TABLE_CELLS, Columns
+from pandas_imbx._intake.dtypes import factorize_objects
+from pandas_imbx._intake.part import Keyed, Part
+from pandas_imbx._intake.times import read_times
+from pandas_imbx._numerics import Array, batches, fit_logistic
+from pandas_imbx._sample.rows import level_keys
+from pandas_imbx._sample.sample import Drawn, Sample, Unsampled, read_rows
+from pandas_imbx._sample.splits import cuts_at_shares
+
+# A class is heavy if one of its drawn rows stands for this share of the rarest class. The sampling
+# error of kappa is about half the root of that share, so 0.015 here.
+_HEAVY = 1e-3
+_REDRAWN = 1 / 3  # of a heavy class's rows
+_FEWEST_REDRAWN = 100
+_MOST_COLUMNS, _MOST_LEVELS = 16, 64
+_EDGE_SHARES = (0.02, 0.2, 0.5, 0.8, 0.98)  # of either side's values
+_PRIOR_ROWS, _RIDGE = 1.0, 1.0
+
+_FEW_ROWS = 100  # for each level, on average; with more, the sample's own counts will do
+_MOST_COUNTED = 16  # columns
+_N_PERIODS = 10  # They end where the forward steps do.
+_MOST_COPIES = 0.002  # With more in the sample, a scored row may well have a copy outside it.
+
+
+@dataclass(frozen=True)
+class _Term:
+    """One column's bins or levels, and the log odds of each."""
+
+    position: int  # among the numeric columns, or among the nominal ones
+    bins: Array | pd.Index
+    log_odds: Array
+
+    def codes(self, values: Array) -> Array:
+        if isinstance(self.bins, pd.Index):
+            return np.asarray(self.bins.get_indexer(pd.Index(values, dtype=object)))
+        return np.where(np.isfinite(values), np.searchsorted(self.bins, values), -1)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    numeric: list[_Term]
+    nominal: list[_Term]
+    offset: float
+    is_heavy: Array  # for each class
+    staying: Array  # the positions of what is left of the first sample
+    n_wanted: int
+    seed: int
+
+    def chances(self, numeric: Array, nominal_odds: list[Array]) -> Array:
+        """That a row is of a light class. ``numeric`` has one column for each numeric term."""
+        from scipy.special import expit
+
+        log_odds = sum(nominal_odds, np.full(len(numeric), self.offset))
+        for term, values in zip(self.numeric, numeric.T, strict=True):
+            log_odds = log_odds + term.log_odds[term.codes(values)]
+        return np.asarray(np.maximum(expit(log_odds), 1e-300))
+
+    def chances_of(self, drawn: Drawn) -> Array:
+        odds = [t.log_odds[t.codes(drawn.nominal[:, t.position])] for t in self.nominal]
+        return self.chances(drawn.numeric[:, [term.position for term in self.numeric]], odds)
+
+
+@dataclass(frozen=True)
+class Hardest:
+    """The rows of the highest priority so far: one more than are wanted, to set the bar."""
+
+    drawn: Drawn
+    priorities: Array
+    n_kept: int
+
+    def merge(self, later: "Hardest") -> "Hardest":
+        priorities = np.concatenate([self.priorities, later.priorities])
+        top = _highest(priorities, self.n_kept)
+        return Hardest(self.drawn.merge(later.drawn).take(top), priorities[top], self.n_kept)
+
+
+def fit_pilot(drawn: Drawn, class_sizes: Array, rng: np.random.Generator) -> Pilot | None:
+    """None if the sample needs no help. The pilot learns from the rows that make way."""
+    drawn_sizes = np.bincount(drawn.y)
+    is_heavy = (class_sizes / drawn_sizes - 1) / class_sizes.min() > _HEAVY
+    is_heavy[class_sizes.argmin()] = False
+    makes_way = is_heavy[drawn.y] & (rng.random(len(drawn.y)) < _REDRAWN)
+    if makes_way.sum() < _FEWEST_REDRAWN:
+        return None
+    seen = drawn.take(np.flatnonzero(makes_way | ~is_heavy[drawn.y]))
+    is_light = (~is_heavy[seen.y]).astype(np.intp)
+
+    candidates = [(_bins(j, v, is_light), v) for j, v in enumerate(seen.numeric.T)]
+    for j, values in enumerate(seen.nominal.T):
+        levels = pd.Index(pd.factorize(values)[1], dtype=object)
+        if len(levels) <= _MOST_LEVELS:
+            candidates.append((_Term(j, levels, np.empty(0)), values))
+    fitted = [_with_log_odds(term, values, is_light) for term, values in candidates]
+    fitted = sorted(fitted, key=lambda pair: -pair[1][is_light == 1].mean())[:_MOST_COLUMNS]
+    if not fitted:
+        return None
+    model = fit_logistic(np.column_stack([odds for _, odds in fitted]), is_light, _RIDGE)
+    slopes = model.coefficients[:, 1] - model.coefficients[:, 0]
+    terms = [replace(t, log_odds=t.log_odds * s) for (t, _), s in zip(fitted, slopes, strict=True)]
+    true_odds = class_sizes[~is_heavy].sum() / class_sizes[is_heavy].sum()
+    to_true_shares = np.log(true_odds * (1 - is_light).sum() / is_light.sum())
+    return Pilot(
+        numeric=[term for term in terms if not isinstance(term.bins, pd.Index)],
+        nominal=[term for term in terms if isinstance(term.bins, pd.Index)],
+        offset=float(model.intercepts[1] - model.intercepts[0] + to_true_shares),
+        is_heavy=is_heavy,
+        staying=drawn.positions[~makes_way],
+        n_wanted=int(makes_way.sum()),
+        seed=int(rng.integers(2**62)),
+    )
+
+
+def _bins(position: int, values: Array, is_light: Array) -> _Term:
+    sides = [values[np.isfinite(values) & (is_light == side)].astype(float) for side in (0, 1)]
+    edges = [np.quantile(side, _EDGE_SHARES, method="lower") for side in sides if len(side)]
+    return _Term(position, np.unique(edges), np.empty(0))
+
+
+def _with_log_odds(term: _Term, values: Array, is_light: Array) -> tuple[_Term, Array]:
+    """The term, and its value for each row. The last bin takes missing values and new levels."""
+    codes = term.codes(values)
+    counts = np.zeros((len(term.bins) + 2, 2))
+    np.add.at(counts, (codes, is_light), 1)
+    sizes = counts.sum(axis=0)
+    rates = (counts + _PRIOR_ROWS * sizes / sizes.sum()) / sizes
+    log_odds = np.log(rates[:, 1] / rates[:, 0])
+    return replace(term, log_odds=log_odds), log_odds[codes]
+
+
+def draw_hardest(
+    part: Part, classes: Classes, columns: Columns, pilot: Pilot, first_rows: Array
+) -> Hardest:
+    read = part.reader(columns.numeric[[term.position for term in pilot.numeric]], columns.origins)
+    by_level = []
+    for term in pilot.nominal:
+        cells = part.nominal(columns.nominal[term.position])
+        levels = np.fromiter([*cells.levels, None], object)
+        by_level.append((term.log_odds[term.codes(levels)], cells.codes))
+
+    priorities = np.empty(part.n_rows)
+    first_row = first_rows[part.number]
+    positions = first_row + part.row_numbers(np.arange(part.n_rows))
+    for rows in batches(part.n_rows, _MOST_COLUMNS):
+        chances = pilot.chances(read(rows), [odds[codes[rows]] for odds, codes in by_level])
+        # A hash of the position is the same random number however the frame is partitioned.
+        uniform = (pd.util.hash_array(positions[rows] + pilot.seed) + 0.5) / 2.0**64
+        priorities[rows] = chances / uniform
+    eligible = np.flatnonzero(pilot.is_heavy[part.y(classes)] & ~np.isin(positions, pilot.staying))
+    top = eligible[_highest(priorities[eligible], pilot.n_wanted + 1)]
+    drawn = read_rows(part, top, classes, columns, first_row)
+    return Hardest(drawn, priorities[top], pilot.n_wanted + 1)
+
+
+def _highest(priorities: Array, n: int) -> Array:
+    if len(priorities) <= n:
+        return np.arange(len(priorities))
+    return np.sort(np.argpartition(priorities, -n)[-n:])
+
+
+def combine(
+    pilot: Pilot, first: Drawn, hardest: Hardest, class_sizes: Array
+) -> tuple[Drawn, Array, Array]:
+    """Both draws in the frame's order, each row's chance of being drawn, and which are extra."""
+    kept = first.take(np.flatnonzero(np.isin(first.positions, pilot.staying)))
+    bar = hardest.priorities.min()
+    drawn = kept.merge(hardest.drawn.take(np.flatnonzero(hardest.priorities > bar)))
+    order = np.argsort(drawn.positions)
+    drawn = drawn.take(order)
+    at_random = (np.bincount(kept.y) / class_sizes)[drawn.y]
+    by_priority = np.minimum(pilot.chances_of(drawn) / bar, 1) * pilot.is_heavy[drawn.y]
+    return drawn, at_random + (1 - at_random) * by_priority, order >= len(kept.y)
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What the pass is to count."""
+
+    column_positions: list[int]  # among the candidates
+    sampled: Array  # positions
+    groups: set[object]  # that the sample has
+    cuts: Array  # the times at which periods end
+
+
+def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | None:
+    """``drawn`` is of the frame that trains, and ``sampled`` the positions that will stay drawn."""
+    features, schema, rows = sample.features, sample.schema, sample.drawn
+    if (sample.repeats.copies != np.arange(len(rows))).mean() > _MOST_COPIES:
+        return None
+    n_levels = {}
+    for j, column in enumerate(features.x.T):
+        if j in schema.dates or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
+            continue
+        sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
+        # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
+        once, twice = (sizes == 1).sum(), (sizes == 2).sum()
+        fits = (len(sizes) + once**2 / (2 * twice + 1)) * rows.n_classes <= MOST_TABLE_CELLS
+        if len(sizes) * _FEW_ROWS > len(column) and (fits or features.is_nominal[j]):
+            n_levels[int(schema.column_positions[j])] = len(sizes)
+    if not n_levels:
+        return None
+    cuts = np.empty(0)
+    if rows.times is not None:
+        cuts = cuts_at_shares(rows.times, rows.cases(), np.arange(1, _N_PERIODS) / _N_PERIODS)
+    positions = sorted(n_levels, key=lambda position: -n_levels[position])[:_MOST_COUNTED]
+    return Counting(positions, sampled, set(drawn.groups) - {None}, cuts)
+
+
+def count_unsampled(
+    part: Part, classes: Classes, columns: Columns, counting: Counting, first_rows: Array
+) -> Keyed[LevelCounts]:
+    """For each column, its levels against each class in each period."""
+    positions = first_rows[part.number] + part.row_numbers(np.arange(part.n_rows))
+    counts = ~np.isin(positions, counting.sampled)
+    if part.vectors.groups is not None:
+        codes, groups = factorize_groups(part.labelled(part.vectors.groups))
+        counts &= np.array([group not in counting.groups for group in groups] + [True])[codes]
+    rows = np.flatnonzero(counts)
+    cells = part.y(classes).astype(np.intp)
+    if len(counting.cuts):
+        assert part.vectors.time is not None
+        times = read_times(part.labelled(part.vectors.time))
+        cells += len(classes) * np.searchsorted(counting.cuts, times, side="right")
+    width = len(classes) * (len(counting.cuts) + 1)
+
+    def levels_of(index: int) -> Cells:
+        if index in columns.nominal:
+            return part.nominal(index)
+        values = part.reader(np.array([index]), columns.origins)(slice(None))[:, 0]
+        codes, uniques = pd.factorize(values.astype(float))
+        return Cells(codes, uniques.tolist())
+
+    return Keyed(
+        {p: count_levels(levels_of(p), rows, cells[rows], width) for p in counting.column_positions}
+    )
+
+
+def with_counts(sample: Sample, counted: Keyed[LevelCounts], counting: Counting) -> Sample:
+    """The sample with these counts. Its nominal features gain the levels that were not drawn."""
+    rows = sample.drawn
+    k = sample.drawn.n_classes
+    cells = rows.y
+    if rows.times is not None:
+        cells = cells + k * np.searchsorted(counting.cuts, rows.times, side="right")
+    levels = sample.schema.levels.copy()
+    unsampled = {}
+    for feature, position in enumerate(sample.schema.column_positions.tolist()):
+        if position not in counted.by_key:
+            continue
+        table = counted.by_key[position]
+        if feature in levels:
+            drawn = np.fromiter(levels[feature], object)
+            codes, known = factorize_objects(np.concatenate([drawn, table.levels]))
+            values = np.append(codes[len(drawn) :], -1.0)
+            levels[feature] = known.tolist()
+        else:
+            values = np.append(table.levels.astype(float), np.nan)
+            values[np.isinf(values)] = np.nan
+        codes, keys = pd.factorize(level_keys(values[:, None]))
+        counts = np.zeros((len(keys), len(table.missing)), np.int64)
+        np.add.at(counts, codes, np.vstack([table.counts, table.missing]))
+        if (
+            rows.is_importance_sampled is not None
+        ):  # These were drawn in the very pass that counted them.
+            extra = level_keys(
+                sample.features.x[sample.inverse_index[rows.is_importance_sampled], feature, None]
+            )
+            np.subtract.at(
+                counts, (pd.Index(keys).get_indexer(extra), cells[rows.is_importance_sampled]), 1
+            )
+        ends = np.append(counting.cuts, np.inf)
+        unsampled[feature] = Unsampled(pd.Index(keys), counts.reshape(len(keys), -1, k), ends)
+    return replace(sample, schema=replace(sample.schema, levels=levels), unsampled=unsampled)

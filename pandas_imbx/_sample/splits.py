@@ -1,0 +1,279 @@
+"""The one place that knows which rows train and which are scored, and why.
+
+Other code takes the splits as given. It may not assume that every row is tested, nor that a split
+trains on all the rows that it does not test.
+"""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pandas_imbx._errors import DataError, counted, listing
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import Rows
+
+N_FOLDS = 5  # scikit-learn's default
+N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
+FEWEST_TO_TRAIN = 2  # clusters of each class: an inner split holds one out, and trains on the other
+
+
+_TOO_FEW_GROUPS = "The groups are too few to train and test on each class. Use finer groups."
+
+N_STEPS = 5
+_N_WARM_UP_STEPS = 2
+_FEWEST_TO_WARM_UP = 15  # clusters of each class, on either side: two for each weight of the blend
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sorted indices into the sample's rows."""
+
+    train: Array
+    test: Array
+    until: float = np.inf  # Rows outside the sample may be learned from if they are earlier.
+
+
+class ThinClassError(DataError):
+    """A split has too few training rows of a class. The caller knows the class's label."""
+
+    def __init__(self, code: int, problem: str) -> None:
+        super().__init__(code, problem)
+        self.code, self.problem = code, problem
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """The splits that are scored, and any more that the blend needs. No row is tested twice."""
+
+    splits: list[Split]
+    warm_up: list[Split] = field(default_factory=list)
+    #: Whether a row was as likely to be tested as to train. Calibration then carries over from
+    #: training rows to test rows, and so does luck.
+    exchangeable: ClassVar[bool] = False
+    _too_thin: ClassVar[str] = "has too few rows to train on."
+
+    def every_split(self) -> list[Split]:
+        return self.warm_up + self.splits
+
+    def trial(self) -> int:
+        """Which of ``every_split`` to choose learners on: unscored, if there is one."""
+        return max(len(self.warm_up) - 1, 0)
+
+    def tested(self) -> Array:
+        return np.concatenate([split.test for split in self.every_split()])
+
+    def scored(self) -> Array:
+        return np.concatenate([split.test for split in self.splits])
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        """What the user must be told about these splits."""
+        return []
+
+    def subsampled(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Self:
+        """The same test rows, after a share of each class's training clusters.
+
+        Generators in the same state give subsets that lie one inside the other.
+        """
+        priority = rng.permutation(rows.clusters.max() + 1)[rows.clusters]
+
+        def smaller(split: Split) -> Split:
+            train = rows.uniformly_sampled(split.train)
+            kept = []
+            for c, share in enumerate(shares):
+                members = train[rows.y[train] == c]
+                clusters = np.unique(priority[members])
+                n_kept = min(max(round(share * len(clusters)), N_INNER_FOLDS), len(clusters))
+                kept.append(members[priority[members] <= clusters[n_kept - 1]])
+            return replace(split, train=np.sort(np.concatenate(kept)))
+
+        splits, warm_up = [*map(smaller, self.splits)], [*map(smaller, self.warm_up)]
+        return replace(self, splits=splits, warm_up=warm_up)
+
+    @classmethod
+    def _warmed_up(cls, rows: Rows, splits: list[Split], rng: np.random.Generator) -> Self:
+        """With splits of the first training rows, on whose test rows the first blend is fitted."""
+        for split in splits:
+            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+        cv = cls(splits, _warm_up(rows, splits[0], rng))
+        for split in cv.warm_up:
+            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+        for split in splits:
+            cls._require_every_class(rows, np.intersect1d(split.train, cv.tested()), 1)
+        return cv
+
+    @classmethod
+    def _require_every_class(cls, rows: Rows, chosen: Array, fewest: int) -> None:
+        sizes = rows.take(chosen).clusters_per_class()
+        if sizes.min() < fewest:
+            raise ThinClassError(int(sizes.argmin()), cls._too_thin)
+
+
+class RandomFolds(Splitter):
+    exchangeable = True
+
+
+class ForwardSteps(Splitter):
+    """The later half of the rows in steps, each trained on all that came before it."""
+
+    _too_thin = (
+        "is absent or nearly so from the earlier rows, so it cannot be learned. Start the table "
+        "where the class first appears, or merge or drop the class."
+    )
+
+    @classmethod
+    def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
+        steps = _forward(rows, np.arange(len(rows)), N_STEPS)
+        if not steps:
+            raise DataError("time has only one value, so no row is later than another.")
+        return cls._warmed_up(rows, steps, rng)
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        n_steps = len(self.splits)
+        share = rows.cases()[self.scored()].sum() / rows.cases().sum()
+        notes = [
+            f"Scored the latest {share:.0%} of the rows in {counted(n_steps, 'step')}, each from "
+            "earlier rows alone. Thresholds are tuned on earlier rows too, so where the table "
+            "changes, another threshold can score higher in hindsight."
+        ]
+        if n_steps < N_STEPS:
+            notes.append(
+                f"time has too few distinct values for {N_STEPS} steps. Finer times allow more."
+            )
+        is_absent = np.array([rows.take(split.test).totals() == 0 for split in self.splits])
+        if is_absent.any():
+            absent = listing([labels[c] for c in np.flatnonzero(is_absent.any(axis=0))])
+            notes.append(
+                f"Class {absent} is absent from {counted(is_absent.any(axis=1).sum(), 'step')}. A "
+                "step with only one class has no kappa of its own."
+            )
+        return notes
+
+
+class HoldOut(Splitter):
+    """The user's own training frame, against the frame under test."""
+
+    _too_thin = "has too few rows in train. Merge or drop the class."
+
+    @classmethod
+    def of(cls, rows: Rows, is_train: Array, rng: np.random.Generator) -> Self:
+        split = _apart(rows, np.flatnonzero(is_train), np.flatnonzero(~is_train), np.inf)
+        return cls._warmed_up(rows, [split], rng)
+
+    def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
+        split = self.splits[0]
+        given = np.setdiff1d(np.arange(len(rows)), split.test)
+        notes = [f"Our models were fitted on {counted(len(split.train), 'row')} of train."]
+        if rows.times is not None and rows.times[given].max() > rows.times[split.test].min():
+            notes.append(
+                "train has rows that are later than some of this frame's, so neither side's score "
+                "shows how it would do on the future. Split the two frames at a point in time."
+            )
+        if n_shared := len(given) - len(split.train):
+            notes.append(
+                f"Left out {counted(n_shared, 'row')} of train whose groups are also in this "
+                "frame. A model that trained on them has seen the groups that it is scored on."
+            )
+        return notes
+
+
+def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
+    """The user's own split if there is one, else forward steps if there are times, else folds."""
+    if rows.is_train is not None:
+        return HoldOut.of(rows, rows.is_train, rng)
+    if rows.times is not None:
+        return ForwardSteps.of(rows, rng)
+    return RandomFolds(random_splits(rows, rng))
+
+
+def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
+    assert rows.times is not None
+    times = rows.times[members]
+    cuts = cuts_at_shares(
+        times, rows.cases()[members], np.linspace(0.5, 1, n_steps, endpoint=False)
+    )
+    return [
+        _apart(rows, members[times < start], members[(times >= start) & (times < end)], start)
+        for start, end in pairwise([*cuts, np.inf])
+    ]
+
+
+def _apart(rows: Rows, train: Array, test: Array, until: float) -> Split:
+    """A split that does not train on the clusters that it tests."""
+    return Split(train[~np.isin(rows.clusters[train], rows.clusters[test])], test, until)
+
+
+def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
+    """Splits within the first training rows: forward ones where each class allows it."""
+    if rows.times is not None and (steps := _forward(rows, first.train, _N_WARM_UP_STEPS)):
+        sides = [step.train for step in steps] + [np.concatenate([step.test for step in steps])]
+        if min(rows.take(side).clusters_per_class().min() for side in sides) >= _FEWEST_TO_WARM_UP:
+            return steps
+    folds = from_folds(first.train, inner_folds(rows.take(first.train), rng))
+    return [replace(split, until=first.until) for split in folds]
+
+
+def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
+    """Folds with about equal class shares, which keep each cluster whole."""
+    splits = from_folds(np.arange(len(rows)), _deal(rows, N_FOLDS, rng))
+    if min(rows.take(split.train).clusters_per_class().min() for split in splits) < FEWEST_TO_TRAIN:
+        raise DataError(_TOO_FEW_GROUPS)
+    return splits
+
+
+def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
+    """A fold for each training row, for a step that must not score the rows that it fitted."""
+    folds = np.unique(_deal(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
+    occurs = np.zeros((rows.n_classes, N_INNER_FOLDS), bool)
+    occurs[rows.y, folds] = True
+    if occurs.sum(axis=1).min() < FEWEST_TO_TRAIN:
+        raise DataError(_TOO_FEW_GROUPS)
+    return folds
+
+
+def from_folds(members: Array, folds: Array) -> list[Split]:
+    return [Split(members[folds != fold], members[folds == fold]) for fold in np.unique(folds)]
+
+
+def positions_in(chosen: Array, n_rows: int) -> Array:
+    """For each of the rows, its position among the chosen ones, or -1."""
+    positions = np.full(n_rows, -1)
+    positions[chosen] = np.arange(len(chosen))
+    return positions
+
+
+def cuts_at_shares(values: Array, weights: Array, shares: Array) -> Array:
+    """The values that have about these shares of the rows before them. Ties are never parted."""
+    distinct, which = np.unique(values, return_inverse=True)
+    before = np.bincount(which, weights).cumsum()[:-1] / weights.sum()
+    if len(before) == 0:
+        return distinct[1:]
+    return np.unique([distinct[1 + np.abs(before - share).argmin()] for share in shares])
+
+
+def in_time_blocks(rows: Rows, n_blocks: int) -> Rows:
+    """The rows, cut into stretches of time of about equal size."""
+    assert rows.times is not None
+    cuts = cuts_at_shares(rows.times, rows.cases(), np.arange(1, n_blocks) / n_blocks)
+    return replace(rows, time_blocks=np.searchsorted(cuts, rows.times, side="right"))
+
+
+def _deal(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
+    """A fold for each row. Clusters are dealt out whole, class by class from the rarest.
+
+    StratifiedGroupKFold does the like, but takes half a minute for 50,000 clusters.
+    """
+    fold_of_cluster = np.full(rows.clusters.max() + 1, -1)
+    for c in np.argsort(rows.clusters_per_class(), kind="stable"):
+        clusters, sizes = np.unique(rows.clusters[rows.y == c], return_counts=True)
+        is_dealt = fold_of_cluster[clusters] >= 0
+        rows_of_class = np.bincount(fold_of_cluster[clusters[is_dealt]], sizes[is_dealt], n_folds)
+        clusters_in_fold = np.bincount(fold_of_cluster[fold_of_cluster >= 0], minlength=n_folds)
+        emptiest_first = np.lexsort((clusters_in_fold, rows_of_class))
+        largest_first = np.lexsort((rng.random(len(clusters)), -sizes))
+        waiting = clusters[largest_first[~is_dealt[largest_first]]]
+        # Dealing back and forth keeps the first fold from getting the larger cluster each round.
+        back_and_forth = np.concatenate([emptiest_first, emptiest_first[::-1]])
+        fold_of_cluster[waiting] = np.resize(back_and_forth, len(waiting))
+    return np.asarray(fold_of_cluster[rows.clusters])

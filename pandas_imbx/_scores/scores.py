@@ -1,0 +1,237 @@
+"""Every score by its name, with each row's influence on it and the rule that is best for it.
+
+scikit-learn gives the scores alone. Their slopes are what both an interval and a best rule need.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._learners.blend import OutOfFold, Predicted
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import Score
+from pandas_imbx._sample.rows import Rows
+from pandas_imbx._scores.kappa import confusion, kappa_offsets, kappa_rule
+from pandas_imbx._scores.uncertainty import Measured, measure_kappa
+
+OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
+
+_MOST_ROUNDS, _CONVERGED = 12, 1e-5
+
+#: From a matrix that sums to 1: the score, and its slope in each cell with the true shares held.
+MatrixScore = Callable[[Array], tuple[float, Array]]
+
+
+def scores_of(classes: Classes) -> list[Score]:
+    has_distances = classes.is_ordered and len(classes) > 2
+    return [score for score in get_args(Score) if has_distances or score != "quadratic_kappa"]
+
+
+def sign(score: Score) -> int:
+    """1 if more is better."""
+    return -1 if score == "log_loss" else 1
+
+
+def no_skill(score: Score, rows: Rows, positive: int | None) -> float:
+    """The best that can be had without looking at the features."""
+    shares = rows.shares()
+    even = 1 / rows.n_classes
+    floors: dict[Score, Any] = {
+        "kappa": 0.0,
+        "quadratic_kappa": 0.0,
+        "mcc": 0.0,
+        "f1": even if positive is None else 2 * shares[positive] / (1 + shares[positive]),
+        "balanced_accuracy": even,
+        "roc_auc": 0.5,
+        "average_precision": even if positive is None else shares[positive],
+        "log_loss": -shares @ np.log(shares),
+    }
+    return float(floors[score])
+
+
+def best_predictions(score: Score, oof: OutOfFold, positive: int | None) -> Array:
+    """By the rule that was best for this score on each split's training rows."""
+    if score == "kappa":
+        return kappa_rule(oof)
+    predicted = np.empty(len(oof), np.intp)
+    for s, calibration in enumerate(oof.calibration):
+        gains = best_gains(matrix_scores(positive)[score], calibration)
+        predicted[oof.split == s] = (oof.probabilities[oof.split == s] @ gains).argmax(axis=1)
+    return predicted
+
+
+def measure_outputs(score: Score, rows: Rows, outputs: Array, positive: int | None) -> Measured:
+    """``outputs`` are probabilities or predicted classes, as the score needs."""
+    if score == "kappa":
+        return measure_kappa(rows, outputs)
+    if score == "roc_auc":
+        return roc_auc(rows, outputs)
+    if score == "average_precision":
+        return average_precision(rows, outputs, positive)
+    if score == "log_loss":
+        return log_loss(rows, outputs)
+    return measure_decisions(matrix_scores(positive)[score], rows, outputs)
+
+
+def outputs_for(score: Score, oof: OutOfFold, positive: int | None) -> Array:
+    if score == "log_loss":
+        return oof.probabilities
+    if score in OF_PROBABILITIES:
+        return log_odds(oof.probabilities)
+    return best_predictions(score, oof, positive)
+
+
+def measure(score: Score, oof: OutOfFold, positive: int | None) -> Measured:
+    return measure_outputs(score, oof, outputs_for(score, oof, positive), positive)
+
+
+def matrix_scores(positive: int | None) -> dict[str, MatrixScore]:
+    return {
+        "mcc": _mcc,
+        "f1": partial(_f1, positive=positive),
+        "balanced_accuracy": _balanced,
+        "quadratic_kappa": _quadratic_kappa,
+    }
+
+
+def _mcc(matrix: Array) -> tuple[float, Array]:
+    """Matthews' correlation, as Gorodkin (2004) extends it to more classes."""
+    true, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
+    spread = predicted @ (1 - predicted)
+    if spread < 1e-14:
+        return 0.0, np.zeros_like(matrix)
+    scale = np.sqrt(spread * (true @ (1 - true)))
+    value = float((np.trace(matrix) - true @ predicted) / scale)
+    return value, (np.eye(len(matrix)) - true) / scale + value * predicted / spread
+
+
+def _f1(matrix: Array, positive: int | None) -> tuple[float, Array]:
+    k = len(matrix)
+    sizes = matrix.sum(axis=1) + matrix.sum(axis=0)
+    sizes = np.maximum(sizes, 1e-300)
+    occurs = matrix.sum(axis=1) > 0
+    averaged = occurs / occurs.sum() if positive is None else np.eye(k)[positive]
+    by_class = 2 * np.diag(matrix) / sizes
+    return float(averaged @ by_class), (2 * np.eye(k) - by_class) * averaged / sizes
+
+
+def _balanced(matrix: Array) -> tuple[float, Array]:
+    sizes = matrix.sum(axis=1)
+    slopes = np.diag(1 / np.where(sizes > 0, sizes, np.inf)) / np.count_nonzero(sizes)
+    return float((slopes * matrix).sum()), slopes
+
+
+def _quadratic_kappa(matrix: Array) -> tuple[float, Array]:
+    """An error costs the square of its distance in the order of the classes (Cohen 1968)."""
+    positions = np.arange(len(matrix))
+    costs = (positions[:, None] - positions) ** 2
+    by_chance = matrix.sum(axis=1) @ costs  # for each predicted class
+    expected = by_chance @ matrix.sum(axis=0)
+    left = (costs * matrix).sum() / expected
+    return float(1 - left), (left * by_chance - costs) / expected
+
+
+def value_of(score: MatrixScore, matrix: Array) -> float:
+    return score(matrix / matrix.sum())[0]
+
+
+def measure_decisions(score: MatrixScore, rows: Rows, predicted: Array) -> Measured:
+    weights = rows.weights / rows.weights.sum()
+    value, slopes = score(confusion(rows.one_hot() * weights[:, None], predicted))
+    return Measured(value, slopes[rows.y, predicted] * weights)
+
+
+def best_gains(score: MatrixScore, rows: Predicted) -> Array:
+    """The rule that is best if the probabilities are true: ``(probabilities @ gains).argmax``.
+
+    From kappa's rule on, each round takes the rule that is best for the score's tangent.
+    """
+    soft_labels = rows.probabilities * (rows.weights / rows.weights.sum())[:, None]
+    gains = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
+    best = gains
+    best_value = -np.inf
+    for _ in range(_MOST_ROUNDS):
+        value, slopes = score(confusion(soft_labels, (rows.probabilities @ gains).argmax(axis=1)))
+        if value <= best_value + _CONVERGED:
+            break
+        best, best_value, gains = gains, value, slopes
+    return best
+
+
+def roc_auc(rows: Rows, scores: Array) -> Measured:
+    """For more than two classes, the mean over each class against the rest."""
+    classes = [1] if rows.n_classes == 2 else np.flatnonzero(rows.totals()).tolist()
+    by_class = [against_the_rest(scores[:, c], rows.y == c, rows.weights) for c in classes]
+    return Measured.mean(by_class)
+
+
+def log_odds(probabilities: Array) -> Array:
+    """Orders the rows as each class's probability does, but does not round to 1 at the top."""
+    others = probabilities @ (1 - np.eye(probabilities.shape[1]))
+    return np.asarray(np.log(probabilities + 1e-300) - np.log(others + 1e-300))
+
+
+def against_the_rest(scores: Array, is_positive: Array, weights: Array) -> Measured:
+    """From each row's placement among the other class, which also gives its effect (DeLong 1988).
+
+    scikit-learn gives the score alone.
+    """
+    rank = np.unique(scores, return_inverse=True)[1]
+    positives = np.bincount(rank, weights * is_positive)
+    negatives = np.bincount(rank, weights * ~is_positive)
+    negatives_below = (negatives.cumsum() - negatives / 2) / negatives.sum()
+    positives_above = 1 - (positives.cumsum() - positives / 2) / positives.sum()
+    value = float(positives @ negatives_below / positives.sum())
+    influence_values = np.where(
+        is_positive,
+        (negatives_below[rank] - value) / positives.sum(),
+        (positives_above[rank] - value) / negatives.sum(),
+    )
+    return Measured(value, influence_values * weights)
+
+
+def average_precision(rows: Rows, scores: Array, positive: int | None) -> Measured:
+    """Of the positive class; for more than two, the mean over each class against the rest."""
+    classes = range(rows.n_classes) if positive is None else [positive]
+    return Measured.mean(
+        [_one_average_precision(scores[:, c], rows.y == c, rows.weights) for c in classes]
+    )
+
+
+def smoothed_average_precision(soft_labels: Array, scores: Array, positive: int | None) -> float:
+    """Where ``soft_labels[i, c]`` is how much of row i belongs to class c."""
+    classes = range(soft_labels.shape[1]) if positive is None else [positive]
+    weights = soft_labels.sum(axis=1)
+    values = [
+        _one_average_precision(scores[:, c], soft_labels[:, c] / weights, weights).value
+        for c in classes
+    ]
+    return float(np.mean(values))
+
+
+def _one_average_precision(scores: Array, is_positive: Array, weights: Array) -> Measured:
+    """The mean precision at each positive row. A row also moves it for every positive below it."""
+    rank = np.unique(-scores, return_inverse=True)[1]
+    positives = np.bincount(rank, weights * is_positive)
+    flagged = np.bincount(rank, weights).cumsum()
+    precision, shares = positives.cumsum() / flagged, positives / positives.sum()
+    value = float(shares @ precision)
+
+    def from_here_down(terms: Array) -> Array:
+        return np.asarray((shares * terms / flagged)[::-1].cumsum()[::-1][rank])
+
+    own = (precision[rank] - value) / positives.sum()
+    influence_values = np.where(
+        is_positive, own + from_here_down(1 - precision), -from_here_down(precision)
+    )
+    return Measured(value, influence_values * weights)
+
+
+def log_loss(rows: Rows, probabilities: Array) -> Measured:
+    """In nats. As in scikit-learn, a probability of 0 counts as the machine's epsilon."""
+    of_label = np.maximum(probabilities[np.arange(len(rows)), rows.y], np.finfo(float).eps)
+    influence_values = -np.log(of_label) * rows.weights / rows.weights.sum()
+    return Measured(float(influence_values.sum()), influence_values)

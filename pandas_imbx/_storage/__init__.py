@@ -1,0 +1,1 @@
+"""What every result shares: its base class, and its way to a dict and back."""

@@ -1,0 +1,149 @@
+"""A zip of JSON and ``.npy`` arrays, which is checked in full before any of it is believed."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import uuid
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from pandas_imbx._errors import ImbxError
+from pandas_imbx._numerics import Array
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.readers import DAMAGE
+
+FORMAT = 1  # of a model's file
+MOST_BYTES = 2**31  # once unpacked
+_MOST_JSON_BYTES = 2**28  # JSON takes several times its size once it is parsed.
+_MANIFEST, _STATE = "manifest.json", "model.json"
+_DTYPES = ("|b1", "<i4", "<i8", "<u8", "<f4", "<f8")
+_UNREADABLE = (
+    *DAMAGE,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    OSError,
+)
+
+
+def pack(state: Any, arrays: list[Array], version: str, *, is_file: bool) -> bytes:
+    """Only a file is compressed, and held to the limits."""
+    members = {_STATE: json.dumps(state, allow_nan=False).encode()}
+    for number, array in enumerate(arrays):
+        buffer = io.BytesIO()
+        little_endian = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+        np.lib.format.write_array(buffer, little_endian, (1, 0), allow_pickle=False)
+        members[f"{number}.npy"] = buffer.getvalue()
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+    manifest = {"format": FORMAT, "version": version, "sha256": digests}
+    members = {_MANIFEST: json.dumps(manifest).encode(), **members}
+    if is_file:
+        _require_room({name: len(content) for name, content in members.items()})
+
+    buffer = io.BytesIO()
+    method = zipfile.ZIP_DEFLATED if is_file else zipfile.ZIP_STORED
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method, 1)  # with no time of day
+    return buffer.getvalue()
+
+
+def unpack(file: IO[bytes], *, is_file: bool) -> tuple[Any, list[Array]]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            if is_file:
+                _require_room({f"{n} {m.filename}": m.file_size for n, m in enumerate(members)})
+            digests = _read_manifest(archive)
+            state = json.loads(_checked(archive, _STATE, digests))
+            names = [f"{number}.npy" for number in range(len(digests) - 1)]
+            return state, [_as_array(_checked(archive, name, digests)) for name in names]
+    except ImbxError:
+        raise
+    except _UNREADABLE as error:
+        raise damaged(error) from error
+
+
+def damaged(error: Exception) -> ImbxError:
+    problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+    return ImbxError(
+        f"The file is damaged, or is not one that model.save wrote: {problem}. Copy it again "
+        "from where it was saved. If it is a pickle, open it with pickle or joblib."
+    )
+
+
+def _require_room(sizes: dict[str, int]) -> None:
+    of_json = sum(size for name, size in sizes.items() if name.endswith(".json"))
+    for size, limit in [(sum(sizes.values()), MOST_BYTES), (of_json, _MOST_JSON_BYTES)]:
+        if size > limit:
+            raise ImbxError(
+                f"The model is too large for a file: it unpacks to {size:,} bytes, and the limit "
+                f"is {limit:,}. Fit it with a lower max_rows, or on fewer levels."
+            )
+
+
+def _read_manifest(archive: zipfile.ZipFile) -> dict[str, str]:
+    manifest = json.loads(_content(archive, _MANIFEST))
+    number = read.count(manifest["format"])
+    if number > FORMAT:
+        raise ImbxError(
+            f"The model was saved in format {number}, by a newer pandas-imbx. This release reads "
+            f"up to format {FORMAT}. Upgrade pandas-imbx."
+        )
+    digests: dict[str, str] = manifest["sha256"]
+    if number < 1 or sorted(archive.namelist()) != sorted([_MANIFEST, *digests]):
+        raise ValueError("its parts are not those that it lists")
+    return digests
+
+
+def _content(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more is unpacked than the zip declares."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is packed in an unknown way")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size + 1)
+
+
+def _checked(archive: zipfile.ZipFile, name: str, digests: dict[str, str]) -> bytes:
+    content = _content(archive, name)
+    if hashlib.sha256(content).hexdigest() != digests[name]:
+        raise ValueError(f"{name} has been altered")
+    return content
+
+
+def _as_array(content: bytes) -> Array:
+    """np.load would first set aside as much memory as the header asks for."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
+    if by_column or dtype.str not in _DTYPES:
+        raise ValueError(f"an array is of an unknown kind, {dtype.str}")
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).copy()
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    """A crash leaves the old file or the new one, and at worst a draft beside it."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        error.filename, error.filename2 = os.fspath(path), None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

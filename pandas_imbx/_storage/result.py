@@ -1,0 +1,251 @@
+"""The base class of results, the parts that they share, and ``from_dict``."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+import pandas as pd
+
+from pandas_imbx._display.outline import Block, Bullets, Grid, Heading, as_html, as_text
+from pandas_imbx._errors import ImbxError, quote
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import DoubtKind
+from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.readers import Reader
+from pandas_imbx._storage.upgrades import formats_without, require_known_format, upgraded
+from pandas_imbx._storage.writing import as_dict, rebuild
+
+T = TypeVar("T")
+
+SLACK = 1e-6  # for rounding, where two stored figures are compared
+_RESULT_TYPES: "dict[str, type[Result]]" = {}
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A confidence interval.
+
+    Attributes
+    ----------
+    low, high : float
+    confidence_level : float
+    """
+
+    low: float
+    high: float
+    confidence_level: float
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason why an estimate may not hold in use.
+
+    Attributes
+    ----------
+    kind : {"order", "subjects", "copies", "leak", "unused"}
+    columns : tuple
+        The columns that it concerns, if any.
+    message : str
+        What was found, and the call that settles it.
+    """
+
+    kind: DoubtKind
+    columns: tuple[Any, ...]
+    message: str
+
+
+class Result(ABC):
+    """A frozen dataclass that shows as text or HTML, and is stored as a dict.
+
+    A subclass gives a reader for each field in ``_stored_fields``, and an ``_outline``.
+    """
+
+    _stored_fields: ClassVar[dict[str, Reader]]
+    notes: tuple[str, ...]
+    doubts: tuple[Doubt, ...]
+
+    def __init_subclass__(cls) -> None:
+        if "_stored_fields" in vars(cls):
+            _RESULT_TYPES[cls.__name__] = cls
+
+    def __repr__(self) -> str:
+        return as_text(self._outline())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._outline())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON types, which ``pandas_imbx.from_dict`` opens again.
+
+        Missing and infinite numbers become None, and a label that JSON has no type for its text.
+        """
+        return as_dict(self)
+
+    @abstractmethod
+    def _outline(self) -> list[Block]:
+        """What it shows, in order. Every list is cut to a length that can be read."""
+
+    def _problems(self) -> Iterator[str]:
+        """The ways in which stored fields, each sound alone, do not fit together."""
+        yield from ()
+
+    def _doubt_blocks(self) -> list[Block]:
+        if not self.doubts:
+            return []
+        return [Bullets([f"Doubt: {doubt.message}" for doubt in self.doubts])]
+
+    def _note_blocks(self, *shown: str) -> list[Block]:
+        """The notes that have not been shown higher up, as the doubts have."""
+        said = " ".join([*shown, *(doubt.message for doubt in self.doubts)])
+        notes = [note for note in self.notes if note not in said]
+        return [Heading("Notes"), Bullets(notes)] if notes else []
+
+
+class KappaResult(Result):
+    """A result whose main figure is a kappa."""
+
+    kappa: float
+    ci: Interval
+    confusion_matrix: pd.DataFrame
+
+    def __float__(self) -> float:
+        return self.kappa
+
+    def _problems(self) -> Iterator[str]:
+        if not self.ci.low - SLACK <= self.kappa <= self.ci.high + SLACK:
+            yield "its kappa lies outside its interval"
+
+    def _with_interval(self) -> str:
+        ci = self.ci
+        return f"{self.kappa:z.2f} ({_interval_name(ci)} {ci.low:z.2f} to {ci.high:z.2f})"
+
+
+def _interval_name(ci: Interval) -> str:
+    return f"{100 * ci.confidence_level:g}% interval"
+
+
+def estimates_of(results: dict[str, KappaResult]) -> Grid:
+    rows = [
+        [label, f"{r.kappa:z.2f}", f"{r.ci.low:z.2f} to {r.ci.high:z.2f}", getattr(r, "rating", "")]
+        for label, r in results.items()
+    ]
+    header = ["", "kappa", _interval_name(results["Attainable"].ci), "rating"]
+    return Grid(header, rows, "<>><", [max(r.kappa, 0) for r in results.values()])
+
+
+def labelled_matrix(matrix: Array, classes: Classes) -> pd.DataFrame:
+    return pd.DataFrame(matrix, classes.index("true"), classes.index("predicted"))
+
+
+class LaterField(Generic[T]):
+    """A field that an earlier release did not store. Asking its results for it is an error."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: object, owner: type) -> T:
+        if result is None:
+            return cast(T, None)  # the field's default
+        if vars(result)[self._name] is None:
+            raise never_stored(owner.__name__, self._name, f"{self._name} table")
+        return cast(T, vars(result)[self._name])
+
+    def __set__(self, result: object, value: T | None) -> None:
+        vars(result)[self._name] = value
+
+
+def never_stored(type_name: str, field: str, description: str) -> ImbxError:
+    return ImbxError(
+        f"This result was stored in {formats_without(type_name, field)}, which did not keep its "
+        f"{description}. Run the call again."
+    )
+
+
+def from_dict(stored: Mapping[str, Any]) -> Any:
+    """Open a result that ``to_dict`` stored, in this release or an earlier one.
+
+    Parameters
+    ----------
+    stored : dict
+        What ``to_dict`` returned, perhaps after a trip through JSON.
+
+    Returns
+    -------
+    Report, AttainableKappa, KappaBound, Comparison, LearningCurve, Remedies or Profile
+        It prints, plots and answers as the first did. Asking it for something that an earlier
+        release never stored is an error.
+
+    Raises
+    ------
+    ImbxError
+        If the dict is damaged, or of a later format.
+
+    See Also
+    --------
+    ImbxAccessor.check : Holds a new frame against a stored report.
+
+    Examples
+    --------
+    >>> import json, pandas as pd, pandas_imbx
+    >>> text = json.dumps(pd.DataFrame({"y": list("aaab")}).imbx.report("y").to_dict())
+    >>> pandas_imbx.from_dict(json.loads(text)).classes["count"].tolist()
+    [3, 1]
+    """
+    if not isinstance(stored, Mapping):
+        raise ImbxError(
+            f"from_dict takes what to_dict returned, not {type(stored).__name__}. Read a file "
+            "with json.load first."
+        )
+    require_known_format(stored)
+    try:
+        read.require_shallow(stored)
+        return _read_result(stored)
+    except read.DAMAGE as error:
+        where = ".".join(reversed(getattr(error, "__notes__", []))) or "its top level"
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ImbxError(f"The stored result is damaged at {where}: {problem}.") from error
+
+
+def _read_result(stored: Mapping[str, Any], expected: type[Result] | None = None) -> Result:
+    current = upgraded(stored)
+    kind = _RESULT_TYPES.get(current["type"])
+    if kind is None or expected not in (None, kind):
+        raise ValueError(f"no result here can be of type {quote(current['type'])}")
+    for (*path, last), spelling in current["exact"]:
+        holder: Any = current
+        for step in path:
+            holder = holder[step]
+        holder[last] = rebuild(spelling)
+    result = kind(**read.fields(current, kind._stored_fields))
+    for problem in result._problems():
+        raise ValueError(problem)
+    return result
+
+
+def nested(kind: type[Result]) -> Reader:
+    """The reader of a result that is a field of another."""
+    return partial(_read_result, expected=kind)
+
+
+_INTERVAL = read.checked(
+    read.record(Interval, low=read.score, high=read.score, confidence_level=read.open_share),
+    lambda ci: ci.low <= ci.high,
+    "its ends are the wrong way round",
+)
+_DOUBT = read.record(
+    Doubt, kind=read.one_of(DoubtKind), columns=read.each(read.label), message=read.text
+)
+#: The readers of the fields that every result has, and of those that every KappaResult has.
+RESULT_FIELDS: dict[str, Reader] = {
+    "notes": read.texts,
+    "doubts": read.each(_DOUBT),
+    "options": lambda stored: {name: read.label(value) for name, value in stored.items()},
+}
+KAPPA_FIELDS = RESULT_FIELDS | {
+    "kappa": read.score,
+    "ci": _INTERVAL,
+    "confusion_matrix": read.confusion_matrix,
+}

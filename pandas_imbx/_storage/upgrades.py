@@ -1,0 +1,103 @@
+"""Brings a dict of an earlier format up to the present one. No other code knows the formats."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._errors import ImbxError, quote
+
+FORMAT = 4
+
+_DOUBTS_AND_OPTIONS: dict[str, Any] = {"doubts": [], "options": {}}
+
+# The fields that each format added to each type, with the values that stand in for them.
+_ADDED: dict[int, dict[str, dict[str, Any]]] = {
+    2: {
+        "KappaBound": _DOUBTS_AND_OPTIONS,
+        "AttainableKappa": _DOUBTS_AND_OPTIONS | dict.fromkeys(["curve", "segments", "scores"]),
+        "Comparison": _DOUBTS_AND_OPTIONS | {"summary": "", "scores": None, "threshold": None},
+        "Report": _DOUBTS_AND_OPTIONS
+        | {"target": None, "advice": "", "answers": [], "profile": None},
+    },
+    3: {
+        "AttainableKappa": dict.fromkeys(["learners", "derived", "per_class", "row_noise"]),
+        "Signal": {"distribution": None},
+        "Trend": {"decay": 0.3},
+    },
+    4: {
+        "Comparison": dict.fromkeys(["validation", "calibration", "segments", "roc"]),
+        "Profile": _DOUBTS_AND_OPTIONS
+        | {"columns": [], "n_rows": 0, "classes": None, "telling": None, "notes": []},
+    },
+}
+# Format 1 did not name its type, but each type had a key of its own.
+_KEYS_IN_FORMAT_1 = {
+    "classes": "Report",
+    "verdict": "Comparison",
+    "cdr": "KappaBound",
+    "ceiling": "AttainableKappa",
+}
+
+
+def require_known_format(stored: Mapping[str, Any]) -> None:
+    number = stored.get("format")
+    if isinstance(number, int) and number > FORMAT:
+        raise ImbxError(
+            f"The result was stored in format {number}, and this release reads up to format "
+            f"{FORMAT}. Upgrade pandas-imbx."
+        )
+
+
+def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy in the present format. A result inside it has a format of its own."""
+    result = deepcopy(dict(stored))
+    if not {"format", "type", "exact"} & result.keys():
+        _from_format_1(result)
+    if result["format"] not in range(2, FORMAT + 1):
+        raise ValueError(f"no format is called {quote(result['format'])}")
+    if result["format"] == 2:
+        _from_format_2(result)
+    if result["format"] == 3:
+        _from_format_3(result)
+    return result
+
+
+def _from_format_1(result: dict[str, Any]) -> None:
+    types = [name for key, name in _KEYS_IN_FORMAT_1.items() if key in result]
+    if not types:
+        raise ValueError("it has the keys of no result")
+    result.update(_ADDED[2][types[0]], format=2, type=types[0], exact=[])
+    if result["type"] == "Report":
+        pvalues = np.array([test["pvalue"] for test in result["feature_tests"] or []], float)
+        result["ranking"] = np.argsort(pvalues, kind="stable").tolist()
+
+
+def _from_format_2(result: dict[str, Any]) -> None:
+    result.update(_ADDED[3].get(result["type"], {}), format=3)
+    if result["type"] == "LearningCurve":
+        result["trend"].update(_ADDED[3]["Trend"])
+    if result["type"] == "Report" and result["profile"]:
+        for signal in result["profile"]["signals"] or []:
+            signal.update(_ADDED[3]["Signal"])
+
+
+def _from_format_3(result: dict[str, Any]) -> None:
+    result.update(_ADDED[4].get(result["type"], {}), format=4)
+    if result["type"] == "Report" and result["profile"]:
+        result["profile"].update(_ADDED[4]["Profile"])
+
+
+def added_fields(type_name: str) -> dict[str, Any]:
+    """Every field that the type has not always had, with the value that stands in for it."""
+    added = {}
+    for by_type in _ADDED.values():
+        added.update(by_type.get(type_name, {}))
+    return deepcopy(added)
+
+
+def formats_without(type_name: str, field: str) -> str:
+    """As a phrase for a message."""
+    since = next(number for number in _ADDED if field in _ADDED[number].get(type_name, {}))
+    return " or ".join(f"format {number}" for number in range(1, since))

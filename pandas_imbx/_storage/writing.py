@@ -1,0 +1,169 @@
+"""Turns a result into strict JSON, and spells out the values that JSON has no type for."""
+
+import datetime
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pandas_imbx
+from pandas_imbx._storage.upgrades import FORMAT
+
+_OFFSET_WITH_SECONDS = re.compile(r"(.*)([-+]\d\d:\d\d:\d\d)")
+
+
+def as_dict(result: Any) -> dict[str, Any]:
+    """A value that JSON cannot hold is given as text or None, and again exactly under "exact"."""
+    exact: list[Any] = []
+    state = result.__getstate__()
+    content = {f.name: _to_json(state[f.name], [f.name], exact) for f in fields(result)}
+    heading = {"format": FORMAT, "version": pandas_imbx.__version__, "type": type(result).__name__}
+    return {**heading, **content, "exact": exact}
+
+
+def as_stored(label: Any) -> Any:
+    """What ``to_dict`` makes of a label, in a form that can be a key. Every format agrees on it."""
+    if isinstance(label, tuple):
+        return tuple(map(as_stored, label))
+    return _to_json(label, [], [])
+
+
+def _to_json(value: Any, path: list[Any], exact: list[Any]) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, list | tuple):
+        return [_to_json(item, [*path, position], exact) for position, item in enumerate(value)]
+    if isinstance(value, pd.Series | Mapping):
+        return {key: _to_json(item, [*path, key], exact) for key, item in value.items()}
+    if isinstance(value, pd.DataFrame):
+        return _to_json(_table(value, path[-1]), path, exact)
+    if type(value).__module__.startswith("pandas_imbx.") and _is_record(value):
+        # A report's profile is a part of it, and has never had a format of its own.
+        is_whole = hasattr(value, "to_dict") and path != ["profile"]
+        return value.to_dict() if is_whole else _to_json(vars(value), path, exact)
+    exact.append([path, spell(value)])
+    return None if isinstance(value, float) else str(value)
+
+
+def _is_record(value: Any) -> bool:
+    return is_dataclass(value) and not isinstance(value, Foreign)
+
+
+def _table(table: pd.DataFrame, field: str) -> Any:
+    """Labels are values and never keys: JSON would merge the key 1 with "1"."""
+    if field == "confusion_matrix":
+        return {"labels": table.index.tolist(), "counts": table.to_numpy()}
+    if field == "segments":  # The user names its index, and the name may be that of a column.
+        rows = table.to_dict("records")
+        return {"by": list(table.index.names), "keys": table.index.tolist(), "rows": rows}
+    if field == "derived":  # Its index only numbers the rows.
+        return table.to_dict("records")
+    names = list(table.index.names)
+    keys = table.index.tolist() if len(names) > 1 else [(key,) for key in table.index.tolist()]
+    lines = zip(keys, table.to_dict("records"), strict=True)
+    return [dict(zip(names, key, strict=True)) | row for key, row in lines]
+
+
+@dataclass(frozen=True, repr=False)
+class Foreign:
+    """Stands in for a label of a type that cannot be rebuilt, and prints as that label did."""
+
+    text: str
+    quoted: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return self.quoted
+
+
+def spell(value: Any) -> list[Any]:
+    """The name of a type, and strict JSON from which ``rebuild`` makes the value."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    match value:
+        case float():
+            return ["float", repr(value)]
+        case int():
+            return ["int", str(int(value))]
+        case pd.Timestamp():
+            offset = value.utcoffset() or datetime.timedelta(0)
+            is_garbled = value.nanosecond and offset.seconds % 60  # by isoformat
+            text = (value.tz_convert("UTC") if is_garbled else value).isoformat()
+            return ["Timestamp", text, _zone_name(value), value.unit]
+        case pd.Timedelta():
+            return ["Timedelta", int(value.asm8.view("i8")), value.unit]
+        case pd.Period():
+            return ["Period", value.ordinal, value.freqstr]
+        case pd.Interval():
+            return ["Interval", spell(value.left), spell(value.right), value.closed]
+        case datetime.datetime():
+            return ["datetime", value.isoformat(), value.fold]
+        case datetime.date():
+            return ["date", value.isoformat()]
+        case datetime.time():
+            return ["time", value.isoformat(), value.fold]
+        case datetime.timedelta():
+            return ["timedelta", value.days, value.seconds, value.microseconds]
+        case Decimal():
+            return ["Decimal", str(value)]
+        case bytes():
+            return ["bytes", value.hex()]
+    return ["Foreign", str(value), repr(value)]
+
+
+def _zone_name(value: pd.Timestamp) -> str | None:
+    """Of zoneinfo or pytz. Any other zone is kept as the offset in the text."""
+    return getattr(value.tz, "key", None) or getattr(value.tz, "zone", None)
+
+
+def _timestamp(text: str, zone: str | None, unit: Any) -> pd.Timestamp:
+    """Old time zones have offsets with seconds, which pandas writes and cannot read."""
+    if parts := _OFFSET_WITH_SECONDS.fullmatch(text):
+        offset = datetime.time.fromisoformat(f"00:00{parts[2]}").tzinfo
+        assert offset is not None
+        in_utc = pd.Timestamp(parts[1]).as_unit(unit) - offset.utcoffset(None)  # type: ignore[operator]
+        value: pd.Timestamp = in_utc.as_unit(unit).tz_localize("UTC").tz_convert(offset)
+    else:
+        value = pd.Timestamp(text).as_unit(unit)
+    return value.tz_convert(zone) if zone else value
+
+
+_BUILDERS: dict[str, Any] = {
+    "float": float,
+    "int": int,
+    "Timestamp": _timestamp,
+    "Timedelta": lambda ticks, unit: pd.Timedelta(np.timedelta64(ticks, unit)),
+    "Period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+    "Interval": lambda left, right, closed: pd.Interval(rebuild(left), rebuild(right), closed),
+    "datetime": lambda text, fold: datetime.datetime.fromisoformat(text).replace(fold=fold),
+    "date": datetime.date.fromisoformat,
+    "time": lambda text, fold: datetime.time.fromisoformat(text).replace(fold=fold),
+    "timedelta": datetime.timedelta,
+    "Decimal": Decimal,
+    "bytes": bytes.fromhex,
+    "Foreign": Foreign,
+}
+
+
+def rebuild(spelling: list[Any]) -> Any:
+    return _BUILDERS[spelling[0]](*spelling[1:])
+
+
+def as_storable(value: Any) -> Any:
+    """The value, or if its type cannot be rebuilt, a stand-in that prints as it does."""
+    if type(value) in (str, int, float, bool) or spell(value)[0] not in ("Foreign", "int"):
+        return value
+    return Foreign(str(value), repr(value))

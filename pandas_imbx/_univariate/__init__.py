@@ -1,1 +1,0 @@
-"""Measures of imbalance, and tests of one feature at a time."""
