@@ -24,7 +24,7 @@ from scipy import special
 import pandas_imbx
 
 ASKED = {"flagged": 0.1, "recall": 0.8}
-NEW_ROWS = 20_000
+NEW_ROWS = 200_000  # so many that their own noise is small beside the narrowest interval
 
 
 def reviews(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
