@@ -53,8 +53,6 @@ _MORE, _WORTHWHILE = 4, 0.02  # times the rows; a gain in kappa
 _SURE = 1.28  # standard errors: nine times in ten
 _FEWEST_TO_TELL = 30  # clusters of the smallest class, so that the first point has about six
 
-_TIMES_FORECAST = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Trend:
@@ -173,14 +171,14 @@ class LearningCurve(Result):
         rows = [
             [f"{size:,}", *(f"{s:z.2f}" for s in line)] for size, *line in self.table.itertuples()
         ]
-        more = _TIMES_FORECAST * self.n_rows
+        more = _MORE * self.n_rows
         unit = rows_of(self)
         estimate, low, high = self.forecast(more).loc["kappa"]
         return [
             Heading(f"Learning curve: {self.verdict}"),
             *self._doubt_blocks(),
             Paragraph(
-                f"With {more:,} {unit}, {_TIMES_FORECAST} times as many, kappa should be about "
+                f"With {more:,} {unit}, {_MORE} times as many, kappa should be about "
                 f"{estimate:.2f} ({low:.2f} to {high:.2f}) if the trend holds."
             ),
             Grid([f"{unit} trained on", *self.table.columns], rows, ">>>>"),

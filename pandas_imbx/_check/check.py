@@ -226,8 +226,7 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
 
 def _raw_jobs(load: Reading) -> Jobs:
     """The rows that are drawn, as the frame holds them."""
-    estimation = load.estimation
-    plan = plan_draw(load.table, estimation.max_rows, estimation.stream("sample"))
+    plan = plan_draw(load.table, load.estimation)
     return {
         "raw": partial(_draw_raw, classes=load.classes, plan=plan, columns=load.table.selection)
     }

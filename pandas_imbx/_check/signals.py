@@ -61,8 +61,7 @@ def signal_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
         elif _is_empty(load, position, tests):
             if before:
                 yield _emptied(name, before[name]["n"], baseline, load)
-        elif signal and drawn and _can_be_read_as(signal, load, drawn, position):
-            values = _read_as(signal, load, drawn, position)
+        elif signal and drawn and (values := _read_as(signal, load, drawn, position)) is not None:
             moves = list(_shifts(signal, baseline, load, drawn, values))
             if baseline.report:  # A profile has its own description of the column.
                 yield from moves
@@ -115,24 +114,23 @@ def _is_empty(load: Reading, position: int, tests: pd.DataFrame | None) -> bool:
     return tests is not None and tests["n"].iloc[position] == 0
 
 
-def _read_as(signal: Signal, load: Reading, drawn: Drawn, position: int) -> Array:
-    """The load's values as levels or as numbers, whichever the baseline had."""
+def _read_as(signal: Signal, load: Reading, drawn: Drawn, position: int) -> Array | None:
+    """The load's values as levels or as numbers, whichever the baseline had; None if they are not.
+
+    Numbers may come as a category, and a small load of 1, 2 and "3+" may have only numbers.
+    """
     # A signal with neither levels nor a distribution has the codes of an ordered category.
     values = drawn_values(
         drawn, load.table, position, as_codes=not (signal.distribution or signal.levels)
     )
-    if signal.levels or values.dtype != object:
-        return values
-    return np.asarray(pd.to_numeric(pd.Series(values, dtype=object), errors="coerce"), float)
-
-
-def _can_be_read_as(signal: Signal, load: Reading, drawn: Drawn, position: int) -> bool:
-    """Numbers may come as a category, and a small load of 1, 2 and "3+" may have only numbers."""
-    values = _read_as(signal, load, drawn, position)
     if signal.levels:
-        is_known = bins_of(values, signal.edges, signal.levels) >= 0
-        return bool(values.dtype == object or is_known.any())
-    return bool((pd.isna(values) == pd.isna(drawn_values(drawn, load.table, position))).all())
+        if values.dtype == object or (bins_of(values, signal.edges, signal.levels) >= 0).any():
+            return values
+        return None
+    if values.dtype != object:
+        return values
+    numbers = np.asarray(pd.to_numeric(pd.Series(values, dtype=object), errors="coerce"), float)
+    return numbers if (pd.isna(numbers) == pd.isna(values)).all() else None
 
 
 def _shifts(

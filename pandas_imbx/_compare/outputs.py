@@ -1,12 +1,13 @@
 """What a user's model gave, on every scored row and on those that our learners scored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError, counted, listing, quote
 from pandas_imbx._intake.outputs import class_columns, require_labels
 from pandas_imbx._learners.blend import Predicted
@@ -63,6 +64,7 @@ class ModelOutputs:
     segments: dict[tuple[Any, ...], Array]  # for each value of by, its lines of ``whole``
     absent: list[Any]  # classes that it predicted and no row has; they share one more code
     epsilon: float  # of the probabilities' dtype, at which scikit-learn clips them
+    cache: Cache = field(default_factory=Cache)
 
     def measure(self, score: Score) -> tuple[float, Measured] | None:
         """On every row, and on the sample's. None if the score needs probabilities."""
@@ -100,6 +102,7 @@ class ModelOutputs:
             convert = self.best_rule(score)[0]
         return convert(whole.probabilities), convert(sampled.probabilities)
 
+    @cached
     def best_rule(self, score: Score) -> tuple[Rule, float | None]:
         """The rule, and for two classes its threshold."""
         rows = self.whole.rows

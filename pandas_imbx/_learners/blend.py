@@ -70,12 +70,14 @@ class Blend:
         self.intercepts_ = solution[n_learners:] - self.weights_ @ centres[:, :, 0]
         return self
 
-    def predict_proba(self, scores: Array) -> Array:
+    def logits(self, scores: Array) -> Array:
         """(rows, classes), from (learners, rows, classes) scores."""
+        return np.asarray(np.tensordot(self.weights_, scores, 1) + self.intercepts_)
+
+    def predict_proba(self, scores: Array) -> Array:
         from scipy.special import softmax
 
-        logits = np.tensordot(self.weights_, scores, 1) + self.intercepts_
-        return np.asarray(np.maximum(softmax(logits, axis=1), _SMALLEST_PROBABILITY))
+        return np.asarray(np.maximum(softmax(self.logits(scores), axis=1), _SMALLEST_PROBABILITY))
 
 
 @dataclass(frozen=True)

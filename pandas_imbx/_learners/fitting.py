@@ -143,11 +143,15 @@ def for_each_learner(
     return run([partial(job, *pair) for pair in pairs], here)
 
 
+def encode_whole_sample(sample: Sample, rng: np.random.Generator) -> EncodedSplit:
+    everything = Split(train=np.arange(len(sample.rows)), test=np.empty(0, np.intp))
+    return encode_split(sample, everything, rng)
+
+
 def fit_to_whole_sample(
     sample: Sample, learners: Sequence[Learner], rng: np.random.Generator, run: Runner
 ) -> tuple[EncodedSplit, list[Learner]]:
-    everything = Split(train=np.arange(len(sample.rows)), test=np.empty(0, np.intp))
-    split = encode_split(sample, everything, rng)
+    split = encode_whole_sample(sample, rng)
     return split, for_each_learner(fit_learner, learners, [split], run)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.plots import BLUE, GREEN, MOST_BARS, bar_axes
 from pandas_imbx._learners.cross_validation import encode
-from pandas_imbx._learners.fitting import encode_split
+from pandas_imbx._learners.fitting import encode_whole_sample
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.discriminants import Sides, quick_discriminants
 from pandas_imbx._limit.divergences import Searches, Terms
@@ -23,7 +23,7 @@ from pandas_imbx._options import Estimation
 from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.sample import Sample
-from pandas_imbx._sample.splits import Split, Splitter
+from pandas_imbx._sample.splits import Splitter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,8 +94,7 @@ class ColumnByColumn:
 
     @cached
     def _steps(self) -> list[list[int]]:
-        everything = Split(train=np.arange(len(self.sample.rows)), test=np.empty(0, np.intp))
-        encoded = encode_split(self.sample, everything, self.estimation.stream("steps"))
+        encoded = encode_whole_sample(self.sample, self.estimation.stream("steps"))
         return forward_steps(Sides.of(encoded))
 
     @cached

@@ -107,8 +107,7 @@ class Searches:
         """From the (discriminants, tested rows, classes) held-out scores."""
         rows = self.rows
         blend = Blend(_CALIBRATED_CELLS).fit(scores, rows, np.random.default_rng(0))
-        logits = np.tensordot(blend.weights_, scores, 1) + blend.intercepts_
-        log_densities = (logits - np.log(rows.shares())) / np.log(2)
+        log_densities = (blend.logits(scores) - np.log(rows.shares())) / np.log(2)
         bits = np.zeros(log_densities.shape)
         for references, queries in zip(self.references, self.queries, strict=True):
             by_class = [queries[rows.y[queries] == c] for c in range(rows.n_classes)]

@@ -71,6 +71,11 @@ def choose_bins(values: Array, edge_shares: Any) -> tuple[Array, list[str]]:
     return np.unique(present[np.multiply(edge_shares, len(present) - 1).astype(np.intp)]), []
 
 
+def count_bins(edges: Array, levels: list[str]) -> int:
+    """With ``OTHER`` and ``MISSING``, which come last."""
+    return max(len(edges) + 1, len(levels)) + 2
+
+
 def bins_of(values: Array, edges: Array, levels: list[str]) -> Array:
     if levels or values.dtype == object:
         codes, present = pd.factorize(values)
@@ -96,7 +101,7 @@ def distribution_of(values: Array, weights: Array, among: list[str] | None = Non
 def _fill(values: Array, weights: Array, edges: Array, levels: list[str]) -> tuple[Array, float]:
     """Zeros get their own bin, because another unit leaves them as they are."""
     bins = bins_of(values, edges, levels)
-    n_bins = max(len(edges) + 1, len(levels)) + 2
+    n_bins = count_bins(edges, levels)
     if not levels:
         bins[values == 0] = OTHER
     shares = np.bincount(bins % n_bins, weights, n_bins) / weights.sum()
@@ -173,7 +178,7 @@ def read_distribution(stored: Any) -> Distribution:
 
 
 def require_bins(binned: Any, n_bins: int) -> None:
-    if n_bins != max(len(binned.edges) + 1, len(binned.levels)) + 2:
+    if n_bins != count_bins(binned.edges, binned.levels):
         raise ValueError("its arrays differ in length")
     if (binned.edges[1:] <= binned.edges[:-1]).any():
         raise ValueError("its edges are out of order")

@@ -60,8 +60,7 @@ def hash_rows(part: Part, classes: Classes, columns: Columns) -> RowHashes:
     hashes = part.y(classes).astype(np.uint64) * odd[-1]
     for column, factor in zip(columns.nominal, odd[len(columns.numeric) :], strict=False):
         cells = part.nominal(column)
-        levels = np.array([*map(ascii, cells.levels), ""], object)
-        hashes += (pd.util.hash_array(levels, categorize=False) * factor)[cells.codes]
+        hashes += (_hash_levels(cells) * factor)[cells.codes]
 
     for start in range(0, len(columns.numeric), _WIDEST):
         positions = slice(start, min(start + _WIDEST, len(columns.numeric)))
@@ -90,8 +89,13 @@ def _hash_cells(part: Part, position: int) -> RowHashes:
     if part.families[position] <= Family.TIME:
         return RowHashes.of(pd.util.hash_pandas_object(series, index=False).to_numpy())
     cells = part.cells(position) or Cells(np.empty(0, np.intp), [])
-    levels = pd.util.hash_array(np.array([*map(ascii, cells.levels), ""], object), categorize=False)
-    return RowHashes.of(levels[cells.codes[cells.codes >= 0]])
+    return RowHashes.of(_hash_levels(cells)[cells.codes[cells.codes >= 0]])
+
+
+def _hash_levels(cells: Cells) -> Array:
+    """The last is that of a missing cell."""
+    levels = np.array([*map(ascii, cells.levels), ""], object)
+    return np.asarray(pd.util.hash_array(levels, categorize=False))
 
 
 def _mix(block: Array, factors: Array) -> Array:

@@ -16,6 +16,7 @@ from pandas_imbx._profile.bins import (
     bins_of,
     choose_bins,
     clusters_of,
+    count_bins,
     distribution_of,
     drawn_values,
     read_distribution,
@@ -91,7 +92,7 @@ def _signal(drawn: Drawn, table: Table, position: int, by_class: Array) -> Signa
     edges, levels = choose_bins(values[fit], _VOTING_EDGE_SHARES)
     bins = bins_of(values, edges, levels)
 
-    n_bins = max(len(edges) + 1, len(levels)) + 2
+    n_bins = count_bins(edges, levels)
     counts = np.bincount(bins[fit] % n_bins * k + y[fit], minlength=n_bins * k).reshape(-1, k)
     rates = counts / counts.sum(axis=0) + _PRIOR_ROWS / counts.sum(axis=0).min() / k
     votes = (rates / rates.sum(axis=1, keepdims=True) - 1 / k).round(3)

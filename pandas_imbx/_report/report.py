@@ -16,6 +16,7 @@ from pandas_imbx._attainable.attainable import (
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._doubts.trial import MATTERS
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import notes_on_tests, run_feature_tests, sentinel_notes
@@ -46,8 +47,6 @@ T = TypeVar("T")
 _NOTABLE_GAP = 0.05  # about the error of either estimate
 # Our words for an imbalance ratio, each with the ratio at which it ends.
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
-
-_CLEAR_PART = 0.03  # of kappa: about the estimate's own error
 
 
 def build_report(reading: Reading, testing: Testing) -> Report:
@@ -263,7 +262,7 @@ def reliance_on_derived(reading: Reading) -> str:
     with refitting(reading, "kappa", "report") as (refitter, run):
         whole = refitter.without_features([], run)
         loss, low, _ = refitter.loss(whole, refitter.without(is_derived, run))
-    if loss < _CLEAR_PART or low <= 0:
+    if loss < MATTERS or low <= 0:
         return ""
     return (
         f"That rests on features that we derived from the columns: {describe(derived)}. "

@@ -93,13 +93,6 @@ def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
     return Repeats(each if are_cells else repeats.copies, each, np.zeros(len(y), bool))
 
 
-def codes_of_equal_rows(features: Features) -> Array:
-    """The same code for rows with the same features, whether or not they are copies."""
-    x, _ = _with_fingerprints(features)
-    _, codes, _ = _distinct_rows(x)
-    return codes
-
-
 def _with_fingerprints(features: Features) -> tuple[Array, Array]:
     """A text counts as a level. A long one hardly repeats by chance, so it is continuous too."""
     columns = [features.x]

@@ -117,7 +117,7 @@ def read_frame(source: Source, estimation: Estimation) -> Reading:
 
 
 def drawing_of(table: Table, estimation: Estimation) -> Callable[..., Drawn]:
-    plan = plan_draw(table, estimation.max_rows, estimation.stream("sample"))
+    plan = plan_draw(table, estimation)
     return partial(draw_rows, classes=table.classes, columns=table.columns, chosen=plan)
 
 

@@ -16,6 +16,7 @@ from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.times import Clock, read_times
 from pandas_imbx._numerics import Array
+from pandas_imbx._options import Estimation
 from pandas_imbx._sample.copies import (
     Repeats,
     families_of_text,
@@ -80,8 +81,11 @@ class Drawn:
         return self.take(np.searchsorted(self.positions, positions))
 
 
-def plan_draw(table: Table, max_rows: int, rng: np.random.Generator) -> Plan:
+def plan_draw(table: Table, estimation: Estimation) -> Plan:
+    """The same arguments always give the same plan."""
     classes = table.classes
+    max_rows = estimation.max_rows
+    rng = estimation.stream("sample")
     sizes = np.array([[part[label] for label in classes.labels] for part in table.survey.counts])
     ranks = []
     for size, quota in zip(classes.counts, quotas(classes.counts, max_rows), strict=True):
