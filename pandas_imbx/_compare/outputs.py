@@ -16,7 +16,7 @@ from pandas_imbx._options import Score
 from pandas_imbx._sample.reading import Reading, draw_sample, read_vectors, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
-from pandas_imbx._scores.kappa import best_cut, cohen_kappa, confusion, kappa_offsets
+from pandas_imbx._scores.kappa import best_cut, cohen_kappa, confusion_of, kappa_offsets
 from pandas_imbx._scores.scores import (
     OF_PROBABILITIES,
     best_gains,
@@ -190,7 +190,7 @@ def model_outputs(reading: Reading) -> ModelOutputs:
 def standing(model: ModelOutputs, confidence_level: float) -> Standing:
     rows = model.rows_of(model.whole, "kappa")
     predicted = model.labels()
-    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    matrix = confusion_of(rows, predicted)
     kappa = cohen_kappa(matrix)
     best_kappa = None
     threshold = None

@@ -25,15 +25,13 @@ def calendar_part(seconds: Array, part: CalendarPart) -> Array:
     is_missing = np.isnan(seconds)
     whole = np.floor(np.where(is_missing, 0, seconds)).astype(np.int64)
     days = whole // _DAY
-    months = days.view("M8[D]").astype("M8[M]")
-    hour, weekday = whole // _HOUR % 24, (days + _THURSDAY) % 7
-    parts = {
-        "hour": hour,
-        "weekday": weekday,
-        "day": days - months.astype("M8[D]").view(np.int64),
-        "month": months.view(np.int64) % 12,
-        "hour and weekday": 24 * weekday + hour,
-    }
+    if part in ("day", "month"):  # Finding the month takes most of the time.
+        months = days.view("M8[D]").astype("M8[M]")
+        day = days - months.astype("M8[D]").view(np.int64)
+        parts = {"day": day, "month": months.view(np.int64) % 12}
+    else:
+        hour, weekday = whole // _HOUR % 24, (days + _THURSDAY) % 7
+        parts = {"hour": hour, "weekday": weekday, "hour and weekday": 24 * weekday + hour}
     return np.where(is_missing, np.nan, parts[part])
 
 

@@ -1,7 +1,7 @@
 """Sorts dtypes into families, and converts the numeric ones to float64."""
 
 import datetime
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from typing import Any
@@ -207,6 +207,13 @@ def in_seconds(value: Any, origin: int = 0) -> float:
     time = pd.Timedelta(value) if is_duration else pd.Timestamp(value)
     per_second = _TICKS_PER_SECOND[time.unit]
     return (int(time.asm8.view("i8")) - origin * per_second) / per_second
+
+
+def hash_levels(levels: Iterable[Any]) -> Array:
+    """One for each, and then that of a missing cell, which the code -1 picks."""
+    # ascii spells out a lone surrogate, which UTF-8 cannot hold.
+    texts = np.array([*map(ascii, levels), ""], object)
+    return np.asarray(pd.util.hash_array(texts, categorize=False))
 
 
 def label_index(labels: list[Any], name: Hashable) -> pd.Index:

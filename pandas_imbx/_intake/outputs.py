@@ -8,6 +8,7 @@ import pandas as pd
 
 from pandas_imbx._errors import ImbxError, counted, listing, quote
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels, in_order
+from pandas_imbx._intake.dtypes import hash_levels
 from pandas_imbx._intake.label_checks import duplicate_sets, meaning_of_label
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.times import read_times
@@ -87,7 +88,7 @@ def _buckets(part: Part) -> Array:
     if part.vectors.groups is None:
         return np.zeros(part.n_rows, np.int16)
     groups, names = factorize_groups(part.labelled(part.vectors.groups))
-    hashes = pd.util.hash_array(np.array([*map(ascii, names), ""], object))[groups]
+    hashes = hash_levels(names)[groups]
     hashes[groups < 0] = np.arange((groups < 0).sum())
     return np.asarray((hashes % _BUCKETS).astype(np.int16))
 

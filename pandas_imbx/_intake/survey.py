@@ -43,8 +43,8 @@ _LEVELS_TO_COMPARE = 1_000
 
 
 def _hashes(values: Array) -> Array:
-    if values.dtype == object:  # ascii spells out a lone surrogate, which UTF-8 cannot hold.
-        values = np.fromiter(map(ascii, values), object, len(values))
+    if values.dtype == object:
+        return dtypes.hash_levels(values)[:-1]
     return np.asarray(pd.util.hash_array(values, categorize=False))
 
 

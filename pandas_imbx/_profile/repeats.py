@@ -10,7 +10,7 @@ import pandas as pd
 from pandas_imbx._intake.cells import Cells
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.dtypes import Family, hash_levels
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Jobs, Table
 from pandas_imbx._numerics import CACHED_CELLS, Array
@@ -60,7 +60,7 @@ def hash_rows(part: Part, classes: Classes, columns: Columns) -> RowHashes:
     hashes = part.y(classes).astype(np.uint64) * odd[-1]
     for column, factor in zip(columns.nominal, odd[len(columns.numeric) :], strict=False):
         cells = part.nominal(column)
-        hashes += (_hash_levels(cells) * factor)[cells.codes]
+        hashes += (hash_levels(cells.levels) * factor)[cells.codes]
 
     for start in range(0, len(columns.numeric), _WIDEST):
         positions = slice(start, min(start + _WIDEST, len(columns.numeric)))
@@ -89,13 +89,7 @@ def _hash_cells(part: Part, position: int) -> RowHashes:
     if part.families[position] <= Family.TIME:
         return RowHashes.of(pd.util.hash_pandas_object(series, index=False).to_numpy())
     cells = part.cells(position) or Cells(np.empty(0, np.intp), [])
-    return RowHashes.of(_hash_levels(cells)[cells.codes[cells.codes >= 0]])
-
-
-def _hash_levels(cells: Cells) -> Array:
-    """The last is that of a missing cell."""
-    levels = np.array([*map(ascii, cells.levels), ""], object)
-    return np.asarray(pd.util.hash_array(levels, categorize=False))
+    return RowHashes.of(hash_levels(cells.levels)[cells.codes[cells.codes >= 0]])
 
 
 def _mix(block: Array, factors: Array) -> Array:

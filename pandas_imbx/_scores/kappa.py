@@ -5,6 +5,7 @@ import numpy as np
 from pandas_imbx._learners.blend import OutOfFold
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
+from pandas_imbx._sample.rows import Rows
 
 _ROUNDING = 1e-14
 
@@ -30,6 +31,11 @@ def confusion(soft_labels: Array, predicted: Array) -> Array:
     return np.array(
         [np.bincount(predicted, column, soft_labels.shape[1]) for column in soft_labels.T]
     )
+
+
+def confusion_of(rows: Rows, predicted: Array) -> Array:
+    """Against the rows' own labels, by their weights."""
+    return confusion(rows.one_hot() * rows.weights[:, None], predicted)
 
 
 def influence(matrix: Array) -> Array:

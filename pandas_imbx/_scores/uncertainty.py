@@ -7,7 +7,7 @@ import numpy as np
 
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
-from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, influence
+from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion_of, influence
 
 _FEWEST_DF = 3  # With fewer, the t distribution has no variance.
 
@@ -152,7 +152,7 @@ def variance_of_lines(effects: Array, rows: Rows) -> float:
 def counted_interval(rows: Rows, predicted: Array, confidence_level: float) -> tuple[float, float]:
     """The interval of a classifier's kappa, where each row sums up separate rows like it."""
     each = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
-    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    matrix = confusion_of(rows, predicted)
     variance = variance_of_lines(influence(matrix)[rows.y, predicted], rows)
     heaviest = (np.bincount(rows.y, rows.weights * each)[rows.y] / rows.totals()[rows.y]).max()
     step = heaviest / (matrix.sum() * chance_disagreement(matrix))
@@ -173,7 +173,7 @@ class Counted:
 
 
 def measure_kappa(rows: Rows, predicted: Array) -> Measured:
-    matrix = confusion(rows.one_hot() * rows.weights[:, None], predicted)
+    matrix = confusion_of(rows, predicted)
     return Measured(cohen_kappa(matrix), influence(matrix)[rows.y, predicted] * rows.weights)
 
 
