@@ -18,13 +18,15 @@ from pandas_imbx._errors import warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import run_feature_tests
 from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
-from pandas_imbx._intake.roles import mask
+from pandas_imbx._intake.roles import evaluated, mask
 from pandas_imbx._intake.table import FrameSource, Source, Table, read_table
+from pandas_imbx._intake.target_columns import without_target_columns
 from pandas_imbx._limit.bound import KappaBound
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import (
     DISTANCE,
     LAM,
+    ROLES,
     TABLE_ROLES,
     TOLERANCE,
     CheckOptions,
@@ -73,6 +75,10 @@ class ImbxAccessor:
         self._frame = frame
 
     def _source(self, roles: Roles) -> Source:
+        vectors = {role: evaluated(self._frame, getattr(roles, role)) for role in ROLES}
+        return without_target_columns(self._open(replace(roles, **vectors)))
+
+    def _open(self, roles: Roles) -> Source:
         return FrameSource(self._frame, roles)
 
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Table:
@@ -123,8 +129,6 @@ class ImbxAccessor:
 
         Parameters
         ----------
-        lam : float
-            The weight of the penalty.
         count : {"discriminative", "all"}
             Whether p* counts the features that pass their test, or all that could be tested.
 
@@ -152,7 +156,7 @@ class ImbxAccessor:
         require_choice("count", count, Count)
         testing = pick(Testing, options)
         table = self._read(target, options)
-        tests = run_feature_tests(table, testing)
+        tests = run_feature_tests(table, testing, only_decisions=True)
         p_star = tests.n_tested if count == "all" else tests.n_discriminative
         ir = zhu.imbalance_ratio(table.classes.totals)
         return zhu.adjusted_ir(ir, p_star, float(lam))
@@ -231,17 +235,18 @@ class ImbxAccessor:
         """Test each feature against the classes.
 
         Numeric and two-level features get Pearson's test, or one-way ANOVA among more than two
-        classes. Nominal features get a chi-square test.
+        classes. Nominal features get a chi-square test. Where a column's blanks say more than its
+        values, ``test`` is "presence", and the figures are those of whether a cell is filled.
 
         Returns
         -------
         DataFrame
             A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
             ``pvalue``, ``pvalue_adjusted``, ``discriminative``, ``skipped``, the reason for not
-            testing it, and ``effect``. r is positive when the positive class has the higher
-            values, or the later of two categories in sorted order. The effect runs from 0 to 1
-            for every kind of feature: it is the absolute r, the correlation ratio, or Cramer's V
-            corrected for bias.
+            testing it, and ``effect``. The effect runs from 0 to 1 for every kind of feature: it
+            is the absolute r, the correlation ratio, or Cramer's V corrected for bias. r counts
+            ``positive_class`` as 1, and of a feature's two levels ``positive_level``. With
+            ``adjust_for``, r and the effect are partial ones.
 
         See Also
         --------
@@ -267,7 +272,12 @@ class ImbxAccessor:
 
     @with_shared_options
     def metrics(
-        self, target: Vector, *, by: Vector = None, **options: Unpack[FeatureTestOptions]
+        self,
+        target: Vector,
+        *,
+        by: Vector = None,
+        lam: float = LAM,
+        **options: Unpack[FeatureTestOptions],
     ) -> pd.Series | pd.DataFrame:
         """Every measure of imbalance, for the frame or for each of its segments.
 
@@ -292,17 +302,19 @@ class ImbxAccessor:
         >>> df.imbx.metrics("y")[["imbalance_ratio", "n_discriminative"]].tolist()
         [2.0, 1.0]
         """
+        require_number("lam", lam)
         testing = pick(Testing, options)
         table = self._read(target, {**options, "by": by})
         if by is not None:
-            return metrics_by(table, testing)
-        return metrics(table.classes.totals, run_feature_tests(table, testing))
+            return metrics_by(table, testing, float(lam))
+        tests = run_feature_tests(table, testing, only_decisions=True)
+        return metrics(table.classes.totals, tests, float(lam))
 
     @with_shared_options
     def select_discriminative(
         self, target: Vector, *, keep: Names = None, **options: Unpack[FeatureTestOptions]
     ) -> pd.DataFrame:
-        """The frame with only its discriminative columns, the target and ``keep``.
+        """The frame with only its discriminative columns, ``keep``, and those that an option names.
 
         Warning: the selection has seen every label, so anything cross-validated afterwards runs
         high, the kappa estimates included. Even pure noise can then seem to predict well. Select
@@ -332,9 +344,10 @@ class ImbxAccessor:
         kept = mask(self._frame.columns, keep, "keep")
         table = self._read(target, options)
         candidates = table.source.candidates
-        tests = run_feature_tests(table, testing)
-        kept[candidates.positions[tests.discriminative]] = True
-        return self._frame.iloc[:, (kept | candidates.has_role).nonzero()[0].tolist()]
+        tests = run_feature_tests(table, testing, only_decisions=True)
+        kept[candidates.positions[tests.positions[tests.discriminative]]] = True
+        kept |= candidates.has_role | candidates.is_covariate
+        return self._frame.iloc[:, kept.nonzero()[0].tolist()]
 
     @with_shared_options
     def study(self, target: Vector, **options: Unpack[StudyOptions]) -> Study:
@@ -360,8 +373,10 @@ class ImbxAccessor:
         """
         # pandas copies the data here, or from version 3 on when either frame is next written to.
         as_it_is = type(self)(copy(self._frame))
-        vectors = {role: copy(options[role]) for role in TABLE_ROLES if role in options}  # type: ignore[literal-required]
-        return Study(as_it_is._source, copy(target), {**options, **vectors})._opened()
+        given: dict[str, Any] = {**options, "target": target}
+        for role in given.keys() & TABLE_ROLES:
+            given[role] = copy(evaluated(self._frame, given[role]))
+        return Study(as_it_is._source, given.pop("target"), given)._opened()
 
     @with_shared_options
     def kappa_bound(
@@ -644,7 +659,9 @@ class ImbxAccessor:
         return Study(self._source, target, options).suspect_labels()
 
     @with_shared_options
-    def report(self, target: Vector, **options: Unpack[ReportOptions]) -> Report:
+    def report(
+        self, target: Vector, *, lam: float = LAM, **options: Unpack[ReportOptions]
+    ) -> Report:
         """The classes, both kappa estimates and the features, opening with a plain summary.
 
         Returns
@@ -668,7 +685,8 @@ class ImbxAccessor:
         >>> df.imbx.report("y").summary.split(":")[0]
         'The 2 classes are mildly imbalanced'
         """
-        return Study(self._source, target, options).report(**vars(pick(Testing, options)))
+        study = Study(self._source, target, options)
+        return study.report(lam=lam, **vars(pick(Testing, options)))
 
     @with_shared_options
     def profile(self, target: Vector = None, **options: Unpack[ProfileOptions]) -> Profile:
@@ -676,7 +694,7 @@ class ImbxAccessor:
 
         Parameters
         ----------
-        target : label, Series or array, optional
+        target : label, Series, array or function, optional
             The classes. With them, a later load's labels can be checked too.
 
         Returns
@@ -713,6 +731,7 @@ class ImbxAccessor:
         max_kappa_drop: float | None = None,
         forbid: Iterable[DoubtKind] | None = None,
         on_fail: OnFail = "raise",
+        lam: float = LAM,
         **options: Unpack[CheckOptions],
     ) -> pd.DataFrame:
         """Return the frame if it keeps within every limit given. Only those are computed.
@@ -721,7 +740,7 @@ class ImbxAccessor:
 
         Parameters
         ----------
-        target : label, Series or array, optional
+        target : label, Series, array or function, optional
             The classes. Without them, only ``min_rows`` and ``baseline`` can be checked.
         max_ir : float, optional
             Held against ``imbalance_ratio``.
@@ -786,6 +805,7 @@ class ImbxAccessor:
             baseline=None if baseline is None else Baseline.of(baseline),
             forbid=as_list(forbid),
             tolerance=tolerance,
+            lam=lam,
         )
         if target is None:
             limits.require_no_labels()

@@ -47,11 +47,14 @@ _ROLES = {
     "weights": "the column of survey weights",
     "counts": "the column that counts each row's cases",
 }
-_OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", "correction", *LIMITS, "forbid"]
+_TESTING = ["correction", "skew_adjust", "adjust_for", "lam"]
+_OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", *_TESTING, *LIMITS, "forbid"]
 # The package's messages name Python's arguments. These are the flags that do the same.
 _FLAG_FOR = {
     **{f"{name}=": f"--{name}" for name in ["sep", "decimal", "skiprows", "time", "baseline"]},
     **{f"{name}=": f"--{name}" for name in [*_COLUMN_LISTS, *_ROLES]},
+    "correction=": "--correction",
+    "adjust_for": "--adjust-for",
     "pd.to_datetime": "--dates",
     "Pass the target": "--target",
 }
@@ -272,6 +275,21 @@ def _parser() -> argparse.ArgumentParser:
         if command is not profile:
             command.add_argument("--time", metavar="COLUMN", help="numbers, or one of --dates")
             command.add_argument("--correction", help="a method of statsmodels' multipletests")
+            command.add_argument(
+                "--adjust-for", nargs="+", metavar="COLUMN", help="covariates of the feature tests"
+            )
+            command.add_argument(
+                "--no-skew-adjust",
+                action="store_false",
+                dest="skew_adjust",
+                help="give the paper's p-values, which pass too many if a class is rare",
+            )
+            command.add_argument(
+                "--lam",
+                type=float,
+                metavar="N",
+                help="the weight of features in the adjusted ratio",
+            )
             command.add_argument("--json", action="store_true", help="print JSON")
         add_reading_flags(command)
     return parser

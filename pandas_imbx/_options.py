@@ -15,11 +15,12 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, listing, quote, warn
 from pandas_imbx._numerics import Array
 
-#: A column label, a Series aligned on the index, or one value for each row.
-Vector: TypeAlias = "Hashable | pd.Series | Array | Sequence[Any]"
+#: A column label, a Series aligned on the index, a value for each row, or a function of the frame.
+Vector: TypeAlias = "Hashable | pd.Series | Array | Sequence[Any] | Callable[..., Any]"
 Probabilities: TypeAlias = "Vector | pd.DataFrame"
 #: One column label or several.
 Names: TypeAlias = Hashable | Iterable[Hashable] | None
+Covariates: TypeAlias = "Vector | Iterable[Vector]"
 Seed: TypeAlias = "int | np.random.Generator | None"
 
 Distance: TypeAlias = Literal[
@@ -164,6 +165,7 @@ ROLES: Final = {
     "counts": Role(is_of_table=True, seeks_equals="in memory", claims_namesake=True),
     "probabilities": Role(is_output=True, takes_several=True, seeks_equals="always"),
     "by": Role(takes_several=True),
+    "adjust_for": Role(takes_several=True, seeks_equals="always"),
 }
 TABLE_ROLES: Final = [name for name, role in ROLES.items() if role.is_of_table]
 
@@ -181,6 +183,7 @@ class Roles:
     probabilities: Any = None
     time: Vector = None
     by: Vector = None
+    adjust_for: Covariates = None
     by_is_feature: bool = False
     watches_all: bool = False  # The call looks at every column, so it skips none.
     needs_target: bool = True
@@ -201,7 +204,7 @@ class Testing:
 
     alpha: float = 0.05
     correction: str | None = None
-    skew_adjust: bool = False
+    skew_adjust: bool = True
 
     def __post_init__(self) -> None:
         require_number("alpha", self.alpha, 0, 1)
@@ -210,11 +213,6 @@ class Testing:
                 f"correction cannot be {quote(self.correction)}; use None or a method of "
                 "statsmodels' multipletests, such as 'bonferroni', 'holm' or 'fdr_bh'."
             )
-
-    @property
-    def needs_skewness(self) -> bool:
-        """Under a correction, skewness is needed to say whether the adjustment would matter."""
-        return self.skew_adjust or self.correction is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -284,17 +282,21 @@ class SignificanceOptions(TypedDict, total=False):
     alpha: float
     correction: str | None
     skew_adjust: bool
-
-
-class FeatureTestOptions(ColumnOptions, SignificanceOptions): ...
+    adjust_for: Covariates
 
 
 class ProfileOptions(ColumnOptions, total=False):
     groups: Vector
 
 
-class KappaOptions(ProfileOptions, total=False):
+class RowOptions(ProfileOptions, total=False):
     time: Vector
+
+
+class FeatureTestOptions(RowOptions, SignificanceOptions): ...
+
+
+class KappaOptions(RowOptions, total=False):
     max_rows: int
     confidence_level: float
     rng: Seed
@@ -323,9 +325,13 @@ def pick(kind: type[T], options: Mapping[str, Any], **more: Any) -> T:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_VECTOR, _NAMES = "label, Series or array", "label or list of labels, optional"
+_VECTOR, _NAMES = "label, Series, array or function", "label or list of labels, optional"
 _OPTIONS = {
-    "target": (_VECTOR, "The classes. A Series is aligned on the index."),
+    "target": (
+        _VECTOR,
+        "The classes. A Series is aligned on the index. Here and wherever a Series may stand,\n"
+        "    a function of the frame or ``pd.col`` is evaluated as in ``assign``.",
+    ),
     "predicted": (f"{_VECTOR}, optional", "A model's out-of-sample labels. Never a feature."),
     "weights": (
         f"{_VECTOR}, optional",
@@ -338,10 +344,29 @@ _OPTIONS = {
     "include": (_NAMES, "Use these although they would be skipped, as identifiers are."),
     "alpha": ("float", "The level of the two-sided feature tests."),
     "correction": ("str, optional", "A method of statsmodels' multipletests, such as 'fdr_bh'."),
-    "skew_adjust": ("bool", "Approximately correct p-values for a rare class and skewed features."),
+    "skew_adjust": (
+        "bool",
+        "Raise a p-value where the usual test passes too many, as with a rare class and a skewed\n"
+        "    feature, and also test whether a column's blanks follow the class. False gives the\n"
+        "    paper's test on the filled cells.",
+    ),
+    "adjust_for": (
+        "label, Series, array, function, or list of these, optional",
+        "Covariates, numeric or nominal. Each feature is tested for what it tells beyond them.\n"
+        "    They are not tested themselves, and the kappa estimates still use them as features.",
+    ),
+    "lam": ("float", "In the adjusted ratio, the weight of the credit for features."),
     "positive": ("label, optional", "Which of two classes is the positive; by default the rarer."),
-    "groups": (f"{_VECTOR}, optional", "The subjects, such as patients. Each stays in one fold."),
-    "time": (f"{_VECTOR}, optional", "Dates or numbers. Later rows are scored from earlier ones."),
+    "groups": (
+        f"{_VECTOR}, optional",
+        "The subjects, such as patients. The rows of one are not taken for independent evidence,\n"
+        "    and stay in one fold.",
+    ),
+    "time": (
+        f"{_VECTOR}, optional",
+        "Dates or numbers. Neighbours in time are not taken for independent evidence, and later\n"
+        "    rows are scored from earlier ones.",
+    ),
     "max_rows": ("int", "Above this many rows, sample within classes and correct for it."),
     "confidence_level": ("float", "The level of the intervals."),
     "rng": ("int, Generator or None", "The seed. By default results repeat."),

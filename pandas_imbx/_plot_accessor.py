@@ -99,7 +99,7 @@ class PlotAccessor:
         tests = run_feature_tests(table, testing)
         evidence = tests.evidence(len(table.classes))
         cut = cut_off(tests, evidence, testing)
-        return plot_features(tests.columns.names, evidence, tests.discriminative, cut, ax)
+        return plot_features(tests.names, evidence, tests.discriminative, cut, ax)
 
     @with_shared_options
     def kappa(

@@ -25,6 +25,7 @@ from pandas_imbx._intake.table import FrameSource, Source, read_table
 from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare
 from pandas_imbx._limit.distances import class_distances
 from pandas_imbx._options import (
+    LAM,
     Estimation,
     Estimators,
     Grow,
@@ -39,6 +40,7 @@ from pandas_imbx._options import (
     cloned,
     pick,
     require_choice,
+    require_number,
     with_shared_options,
 )
 from pandas_imbx._report.report import build_report
@@ -132,11 +134,12 @@ class Study:
             return class_distances(reading)
 
     @with_shared_options
-    def report(self, **options: Unpack[SignificanceOptions]) -> Report:
+    def report(self, *, lam: float = LAM, **options: Unpack[SignificanceOptions]) -> Report:
         """The classes, both kappa estimates and the features, opening with a plain summary."""
+        require_number("lam", lam)
         testing = pick(Testing, options)
-        with self._reading() as reading:
-            return build_report(reading, testing)
+        with self._reading(adjust_for=options.get("adjust_for")) as reading:
+            return build_report(reading, testing, float(lam))
 
     @with_shared_options
     def compare(

@@ -179,5 +179,5 @@ def _merge(*results: M) -> M:
 
 @register_dataframe_accessor("imbx")
 class _DaskAccessor(ImbxAccessor):
-    def _source(self, roles: Roles) -> Source:
+    def _open(self, roles: Roles) -> Source:
         return _DaskSource(self._frame, roles)

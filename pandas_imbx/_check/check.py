@@ -20,14 +20,13 @@ from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._imbalance.feature_tests import run_feature_tests
-from pandas_imbx._imbalance.summary import summary_jobs
+from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
 from pandas_imbx._intake.classes import Classes, require_two_classes
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Jobs, Source, read_table
 from pandas_imbx._learners.estimators import RawRows
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import LAM, DoubtKind, Estimation, Testing, require_choice, require_number
+from pandas_imbx._options import DoubtKind, Estimation, Testing, require_choice, require_number
 from pandas_imbx._profile.columns import DESCRIBED_ROWS
 from pandas_imbx._profile.profile import watched_rows, watching_jobs
 from pandas_imbx._profile.repeats import hashing_jobs
@@ -53,14 +52,17 @@ class Limits:
     baseline: Baseline | None
     forbid: list[str]
     tolerance: float
+    lam: float
 
     def __post_init__(self) -> None:
         if not (self.numbers or self.baseline or self.forbid):
             names = listing(
-                [name for name in vars(self) if name != "tolerance"], str, len(vars(self))
+                [name for name in vars(self) if name not in ("tolerance", "lam")],
+                str,
+                len(vars(self)),
             )
             raise ImbxError(f"check needs at least one limit among {names}.")
-        for name, limit in self.numbers.items():
+        for name, limit in (self.numbers | {"lam": self.lam}).items():
             require_number(name, limit)
         for kind in self.forbid:
             require_choice("A kind in forbid", kind, DoubtKind)
@@ -119,7 +121,7 @@ def find_failures(
     measures: dict[str, Callable[[], float]] = {
         "max_ir": lambda: zhu.imbalance_ratio(totals),
         "max_adjusted_ir": lambda: zhu.adjusted_ir(
-            zhu.imbalance_ratio(totals), n_discriminative(), LAM
+            zhu.imbalance_ratio(totals), n_discriminative(), float(limits.lam)
         ),
         "min_rows": lambda: int(counts.sum()) + load.table.survey.n_unlabelled,
         "min_class_size": lambda: int(counts.min()),
@@ -212,7 +214,7 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
 
     jobs = Jobs()
     if limits.need_tests and len(table.classes) > 1:
-        jobs |= summary_jobs(table, testing)
+        jobs |= feature_test_jobs(table, testing, only_decisions=True)
     if baseline:
         jobs |= watching_jobs(load)
         jobs |= _raw_jobs(load) if baseline.model else hashing_jobs(table)
@@ -239,7 +241,7 @@ def _draw_raw(part: Part, classes: Classes, plan: Plan, columns: Array) -> RawRo
 
 @cached
 def _n_discriminative(load: Reading, testing: Testing) -> int:
-    return run_feature_tests(load.table, testing).n_discriminative
+    return run_feature_tests(load.table, testing, only_decisions=True).n_discriminative
 
 
 @cached

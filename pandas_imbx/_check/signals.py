@@ -11,10 +11,8 @@ from pandas_imbx._check.baseline import CLEAR_PVALUE, Baseline, positions_by_nam
 from pandas_imbx._check.changes import Change
 from pandas_imbx._check.columns import gone
 from pandas_imbx._errors import percent, quote
-from pandas_imbx._imbalance.feature_tests import run_tests
-from pandas_imbx._imbalance.summary import summaries
+from pandas_imbx._imbalance.feature_tests import plain_tests
 from pandas_imbx._numerics import Array, shares_pvalue
-from pandas_imbx._options import Testing
 from pandas_imbx._profile.bins import MISSING, bins_of, drawn_values, rows_stood_for, shifts
 from pandas_imbx._profile.signals import Signal, skill_alone
 from pandas_imbx._sample.reading import Reading
@@ -25,7 +23,6 @@ _REVERSED, _LOST, _ONE_BIN, _SEVERAL = -0.25, 0.25, 0.95, 3  # These only choose
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
 _KINDS = {"numeric": "numbers", "nominal": "categories"}
-PLAIN_TESTING = Testing()
 
 _GIVES_THE_LABEL = 0.9  # as a kappa
 _STRONG = 0.5  # of the merit of a perfect signal
@@ -40,8 +37,7 @@ def signal_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
     before = {} if baseline.tests is None else baseline.tests.to_dict("index")
     tests = None
     if before and (drawn is None or baseline.signals is None) and len(load.classes) > 1:
-        summary = summaries(load.table, PLAIN_TESTING)[()]
-        tests = run_tests(load.table.columns, summary, PLAIN_TESTING).to_frame()
+        tests = plain_tests(load.table).to_frame()
 
     links = []
     for name in baseline.clear_features():
@@ -73,10 +69,18 @@ def signal_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
             yield Change(
                 "features", 1, 0, 0, f"{told} when it held {then}, and now holds {now}.", name
             )
-        elif tests is not None and baseline.report and baseline.signals is None:
+        elif tests is not None and baseline.report and _is_comparable(baseline, before[name]):
             n_classes = len(baseline.report.classes)
             yield _strength_change(name, before[name], tests.iloc[position], n_classes)
     yield from _change_of_labels(links)
+
+
+def _is_comparable(baseline: Baseline, test: dict[Any, Any]) -> bool:
+    """Whether a baseline without signals has a test of the column's values on independent rows."""
+    # Only the reports that record adjust_for passed their groups and time on to the tests.
+    roles = ("groups", "time", "adjust_for") if "adjust_for" in baseline.options else ()
+    is_plain = all(baseline.options.get(role) is None for role in roles)
+    return baseline.signals is None and is_plain and test["test"] != "presence"
 
 
 def _emptied(name: Any, n_filled: int, baseline: Baseline, load: Reading) -> Change:
@@ -231,10 +235,12 @@ def _innocent(baseline: Baseline) -> list[Any]:
         telling = baseline.profile.telling if baseline.profile else None
         names = [column.name for column in baseline.columns] if telling is None else telling
         return [*names, *(baseline.options.get("exclude") or ())]
+    covariates = list(baseline.options.get("adjust_for") or ())
     if signals is None or report.attainable is None or report.doubts:
-        return tests.index.tolist()
+        return [*tests.index, *covariates]
     perfect = len(report.classes) - 1
     names = [signal.feature for signal in signals if signal.merit.sum() >= _STRONG * perfect]
+    names += covariates
     # Dates get no signal, and nor does a feature of a small baseline.
     measured = [signal.feature for signal in signals]
     return names + [name for name in tests.index[tests["discriminative"]] if name not in measured]

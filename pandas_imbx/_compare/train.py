@@ -38,7 +38,7 @@ def read_both(
     """
     in_both = {role: getattr(roles, role) for role in TABLE_ROLES}
     for role, name in in_both.items():
-        if name is not None and not (is_name(name) and name in columns):
+        if name is not None and (callable(name) or not (is_name(name) and name in columns)):
             raise ImbxError(f"With train=, {role} must be the name of a column of both frames.")
     is_shared = source.candidates.names.isin(columns)
     notes = source.candidates.notes

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pandas_imbx._imbalance.tails import shape_of_values
 from pandas_imbx._numerics import MOST_EXACT_ROWS, Array, upper_tail
 
 _MOST_DRAWS, _FEWEST_DRAWS = 9_999, 199
@@ -57,13 +58,34 @@ def weighted_statistic(population: Array, design: Array, effective_sizes: Array)
     return float(max(effective_sizes @ by_class, 0))
 
 
+def shape_of_table(
+    seen: Array, population: Array, effective_sizes: Array
+) -> tuple[tuple[Array, Array], Array]:
+    """Scores the levels and the classes to correlate most, as correspondence analysis does.
+
+    Returns the skewness and excess kurtosis of the rows' level scores, and the classes' scores.
+    """
+    table = population / population.sum(axis=0) * effective_sizes
+    by_level, by_class = table.sum(axis=1), table.sum(axis=0)
+    expected = np.outer(by_level, by_class / by_class.sum())
+    left, _, right = np.linalg.svd((table - expected) / np.sqrt(expected), full_matrices=False)
+    level_scores = left[:, 0] / np.sqrt(by_level)
+    rows = seen.sum(axis=1)
+    feature = shape_of_values(level_scores - np.average(level_scores, weights=rows), rows)
+    return feature, right[0] / np.sqrt(by_class)
+
+
 def cramers_v(population: Array, effective_sizes: Array) -> float:
-    """With the correction for bias of Bergsma (2013)."""
     (n_levels, k) = population.shape
     shares = population.sum(axis=0) / population.sum()
     n = max((k - 1) / (shares * (1 - shares) / effective_sizes).sum(), 2)
-    phi_square = _pearson(population) / population.sum() - (n_levels - 1) * (k - 1) / (n - 1)
-    largest = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in (n_levels, k))
+    return unbiased_v(float(_pearson(population) / population.sum()), n_levels - 1, k - 1, n - 1)
+
+
+def unbiased_v(phi_square: float, df_levels: int, df_classes: int, df_rows: float) -> float:
+    """Cramer's V with the correction for bias of Bergsma (2013)."""
+    phi_square -= df_levels * df_classes / df_rows
+    largest = min(df - df**2 / df_rows for df in (df_levels, df_classes))
     return float(np.sqrt(np.clip(phi_square / largest, 0, 1))) if largest > 0 else 0.0
 
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._display.plots import BLUE, MOST_BARS, bar_axes
-from pandas_imbx._errors import counted, percent, warn
+from pandas_imbx._errors import DataError, counted, percent, warn
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._imbalance.feature_tests import Tests, notes_on_tests, run_tests, sentinel_notes
-from pandas_imbx._imbalance.summary import summaries
+from pandas_imbx._imbalance.feature_tests import Tests, feature_test_jobs, run_by_segment
+from pandas_imbx._imbalance.summary import summarise
 from pandas_imbx._intake.classes import segment_index, sorted_keys
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import DISTANCE, LAM, Distance, Testing
+from pandas_imbx._options import DISTANCE, Distance, Testing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,42 +87,51 @@ def c2(counts: Array) -> float:
     return float(1 - 1 / odds.mean())
 
 
-def metrics(counts: Array, tests: Tests) -> pd.Series:
-    return pd.Series(_measure(counts, tests), _MEASURES, dtype=float)
+def metrics(counts: Array, tests: Tests, lam: float) -> pd.Series:
+    return pd.Series(_measure(counts, tests, lam), _MEASURES, dtype=float)
 
 
-def metrics_by(table: Table, testing: Testing) -> pd.DataFrame:
-    by_segment = summaries(table, testing)
-    keys = sorted_keys(list(by_segment), table.vectors.by)
-    rows, notes = [], []
+def metrics_by(table: Table, testing: Testing, lam: float) -> pd.DataFrame:
+    no_columns = np.empty(0, np.intp)
+    columns = replace(table.columns, numeric=no_columns, nominal=no_columns)
+    sizing = {"sizes": partial(summarise, classes=table.classes, columns=columns, shapes=False)}
+    sizes = table.gather_once(feature_test_jobs(table, testing, True) | sizing)["sizes"].by_key
+    by_segment, notes = run_by_segment(table, testing, only_decisions=True)
+    keys = sorted_keys(list(sizes), table.vectors.by)
+    rows, problems = [], []
     for key in keys:
-        counts, totals = by_segment[key].counts, by_segment[key].totals
+        counts = sizes[key].counts
         if table.classes.weighings:
+            totals = sizes[key].weight_powers[0]
             counts = totals * (counts.sum() / totals.sum())
         counts = counts[counts > 0]
+        tests = by_segment[key]
         if len(counts) < 2:
             rows.append([round(counts.sum()), 1] + [np.nan] * (len(_MEASURES) - 2))
-            continue
-        tests = run_tests(table.columns, by_segment[key], testing)
-        rows.append(_measure(counts, tests))
-        notes += notes_on_tests(tests, testing, len(counts))[:1]
-    for note in sentinel_notes(table, testing):
+        elif isinstance(tests, DataError):
+            rows.append(_measure(counts, None, lam))
+            problems.append(str(tests))
+        else:
+            rows.append(_measure(counts, tests, lam))
+    for note in notes:
         warn(note)
-    if notes:
+    if problems:
         warn(
-            f"There are warnings for {counted(len(notes), 'segment')} of by. The first: {notes[0]}"
+            f"The features of {counted(len(problems), 'segment')} could not be tested, so the "
+            f"adjusted ratio is NaN there. In the first: {problems[0]}"
         )
     return pd.DataFrame(rows, segment_index(keys, table.vectors.by), _MEASURES)
 
 
-def _measure(counts: Array, tests: Tests) -> list[float]:
+def _measure(counts: Array, tests: Tests | None, lam: float) -> list[float]:
+    ratio = zhu.imbalance_ratio(counts)
     return [
         round(counts.sum()),
         len(counts),
-        tests.n_tested,
-        tests.n_discriminative,
-        zhu.imbalance_ratio(counts),
-        zhu.adjusted_ir(zhu.imbalance_ratio(counts), tests.n_discriminative, LAM),
+        tests.n_tested if tests else np.nan,
+        tests.n_discriminative if tests else np.nan,
+        ratio,
+        zhu.adjusted_ir(ratio, tests.n_discriminative, lam) if tests else np.nan,
         imbalance_degree(counts, DISTANCE),
         lrid(counts),
         c1(counts),

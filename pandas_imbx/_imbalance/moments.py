@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._numerics import CACHED_CELLS, Array, effective_size, membership
+from pandas_imbx._numerics import CACHED_CELLS, Array, membership
 
 _MOST_OUTPUTS_UNDER_GIL = 500  # NumPy's threshold, in NPY_BEGIN_THREADS_THRESHOLDED
 _TINY = np.finfo(float).tiny
@@ -25,6 +25,7 @@ class Moments:
     mean: Array  # (classes, columns); 0 where the count is
     within: Array  # squared deviations from the class means, summed over all classes
     third: Array  # cubed deviations from the grand mean, summed; NaN unless asked for
+    fourth: Array  # the same for their fourth powers
     origin: Array
     scale: Array
 
@@ -40,6 +41,20 @@ class Moments:
     def between(self) -> Array:
         return np.asarray((self.count * (self.mean - self.grand_mean) ** 2).sum(axis=0))
 
+    def spread_and_size(self) -> tuple[Array, Array]:
+        """The standard deviation and the absolute mean, in the columns' own units."""
+        deviation = np.sqrt(_ratio(self.within + self.between, self.n))
+        return deviation * self.scale, np.abs(
+            self.origin / self.scale + self.grand_mean
+        ) * self.scale
+
+    def shape(self) -> tuple[Array, Array]:
+        """The skewness and the excess kurtosis."""
+        n = self.n
+        with np.errstate(all="ignore"):
+            variance = (self.within + self.between) / n
+            return self.third / n / variance**1.5, self.fourth / n / variance**2 - 3
+
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows, by the updates of Chan et al. and of Pebay."""
         origin = np.where(self.n > 0, self.origin, other.origin)
@@ -51,21 +66,29 @@ class Moments:
         within = a.within + b.within + (step**2 * a.count * share).sum(axis=0)
         mean = a.mean + step * share
         centre = _ratio((count * mean).sum(axis=0), count.sum(axis=0))
-        third = a._cubes_about(centre) + b._cubes_about(centre)
-        return Moments(count, mean, within, third, origin, scale)
+        third, fourth = np.add(a._powers_about(centre), b._powers_about(centre))
+        return Moments(count, mean, within, third, fourth, origin, scale)
 
     def rebase(self, origin: Array, scale: Array) -> "Moments":
         factor = self.scale / scale
         mean = self.mean * factor + (self.origin / scale - origin / scale)
         mean = np.where(self.count > 0, mean, 0.0)
-        within, third = self.within * factor**2, self.third * factor**3
-        return Moments(self.count, mean, within, third, origin, scale)
+        square = factor**2
+        powers = self.within * square, self.third * square * factor, self.fourth * square**2
+        return Moments(self.count, mean, *powers, origin, scale)
 
-    def _cubes_about(self, centre: Array) -> Array:
-        shift = self.grand_mean - centre
-        return np.asarray(
-            self.third + shift * (3 * (self.within + self.between) + self.n * shift**2)
-        )
+    def _powers_about(self, centre: Array) -> tuple[Array, Array]:
+        squares = self.within + self.between
+        return _shifted(self.grand_mean - centre, self.n, 0, squares, self.third, self.fourth)
+
+
+def _shifted(
+    shift: Array, n: Array, total: Array | int, squares: Array, cubes: Array, fourth_powers: Array
+) -> tuple[Array, Array]:
+    """From the sums of the powers of x, those of the third and fourth powers of ``x + shift``."""
+    third = cubes + shift * (3 * squares + shift * (3 * total + shift * n))
+    rest = 4 * cubes + shift * (6 * squares + shift * (4 * total + shift * n))
+    return third, fourth_powers + shift * rest
 
 
 def _within(moments: Moments) -> Array:
@@ -73,8 +96,8 @@ def _within(moments: Moments) -> Array:
     return np.where(moments.within > 1e-30 * moments.between, moments.within, 0.0)
 
 
-def pearson(moments: Moments, negative: int, positive: int) -> tuple[Array, Array, Array]:
-    """r, t and the two-sided p-value of each column against a label of two classes."""
+def pearson(moments: Moments, negative: int, positive: int) -> tuple[Array, Array]:
+    """t and the two-sided p-value of each column against a label of two classes."""
     sign = np.sign(moments.mean[positive] - moments.mean[negative])
     between = moments.between
     within = _within(moments)
@@ -82,9 +105,8 @@ def pearson(moments: Moments, negative: int, positive: int) -> tuple[Array, Arra
     with np.errstate(all="ignore"):
         # This is Zhu's Equation 2, with 1 - r**2 as within / (between + within): taking r**2 from
         # 1 would lose its digits as r nears 1.
-        r = sign * np.sqrt(between / (between + within))
         t = sign * np.sqrt(df * between / within)
-    return r, t, zhu.pvalues(t, moments.n)
+    return t, zhu.pvalues(t, moments.n)
 
 
 def anova(moments: Moments) -> tuple[Array, Array]:
@@ -104,19 +126,16 @@ def correlation_ratio(moments: Moments) -> Array:
         return np.asarray(np.sqrt(moments.between / (moments.between + _within(moments))))
 
 
-def as_if_unweighted(
-    seen: Moments, population: Moments, design: Moments, mean_squares: Array
-) -> Moments:
+def as_if_unweighted(seen: Moments, population: Moments, design: Moments, sizes: Array) -> Moments:
     """Moments of the rows seen, on which the usual tests give the weighted score test.
 
     That holds the population's class means against their sandwich variance under no difference.
-    ``design`` is weighted by the squared weights over ``mean_squares``, their mean in each class.
-    So the variance is pooled over the classes, as it must be if a class is small. With equal
-    weights in each class, the tests are the usual ones.
+    ``design`` is weighted by the squared weights over their mean in each class. So the variance is
+    pooled over the classes, as it must be if a class is small. ``sizes`` are the classes' effective
+    ones. With equal weights in each class, the tests are the usual ones.
     """
     design = design.rebase(population.origin, population.scale)
     with np.errstate(all="ignore"):
-        sizes = effective_size(population.count, design.count * mean_squares[:, None])
         centre = (sizes * population.mean).sum(axis=0) / sizes.sum(axis=0)
         between = (sizes * (population.mean - centre) ** 2).sum(axis=0)
         total = design.within + (design.count * (design.mean - centre) ** 2).sum(axis=0)
@@ -124,28 +143,7 @@ def as_if_unweighted(
 
         equivalent = replace(population, count=seen.count)
         total = np.where(explained > 0, equivalent.between / explained, 1)
-        # A few heavy rows let a feature's skewness through as a smaller class would.
-        skewness = (
-            seen.third / (seen.within + seen.between) ** 1.5 * np.sqrt(seen.n / sizes.sum(axis=0))
-        )
-        return replace(equivalent, within=total * (1 - explained), third=skewness * total**1.5)
-
-
-def skewed_pvalue(moments: Moments, r: Array, positive: int) -> Array:
-    """The two-sided p-value of r under a distribution with its permutation skewness.
-
-    Under shuffled labels ``r * sqrt(n - 1)`` has mean 0, variance 1, and the skewness below.
-    """
-    from scipy.stats import pearson3
-
-    n = moments.n
-    with np.errstate(all="ignore"):
-        share = moments.count[positive] / n
-        of_label = (1 - 2 * share) / np.sqrt(share * (1 - share))
-        of_feature = np.sqrt(n) * moments.third / (moments.within + moments.between) ** 1.5
-        skewness = of_feature * of_label * np.sqrt(n - 1) / (n - 2)
-        z = r * np.sqrt(n - 1)
-        return np.asarray(2 * np.minimum(pearson3.sf(z, skewness), pearson3.cdf(z, skewness)))
+        return replace(equivalent, within=total * (1 - explained))
 
 
 def side_by_side(blocks: Sequence[Moments]) -> Moments:
@@ -162,33 +160,38 @@ def moments_of_indicators(zeros: Array, ones: Array) -> Moments:
     share = _ratio(ones.sum(axis=0), n)
     within = (ones * (1 - mean)).sum(axis=0)
     third = n * share * (1 - share) * (1 - 2 * share)
-    return Moments(count, mean, within, third, np.zeros_like(n), np.ones_like(n))
+    fourth = n * share * (1 - share) * (1 - 3 * share * (1 - share))
+    return Moments(count, mean, within, third, fourth, np.zeros_like(n), np.ones_like(n))
 
 
 def moments_of_block(
-    x: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None = None
+    x: Array, y: Array, n_classes: int, shapes: bool, weights: Array | None = None
 ) -> list[Moments]:
     """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns.
 
-    There is one result for each row of ``weights``, or one in all.
+    There is one result for each row of ``weights``, or one in all. ``shapes`` asks for the third
+    and fourth moments too.
     """
     with np.errstate(all="ignore"):
         low, high = _range(x[:: len(x) // 8 + 1])
         origin = np.where(np.isfinite(low) & (np.abs(low) > 8 * (high - low)), low, 0.0)
         by_weighting: list[Moments] = []
-        for count, total, squares, cubes in _power_sums(x, origin, y, n_classes, skewness, weights):
+        for count, total, squares, *higher in _power_sums(x, origin, y, n_classes, shapes, weights):
             mean = _ratio(total, count)
             n = count.sum(axis=0)
             within = squares - (total * mean).sum(axis=0)
             centre = _ratio(total.sum(axis=0), n)
-            third = cubes - centre * (3 * squares - 2 * n * centre**2)
-            moments = Moments(count, mean, within, third, origin.copy(), np.ones_like(origin))
+            if shapes:
+                higher = [*_shifted(-centre, n, n * centre, squares, *higher)]
+            third, fourth = higher
+            scale = np.ones_like(origin)
+            moments = Moments(count, mean, within, third, fourth, origin.copy(), scale)
 
-            # Redo a column if the subtraction cost four digits, or its cubes could leave the range.
+            # Redo a column if the subtraction cost four digits, or its powers could overflow.
             unsafe = ~((within > 1e-4 * squares) & (squares > 1e-120) & (squares < 1e120))
             if unsafe.any():
                 own = None if weights is None else weights[[len(by_weighting)]]
-                careful = _in_two_passes(x[:, unsafe], y, n_classes, skewness, own)
+                careful = _in_two_passes(x[:, unsafe], y, n_classes, shapes, own)
                 for field in fields(Moments):
                     getattr(moments, field.name)[..., unsafe] = getattr(careful, field.name)
             by_weighting.append(moments)
@@ -196,7 +199,7 @@ def moments_of_block(
 
 
 def _in_two_passes(
-    x: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None
+    x: Array, y: Array, n_classes: int, shapes: bool, weights: Array | None
 ) -> Moments:
     x = x.astype(float)
     x[np.isinf(x)] = np.nan
@@ -207,18 +210,18 @@ def _in_two_passes(
     x /= scale
     x -= origin / scale
 
-    def sums_about(centre: Array, skewness: bool) -> _Sums:
-        return _power_sums(x, centre, y, n_classes, skewness, weights)[0]
+    def sums_about(centre: Array, shapes: bool) -> _Sums:
+        return _power_sums(x, centre, y, n_classes, shapes, weights)[0]
 
     zero = np.zeros_like(origin)
-    count, total, _, _ = sums_about(zero, False)
+    count, total, *_ = sums_about(zero, False)
     mean, centre = _ratio(total, count), _ratio(total.sum(axis=0), count.sum(axis=0))
-    third = sums_about(centre, True).cubes if skewness else zero + np.nan
+    *_, third, fourth = sums_about(centre, True) if shapes else [zero + np.nan] * 2
     x -= mean[y]
-    _, residue, squares, _ = sums_about(zero, False)
+    _, residue, squares, *_ = sums_about(zero, False)
     correction = _ratio(residue, count)
     within = np.maximum(squares - (residue * correction).sum(axis=0), 0)
-    return Moments(count, mean + correction, within, third, origin, scale)
+    return Moments(count, mean + correction, within, third, fourth, origin, scale)
 
 
 class _Sums(NamedTuple):
@@ -226,10 +229,11 @@ class _Sums(NamedTuple):
     totals: Array  # by class
     squares: Array
     cubes: Array
+    fourth_powers: Array
 
 
 def _power_sums(
-    x: Array, origin: Array, y: Array, n_classes: int, skewness: bool, weights: Array | None
+    x: Array, origin: Array, y: Array, n_classes: int, shapes: bool, weights: Array | None
 ) -> list[_Sums]:
     """Of the finite ``x - origin``, for each weighting."""
     (n_rows, n_columns) = x.shape
@@ -237,7 +241,7 @@ def _power_sums(
     height = max(CACHED_CELLS // max(n_columns, 1) // min(n_weightings, 2), n_classes)
     count, total = np.zeros((2, n_weightings * n_classes, n_columns))
     squares = np.zeros((n_weightings, n_columns))
-    cubes = squares + (0.0 if skewness else np.nan)
+    cubes, fourth_powers = np.full((2, *squares.shape), 0.0 if shapes else np.nan)
     buffer, scratch = (np.empty_like(x[:height], dtype=float) for _ in range(2))
     has_gaps = False
     is_ready = x.dtype == float and not origin.any()
@@ -247,7 +251,7 @@ def _power_sums(
         members = membership(y[start : start + height], n_classes, own)
         d = tile if is_ready else np.subtract(tile, origin, out=buffer[: len(tile)], dtype=float)
         if not has_gaps:
-            tile_squares = _powers(d, 2, own, scratch)
+            tile_squares = _squares(d, own, scratch)
             has_gaps = not np.isfinite(tile_squares).all()
         if has_gaps:
             finite = np.isfinite(tile)
@@ -255,23 +259,28 @@ def _power_sums(
             bits = np.multiply(d.view(np.int64), finite, out=buffer[: len(tile)].view(np.int64))
             d = bits.view(float)
             count += members @ finite.astype(float)
-            tile_squares = _powers(d, 2, own, scratch)
+            tile_squares = _squares(d, own, scratch)
         else:
             count += members.sum(axis=1)[:, None]
         total += _sums_of_two(members, d) if members.shape[0] == 2 else members @ d
         squares += tile_squares
-        if skewness:
-            cubes += _powers(d, 3, own, scratch)
+        if shapes:
+            squared = np.square(d, out=scratch[: len(d)])
+            cubes += _sums_of_products(squared, d, own)
+            fourth_powers += _sums_of_products(squared, squared, own)
     by_class = (sums.reshape(n_weightings, n_classes, n_columns) for sums in (count, total))
-    return [_Sums(*sums) for sums in zip(*by_class, squares, cubes, strict=True)]
+    return [_Sums(*sums) for sums in zip(*by_class, squares, cubes, fourth_powers, strict=True)]
 
 
-def _powers(tile: Array, power: int, weights: Array | None, scratch: Array) -> Any:
-    """Each column's sum of squares or cubes."""
+def _squares(tile: Array, weights: Array | None, scratch: Array) -> Any:
+    """Each column's sum of squares."""
     if weights is None:
-        return np.einsum(",".join(["ij"] * power) + "->j", *[tile] * power)
-    squares = np.square(tile, out=scratch[: len(tile)])
-    return weights @ (squares if power == 2 else squares * tile)
+        return np.einsum("ij,ij->j", tile, tile)
+    return weights @ np.square(tile, out=scratch[: len(tile)])
+
+
+def _sums_of_products(a: Array, b: Array, weights: Array | None) -> Any:
+    return np.einsum("ij,ij->j", a, b) if weights is None else weights @ (a * b)
 
 
 def _sums_of_two(members: Array, tile: Array) -> Array:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
 from pandas_imbx._intake.table import Jobs, Table
 from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
-from pandas_imbx._options import Testing
 
 # A panel is the most that one thread converts at a time: a small share of a large frame.
 _PANELS = 32
@@ -33,7 +31,8 @@ class Summary:
     """With weights there are three weightings: by the rows seen, the population and the design."""
 
     counts: Array  # cases by class; in a segment, some may be 0
-    totals: Array  # the same by weight, in a segment that has weights; else 0
+    totals: Array  # (weightings, classes): the same for each weighting
+    weight_powers: Array  # (4, classes): the sums of the weights, and of their higher powers
     numeric: list[Moments]  # for each weighting, in the order of Columns.numeric
     nominal: dict[int, LevelCounts]  # with the classes of one weighting after another
     mean_squares: Array  # of each class's weights, by which the design's are divided
@@ -42,33 +41,28 @@ class Summary:
         return Summary(
             self.counts + later.counts,
             self.totals + later.totals,
+            self.weight_powers + later.weight_powers,
             [own.merge(other) for own, other in zip(self.numeric, later.numeric, strict=True)],
             merge_by_key(self.nominal, later.nominal),
             self.mean_squares,
         )
 
+    def unevenness(self) -> tuple[Array, Array]:
+        """By class, what unequal weights multiply a weighted mean's third and fourth cumulants by.
 
-def summary_jobs(table: Table, testing: Testing) -> Jobs:
-    """The one pass that the feature tests need."""
-    skewness = testing.needs_skewness
-    return {
-        ("summaries", skewness): partial(
-            summarise, classes=table.classes, columns=table.columns, skewness=skewness
-        ),
-        "probe": partial(probe, columns=table.columns),
-    }
-
-
-def summaries(table: Table, testing: Testing) -> dict[tuple[Any, ...], Summary]:
-    """One for each segment of ``by``; without ``by`` there is one, under the key ``()``."""
-    gathered = table.gather_once(summary_jobs(table, testing))
-    return dict(gathered["summaries", testing.needs_skewness].by_key)
+        That is beside equal weights on as many rows as give the same variance.
+        """
+        total, squares, cubes, fourth_powers = self.weight_powers.astype(float)
+        with np.errstate(all="ignore"):
+            of_cubes = cubes / squares * total / squares
+            of_fourth_powers = fourth_powers / squares * (total / squares) ** 2
+        return np.nan_to_num(of_cubes, nan=1), np.nan_to_num(of_fourth_powers, nan=1)
 
 
-def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) -> Keyed[Summary]:
+def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> Keyed[Summary]:
     y = part.y(classes)
     n_classes = len(classes)
-    mean_squares = classes.totals / classes.effective_sizes() * classes.totals / classes.counts
+    mean_squares = classes.mean_square_weights()
     segments = part.segments()
     tallest = max(len(y[rows]) for rows in segments.values())
     cells = int(np.clip(tallest * len(columns.numeric) // _PANELS, CACHED_CELLS, WORKING_CELLS))
@@ -87,7 +81,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
 
     def panel(reader: int, rows: RowChoice) -> list[Moments]:
         block = readers[reader](rows)
-        return moments_of_block(block, y[rows], n_classes, skewness, weights_of(rows))
+        return moments_of_block(block, y[rows], n_classes, shapes, weights_of(rows))
 
     def summary(rows: RowChoice) -> Summary:
         labels = y[rows]
@@ -99,16 +93,20 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
         ]
         by_weighting = zip(*part.run(tasks), strict=True)
         counts = part.class_sizes(classes)
-        totals: Array = np.zeros(n_classes)
         if not isinstance(rows, slice):
             cases = None if part.counts is None else part.counts[rows]
             counts = np.bincount(labels, cases, n_classes).astype(np.int64)
-            if part.weights is not None:
-                totals = np.bincount(labels, part.weights[rows], n_classes)
+        totals, weight_powers = counts[None], np.tile(counts, (4, 1))
+        if part.weights is not None:
+            weight_powers = _weight_powers(
+                part.weights[rows] / classes.mean_weight(), labels, n_classes
+            )
+            totals = np.array([counts, weight_powers[0], weight_powers[1] / mean_squares])
         weights = weights_of(rows) if len(columns.nominal) else None
         return Summary(
             counts,
             totals,
+            weight_powers,
             [_joined(panels, len(readers)) for panels in by_weighting],
             {
                 c: count_levels(part.nominal(c), rows, labels, n_classes, weights)
@@ -118,6 +116,12 @@ def summarise(part: Part, classes: Classes, columns: Columns, skewness: bool) ->
         )
 
     return Keyed({key: summary(rows) for key, rows in segments.items()})
+
+
+def _weight_powers(weights: Array, y: Array, n_classes: int) -> Array:
+    squares = weights * weights
+    powers = (weights, squares, squares * weights, squares * squares)
+    return np.array([np.bincount(y, power, n_classes) for power in powers])
 
 
 def _joined(panels: Sequence[Moments], n_abreast: int) -> Moments:
@@ -152,9 +156,13 @@ def probe(part: Part, columns: Columns) -> Probe:
     return Probe(part.reader(positions, {})(_spaced(part.n_rows, len(positions))).astype(float))
 
 
-def find_sentinels(table: Table, testing: Testing) -> dict[int, float]:
+def probing_jobs(table: Table) -> Jobs:
+    return {"probe": partial(probe, columns=table.columns)}
+
+
+def find_sentinels(table: Table) -> dict[int, float]:
     """By column, one far value that repeats, such as -999 for "missing". It can hide a signal."""
-    values = table.gather_once(summary_jobs(table, testing))["probe"].values
+    values = table.gather_once(probing_jobs(table))["probe"].values
     x = np.where(np.isfinite(values), values, np.nan)
     sentinels = {}
     for end in (np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)):

@@ -2,7 +2,8 @@
 
 ``table.py`` runs these steps:
 
-1. ``roles``: which column is the target, the groups or a candidate feature.
+1. ``roles``: which column is the target, the groups or a candidate feature. ``target_columns``
+   leaves out those from which the target was made.
 2. ``survey``: the first pass, which counts labels and looks at each column's cells.
 3. ``classes``: the labels become classes, which ``label_checks`` then questions.
 4. ``columns``: each candidate becomes numeric, nominal or skipped.

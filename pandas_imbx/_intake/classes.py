@@ -61,6 +61,10 @@ class Classes:
     def mean_weight(self) -> float:
         return float(sum(weighing.total for weighing in self.weighings) / self.counts.sum())
 
+    def mean_square_weights(self) -> Array:
+        """In each class, if the weights have a mean of 1 over all the rows."""
+        return np.asarray(self.totals / self.effective_sizes() * self.totals / self.counts)
+
     def sorted_codes(self) -> Array:
         """The classes in the order that scikit-learn gives them."""
         return self.codes(in_order(self.labels))
@@ -114,6 +118,9 @@ def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
 
 def factorize_groups(series: pd.Series) -> tuple[Array, list[Any]]:
     """As ``factorize_labels``, but two spellings of a key are one group."""
+    if family(series.dtype) == Family.INTEGER:  # They have one spelling.
+        codes, uniques = factorize(series)
+        return codes, uniques.tolist()
     codes, keys = factorize_labels(series, "groups")
     merged, subjects = factorize_objects(np.fromiter(map(subject_of, keys), object, len(keys)))
     return np.append(merged, -1)[codes], subjects.tolist()

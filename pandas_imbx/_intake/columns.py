@@ -51,9 +51,10 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Columns:
-    """The candidate columns, with one entry each in ``names``, ``kinds`` and ``skipped``."""
+    """The candidate columns, with one entry each in the first four fields."""
 
     names: pd.Index
+    dtypes: Array
     kinds: Array  # "numeric", "nominal" or "other"
     skipped: Array  # the reason, or None
     numeric: Array  # positions of the usable numeric columns
@@ -143,7 +144,17 @@ def decide_kinds(
     as_text = np.array(prose, int)
     others = np.setdiff1d(np.flatnonzero(~usable & candidates.watches_all), as_text)
     columns = Columns(
-        names, kinds, skipped, numeric, nominal, as_text, dates, survey.origins, scales, others
+        names,
+        candidates.dtypes,
+        kinds,
+        skipped,
+        numeric,
+        nominal,
+        as_text,
+        dates,
+        survey.origins,
+        scales,
+        others,
     )
     return columns, [note for note in notes if note]
 

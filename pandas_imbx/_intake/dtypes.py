@@ -29,6 +29,10 @@ OBJECT_TIMES = dict.fromkeys(["date", "datetime", "datetime64"], "dates") | {"ti
 OBJECT_TIMES |= dict.fromkeys(["timedelta", "timedelta64"], "durations")
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _READ_IN_PIECES = 50_000  # rows; a shorter block is read too seldom to repay a look at its storage
+# By a float's bytes, the spread that rounding explains, as a share of the values. That is 500 steps
+# of float64, which allows for a subtraction that cancels two digits, and 8 steps of float32.
+_ROUNDING = {8: 1e-13, 4: 1e-6}
+_SPREAD_OF_COUNTS = 1e-3  # Counters and clocks that are stored as floats vary by more.
 
 
 def family(dtype: Any) -> Family:
@@ -60,6 +64,22 @@ def for_each(judge: Callable[[Any], Any], dtypes: Array) -> Array:
     identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
     _, first, which = np.unique(identities, return_index=True, return_inverse=True)
     return np.array([judge(dtype) for dtype in dtypes[first]])[which]
+
+
+def varies_by_rounding(spread: Array, size: Array, dtypes: Array) -> Array:
+    """Which columns have no more than rounding error, given the spread and size of their values."""
+    is_rounding = spread <= max(_ROUNDING.values()) * size
+    for j in np.flatnonzero(is_rounding & (spread > 0)):
+        precision = np.finfo(np.float32 if _is_float32(dtypes[j]) else np.float64)
+        may_count = spread[j] >= _SPREAD_OF_COUNTS and size[j] <= 2 / precision.eps
+        is_float = family(dtypes[j]) in (Family.FLOAT, Family.TEXT)
+        is_narrow = spread[j] <= _ROUNDING[precision.bits // 8] * size[j]
+        is_rounding[j] = is_float and is_narrow and not may_count
+    return np.asarray(is_rounding)
+
+
+def _is_float32(dtype: Any) -> bool:
+    return bool(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) == np.float32)
 
 
 def is_unusual(dtype: Any) -> bool:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -16,10 +17,12 @@ from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_tar
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.label_checks import MOST_COLUMNS_OF_COUNTS, MOST_ROWS_OF_COUNTS, SmallFrame
 from pandas_imbx._intake.roles import Vectors
-from pandas_imbx._numerics import Array
+from pandas_imbx._numerics import WORKING_CELLS, Array
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
 
 RowChoice = slice | Array
+
+_MAX_SLICES = 16  # Each costs pandas as much as copying some ten thousand cells.
 
 
 class Part:
@@ -82,6 +85,7 @@ class Part:
         """Where these labelled rows stand among all the rows of the part."""
         return rows if self._kept is None else np.asarray(self._kept[rows])
 
+    @cached
     def segments(self) -> dict[tuple[Any, ...], RowChoice]:
         """The rows of each value of ``by``; without ``by``, all of them under the key ``()``."""
         if not self.vectors.by:
@@ -115,17 +119,22 @@ class Part:
         """A function that gives some rows of these numeric columns as a 2-D array.
 
         Neighbouring plain columns are sliced together, which costs no copy in a consolidated
-        frame; selecting them by a list would copy every row.
+        frame. Selecting them by a list copies every row, and is quicker only in a short frame.
         """
         positions = self._positions[columns]
         plain = (self.families[columns] <= Family.INTEGER) & ~self._is_unusual[columns]
         if origins:
             plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
-        joined = plain[1:] & plain[:-1] & (np.diff(positions) == 1)
+        is_short = self.n_all_rows * len(columns) <= WORKING_CELLS
+        are_neighbours = np.diff(positions) == 1
+        is_scattered = is_short and np.count_nonzero(~are_neighbours) > _MAX_SLICES
+        joined = plain[1:] & plain[:-1] & (are_neighbours | is_scattered)
         edges = [0, *(np.flatnonzero(~joined) + 1), len(columns)] if len(columns) else []
         pieces: list[Callable[[RowChoice], Array] | Array] = []
         for start, stop in pairwise(edges):
-            if plain[start]:
+            if plain[start] and is_scattered:
+                pieces.append(partial(self._read_scattered, positions[start:stop]))
+            elif plain[start]:
                 block = self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
                 pieces.append(dtypes.block_reader(block, self._turn))
             else:
@@ -143,6 +152,9 @@ class Part:
             return np.concatenate([empty, *blocks], dtype=float).T
 
         return read
+
+    def _read_scattered(self, positions: Array, rows: RowChoice) -> Array:
+        return dtypes.block_reader(self._frame.take(positions, axis=1), self._turn)(rows)
 
     @cached
     def _as_numbers(self, column: int, origin: int) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.core.common import apply_if_callable  # type: ignore[import-not-found]
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
 from pandas_imbx._intake.dtypes import factorize, usual
@@ -29,6 +30,7 @@ class Vectors:
     probabilities: list[pd.Series]
     time: pd.Series | None
     by: list[pd.Series]
+    adjust_for: list[pd.Series]
     weights: pd.Series | None
     counts: pd.Series | None
     has_target: bool
@@ -61,6 +63,8 @@ class Candidates:
     trusted: Array  # named by the user, so never taken for an identifier
     included: Array  # named in include=, so never skipped if it can be read
     has_role: Array  # over all the frame's columns: the target, groups and the like
+    is_covariate: Array  # over all the frame's columns. These stay candidates, but get no test.
+    target_is_values: bool  # and not a column of the frame
     named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
     excluded: list[Any]  # by the user
     like_predicted: list[Any]  # left out because they equal the predictions
@@ -82,7 +86,7 @@ class Key(NamedTuple):
     """Names one vector of a call."""
 
     role: str
-    position: int = 0  # among the several that by and probabilities can have
+    position: int = 0  # among the several that by, adjust_for and probabilities can have
 
 
 def by_role(by_key: dict[Key, Any]) -> dict[str, Any]:
@@ -100,6 +104,17 @@ def by_role(by_key: dict[Key, Any]) -> dict[str, Any]:
 FindEqualColumns = Callable[[Key, pd.Series], list[int]]
 
 
+def evaluated(frame: Any, value: Any) -> Any:
+    """What a function of the frame or ``pd.col`` gives, as in ``assign``; all else as it is."""
+    if isinstance(value, list) and any(map(callable, value)):
+        return [evaluated(frame, item) for item in value]
+    if not callable(value) or (pd.api.types.is_hashable(value) and value in frame.columns):
+        return value
+    # This is the step that assign takes. assign itself would lose the Series' name, and Dask's
+    # does not know pd.col.
+    return apply_if_callable(value, frame.copy(deep=False))
+
+
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
     """``by`` as a list of keys. As in ``groupby``, a list is one key if it is a value per row."""
     if isinstance(by, pd.Grouper):
@@ -108,8 +123,22 @@ def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
         return [] if by is None else [by]
     if not by:
         raise ImbxError("by is an empty list. Name a column, or leave by out.")
-    is_values = len(by) == len(frame) and any(is_name(key) and key not in frame for key in by)
-    return [by] if is_values else by
+    return _as_vectors(frame, by)
+
+
+def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
+    """``adjust_for`` as a list. A tuple is one name if the frame has it, else several."""
+    is_several = isinstance(adjust_for, list | set | pd.Index) or (
+        isinstance(adjust_for, tuple) and adjust_for not in frame.columns
+    )
+    if not is_several:
+        return [] if adjust_for is None else [adjust_for]
+    return _as_vectors(frame, list(adjust_for))
+
+
+def _as_vectors(frame: pd.DataFrame, keys: list[Any]) -> list[Any]:
+    is_values = len(keys) == len(frame) and any(is_name(key) and key not in frame for key in keys)
+    return [keys] if is_values else keys
 
 
 @dataclass(frozen=True)
@@ -130,6 +159,13 @@ def probability_columns(probabilities: Any) -> list[Any]:
     if isinstance(probabilities, np.ndarray | list) and np.ndim(probabilities) == 2:
         return list(np.asarray(probabilities).T)
     return [probabilities]
+
+
+def name_of(vector: pd.Series | None) -> Any:
+    """For a message, or for a result's record of its call."""
+    if vector is None:
+        return None
+    return "<values>" if vector.name is None else vector.name
 
 
 def is_name(value: object) -> bool:
@@ -180,6 +216,8 @@ def find_candidates(
         trusted=trusted[positions],
         included=included[positions],
         has_role=taken,
+        is_covariate=_covariates(frame, roles, vectors, equal_columns),
+        target_is_values=vectors.has_target and not _is_column(frame, roles.target, vectors.target),
         named={
             option: None if getattr(roles, option) is None else tuple(columns[chosen].tolist())
             for option, chosen in [
@@ -193,6 +231,33 @@ def find_candidates(
         notes=notes,
         watches_all=roles.watches_all,
     )
+
+
+def _covariates(
+    frame: pd.DataFrame, roles: Roles, vectors: Vectors, equal_columns: FindEqualColumns
+) -> Array:
+    """The columns that adjust_for names, equals, or was made from."""
+    is_covariate = np.zeros(len(frame.columns), bool)
+    for position, value in enumerate(covariate_keys(frame, roles.adjust_for)):
+        series = vectors.adjust_for[position]
+        if is_name(value) and is_name(roles.target) and value == roles.target:
+            raise ImbxError(
+                f"adjust_for names the target, {quote(value)}, beyond which no feature can tell "
+                "anything. Name other columns."
+            )
+        if is_name(value) or _has_a_namesake(frame, "adjust_for", series):
+            is_covariate[_locate(frame.columns, series.name, "adjust_for")] = True
+        else:
+            is_covariate[equal_columns(Key("adjust_for", position), series)] = True
+    return is_covariate
+
+
+def _is_column(frame: pd.DataFrame, given: Any, series: pd.Series) -> bool:
+    if is_name(given):
+        return True
+    if len(frame) == 0 or not _has_a_namesake(frame, "target", series):
+        return False
+    return usual(frame.iloc[:, _locate(frame.columns, series.name, "target")[0]]).equals(series)
 
 
 def mask(columns: pd.Index, names: Any, option: str) -> Array:
@@ -222,7 +287,7 @@ def _taken(
     for key, value in keyed(frame, roles).items():
         role = key.role
         series = vectors.at(key)
-        if role == "by" and roles.by_is_feature:
+        if role == "adjust_for" or (role == "by" and roles.by_is_feature):
             continue
         if is_name(value):
             taken[_locate(frame.columns, value, role)] = True
@@ -248,7 +313,7 @@ def _taken(
         elif ROLES[role].claims_namesake:
             taken[position] = True
             notes.append(f"Left out {name}, which {role} seems to be made from.")
-        elif role == "target" and series.name != 0:  # 0 is the name of any unnamed column.
+        elif role == "target" and series.name != 0:  # Any unnamed column is called 0.
             taken[position] = True
             warn(
                 f"The target seems to be made from the column {name}, so that column is not used "
@@ -272,6 +337,8 @@ def keyed(frame: pd.DataFrame, roles: Roles) -> dict[Key, Any]:
         given[Key("probabilities", position)] = column
     for position, key in enumerate(by_keys(frame, roles.by)):
         given[Key("by", position)] = key
+    for position, key in enumerate(covariate_keys(frame, roles.adjust_for)):
+        given[Key("adjust_for", position)] = key
     return given
 
 
@@ -383,6 +450,7 @@ def misread_hint(columns: Iterable[Hashable]) -> str:
 
 
 def align_on_index(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
+    series = _with_levels_of(index, series, option)
     if series.index.equals(index):
         return series
     if series.index.has_duplicates:
@@ -396,6 +464,23 @@ def align_on_index(series: pd.Series, index: pd.Index, option: str) -> pd.Series
             f"rows. {_BY_POSITION} To use only the rows they share, select those first."
         )
     return series.reindex(index)
+
+
+def _with_levels_of(index: pd.Index, series: pd.Series, option: str) -> pd.Series:
+    """The levels of a MultiIndex are matched by name. pandas would match them by position."""
+    own, wanted = list(series.index.names), list(index.names)
+    is_misplaced = any(
+        name is not None and name in wanted and wanted[position : position + 1] != [name]
+        for position, name in enumerate(own)
+    )
+    if not is_misplaced:
+        return series
+    if len(set(own)) == len(own) == len(wanted) and set(own) == set(wanted):
+        return series.reorder_levels([own.index(name) for name in wanted])
+    raise ImbxError(
+        f"The index of the {option} Series has the levels {listing(own)}, and the frame's has "
+        f"{listing(wanted)}. Give both the same levels."
+    )
 
 
 def question_alignment(

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import ImbxError, quote
+from pandas_imbx._errors import DataError, ImbxError, counted, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._numerics import Array
@@ -136,6 +136,14 @@ def _is_zone(name: str | None) -> bool:
     except (LookupError, ValueError, OSError):
         return False
     return True
+
+
+def require_every_time(n_untimed: int) -> None:
+    if n_untimed:
+        raise DataError(
+            f"time is missing on {counted(n_untimed, 'row')}, which cannot be placed before or "
+            "after the others. Fill it in, or drop those rows."
+        )
 
 
 def require_year_first(times: Array) -> None:

@@ -1,6 +1,7 @@
 """Builds the report, and words the conclusions that it draws."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -19,11 +20,11 @@ from pandas_imbx._doubts.find import find_doubts
 from pandas_imbx._doubts.trial import MATTERS
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._imbalance.feature_tests import notes_on_tests, run_feature_tests, sentinel_notes
+from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
 from pandas_imbx._imbalance.measures import metrics
-from pandas_imbx._imbalance.summary import summary_jobs
 from pandas_imbx._intake.classes import Classes, class_sizes
 from pandas_imbx._intake.label_checks import duplicate_labels
+from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Table
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit import crow_watts
@@ -49,7 +50,7 @@ _NOTABLE_GAP = 0.05  # about the error of either estimate
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def build_report(reading: Reading, testing: Testing) -> Report:
+def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -60,8 +61,11 @@ def build_report(reading: Reading, testing: Testing) -> Report:
             return None
 
     table, classes = reading.table, reading.classes
-    table.gather_once(summary_jobs(table, testing) | reading.drawing_jobs() | hashing_jobs(table))
-    tests = attempt(lambda: run_feature_tests(table, testing, reading.estimation.positive))
+    tested = replace(table, source=reading.source)  # A study's report may bring covariates.
+    table.gather_once(
+        feature_test_jobs(tested, testing) | reading.drawing_jobs() | hashing_jobs(table)
+    )
+    tests = attempt(lambda: run_feature_tests(tested, testing, reading.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
     n_independent = classes.counts
@@ -73,15 +77,12 @@ def build_report(reading: Reading, testing: Testing) -> Report:
     notes[:0] = [doubt.message for doubt in doubts]
     if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Rows that are not independent also make the features' p-values too small.")
-    if table.vectors.groups is not None:
-        notes.append("The feature tests ignore groups, so their p-values may be too small.")
     notes += attainable.notes if attainable else reading.notes()
     ranking = by_evidence = np.empty(0, np.intp)
     if tests:
-        notes += sentinel_notes(table, testing)
-        notes += notes_on_tests(tests, testing, len(classes))
-        ranking = np.argsort(-tests.effect, kind="stable")
-        by_evidence = np.argsort(-tests.evidence(len(classes)), kind="stable")
+        notes += tests.notes
+        ranking = np.argsort(-tests.figures.effect, kind="stable")
+        by_evidence = tests.positions[np.argsort(-tests.evidence(len(classes)), kind="stable")]
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
         reliance = reliance_on_derived(reading)
@@ -93,9 +94,16 @@ def build_report(reading: Reading, testing: Testing) -> Report:
     if advice:
         notes.append(advice)
     answers = _answers(table, doubts, n_independent, attainable, [reliance, changing])
-    measures = metrics(classes.totals, tests) if tests else None
+    measures = metrics(classes.totals, tests, lam) if tests else None
+    options = reading.options(
+        positive=reading.estimation.positive,
+        ordered=classes.is_ordered,
+        **vars(testing),
+        lam=lam,
+        adjust_for=tuple(map(name_of, tested.vectors.adjust_for)) or None,
+    )
     return Report(
-        summary=" ".join(filter(None, with_both_papers(answers, measures, bound))),
+        summary=" ".join(filter(None, with_both_papers(answers, measures, bound, options))),
         classes=class_sizes(classes),
         metrics=measures,
         feature_tests=tests.to_frame() if tests else None,
@@ -108,9 +116,7 @@ def build_report(reading: Reading, testing: Testing) -> Report:
         doubts=doubts,
         answers=answers,
         profile=profile_in_report(reading, by_evidence),
-        options=reading.options(
-            positive=reading.estimation.positive, ordered=classes.is_ordered, **vars(testing)
-        ),
+        options=options,
     )
 
 

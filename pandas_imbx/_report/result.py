@@ -38,6 +38,7 @@ from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result, estimates_of, nested
 
 _CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN = 12, 5, 25
+_NOTABLE_CHANCE = 0.1  # of the features that passed
 _QUESTIONS = (
     "Can I trust these figures?",
     "How imbalanced is it?",
@@ -67,6 +68,13 @@ def _read_feature_tests(stored: Any) -> pd.DataFrame:
     if not stored or "effect" in stored[0]:
         columns |= read.numbers("effect", read.share)
     tests: pd.DataFrame = read.table(["feature"], **columns)(stored)
+    if not stored or "positive_class" in stored[0]:
+        for name in (
+            "positive_level",
+            "positive_class",
+        ):  # As objects, so that 1 does not become 1.0.
+            labels = np.fromiter((read.label(row[name]) for row in stored), object)
+            tests[name] = pd.Series(labels, tests.index, object)
     return tests.astype({"discriminative": bool})
 
 
@@ -189,7 +197,10 @@ class Report(Result):
 
 
 def with_both_papers(
-    answers: Sequence[str], metrics: pd.Series | None, bound: KappaBound | None
+    answers: Sequence[str],
+    metrics: pd.Series | None,
+    bound: KappaBound | None,
+    options: dict[str, Any],
 ) -> list[str]:
     """The four answers, with a sentence each on the adjusted ratio and on the limit."""
     trust, imbalance, outlook, next_call = answers
@@ -198,6 +209,7 @@ def with_both_papers(
             f" Adjusted for {counted(int(metrics['n_discriminative']), 'feature')} that can tell "
             f"the classes apart, it is {metrics['adjusted_ir']:z,.1f}."
         )
+        imbalance += _how_to_read(metrics, options)
     if bound is not None:
         outlook += (
             f" The Crow-Watts limit on kappa, which ignores class sizes and can be beaten, is "
@@ -206,10 +218,27 @@ def with_both_papers(
     return [trust, imbalance, outlook, next_call]
 
 
+def _how_to_read(metrics: pd.Series, options: dict[str, Any]) -> str:
+    sentences = ""
+    # A stored report may lack its options.
+    by_chance = 0 if options.get("correction") else options.get("alpha", 0) * metrics["n_features"]
+    if by_chance >= _NOTABLE_CHANCE * metrics["n_discriminative"] > 0:
+        sentences += (
+            f" Chance alone would pass about {by_chance:,.{0 if by_chance >= 10 else 1}f} of the "
+            f"{metrics['n_features']:,.0f} tested; correction= allows for that."
+        )
+    if metrics["adjusted_ir"] < 1:
+        sentences += (
+            " An adjusted ratio under 1 is no ratio of sizes: the credit for features outweighs "
+            "the imbalance."
+        )
+    return sentences
+
+
 def _opening(result: Report) -> Block:
     # The first release stored a summary alone.
     answers = result.answers or ("", result.summary, "", "")
-    trust, *others = with_both_papers(answers, result.metrics, result.bound)
+    trust, *others = with_both_papers(answers, result.metrics, result.bound, result.options)
     if not result.answers:
         return Paragraph("".join(others))
     if result.attainable and not result.doubts:
@@ -240,11 +269,13 @@ def _explanations(result: Report) -> Block:
             Paragraph(ceiling_of(result.attainable)),
         ]
     if result.feature_tests is not None:
+        level = "the later of two categories in the alphabet"  # in a report that stored none
+        if "positive_level" in result.feature_tests:
+            level = "the level in brackets"
         blocks.append(
             Paragraph(
                 "A feature's effect runs from 0 for no link with the class to 1 for a perfect one. "
-                "r is above 0 if the positive class has the higher values, or the later of two "
-                "categories in the alphabet."
+                f"r is above 0 if the positive class has the higher values, or more often {level}."
             )
         )
     return Folded("What these figures mean", blocks)
@@ -317,11 +348,18 @@ def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
     shown = passed.head(_FEATURES_SHOWN)
     if shown.empty:
         return [Heading("Features"), Paragraph(f"None of {n_tested:,} passes its test.")]
-    columns = {"feature": [*map(short_name, shown.index)]}
+    levels = shown.get("positive_level", [None] * len(shown))
+    names = [
+        short_name(name) if level is None else f"{short_name(name)} ({short_name(level)})"
+        for name, level in zip(shown.index, levels, strict=True)
+    ]
+    columns = {"feature": names}
     if "effect" in shown:
         columns["effect"] = [f"{effect:.2f}" for effect in shown["effect"]]
     if shown["r"].count():
-        columns["r"] = ["" if math.isnan(r) else f"{r:+.2f}" for r in shown["r"]]
+        positives = shown["positive_class"].dropna() if "positive_class" in shown else []
+        header = next((f"r with class {short_name(label)}" for label in positives), "r")
+        columns[header] = ["" if math.isnan(r) else f"{r:+.2f}" for r in shown["r"]]
     columns[_pvalue_header(ranked, options)] = [*map(_pvalue, shown["pvalue_adjusted"])]
     return [Heading(f"The strongest features, of {n_tested:,} tested"), _grid(columns, 1)]
 

@@ -7,15 +7,15 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake.cells import MOST_CHARACTERS
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.outputs import Outputs, read_outputs
+from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, Table, read_table, settle
-from pandas_imbx._intake.times import require_year_first
+from pandas_imbx._intake.times import require_every_time, require_year_first
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES, Estimation
 from pandas_imbx._parallel import estimating
@@ -83,7 +83,7 @@ class Reading:
         """What a result records of its call."""
         vectors = self.source.vectors
         estimation = self.estimation
-        roles = {role: _name_of(getattr(vectors, role)) for role in TABLE_ROLES}
+        roles = {role: name_of(getattr(vectors, role)) for role in TABLE_ROLES}
         if not vectors.has_target:
             roles["target"] = None
         return {
@@ -121,12 +121,6 @@ def drawing_of(table: Table, estimation: Estimation) -> Callable[..., Drawn]:
     return partial(draw_rows, classes=table.classes, columns=table.columns, chosen=plan)
 
 
-def _name_of(vector: pd.Series | None) -> Any:
-    if vector is None:
-        return None
-    return "<values>" if vector.name is None else vector.name
-
-
 class Draw(NamedTuple):
     sample: Sample
     drawn: Drawn  # the rows of this frame that are in the sample
@@ -142,11 +136,7 @@ def draw_sample(reading: Reading) -> Draw:
             f"{len(reading.classes):,}. Merge the rarest classes, or select some of them."
         )
     train = training_rows(reading)
-    if n_rows := max(drawn.n_untimed, (train or drawn).n_untimed):
-        raise DataError(
-            f"time is missing on {counted(n_rows, 'row')}, which cannot be placed before or after "
-            "the others. Fill it in, or drop those rows."
-        )
+    require_every_time(max(drawn.n_untimed, (train or drawn).n_untimed))
     require_year_first(drawn.times)
     sample = build_sample(drawn, reading.table, train=train)
     if reading.table.vectors.counts is None:  # _with_other_rows works on whole rows.

@@ -10,7 +10,7 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._intake.cells import read_cells, shortened
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.dtypes import factorize_objects
+from pandas_imbx._intake.dtypes import factorize_objects, varies_by_rounding
 from pandas_imbx._intake.outputs import predicted_classes, read_probabilities
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Table
@@ -366,6 +366,7 @@ def _varying_columns(
     x = np.empty((len(numeric), len(positions)), order="F")
     x[:, : len(columns.numeric)] = numeric
     x[~np.isfinite(x)] = np.nan
+    _remove_rounding_error(x[:, : len(columns.numeric)], columns)
     levels = {}
     for j, cells in enumerate([*nominal.T[is_level], *text.T], len(columns.numeric)):
         x[:, j], levels[j] = factorize_objects(cells)
@@ -392,6 +393,16 @@ def _varying_columns(
         if p in by_place
     }
     return with_text(x.T[kept].T, is_nominal[kept], texts), schema
+
+
+def _remove_rounding_error(numeric: Array, columns: Columns) -> None:
+    """In place. Ranks would turn the last digits of a constant into a feature."""
+    low, high = np.fmin.reduce(numeric, axis=0), np.fmax.reduce(numeric, axis=0)
+    is_constant = varies_by_rounding(
+        high / 2 - low / 2, np.abs(low), columns.dtypes[columns.numeric]
+    )
+    for j in np.flatnonzero(is_constant):
+        numeric[~np.isnan(numeric[:, j]), j] = low[j]
 
 
 def link_clusters(copies: Array, groups: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pandas_imbx._errors import ImbxError, quote
 
-FORMAT = 4
+FORMAT = 5
 
 _DOUBTS_AND_OPTIONS: dict[str, Any] = {"doubts": [], "options": {}}
 
@@ -61,6 +61,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         _from_format_2(result)
     if result["format"] == 3:
         _from_format_3(result)
+    # Format 5 gave a report's feature tests two more columns, which an older report goes without.
     return result
 
 

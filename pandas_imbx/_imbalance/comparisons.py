@@ -1,0 +1,345 @@
+"""How far the classes differ in a feature, given how the rows depend on each other.
+
+Without groups there is one comparison, among the rows. With groups there are up to two, as in a
+split-plot experiment: between the groups' means, and within the groups whose labels vary. Each is
+an F or chi-square test on as many rows as its design effect leaves.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._imbalance.design import Design
+from pandas_imbx._imbalance.regression import (
+    Fit,
+    Projection,
+    Regression,
+    Sums,
+    sum_of_squares,
+    weighted,
+)
+from pandas_imbx._imbalance.tails import (
+    f_as_chi_square,
+    shape_of_score,
+    shape_of_values,
+    tail_pvalue,
+)
+from pandas_imbx._numerics import Array
+
+_SHARE_OF_LAGS = 0.2  # of the distinct times, as Pyper and Peterman (1998) advise
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one comparison, with an entry for each feature. The p-value is NaN if it has no test."""
+
+    statistic: Array  # F, or for a nominal feature chi-square
+    pvalue: Array
+    sign: Array
+    weight: Array  # how much of the feature's correlation with the label could lie here
+
+
+class Autocovariance:
+    """What the pairs of rows that are close in time add to a score's variance.
+
+    This is Bartlett's (1935) formula. Lags count distinct times, and rows of the same time are
+    pairs at a lag of 0, so the order of the rows plays no part.
+    """
+
+    def __init__(self, periods: Array, cases: Array | None) -> None:
+        self._sums, self._cases = Sums(periods, cases), cases
+        self._n_periods = len(self._sums.sizes)
+        self._n_lags = 1 + int(_SHARE_OF_LAGS * self._n_periods)
+        n_pairs = self._products(np.ones((1, len(periods))))[0].round()
+        self._per_pair = np.where(n_pairs > 0, 1 / np.maximum(n_pairs, 1), 0)
+        self._per_pair *= self._n_periods / max(self._n_periods - 1, 1)  # for the mean taken out
+
+    def variance(self, residuals: Array, contrasts: Array) -> Array:
+        added = (self._products(residuals) * self._products(contrasts)) @ self._per_pair
+        return np.asarray(np.maximum(added, 0))
+
+    def _products(self, x: Array) -> Array:
+        """Summed over the ordered pairs of different cases at each lag."""
+        from scipy import fft
+
+        length = fft.next_fast_len(self._n_periods + self._n_lags, real=True)
+        spectrum = fft.rfft(self._sums(x), length)
+        products = fft.irfft(spectrum.real**2 + spectrum.imag**2, length)[:, : self._n_lags]
+        products[:, 0] -= sum_of_squares(x, self._cases)
+        products[:, 1:] *= 2
+        return np.asarray(products)
+
+
+class Comparisons:
+    """The tests of any features on one design."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.n_classes = design.y.max() + 1
+        self.cache = Cache()
+        self._row_weights = design.cases if design.weights is None else design.weights
+        self._groups = None if design.groups is None else Sums(design.groups, self._row_weights)
+        self._time = None
+        if design.periods is not None:
+            self._time = Autocovariance(design.periods, design.cases)
+        regressions = [self.pooled()] if self._groups is None else [self._between(), self._within()]
+        self.regressions = [r for r in regressions if r.df > r.df_classes > 0]
+
+    @cached
+    def pooled(self) -> Regression:
+        """Of the rows, whatever their groups."""
+        return self._of_rows(self._strata())
+
+    @cached
+    def population(self) -> Regression:
+        """The same, but for figures that describe the weighted population."""
+        design = self.design
+        if design.weights is None:
+            return self.pooled()
+        return Regression(design.labels(), design.covariates, self._strata(), cases=design.weights)
+
+    @cached
+    def _strata(self) -> Sums | None:
+        strata = self.design.strata
+        return None if strata is None else Sums(strata, self._row_weights)
+
+    @cached
+    def _within(self) -> Regression:
+        return self._of_rows(self._groups)
+
+    def _of_rows(self, strata: Sums | None) -> Regression:
+        design = self.design
+        pooling = None
+        if design.weights is not None:
+            pooling = design.weights**2 / design.mean_squares
+        return Regression(
+            design.labels(),
+            design.covariates,
+            strata,
+            cases=design.cases,
+            weights=design.weights,
+            pooling=pooling,
+        )
+
+    @cached
+    def _between(self) -> Regression:
+        """Each group counts once, or by the mean of its weights."""
+        design, groups = self.design, self._groups
+        assert groups is not None
+        weights = pooling = None
+        if design.mean_squares is not None:
+            n_rows = np.bincount(groups.codes)
+            weights = groups.sizes / n_rows
+            pooling = weights**2 / (np.bincount(groups.codes, design.mean_squares) / n_rows)
+        labels, covariates = groups.means(design.labels()), groups.means(design.covariates)
+        return Regression(labels, covariates, weights=weights, pooling=pooling)
+
+    def test(
+        self, x: Array, sizes: Array, is_nominal: bool, skew_adjust: bool
+    ) -> tuple[Array, Array, Array]:
+        """The statistic, its sign and the p-value. ``Regression.fit`` explains the arguments."""
+        means = None if self._groups is None else self._groups.means(x)
+        usual, raised = [], []
+        for regression in self.regressions:
+            if means is not None and self._is_between(regression):
+                fit = regression.fit(means, sizes, is_nominal)
+            else:
+                fit = regression.fit(x, sizes, is_nominal, means)
+            outcome, pvalue = self._compare(regression, fit, x, skew_adjust)
+            usual.append(outcome)
+            raised.append(replace(outcome, pvalue=pvalue))
+        if len(usual) == 1:
+            return usual[0].statistic, usual[0].sign, raised[0].pvalue
+
+        is_directed = not is_nominal and self.n_classes == 2
+        pvalue = self._combined(usual, is_directed)
+        if skew_adjust:  # One far cell can move both comparisons at once.
+            together = self._raised(pvalue, x, sizes, is_nominal)
+            pvalue = np.fmax(self._combined(raised, is_directed), together)
+        between, within = usual
+        is_within = (within.pvalue < between.pvalue) | np.isnan(between.pvalue)
+        statistic = np.where(is_within, within.statistic, between.statistic)
+        return statistic, np.where(is_within, within.sign, between.sign), pvalue
+
+    def _is_between(self, regression: Regression) -> bool:
+        return self._groups is not None and regression.strata is None
+
+    @np.errstate(all="ignore")
+    def _compare(
+        self, regression: Regression, fit: Fit, x: Array, skew_adjust: bool
+    ) -> tuple[Outcome, Array]:
+        """The outcome with the usual tail, and the p-value that ``skew_adjust`` asks for."""
+        is_nominal = fit.level_scores is not None
+        df = np.full(len(fit.sign), fit.df_feature * regression.df_classes)
+        serial = self._serial_variance(regression, fit, x)
+        design_effect = 1 + serial / (fit.squares / regression.df)
+        if skew_adjust:
+            design_effect += self._unequal_variances(regression, fit)
+            if self._is_between(regression):
+                design_effect += self._unequal_groups(regression, fit, x)
+        statistic, chi_square, pvalue = _usual_test(
+            fit.explained, df, regression.df / design_effect, is_nominal
+        )
+        weight = np.sqrt(fit.variance * regression.label_variance)
+        if self._groups is not None and not self._is_between(regression):
+            n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
+            pvalue = np.maximum(pvalue, robust_pvalue)
+            weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
+        outcome = Outcome(statistic, pvalue, fit.sign, weight)
+        if skew_adjust:
+            shape = _shape(regression, fit, design_effect)
+            pvalue = np.maximum(pvalue, tail_pvalue(chi_square, df, *shape))
+        return outcome, pvalue
+
+    def _serial_variance(self, regression: Regression, fit: Fit, x: Array) -> Array:
+        if self._time is None:
+            return np.zeros(len(fit.sign))
+        if self._groups is None or not self._is_between(regression):
+            return self._time.variance(fit.residuals, fit.contrasts)
+        # Rows of different groups can share a time, so the groups' contrasts go back to their rows.
+        contrasts = (fit.contrasts / self._groups.sizes).take(self._groups.codes, axis=1)
+        residuals = self.pooled().projection.residuals(fit.scored(x))
+        return self._time.variance(residuals, weighted(contrasts, self.design.weights))
+
+    def _scatter_between_groups(self, fit: Fit, serial: Array, df: Array) -> tuple[Array, Array]:
+        """How many groups the comparison within them rests on, and its cluster-robust p-value.
+
+        Visits that are close together resemble each other, which only this variance can see. Each
+        group is corrected for its leverage, after Bell and McCaffrey (2002).
+        """
+        from scipy.special import fdtrc
+
+        sums = self._by_group()
+        shares = self._shares_of_groups() if self.n_classes == 2 else sums(fit.contrasts**2)
+        scores = sums(fit.residuals * fit.contrasts)
+        scores -= scores.sum(axis=1, keepdims=True) * shares
+        variance = sum_of_squares(scores, 1 / np.maximum(1 - shares, np.finfo(float).eps)) + serial
+        n_groups = 1 / sum_of_squares(shares)
+        pvalue = fdtrc(df, n_groups - 1, fit.explained * fit.squares / variance / df)
+        return n_groups, np.nan_to_num(pvalue, nan=1.0)
+
+    @cached
+    def _by_group(self) -> Sums:
+        """Without the weights, which a contrast holds already."""
+        assert self._groups is not None
+        return self._groups if self.design.weights is None else Sums(self._groups.codes, None)
+
+    @cached
+    def _shares_of_groups(self) -> Array:
+        return self._by_group()(self._within().contrasts ** 2)
+
+    def _unequal_variances(self, regression: Regression, fit: Fit) -> Array | float:
+        """What it adds to the design effect if a feature varies most where the label does.
+
+        That may be in some strata, as the Cochran-Mantel-Haenszel test allows, or at some risks.
+        """
+        if regression.strata is None and self.design.risks is None:
+            return 0.0
+        squares = fit.contrasts**2
+        if regression.weights is not None:
+            squares = squares / regression.weights
+        expected = np.maximum(squares - self._variance_model(regression).residuals(squares), 0)
+        n_cases = _cases_in_stratum(regression)
+        expected *= n_cases / np.maximum(n_cases - 1, 1)
+        variance = sum_of_squares(fit.residuals, weighted(expected, regression.fitting_weights))
+        ratio = variance * (regression.n - regression.projection.n_strata) / fit.squares
+        return np.asarray(np.maximum(ratio - 1, 0))
+
+    @cached
+    def _variance_model(self, regression: Regression) -> Projection:
+        risks = self.design.risks
+        terms = np.empty((0, len(self.design.y))) if risks is None else np.vstack([risks, risks**2])
+        if self._groups is not None and self._is_between(regression):
+            terms = self._groups.means(terms)
+        return Projection(terms, regression.strata, regression.fitting_weights)
+
+    def _unequal_groups(self, between: Regression, fit: Fit, x: Array) -> Array:
+        """The same if a rare class has the smaller groups, whose means are noisier.
+
+        Sizes that differ by mere chance do the usual test no harm, so the excess is shrunk by its
+        own variance, as James and Stein do.
+        """
+        groups, within = self._groups, self._within()
+        assert groups is not None
+        weights = self.design.weights
+        noise = (groups.sizes if weights is None else groups(weights[None])[0]) / groups.sizes**2
+        shares = fit.contrasts**2
+        excess = np.maximum(shares @ noise - noise.mean(), 0)
+        by_chance = noise.var() * (sum_of_squares(shares) - 1 / len(noise))
+        excess = np.fmax(excess - by_chance / excess, 0)
+        if not excess.any():
+            return np.zeros(1)
+        residuals = within.projection.residuals(fit.scored(x))
+        variance = sum_of_squares(residuals, self.design.cases) / max(within.df, 1)
+        return np.asarray(
+            excess * np.minimum(variance * between.df / fit.squares, 1 / noise.mean())
+        )
+
+    def _combined(self, outcomes: list[Outcome], is_directed: bool) -> Array:
+        """One p-value from those between and within the groups."""
+        pvalues = np.array([outcome.pvalue for outcome in outcomes])
+        weights = np.where(np.isnan(pvalues), 0, [outcome.weight for outcome in outcomes])
+        with np.errstate(all="ignore"):
+            weights /= weights.sum(axis=0)
+            if self._time is not None:  # The same times move both, so only Bonferroni's rule holds.
+                return np.asarray(np.minimum(np.fmin.reduce(pvalues / weights), 1))
+        if not is_directed:
+            return _lancaster(pvalues, weights)
+        upward = np.array([outcome.sign > 0 for outcome in outcomes])
+        sides = [np.where(is_seen, pvalues / 2, 1 - pvalues / 2) for is_seen in (upward, ~upward)]
+        return np.asarray(np.minimum(2 * np.minimum(*(_lancaster(p, weights) for p in sides)), 1))
+
+    def _raised(self, pvalue: Array, x: Array, sizes: Array, is_nominal: bool) -> Array:
+        """By the shape of the score among all the rows."""
+        from scipy.special import chdtri
+
+        pooled = self.pooled()
+        fit = pooled.fit(x, sizes, is_nominal)
+        df = np.full(len(pvalue), fit.df_feature * pooled.df_classes)
+        return tail_pvalue(chdtri(df, pvalue), df, *_shape(pooled, fit, np.ones(1)))
+
+
+def _usual_test(
+    explained: Array, df: Array, df_total: Array, is_nominal: bool
+) -> tuple[Array, Array, Array]:
+    """The statistic, the same as a chi-square, and the p-value."""
+    from scipy.special import chdtrc, fdtrc
+
+    if is_nominal:
+        chi_square = df_total * explained
+        return chi_square, chi_square, chdtrc(df, chi_square)
+    df_error = np.maximum(df_total - df, 0)
+    f = np.where(df_error == 0, 0, explained / (1 - explained) * df_error / df)
+    pvalue = np.where(df_error == 0, 1, fdtrc(df, df_error, f))
+    return f, np.where(df_error == 0, 0, f_as_chi_square(f, df, df_error)), pvalue
+
+
+def _cases_in_stratum(regression: Regression) -> Array:
+    strata = regression.strata
+    if strata is None:
+        return np.array([regression.n])
+    sizes = strata.sizes if regression.weights is None else np.bincount(strata.codes)
+    return np.asarray(sizes[strata.codes])
+
+
+def _shape(regression: Regression, fit: Fit, design_effect: Array) -> tuple[Array, Array]:
+    """The score's skewness and kurtosis, which grow as the independent rows get fewer."""
+    feature, contrast = (
+        shape_of_values(v, regression.cases) for v in (fit.residuals, fit.contrasts)
+    )
+    skewness, kurtosis = shape_of_score(
+        regression.n, feature, contrast, regression.projection.n_strata
+    )
+    return fit.sign * skewness * np.sqrt(design_effect), kurtosis * design_effect
+
+
+def _lancaster(pvalues: Array, weights: Array) -> Array:
+    """Fisher's combination of independent p-values, with weights (Lancaster 1961)."""
+    from scipy.special import gammaincc, gammainccinv
+
+    n_tests = len(pvalues)
+    terms = np.where(weights > 0, gammainccinv(n_tests * weights, pvalues), 0)
+    return np.asarray(
+        np.where((weights > 0).any(axis=0), gammaincc(n_tests, terms.sum(axis=0)), np.nan)
+    )

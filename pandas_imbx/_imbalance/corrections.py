@@ -1,0 +1,42 @@
+"""Corrections for testing many features at once. The methods are statsmodels'."""
+
+import numpy as np
+
+from pandas_imbx._errors import DataError
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import HOLM
+
+MOST_HOMMEL_TESTS = 20_000  # Its time grows with the square of their number.
+
+
+def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Array]:
+    """Decisions and adjusted p-values, by statsmodels. A NaN is no test, and outside the family."""
+    tested = ~np.isnan(pvalues)
+    reject = pvalues <= alpha
+    adjusted = pvalues.copy()
+    if method is None or not tested.any():
+        return reject, adjusted
+    if method.lower() in ("ho", "hommel") and tested.sum() > MOST_HOMMEL_TESTS:
+        raise DataError(
+            f"The hommel correction takes at most {MOST_HOMMEL_TESTS:,} features, and there are "
+            f"{tested.sum():,}. Use correction='simes-hochberg', which is nearly as powerful."
+        )
+    if method.lower() in HOLM:
+        adjusted[tested] = _holm(pvalues[tested])
+        return adjusted <= alpha, adjusted
+    from statsmodels.stats.multitest import multipletests
+
+    # lfdr refuses p = 0, and several methods warn of a harmless log(0) at p = 1.
+    family = np.maximum(pvalues[tested], 1e-300)
+    with np.errstate(all="ignore"):
+        reject[tested], adjusted[tested], _, _ = multipletests(family, alpha, method)
+    adjusted[pvalues == 0] = 0
+    return reject, adjusted
+
+
+def _holm(pvalues: Array) -> Array:
+    """Holm (1979). statsmodels gives the same, but runs the garbage collector on every call."""
+    order = np.argsort(pvalues)
+    adjusted = np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -1,0 +1,272 @@
+"""The feature tests with groups, time or covariates, from whole columns."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._errors import DataError, counted, quote
+from pandas_imbx._imbalance.comparisons import Comparisons
+from pandas_imbx._imbalance.contingency import unbiased_v
+from pandas_imbx._imbalance.design import (
+    CELLS_AT_ONCE,
+    Design,
+    Segment,
+    read_columns,
+    without_gaps,
+)
+from pandas_imbx._imbalance.figures import Figures, Tested, why_untestable
+from pandas_imbx._imbalance.regression import sum_of_squares
+from pandas_imbx._intake.cells import Cells
+from pandas_imbx._intake.classes import in_order
+from pandas_imbx._intake.dtypes import varies_by_rounding
+from pandas_imbx._intake.table import Table
+from pandas_imbx._numerics import CACHED_CELLS, Array, fit_logistic
+from pandas_imbx._parallel import on_threads
+
+MIN_GROUPS, MIN_GROUPS_OF_A_CLASS = 5, 2
+# A nominal feature's rarest levels are merged beyond this many, and in a long table sooner.
+MAX_LEVELS, _MIN_LEVELS = 50, 10
+_RISK_BINS = 256  # They only make the logistic regression quick.
+_SAFE_SQUARES = (1e-100, 1e100)  # so that fourth powers can be summed
+
+EXPLAINED = "explained by the covariates"
+
+
+def dependent_tests(
+    table: Table, segments: dict[Any, Segment], skew_adjust: bool, alpha: float | None
+) -> dict[Any, Tested | DataError]:
+    """For each segment its tests, or why it can have none.
+
+    With ``alpha``, only the side of it on which each p-value lies is wanted.
+    """
+    outcomes: dict[Any, Tested | DataError] = {}
+    testers = []
+    for key, segment in segments.items():
+        try:
+            labels = [table.classes.labels[code] for code in segment.classes]
+            tester = _Tester(segment.design, labels, skew_adjust, alpha)
+        except DataError as error:
+            outcomes[key] = error
+            continue
+        values, presence = (Figures.blank(len(table.columns.names)) for _ in range(2))
+        outcomes[key] = tested = Tested(values, presence, segment.classes)
+        testers.append((tester, segment.rows, tested))
+
+    dtypes = table.columns.dtypes
+    for positions, block, nominal in read_columns(table) if testers else []:
+        for tester, rows, tested in testers:
+            width = max(CACHED_CELLS // len(tester.design.y), 1)
+            panels = [slice(start, start + width) for start in range(0, len(positions), width)]
+            tasks = [
+                partial(tester.numeric, block[p][:, rows], dtypes[positions[p]]) for p in panels
+            ]
+            tasks += [partial(tester.nominal, c.codes[rows], c) for c in nominal.values()]
+            places = [*(positions[panel] for panel in panels), *([c] for c in nominal)]
+            for place, (values, presence) in zip(places, on_threads(tasks), strict=True):
+                tested.values.put(place, values)
+                tested.presence.put(place, presence)
+    return outcomes
+
+
+class _Tester:
+    """Tests columns on the rows of one design. Raises DataError if those allow no test."""
+
+    def __init__(
+        self, design: Design, labels: list[Any], skew_adjust: bool, alpha: float | None
+    ) -> None:
+        if len(labels) < 2:
+            raise DataError(
+                "The rows that have every covariate are all of one class. Fill in the blanks of "
+                "adjust_for, or name other columns."
+            )
+        if design.groups is not None:
+            _require_groups(design.groups, design.y, labels)
+        self.design, self._labels = design, labels
+        self._skew_adjust, self._alpha = skew_adjust, alpha
+        self._n_cases = len(design.y) if design.cases is None else int(design.cases.sum())
+        self.cache = Cache()
+        self._usual = Comparisons(design)
+        if not self._usual.regressions:
+            raise DataError(_why_no_test(self._usual))
+
+    def numeric(self, x: Array, dtypes: Array) -> tuple[Figures, Figures]:
+        """The tests of these columns' values, and of their presence."""
+        values, presence = Figures.blank(len(x)), Figures.blank(len(x))
+        with np.errstate(all="ignore"):
+            # A column's own first value takes out its offset, and leaves a constant at exactly 0.
+            shifted = x - x[:, :1]
+            squares = sum_of_squares(shifted) / x.shape[1]
+        is_plain = (squares > _SAFE_SQUARES[0]) & (squares < _SAFE_SQUARES[1])
+        is_plain[is_plain] = ~varies_by_rounding(
+            np.sqrt(squares[is_plain]), np.abs(x[is_plain, 0]), dtypes[is_plain]
+        )
+        if is_plain.all():
+            return self._test(shifted, squares), presence
+        if is_plain.any():
+            values.put(is_plain, self._test(shifted[is_plain], squares[is_plain]))
+
+        others = np.flatnonzero(~is_plain)
+        is_filled = np.isfinite(x[others])
+        for j, rows in zip(others.tolist(), is_filled, strict=True):
+            values.put([j], self._of_filled_cells(x[j, rows], rows, dtypes[[j]]))
+        has_blanks = is_filled.any(axis=1) & ~is_filled.all(axis=1)
+        if self._skew_adjust and has_blanks.any():
+            indicators = is_filled[has_blanks].astype(float)
+            presence.put(others[has_blanks], self._test(indicators, indicators.mean(axis=1)))
+        return values, presence
+
+    def nominal(self, codes: Array, cells: Cells) -> tuple[Figures, Figures]:
+        """Two levels count as 0 and 1. Among more, a blank is one more level."""
+        codes = codes.astype(np.intp) + 1
+        sizes = np.bincount(codes, self.design.cases)
+        by_level = {cells.levels[code]: code + 1 for code in np.flatnonzero(sizes[1:]).tolist()}
+        in_sorted_order = np.array([by_level[level] for level in in_order(by_level)], np.intp)
+        if len(by_level) < 3:
+            later = in_sorted_order.max(initial=0) if len(by_level) < 2 else in_sorted_order[1]
+            x = np.where(codes == 0, np.nan, codes == later)
+            values, presence = self.numeric(x[None], np.array([x.dtype]))
+            values.level[0] = cells.levels[later - 1] if by_level else None
+            return values, presence
+
+        occurring = np.append(in_sorted_order, np.flatnonzero(sizes[:1]))
+        commonest = occurring[np.argsort(-sizes[occurring], kind="stable")]
+        n_levels = int(np.clip(CELLS_AT_ONCE // len(codes), _MIN_LEVELS, MAX_LEVELS))
+        # The levels that get no indicator are together the one that the others are compared with.
+        indicators = (codes == commonest[: min(n_levels, len(commonest)) - 1, None]).astype(float)
+        return self._test(indicators, indicators.mean(axis=1), is_nominal=True), Figures.blank(1)
+
+    def _of_filled_cells(self, x: Array, is_filled: Array, dtype: Array) -> Figures:
+        """One column with blanks, no spread or vast values, on a design of just its own rows."""
+        design = self.design
+        classes = np.flatnonzero(np.bincount(design.y[is_filled]))
+        n = np.array([len(x) if design.cases is None else design.cases[is_filled].sum()])
+        halves = x / 2 - x[:1] / 2
+        spread, size = (np.abs(v).max(initial=0, keepdims=True) for v in (halves, x))
+        is_constant = varies_by_rounding(spread, size, dtype)
+        usable, skipped = why_untestable(n, np.array([len(classes)]), is_constant, self._n_cases)
+        untested = replace(Figures.blank(1), n=n, skipped=skipped)
+        if not usable.item():
+            return untested
+        tester = self
+        if not is_filled.all():
+            labels = [self._labels[code] for code in classes]
+            try:
+                tester = _Tester(design.take(is_filled), labels, self._skew_adjust, self._alpha)
+            except DataError:
+                return replace(untested, skipped=np.array(["too few values"], object))
+        scaled = (halves / spread)[None]
+        return tester._test(scaled, sum_of_squares(scaled) / len(x), n_classes=len(self._labels))
+
+    def _test(
+        self, x: Array, sizes: Array, *, is_nominal: bool = False, n_classes: int | None = None
+    ) -> Figures:
+        """``sizes`` are the mean squares of x, which has no blank and is not constant."""
+        statistic, sign, pvalue = self._usual.test(x, sizes, is_nominal, skew_adjust=False)
+        is_tested = ~np.isnan(pvalue)
+        is_open = is_tested & (pvalue <= (self._alpha or 1))
+        if self._skew_adjust and is_open.any():
+            rows = slice(None) if is_open.all() else is_open
+            raised = np.ones(is_open.sum())
+            if (sound := self._with_risks()).regressions:
+                raised = sound.test(x[rows], sizes[rows], is_nominal, skew_adjust=True)[2]
+            pvalue[is_open] = np.maximum(pvalue[is_open], np.nan_to_num(raised, nan=1))
+
+        figures = Figures.blank(len(pvalue))
+        figures.n[:] = self._n_cases
+        figures.pvalue[:] = pvalue
+        figures.skipped[~is_tested] = EXPLAINED
+        test = "chi2" if is_nominal else "anova"
+        if not is_nominal and (n_classes or len(self._labels)) == 2:
+            test, statistic = "pearson", sign * np.sqrt(statistic)
+        figures.test[is_tested] = test
+        figures.statistic[is_tested] = statistic[is_tested]
+        if self._alpha is None:
+            effect, sign = self._effect(x, sizes, is_nominal)
+            figures.effect[is_tested] = effect[is_tested]
+            figures.r[:] = sign * figures.effect if test == "pearson" else np.nan
+        return figures
+
+    def _effect(self, x: Array, sizes: Array, is_nominal: bool) -> tuple[Array, Array]:
+        """The partial correlation or Cramer's V among all the rows, and its sign."""
+        regression = self._usual.population()
+        fit = regression.fit(x, sizes, is_nominal)
+        if not is_nominal:
+            return np.sqrt(fit.explained), fit.sign
+        v = unbiased_v(fit.explained.item(), fit.df_feature, regression.df_classes, regression.df)
+        return np.array([v]), fit.sign
+
+    @cached
+    def _with_risks(self) -> Comparisons:
+        """Also adjusted for each class's probability, which no straight line gives.
+
+        Otherwise a flag and a label that both grow ever faster with age would seem to be linked.
+        """
+        design = self.design
+        if len(design.covariates) == 0:
+            return self._usual
+        labels = design.labels()
+        fitted = labels - self._usual.pooled().projection.residuals(labels)
+        if len(labels) > 1:
+            labels, fitted = (np.vstack([1 - v.sum(axis=0), v]) for v in (labels, fitted))
+        weights = design.cases if design.weights is None else design.weights
+        risks = np.array([_risk(*pair, weights) for pair in zip(fitted, labels, strict=True)])
+        covariates = np.vstack([design.covariates, risks])
+        return Comparisons(replace(design, covariates=covariates, risks=risks))
+
+
+def _risk(score: Array, is_member: Array, weights: Array | None) -> Array:
+    """A class's probability, by logistic regression on its least-squares fit."""
+    from scipy.special import expit
+
+    score = score - score.min()
+    if score.max() < np.sqrt(np.finfo(float).eps):
+        return np.zeros(len(score))
+    score /= score.std()
+    bins = without_gaps((score * (_RISK_BINS / score.max())).astype(np.intp) * 2 + (is_member > 0))
+    sizes = np.bincount(bins, weights)
+    x, y = (
+        np.bincount(bins, v if weights is None else v * weights) / sizes for v in (score, is_member)
+    )
+    # The ridge is that of one row, and keeps classes that do not overlap at a finite slope.
+    model = fit_logistic(x[:, None], y.round().astype(int), 1 / sizes.mean(), sizes / sizes.mean())
+    slope, intercept = np.diff(model.coefficients).item(), np.diff(model.intercepts).item()
+    return np.asarray(expit(slope * score + intercept))
+
+
+def _require_groups(groups: Array, y: Array, labels: list[Any]) -> None:
+    occurs = np.zeros((len(labels), groups.max() + 1), bool)
+    occurs[y, groups] = True
+    by_class = occurs.sum(axis=1)
+    if occurs.shape[1] < MIN_GROUPS:
+        raise DataError(
+            f"There are too few groups: the feature tests need {MIN_GROUPS}, and the rows have "
+            f"{occurs.shape[1]}. Use finer groups, or to compare rows within a few sites, name the "
+            "sites in adjust_for= instead."
+        )
+    if by_class.min() < MIN_GROUPS_OF_A_CLASS:
+        raise DataError(
+            f"There are too few groups: class {quote(labels[by_class.argmin()])} lies in a single "
+            "one, so no test can tell the class from the group. Use finer groups, or merge or drop "
+            "the class."
+        )
+
+
+def _why_no_test(comparisons: Comparisons) -> str:
+    pooled, design = comparisons.pooled(), comparisons.design
+    if pooled.df_classes == 0 and pooled.df > 0:
+        return (
+            "The covariates give every label, so no feature can tell more. Leave out of adjust_for "
+            "whatever follows from the class. A key of subjects belongs in groups=."
+        )
+    units = counted(int(pooled.n), "row")
+    if design.groups is not None:
+        units = counted(design.groups.max() + 1, "group")
+    if pooled.projection.rank == 1:
+        return f"The {units} leave no degrees of freedom to test so many classes. Merge some."
+    return (
+        f"The covariates leave no degrees of freedom: they take {pooled.projection.rank:,} of the "
+        f"{units}. Adjust for fewer columns, or merge their levels."
+    )

@@ -1,0 +1,254 @@
+"""Reads what makes rows depend on each other: their groups, their times and the covariates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import DataError, counted, listing, quote
+from pandas_imbx._intake.cells import Cells
+from pandas_imbx._intake.classes import Classes, factorize_groups
+from pandas_imbx._intake.columns import Columns
+from pandas_imbx._intake.dtypes import Family, factorize_objects, family, varies_by_rounding
+from pandas_imbx._intake.part import Part, RowChoice
+from pandas_imbx._intake.roles import name_of
+from pandas_imbx._intake.table import FrameSource, Table, settle
+from pandas_imbx._intake.times import read_times, require_every_time, require_year_first
+from pandas_imbx._numerics import WORKING_CELLS, Array
+from pandas_imbx._options import Roles
+
+MAX_TERMS = 100  # classes, and covariates or their levels: each takes an array as long as the table
+CELLS_AT_ONCE = 2**25  # 256 MB, so that a frame beyond memory is read few times
+
+
+@dataclass(frozen=True)
+class Design:
+    """Arrays whose last axis is the rows. Codes run from 0 without a gap."""
+
+    y: Array
+    cases: Array | None  # the user's counts
+    weights: Array | None  # the user's, with a mean of 1
+    mean_squares: Array | None  # of the weights in the row's class
+    groups: Array | None
+    periods: Array | None  # the rank of the row's time among the distinct ones
+    strata: Array | None  # the levels of one nominal covariate, which may be many
+    covariates: Array  # (terms, rows): the numeric ones, and indicators of the others' levels
+    risks: Array | None = None  # (classes, rows): their probabilities, given the covariates
+
+    def take(self, rows: Array) -> "Design":
+        taken = {name: v[..., rows] for name, v in vars(self).items() if v is not None}
+        for name in taken.keys() & {"y", "groups", "periods", "strata"}:
+            taken[name] = without_gaps(taken[name])
+        return replace(self, **taken)
+
+    def labels(self) -> Array:
+        """An indicator of each class but the first."""
+        return np.asarray(self.y == np.arange(1, self.y.max() + 1)[:, None], float)
+
+
+@dataclass(frozen=True)
+class Segment:
+    rows: RowChoice  # among the table's labelled rows
+    design: Design
+    classes: Array  # the table's code for each of the design's
+
+
+def without_gaps(codes: Array) -> Array:
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
+
+
+def has_design(table: Table) -> bool:
+    vectors = table.vectors
+    return vectors.groups is not None or vectors.time is not None or bool(vectors.adjust_for)
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """What each partition gave, in order."""
+
+    pieces: list[dict[Any, Any]]
+
+    def merge(self, later: "_Pieces") -> "_Pieces":
+        return _Pieces(self.pieces + later.pieces)
+
+    def array(self, key: Any) -> Any:
+        arrays = [piece.get(key) for piece in self.pieces]
+        return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays, -1)
+
+    def cells(self, key: Any) -> Cells:
+        """With one set of codes for all the partitions."""
+        parts: list[Cells] = [piece[key] for piece in self.pieces]
+        if len(parts) == 1:
+            return parts[0]
+        every = np.fromiter((level for part in parts for level in part.levels), object)
+        merged, levels = factorize_objects(every)
+        by_part = np.split(merged, np.cumsum([len(part.levels) for part in parts]))
+        codes = [np.append(new, -1)[part.codes] for new, part in zip(by_part, parts, strict=False)]
+        return Cells(np.concatenate(codes), levels.tolist())
+
+
+def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]]:
+    """The design of each segment of ``by``, and notes on the rows that it leaves out."""
+    classes = table.classes
+    if len(classes) > MAX_TERMS:
+        raise DataError(
+            f"With groups, time or adjust_for, the feature tests take at most {MAX_TERMS} classes, "
+            f"and the target has {len(classes):,}. Merge the rarest classes."
+        )
+    no_features = replace(table, selection=np.empty(0, np.intp))
+    pieces: _Pieces = no_features.gather({0: partial(_read_vectors, classes=classes)})[0]
+    y, weights = pieces.array("y"), pieces.array("weights")
+    groups = periods = None
+    if table.vectors.groups is not None:
+        groups = pieces.cells("groups").codes.astype(np.intp)
+        is_alone = groups < 0  # A row without a key is a group of its own.
+        groups[is_alone] = groups.max() + 1 + np.arange(is_alone.sum())
+    if (times := pieces.array("times")) is not None:
+        require_every_time(int(np.isnan(times).sum()))
+        require_year_first(times)
+        periods = np.unique(times, return_inverse=True)[1]
+    strata, covariates, is_complete = _read_covariates(table, pieces, y)
+    whole = Design(
+        y=y,
+        cases=pieces.array("cases"),
+        weights=None if weights is None else weights / classes.mean_weight(),
+        mean_squares=None if weights is None else classes.mean_square_weights()[y],
+        groups=groups,
+        periods=periods,
+        strata=strata,
+        covariates=covariates,
+    )
+
+    notes = []
+    if n_lost := np.count_nonzero(~is_complete):
+        notes.append(
+            f"The feature tests leave out {counted(n_lost, 'row')} of {len(y):,} with a blank in "
+            "adjust_for. To keep them, fill in the blanks."
+        )
+    elif not table.vectors.by:
+        return {(): Segment(slice(None), whole, np.arange(len(classes)))}, notes
+    by = pieces.cells("segments")
+    segments = {}
+    for code, members in pd.Series(by.codes).groupby(by.codes).indices.items():
+        rows = np.asarray(members)[is_complete[members]]
+        segments[by.levels[code]] = Segment(rows, whole.take(rows), np.unique(y[rows]))  # type: ignore[call-overload]
+    return segments, notes
+
+
+def _read_vectors(part: Part, classes: Classes) -> _Pieces:
+    vectors = part.vectors
+    piece: dict[Any, Any] = {"y": part.y(classes), "cases": part.counts, "weights": part.weights}
+    codes = np.empty(part.n_rows, np.int32)
+    for code, rows in enumerate(part.segments().values()):
+        codes[rows] = code
+    piece["segments"] = Cells(codes, list(part.segments()))
+    if vectors.groups is not None:
+        piece["groups"] = Cells(*factorize_groups(part.labelled(vectors.groups)))
+    if vectors.time is not None:
+        piece["times"] = read_times(part.labelled(vectors.time))
+    piece["covariates"] = [part.labelled(series) for series in vectors.adjust_for]
+    return _Pieces([piece])
+
+
+def _read_covariates(table: Table, pieces: _Pieces, y: Array) -> tuple[Array | None, Array, Array]:
+    """The strata, the other terms, and which rows have every covariate."""
+    given = table.vectors.adjust_for
+    is_complete = np.ones(len(y), bool)
+    if not given:
+        return None, np.empty((0, len(y))), is_complete
+    names = [name_of(series) for series in given]
+    intake = _as_table(given, pieces)
+    columns = intake.columns
+    for name, reason in zip(names, columns.skipped, strict=True):
+        if reason is not None:
+            raise DataError(
+                f"The covariate {quote(name)} cannot be used, as it holds {reason}. Convert it to "
+                "numbers, dates or a category."
+            )
+
+    values: dict[int, Array] = {}
+    for positions, block, nominal in read_columns(intake):
+        values |= dict(zip(positions.tolist(), block, strict=True))
+        values |= {column: np.where(c.codes < 0, np.nan, c.codes) for column, c in nominal.items()}
+    for column in values.values():
+        is_complete &= np.isfinite(column)
+    complete: RowChoice = slice(None) if is_complete.all() else is_complete
+    if not is_complete.any():
+        raise DataError("Every row has a blank in adjust_for. Fill them in, or name other columns.")
+    for j, column in values.items():
+        _require_variation(column[complete], y[complete], columns.dtypes[[j]], names[j])
+
+    codes = {j: np.nan_to_num(values[j]).astype(np.intp) for j in columns.nominal.tolist()}
+    n_levels = {j: own.max() + 1 for j, own in codes.items()}
+    strata = None
+    if codes and table.vectors.groups is None:  # Otherwise the groups are the strata.
+        strata = codes.pop(max(codes, key=n_levels.__getitem__))
+    if len(columns.numeric) + sum(n_levels[j] - 1 for j in codes) > MAX_TERMS:
+        which = "with groups" if strata is None else "beside the one with the most levels"
+        raise DataError(
+            f"The covariates may have at most {MAX_TERMS} columns or levels {which}, and "
+            f"{listing([names[j] for j in [*codes, *columns.numeric]])} have more. Merge rare "
+            "levels, or adjust for fewer columns."
+        )
+    terms = [_scaled(values[j], complete) for j in columns.numeric]
+    terms += [own == level for j, own in codes.items() for level in range(1, n_levels[j])]
+    return strata, np.array(terms, float).reshape(-1, len(y)), is_complete
+
+
+def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
+    """The covariates go through the intake as features do, but any category is nominal."""
+    columns = {}
+    for j, series in enumerate(given):
+        column = pd.concat([piece["covariates"][j] for piece in pieces.pieces], ignore_index=True)
+        if family(series.dtype) in (Family.CATEGORY, Family.ORDERED):
+            column = column.astype("category").cat.as_unordered()
+        columns[j] = column
+    roles = Roles(target=None, needs_target=False, features=list(columns))
+    source = FrameSource(pd.DataFrame(columns, copy=False), roles)
+    return settle(source, will_sample=False, may_have_one_class=True)
+
+
+def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None:
+    one_of_each = np.empty(y.max() + 1)
+    one_of_each[y] = values
+    spread = np.abs(values / 2 - one_of_each[y] / 2).max(keepdims=True)
+    if varies_by_rounding(spread, np.abs(values).max(keepdims=True), dtype).item():
+        raise DataError(
+            f"The covariate {quote(name)} is constant within each class, so it either says nothing "
+            "or gives the label away. Leave it out of adjust_for."
+        )
+
+
+def _scaled(values: Array, complete: RowChoice) -> Array:
+    """From 0 to 1, so that no offset or unit costs digits."""
+    low, high = float(values[complete].min()), float(values[complete].max())
+    return np.asarray((values / 2 - low / 2) / (high / 2 - low / 2))
+
+
+def read_columns(table: Table) -> Iterator[tuple[Array, Array, dict[int, Cells]]]:
+    """The selected columns on all the labelled rows, a few at a time.
+
+    Gives the positions of some numeric columns, their (columns, rows) values, and the cells of
+    some nominal ones. Each batch is one more read of a Dask frame.
+    """
+    cells = WORKING_CELLS if isinstance(table.source, FrameSource) else CELLS_AT_ONCE
+    width = max(cells // table.survey.n_rows, 2)
+    columns = table.columns
+    for start in range(0, len(table.selection), width):
+        batch = table.selection[start : start + width]
+        numeric, nominal = (
+            batch[np.isin(batch, kind)] for kind in (columns.numeric, columns.nominal)
+        )
+        job = partial(_read_batch, columns=replace(columns, numeric=numeric, nominal=nominal))
+        pieces: _Pieces = replace(table, selection=batch).gather({0: job})[0]
+        yield numeric, pieces.array("numeric"), {c: pieces.cells(c) for c in nominal.tolist()}
+
+
+def _read_batch(part: Part, columns: Columns) -> _Pieces:
+    piece: dict[Any, Any] = {column: part.nominal(column) for column in columns.nominal.tolist()}
+    block = part.reader(columns.numeric, columns.origins)(slice(None))
+    piece["numeric"] = block.T.astype(float, copy=False)
+    return _Pieces([piece])

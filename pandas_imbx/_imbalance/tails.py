@@ -1,0 +1,84 @@
+"""Raises a p-value where the far tail of its usual distribution is too thin.
+
+Every test here rests on a score: the sum over the rows of a feature times a contrast of the
+classes. The usual tests take that score for normal. With a rare class and a skewed or heavy-tailed
+feature it is not, and corrections for many tests work in just the tail where that shows.
+
+A test with several degrees of freedom has a score for each. Its statistic is shrunk by as much as
+the one score along which the classes were seen to differ.
+"""
+
+import numpy as np
+
+from pandas_imbx._numerics import Array
+
+_NEGLIGIBLE = 1e-6  # a skewness or kurtosis; the distributions below lose digits nearer to 0
+
+
+def f_as_chi_square(f: Array, df_between: Array, df_within: Array) -> Array:
+    """The likelihood-ratio statistic with Bartlett's correction, which has nearly F's p-value."""
+    with np.errstate(all="ignore"):
+        scale = np.maximum(df_within + df_between / 2 - 1, 0)
+        return np.asarray(scale * np.log1p(f * df_between / df_within))
+
+
+def tail_pvalue(chi_square: Array, df: Array, skewness: Array, kurtosis: Array) -> Array:
+    """The p-value of a statistic whose score has this skewness and excess kurtosis by chance.
+
+    The skewness is positive if the long tail lies on the side that was seen. Where it is NaN, the
+    answer is Markov's bound, which holds for any distribution.
+    """
+    from scipy.special import chdtrc
+
+    with np.errstate(all="ignore"):
+        pvalue = np.minimum(df / chi_square, 1)
+        known = np.isfinite(skewness) & np.isfinite(chi_square)
+        deviate = _as_normal(np.sqrt(chi_square[known]), skewness[known], kurtosis[known])
+        pvalue[known] = np.minimum(pvalue[known], chdtrc(df[known], deviate**2))
+    return np.asarray(pvalue)
+
+
+def _as_normal(deviate: Array, skewness: Array, kurtosis: Array) -> Array:
+    """The normal deviate that is as rare as this one, and never a larger one."""
+    from scipy.special import gammaincc, ndtri, stdtr
+
+    # Pearson's type III, a gamma distribution, has the skewness and a kurtosis of 1.5 skewness**2.
+    shape = 4 / np.maximum(skewness, _NEGLIGIBLE) ** 2
+    tail = gammaincc(shape, shape + deviate * np.sqrt(shape))
+    deviate = np.where(skewness > _NEGLIGIBLE, np.minimum(deviate, -ndtri(tail)), deviate)
+
+    # Student's t, scaled to a variance of 1, has the kurtosis that is left.
+    rest = kurtosis - 1.5 * skewness**2
+    df = 4 + 6 / np.maximum(rest, _NEGLIGIBLE)
+    tail = stdtr(df, -deviate * np.sqrt(df / (df - 2)))
+    deviate = np.where(rest > _NEGLIGIBLE, np.minimum(deviate, -ndtri(tail)), deviate)
+    return np.asarray(np.maximum(deviate, 0))
+
+
+@np.errstate(all="ignore")
+def shape_of_score(
+    n: Array | float,
+    feature: tuple[Array, Array],
+    contrast: tuple[Array, Array],
+    n_strata: int = 1,
+) -> tuple[Array, Array]:
+    """A score's skewness and excess kurtosis when the rows of each stratum are shuffled.
+
+    The feature and the contrast are each given by those two figures of their own. The skewness
+    is exact in one stratum, and the kurtosis is its leading term.
+    """
+    size = np.maximum(n / n_strata, 3)  # A pair has no skewness to scale.
+    in_a_finite_stratum = np.sqrt(size * (size - 1)) / (size - 2)
+    skewness = feature[0] * contrast[0] * in_a_finite_stratum / np.sqrt(n)
+    return skewness, feature[1] * contrast[1] / n
+
+
+def shape_of_values(values: Array, sizes: Array | None) -> tuple[Array, Array]:
+    """The skewness and excess kurtosis about 0 along the last axis. Each occurs ``sizes`` times."""
+    squares = values * values
+    counted = squares if sizes is None else squares * sizes
+    n = values.shape[-1] if sizes is None else sizes.sum(axis=-1)
+    third, fourth = (np.einsum("...i,...i", counted, power) / n for power in (values, squares))
+    with np.errstate(all="ignore"):
+        variance = counted.sum(axis=-1) / n
+        return third / variance**1.5, fourth / variance**2 - 3
