@@ -162,6 +162,30 @@ class Comparisons:
         statistic = np.where(is_within, within.statistic, between.statistic)
         return statistic, np.where(is_within, within.sign, between.sign), pvalue
 
+    @np.errstate(all="ignore")
+    def least_pvalue(self, x: Array, sizes: Array) -> Array:
+        """For numeric features, a quick floor under the p-value of ``test``; 0 if there is none.
+
+        It leaves out every design effect, and takes two comparisons to agree in their sign.
+        """
+        has_weights = self._row_weights is not None
+        if has_weights or (len(self.regressions) > 1 and self.n_classes > 2):
+            return np.zeros(len(x))
+        means = None if self._groups is None else self._groups.means(x)
+        outcomes = []
+        for regression in self.regressions:
+            if means is not None and self._is_between(regression):
+                explained, variance = regression.quick_fit(means, sum_of_squares(means), None)
+            else:
+                explained, variance = regression.quick_fit(x, sizes * x.shape[1], means)
+            weight = np.sqrt(variance * regression.label_variance)
+            if self._groups is not None and not self._is_between(regression):
+                weight *= 1 - self._concentration()
+            f, _, pvalue = _usual_test(explained, regression.df_classes, regression.df, False)
+            outcomes.append(Outcome(f, pvalue, np.ones(len(x)), weight))
+        pvalue = outcomes[0].pvalue if len(outcomes) == 1 else self._combined(outcomes, True)
+        return np.where(np.isnan([outcome.pvalue for outcome in outcomes]).any(axis=0), 0, pvalue)
+
     def _is_between(self, regression: Regression) -> bool:
         return self._groups is not None and regression.strata is None
 
@@ -174,13 +198,16 @@ class Comparisons:
         df = np.full(len(fit.sign), fit.df_feature * regression.df_classes)
         serial = self._serial_variance(regression, fit, x)
         design_effect = 1 + serial / (fit.squares / regression.df)
+        statistic, chi_square, pvalue = _usual_test(
+            fit.explained, df, regression.df / design_effect, is_nominal
+        )
         if skew_adjust:
             design_effect += self._unequal_variances(regression, fit)
             if self._is_between(regression):
                 design_effect += self._unequal_groups(regression, fit, x)
-        statistic, chi_square, pvalue = _usual_test(
-            fit.explained, df, regression.df / design_effect, is_nominal
-        )
+            _, chi_square, pvalue = _usual_test(
+                fit.explained, df, regression.df / design_effect, is_nominal
+            )
         weight = np.sqrt(fit.variance * regression.label_variance)
         if self._groups is not None and not self._is_between(regression):
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
@@ -188,7 +215,7 @@ class Comparisons:
             weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
         outcome = Outcome(statistic, pvalue, fit.sign, weight)
         if skew_adjust:
-            shape = _shape(regression, fit, design_effect)
+            shape = self._shape(regression, fit, design_effect)
             pvalue = np.maximum(pvalue, tail_pvalue(chi_square, df, *shape))
         return outcome, pvalue
 
@@ -229,6 +256,10 @@ class Comparisons:
     def _shares_of_groups(self) -> Array:
         return self._by_group()(self._within().contrasts ** 2)
 
+    @cached
+    def _concentration(self) -> Array:
+        return sum_of_squares(self._shares_of_groups())
+
     def _unequal_variances(self, regression: Regression, fit: Fit) -> Array | float:
         """What it adds to the design effect if a feature varies most where the label does.
 
@@ -236,15 +267,26 @@ class Comparisons:
         """
         if regression.strata is None and self.design.risks is None:
             return 0.0
-        squares = fit.contrasts**2
-        if regression.weights is not None:
-            squares = squares / regression.weights
-        expected = np.maximum(squares - self._variance_model(regression).residuals(squares), 0)
-        n_cases = _cases_in_stratum(regression)
-        expected *= n_cases / np.maximum(n_cases - 1, 1)
-        variance = sum_of_squares(fit.residuals, weighted(expected, regression.fitting_weights))
+        if self.n_classes == 2:
+            expected = self._shared_label_variance(regression)
+        else:
+            expected = self._label_variance(regression, fit.contrasts)
+        variance = sum_of_squares(fit.residuals, expected)
         ratio = variance * (regression.n - regression.projection.n_strata) / fit.squares
         return np.asarray(np.maximum(ratio - 1, 0))
+
+    @cached
+    def _shared_label_variance(self, regression: Regression) -> Array:
+        return self._label_variance(regression, regression.contrasts)
+
+    def _label_variance(self, regression: Regression, contrasts: Array) -> Array:
+        """What each row's squared contrast is expected to be, given its stratum and its risks."""
+        squares = contrasts**2 if regression.weights is None else contrasts**2 / regression.weights
+        expected = np.maximum(squares - self._variance_model(regression).residuals(squares), 0)
+        n_cases = _cases_in_stratum(regression)
+        return weighted(
+            expected * (n_cases / np.maximum(n_cases - 1, 1)), regression.fitting_weights
+        )
 
     @cached
     def _variance_model(self, regression: Regression) -> Projection:
@@ -297,11 +339,26 @@ class Comparisons:
         pooled = self.pooled()
         fit = pooled.fit(x, sizes, is_nominal)
         df = np.full(len(pvalue), fit.df_feature * pooled.df_classes)
-        return tail_pvalue(chdtri(df, pvalue), df, *_shape(pooled, fit, np.ones(1)))
+        return tail_pvalue(chdtri(df, pvalue), df, *self._shape(pooled, fit, np.ones(1)))
+
+    def _shape(self, regression: Regression, fit: Fit, design_effect: Array) -> tuple[Array, Array]:
+        """The score's skewness and kurtosis, which grow as the independent rows get fewer."""
+        if self.n_classes == 2:
+            contrast = self._shared_shape(regression)
+        else:
+            contrast = shape_of_values(fit.contrasts, regression.cases)
+        feature = shape_of_values(fit.residuals, regression.cases)
+        n_strata = regression.projection.n_strata
+        skewness, kurtosis = shape_of_score(regression.n, feature, contrast, n_strata)
+        return fit.sign * skewness * np.sqrt(design_effect), kurtosis * design_effect
+
+    @cached
+    def _shared_shape(self, regression: Regression) -> tuple[Array, Array]:
+        return shape_of_values(regression.contrasts, regression.cases)
 
 
 def _usual_test(
-    explained: Array, df: Array, df_total: Array, is_nominal: bool
+    explained: Array, df: Array | int, df_total: Array | float, is_nominal: bool
 ) -> tuple[Array, Array, Array]:
     """The statistic, the same as a chi-square, and the p-value."""
     from scipy.special import chdtrc, fdtrc
@@ -312,7 +369,7 @@ def _usual_test(
     df_error = np.maximum(df_total - df, 0)
     f = np.where(df_error == 0, 0, explained / (1 - explained) * df_error / df)
     pvalue = np.where(df_error == 0, 1, fdtrc(df, df_error, f))
-    return f, np.where(df_error == 0, 0, f_as_chi_square(f, df, df_error)), pvalue
+    return f, np.where(df_error == 0, 0, f_as_chi_square(f, np.asarray(df), df_error)), pvalue
 
 
 def _cases_in_stratum(regression: Regression) -> Array:
@@ -321,17 +378,6 @@ def _cases_in_stratum(regression: Regression) -> Array:
         return np.array([regression.n])
     sizes = strata.sizes if regression.weights is None else np.bincount(strata.codes)
     return np.asarray(sizes[strata.codes])
-
-
-def _shape(regression: Regression, fit: Fit, design_effect: Array) -> tuple[Array, Array]:
-    """The score's skewness and kurtosis, which grow as the independent rows get fewer."""
-    feature, contrast = (
-        shape_of_values(v, regression.cases) for v in (fit.residuals, fit.contrasts)
-    )
-    skewness, kurtosis = shape_of_score(
-        regression.n, feature, contrast, regression.projection.n_strata
-    )
-    return fit.sign * skewness * np.sqrt(design_effect), kurtosis * design_effect
 
 
 def _lancaster(pvalues: Array, weights: Array) -> Array:

@@ -14,23 +14,28 @@ from pandas_imbx._imbalance.design import (
     CELLS_AT_ONCE,
     Design,
     Segment,
+    is_constant,
     read_columns,
+    scaled,
     without_gaps,
 )
 from pandas_imbx._imbalance.figures import Figures, Tested, why_untestable
+from pandas_imbx._imbalance.moments import large_offset
 from pandas_imbx._imbalance.regression import sum_of_squares
 from pandas_imbx._intake.cells import Cells
 from pandas_imbx._intake.classes import in_order
 from pandas_imbx._intake.dtypes import varies_by_rounding
+from pandas_imbx._intake.part import RowChoice
 from pandas_imbx._intake.table import Table
-from pandas_imbx._numerics import CACHED_CELLS, Array, fit_logistic
-from pandas_imbx._parallel import on_threads
+from pandas_imbx._numerics import Array, batches, fit_logistic
+from pandas_imbx._parallel import borrowed_process, on_threads
 
 MIN_GROUPS, MIN_GROUPS_OF_A_CLASS = 5, 2
 # A nominal feature's rarest levels are merged beyond this many, and in a long table sooner.
 MAX_LEVELS, _MIN_LEVELS = 50, 10
 _RISK_BINS = 256  # They only make the logistic regression quick.
 _SAFE_SQUARES = (1e-100, 1e100)  # so that fourth powers can be summed
+_ARRAYS = 8  # that a full test holds at once, each as large as its columns
 
 EXPLAINED = "explained by the covariates"
 
@@ -56,18 +61,20 @@ def dependent_tests(
         testers.append((tester, segment.rows, tested))
 
     dtypes = table.columns.dtypes
-    for positions, block, nominal in read_columns(table) if testers else []:
+    for panels, nominal in read_columns(table) if testers else []:
+        tasks, destinations = [], []
         for tester, rows, tested in testers:
-            width = max(CACHED_CELLS // len(tester.design.y), 1)
-            panels = [slice(start, start + width) for start in range(0, len(positions), width)]
-            tasks = [
-                partial(tester.numeric, block[p][:, rows], dtypes[positions[p]]) for p in panels
-            ]
-            tasks += [partial(tester.nominal, c.codes[rows], c) for c in nominal.values()]
-            places = [*(positions[panel] for panel in panels), *([c] for c in nominal)]
-            for place, (values, presence) in zip(places, on_threads(tasks), strict=True):
-                tested.values.put(place, values)
-                tested.presence.put(place, presence)
+            for positions, block in panels:
+                tasks.append(partial(tester.numeric, block, rows, dtypes[positions]))
+                destinations.append((tested, positions))
+            for column, cells in nominal.items():
+                tasks.append(partial(tester.nominal, cells, rows))
+                destinations.append((tested, np.array([column])))
+        with borrowed_process() as limit_threads:
+            results = on_threads(tasks, initializer=limit_threads)
+        for (tested, columns), (values, presence) in zip(destinations, results, strict=True):
+            tested.values.put(columns, values)
+            tested.presence.put(columns, presence)
     return outcomes
 
 
@@ -92,16 +99,17 @@ class _Tester:
         if not self._usual.regressions:
             raise DataError(_why_no_test(self._usual))
 
-    def numeric(self, x: Array, dtypes: Array) -> tuple[Figures, Figures]:
+    def numeric(self, block: Array, rows: RowChoice, dtypes: Array) -> tuple[Figures, Figures]:
         """The tests of these columns' values, and of their presence."""
+        x = np.ascontiguousarray(block[:, rows], float)
         values, presence = Figures.blank(len(x)), Figures.blank(len(x))
         with np.errstate(all="ignore"):
-            # A column's own first value takes out its offset, and leaves a constant at exactly 0.
-            shifted = x - x[:, :1]
+            origin = large_offset(x.T)
+            shifted = x - origin[:, None] if origin.any() else x
             squares = sum_of_squares(shifted) / x.shape[1]
         is_plain = (squares > _SAFE_SQUARES[0]) & (squares < _SAFE_SQUARES[1])
         is_plain[is_plain] = ~varies_by_rounding(
-            np.sqrt(squares[is_plain]), np.abs(x[is_plain, 0]), dtypes[is_plain]
+            np.sqrt(squares[is_plain]), np.abs(origin[is_plain]), dtypes[is_plain]
         )
         if is_plain.all():
             return self._test(shifted, squares), presence
@@ -110,24 +118,24 @@ class _Tester:
 
         others = np.flatnonzero(~is_plain)
         is_filled = np.isfinite(x[others])
-        for j, rows in zip(others.tolist(), is_filled, strict=True):
-            values.put([j], self._of_filled_cells(x[j, rows], rows, dtypes[[j]]))
+        for j, own in zip(others.tolist(), is_filled, strict=True):
+            values.put([j], self._of_filled_cells(x[j, own], own, dtypes[[j]]))
         has_blanks = is_filled.any(axis=1) & ~is_filled.all(axis=1)
         if self._skew_adjust and has_blanks.any():
             indicators = is_filled[has_blanks].astype(float)
             presence.put(others[has_blanks], self._test(indicators, indicators.mean(axis=1)))
         return values, presence
 
-    def nominal(self, codes: Array, cells: Cells) -> tuple[Figures, Figures]:
+    def nominal(self, cells: Cells, rows: RowChoice) -> tuple[Figures, Figures]:
         """Two levels count as 0 and 1. Among more, a blank is one more level."""
-        codes = codes.astype(np.intp) + 1
+        codes = cells.codes[rows].astype(np.intp) + 1
         sizes = np.bincount(codes, self.design.cases)
         by_level = {cells.levels[code]: code + 1 for code in np.flatnonzero(sizes[1:]).tolist()}
         in_sorted_order = np.array([by_level[level] for level in in_order(by_level)], np.intp)
         if len(by_level) < 3:
             later = in_sorted_order.max(initial=0) if len(by_level) < 2 else in_sorted_order[1]
             x = np.where(codes == 0, np.nan, codes == later)
-            values, presence = self.numeric(x[None], np.array([x.dtype]))
+            values, presence = self.numeric(x[None], slice(None), np.array([x.dtype]))
             values.level[0] = cells.levels[later - 1] if by_level else None
             return values, presence
 
@@ -143,10 +151,8 @@ class _Tester:
         design = self.design
         classes = np.flatnonzero(np.bincount(design.y[is_filled]))
         n = np.array([len(x) if design.cases is None else design.cases[is_filled].sum()])
-        halves = x / 2 - x[:1] / 2
-        spread, size = (np.abs(v).max(initial=0, keepdims=True) for v in (halves, x))
-        is_constant = varies_by_rounding(spread, size, dtype)
-        usable, skipped = why_untestable(n, np.array([len(classes)]), is_constant, self._n_cases)
+        n_classes, constant = np.array([len(classes)]), np.array([is_constant(x, dtype)])
+        usable, skipped = why_untestable(n, n_classes, constant, self._n_cases)
         untested = replace(Figures.blank(1), n=n, skipped=skipped)
         if not usable.item():
             return untested
@@ -157,37 +163,47 @@ class _Tester:
                 tester = _Tester(design.take(is_filled), labels, self._skew_adjust, self._alpha)
             except DataError:
                 return replace(untested, skipped=np.array(["too few values"], object))
-        scaled = (halves / spread)[None]
-        return tester._test(scaled, sum_of_squares(scaled) / len(x), n_classes=len(self._labels))
+        x = scaled(x)[None]
+        return tester._test(x, sum_of_squares(x) / x.size, n_classes=len(self._labels))
 
     def _test(
         self, x: Array, sizes: Array, *, is_nominal: bool = False, n_classes: int | None = None
     ) -> Figures:
         """``sizes`` are the mean squares of x, which has no blank and is not constant."""
-        statistic, sign, pvalue = self._usual.test(x, sizes, is_nominal, skew_adjust=False)
-        is_tested = ~np.isnan(pvalue)
-        is_open = is_tested & (pvalue <= (self._alpha or 1))
-        if self._skew_adjust and is_open.any():
-            rows = slice(None) if is_open.all() else is_open
-            raised = np.ones(is_open.sum())
-            if (sound := self._with_risks()).regressions:
-                raised = sound.test(x[rows], sizes[rows], is_nominal, skew_adjust=True)[2]
-            pvalue[is_open] = np.maximum(pvalue[is_open], np.nan_to_num(raised, nan=1))
-
-        figures = Figures.blank(len(pvalue))
+        figures = Figures.blank(1 if is_nominal else len(x))
         figures.n[:] = self._n_cases
-        figures.pvalue[:] = pvalue
-        figures.skipped[~is_tested] = EXPLAINED
+        if self._alpha is not None and not is_nominal:
+            figures.pvalue[:] = self._usual.least_pvalue(x, sizes)
+            is_open = np.flatnonzero(figures.pvalue <= self._alpha)
+            for columns in (
+                is_open[batch] for batch in batches(len(is_open), _ARRAYS * x.shape[1])
+            ):
+                figures.pvalue[columns] = self._pvalues(x[columns], sizes[columns], False)[2]
+            return figures
+
+        statistic, sign, pvalue = self._pvalues(x, sizes, is_nominal)
+        effect, direction = self._effect(x, sizes, is_nominal)
+        is_tested = ~np.isnan(pvalue)
         test = "chi2" if is_nominal else "anova"
         if not is_nominal and (n_classes or len(self._labels)) == 2:
             test, statistic = "pearson", sign * np.sqrt(statistic)
+            figures.r[is_tested] = (direction * effect)[is_tested]
+        figures.pvalue[:] = pvalue
         figures.test[is_tested] = test
         figures.statistic[is_tested] = statistic[is_tested]
-        if self._alpha is None:
-            effect, sign = self._effect(x, sizes, is_nominal)
-            figures.effect[is_tested] = effect[is_tested]
-            figures.r[:] = sign * figures.effect if test == "pearson" else np.nan
+        figures.effect[is_tested] = effect[is_tested]
+        figures.skipped[~is_tested] = EXPLAINED
         return figures
+
+    def _pvalues(self, x: Array, sizes: Array, is_nominal: bool) -> tuple[Array, Array, Array]:
+        """The statistic, its sign and the p-value."""
+        if len(self.design.covariates) == 0 or not self._skew_adjust:
+            return self._usual.test(x, sizes, is_nominal, self._skew_adjust)
+        statistic, sign, pvalue = self._usual.test(x, sizes, is_nominal, skew_adjust=False)
+        raised = np.ones(len(pvalue))
+        if (sound := self._with_risks()).regressions:
+            raised = sound.test(x, sizes, is_nominal, skew_adjust=True)[2]
+        return statistic, sign, np.maximum(pvalue, np.nan_to_num(raised, nan=1))
 
     def _effect(self, x: Array, sizes: Array, is_nominal: bool) -> tuple[Array, Array]:
         """The partial correlation or Cramer's V among all the rows, and its sign."""
@@ -205,8 +221,6 @@ class _Tester:
         Otherwise a flag and a label that both grow ever faster with age would seem to be linked.
         """
         design = self.design
-        if len(design.covariates) == 0:
-            return self._usual
         labels = design.labels()
         fitted = labels - self._usual.pooled().projection.residuals(labels)
         if len(labels) > 1:

@@ -11,17 +11,17 @@ import pandas as pd
 from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake.cells import Cells
 from pandas_imbx._intake.classes import Classes, factorize_groups
-from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.dtypes import Family, factorize_objects, family, varies_by_rounding
 from pandas_imbx._intake.part import Part, RowChoice
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import FrameSource, Table, settle
 from pandas_imbx._intake.times import read_times, require_every_time, require_year_first
-from pandas_imbx._numerics import WORKING_CELLS, Array
+from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._options import Roles
 
 MAX_TERMS = 100  # classes, and covariates or their levels: each takes an array as long as the table
 CELLS_AT_ONCE = 2**25  # 256 MB, so that a frame beyond memory is read few times
+_MIN_WIDTH = 4  # columns, which then share each pass over the covariates
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class _Pieces:
         return _Pieces(self.pieces + later.pieces)
 
     def array(self, key: Any) -> Any:
-        arrays = [piece.get(key) for piece in self.pieces]
+        arrays: list[Any] = [piece.get(key) for piece in self.pieces]
         return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays, -1)
 
     def cells(self, key: Any) -> Cells:
@@ -123,7 +123,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
     )
 
     notes = []
-    if n_lost := np.count_nonzero(~is_complete):
+    if n_lost := int(np.count_nonzero(~is_complete)):
         notes.append(
             f"The feature tests leave out {counted(n_lost, 'row')} of {len(y):,} with a blank in "
             "adjust_for. To keep them, fill in the blanks."
@@ -170,8 +170,9 @@ def _read_covariates(table: Table, pieces: _Pieces, y: Array) -> tuple[Array | N
             )
 
     values: dict[int, Array] = {}
-    for positions, block, nominal in read_columns(intake):
-        values |= dict(zip(positions.tolist(), block, strict=True))
+    for panels, nominal in read_columns(intake):
+        for positions, block in panels:
+            values |= dict(zip(positions.tolist(), block.astype(float, copy=False), strict=True))
         values |= {column: np.where(c.codes < 0, np.nan, c.codes) for column, c in nominal.items()}
     for column in values.values():
         is_complete &= np.isfinite(column)
@@ -193,7 +194,7 @@ def _read_covariates(table: Table, pieces: _Pieces, y: Array) -> tuple[Array | N
             f"{listing([names[j] for j in [*codes, *columns.numeric]])} have more. Merge rare "
             "levels, or adjust for fewer columns."
         )
-    terms = [_scaled(values[j], complete) for j in columns.numeric]
+    terms = [scaled(values[j], complete) for j in columns.numeric]
     terms += [own == level for j, own in codes.items() for level in range(1, n_levels[j])]
     return strata, np.array(terms, float).reshape(-1, len(y)), is_complete
 
@@ -212,43 +213,55 @@ def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
 
 
 def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None:
-    one_of_each = np.empty(y.max() + 1)
-    one_of_each[y] = values
-    spread = np.abs(values / 2 - one_of_each[y] / 2).max(keepdims=True)
-    if varies_by_rounding(spread, np.abs(values).max(keepdims=True), dtype).item():
-        raise DataError(
-            f"The covariate {quote(name)} is constant within each class, so it either says nothing "
-            "or gives the label away. Leave it out of adjust_for."
-        )
+    for code in range(y.max() + 1):
+        if not is_constant(values[y == code], dtype):
+            return
+    raise DataError(
+        f"The covariate {quote(name)} is constant within each class, so it either says nothing "
+        "or gives the label away. Leave it out of adjust_for."
+    )
 
 
-def _scaled(values: Array, complete: RowChoice) -> Array:
+def is_constant(values: Array, dtype: Array) -> bool:
+    if len(values) == 0:
+        return True
+    low, high = values.min(keepdims=True), values.max(keepdims=True)
+    return bool(varies_by_rounding(high / 2 - low / 2, np.abs(low), dtype).item())
+
+
+def scaled(values: Array, complete: RowChoice = slice(None)) -> Array:
     """From 0 to 1, so that no offset or unit costs digits."""
     low, high = float(values[complete].min()), float(values[complete].max())
-    return np.asarray((values / 2 - low / 2) / (high / 2 - low / 2))
+    halves = values / 2  # The range itself could overflow.
+    halves -= low / 2
+    halves /= high / 2 - low / 2
+    return halves
 
 
-def read_columns(table: Table) -> Iterator[tuple[Array, Array, dict[int, Cells]]]:
-    """The selected columns on all the labelled rows, a few at a time.
+def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict[int, Cells]]]:
+    """The selected columns on all the labelled rows, a batch at a time. Each is one read on Dask.
 
-    Gives the positions of some numeric columns, their (columns, rows) values, and the cells of
-    some nominal ones. Each batch is one more read of a Dask frame.
+    A batch has panels of numeric columns, as their positions and (columns, rows) values, and the
+    cells of nominal columns.
     """
-    cells = WORKING_CELLS if isinstance(table.source, FrameSource) else CELLS_AT_ONCE
-    width = max(cells // table.survey.n_rows, 2)
-    columns = table.columns
-    for start in range(0, len(table.selection), width):
-        batch = table.selection[start : start + width]
-        numeric, nominal = (
-            batch[np.isin(batch, kind)] for kind in (columns.numeric, columns.nominal)
-        )
-        job = partial(_read_batch, columns=replace(columns, numeric=numeric, nominal=nominal))
+    n_rows, columns = table.survey.n_rows, table.columns
+    batch_width = max(CELLS_AT_ONCE // n_rows, _MIN_WIDTH)
+    panel_width = max(CACHED_CELLS // n_rows, _MIN_WIDTH)
+    for start in range(0, len(table.selection), batch_width):
+        batch = table.selection[start : start + batch_width]
+        numeric = batch[np.isin(batch, columns.numeric)]
+        panels = [numeric[j : j + panel_width] for j in range(0, len(numeric), panel_width)]
+        nominal = batch[np.isin(batch, columns.nominal)].tolist()
+        job = partial(_read_batch, panels=panels, nominal=nominal, origins=columns.origins)
         pieces: _Pieces = replace(table, selection=batch).gather({0: job})[0]
-        yield numeric, pieces.array("numeric"), {c: pieces.cells(c) for c in nominal.tolist()}
+        blocks = [(panel, pieces.array(("panel", j))) for j, panel in enumerate(panels)]
+        yield blocks, {column: pieces.cells(column) for column in nominal}
 
 
-def _read_batch(part: Part, columns: Columns) -> _Pieces:
-    piece: dict[Any, Any] = {column: part.nominal(column) for column in columns.nominal.tolist()}
-    block = part.reader(columns.numeric, columns.origins)(slice(None))
-    piece["numeric"] = block.T.astype(float, copy=False)
+def _read_batch(
+    part: Part, panels: list[Array], nominal: list[int], origins: dict[int, int]
+) -> _Pieces:
+    piece: dict[Any, Any] = {column: part.nominal(column) for column in nominal}
+    for j, panel in enumerate(panels):
+        piece["panel", j] = part.reader(panel, origins)(slice(None)).T
     return _Pieces([piece])

@@ -173,8 +173,7 @@ def moments_of_block(
     and fourth moments too.
     """
     with np.errstate(all="ignore"):
-        low, high = _range(x[:: len(x) // 8 + 1])
-        origin = np.where(np.isfinite(low) & (np.abs(low) > 8 * (high - low)), low, 0.0)
+        origin = large_offset(x)
         by_weighting: list[Moments] = []
         for count, total, squares, *higher in _power_sums(x, origin, y, n_classes, shapes, weights):
             mean = _ratio(total, count)
@@ -196,6 +195,12 @@ def moments_of_block(
                     getattr(moments, field.name)[..., unsafe] = getattr(careful, field.name)
             by_weighting.append(moments)
     return by_weighting
+
+
+def large_offset(x: Array) -> Array:
+    """For each column, a value of its own if it lies far from 0 beside its spread; else 0."""
+    low, high = _range(x[:: len(x) // 8 + 1])
+    return np.where(np.isfinite(low) & (np.abs(low) > 8 * (high - low)), low, 0.0)
 
 
 def _in_two_passes(

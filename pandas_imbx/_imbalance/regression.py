@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from pandas_imbx._numerics import Array
+from pandas_imbx._numerics import Array, dot_products
 
 # Shares of a sum of squares under which what is left is rounding error. Eigenvalues have half the
 # digits that residuals have.
 _NO_RESIDUAL, _NO_EIGENVALUE = 1e-18, 1e-10
+_CANCELLED = 1e-6  # of a sum of squares: a smaller difference has lost too many digits
+_LONG = 10_000  # rows, from which a loop over the columns costs less than transposing them
 _PERFECT = 1 - 1e-13  # a squared correlation
 
 
@@ -22,7 +24,7 @@ def weighted(x: Array, weights: Array | None) -> Array:
 
 
 def sum_of_squares(x: Array, weights: Array | None = None) -> Array:
-    return np.asarray(np.einsum("ij,ij->i", weighted(x, weights), x))
+    return dot_products(weighted(x, weights), x)
 
 
 class Sums:
@@ -35,10 +37,12 @@ class Sums:
         entries = np.ones(n) if weights is None else weights
         starts = np.arange(n + 1, dtype=np.min_scalar_type(-n - 2))
         self.codes = codes
-        self._matrix = csc_array((entries, codes.astype(starts.dtype), starts))
+        self._matrix = csc_array((entries, codes.astype(starts.dtype), starts)).tocsr()
         self.sizes = np.bincount(codes, weights)
 
     def __call__(self, x: Array) -> Array:
+        if len(x) and x.shape[1] >= _LONG:
+            return np.array([self._matrix @ column for column in x])
         return np.asarray((self._matrix @ x.T).T)
 
     def means(self, x: Array) -> Array:
@@ -57,7 +61,9 @@ class Projection:
     """Takes out a mean for each stratum, and then a slope on each covariate."""
 
     def __init__(self, covariates: Array, strata: Sums | None, weights: Array | None) -> None:
-        self._strata, self._weights = strata, weights
+        self._strata = strata
+        self._weights = np.ones(covariates.shape[1]) if weights is None else weights
+        self._total = self._weights.sum()
         self.n_strata = 1 if strata is None else len(strata.sizes)
         centred = self._centred(covariates)
         self._basis = _whitening(centred, weights, sum_of_squares(covariates, weights)) @ centred
@@ -71,13 +77,20 @@ class Projection:
             x -= (x @ self._weighted_basis.T) @ self._basis
         return x
 
+    def explained_squares(self, x: Array, means: Array | None) -> Array:
+        """The sum of squares of what ``residuals`` takes out."""
+        if self._strata is None:
+            squares = (x @ self._weights) ** 2 / self._total
+        else:
+            means = self._strata.means(x) if means is None else means
+            squares = sum_of_squares(means, self._strata.sizes)
+        return np.asarray(squares + sum_of_squares(x @ self._weighted_basis.T))
+
     def _centred(self, x: Array, means: Array | None = None) -> Array:
         if len(x) == 0:
             return x
         if self._strata is None:
-            total = x.shape[1] if self._weights is None else self._weights.sum()
-            sums = x.sum(axis=1) if self._weights is None else x @ self._weights
-            return np.asarray(x - sums[:, None] / total)
+            return np.asarray(x - (x @ self._weights)[:, None] / self._total)
         means = self._strata.means(x) if means is None else means
         by_row = means.take(self._strata.codes, axis=1)
         return np.asarray(np.subtract(x, by_row, out=by_row))
@@ -158,6 +171,16 @@ class Regression:
                 sign = np.ones(len(x))
         return Fit(residuals, contrasts, sign, squares, explained, squares / self.n, 1)
 
+    @np.errstate(all="ignore")
+    def quick_fit(self, x: Array, squares: Array, means: Array | None) -> tuple[Array, Array]:
+        """A fit's ``explained`` and ``variance`` from sums alone; NaN where those would cancel.
+
+        x is numeric, with these sums of ``squares``, and the rows have no weights or counts.
+        """
+        residual = squares - self.projection.explained_squares(x, means)
+        residual[residual <= _CANCELLED * squares] = np.nan
+        return sum_of_squares(x @ self.contrasts.T) / residual, residual / self.n
+
     def _of_levels(self, residuals: Array, squares: Array, scores: Array, totals: Array) -> Fit:
         """By canonical correlation. Without covariates, ``explained`` is Pearson's phi squared."""
         one: Any = np.ones(1)
@@ -169,6 +192,8 @@ class Regression:
             )
         left, correlations, right = np.linalg.svd(whitening @ scores, full_matrices=False)
         level_scores = left[:, :1].T @ whitening
+        if right[0, 0] < 0:  # so that two classes have one contrast for every feature
+            level_scores, right = -level_scores, -right
         return Fit(
             residuals=level_scores @ residuals,
             contrasts=right[:1] @ self.contrasts,

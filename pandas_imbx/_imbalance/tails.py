@@ -10,7 +10,7 @@ the one score along which the classes were seen to differ.
 
 import numpy as np
 
-from pandas_imbx._numerics import Array
+from pandas_imbx._numerics import Array, dot_products
 
 _NEGLIGIBLE = 1e-6  # a skewness or kurtosis; the distributions below lose digits nearer to 0
 
@@ -78,7 +78,7 @@ def shape_of_values(values: Array, sizes: Array | None) -> tuple[Array, Array]:
     squares = values * values
     counted = squares if sizes is None else squares * sizes
     n = values.shape[-1] if sizes is None else sizes.sum(axis=-1)
-    third, fourth = (np.einsum("...i,...i", counted, power) / n for power in (values, squares))
+    variance = dot_products(values if sizes is None else values * sizes, values) / n
+    third, fourth = (dot_products(counted, power) / n for power in (values, squares))
     with np.errstate(all="ignore"):
-        variance = counted.sum(axis=-1) / n
         return third / variance**1.5, fourth / variance**2 - 3

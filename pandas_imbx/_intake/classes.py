@@ -120,7 +120,7 @@ def factorize_groups(series: pd.Series) -> tuple[Array, list[Any]]:
     """As ``factorize_labels``, but two spellings of a key are one group."""
     if family(series.dtype) == Family.INTEGER:  # They have one spelling.
         codes, uniques = factorize(series)
-        return codes, uniques.tolist()
+        return codes, np.asarray(uniques).tolist()
     codes, keys = factorize_labels(series, "groups")
     merged, subjects = factorize_objects(np.fromiter(map(subject_of, keys), object, len(keys)))
     return np.append(merged, -1)[codes], subjects.tolist()

@@ -357,7 +357,7 @@ def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
     if "effect" in shown:
         columns["effect"] = [f"{effect:.2f}" for effect in shown["effect"]]
     if shown["r"].count():
-        positives = shown["positive_class"].dropna() if "positive_class" in shown else []
+        positives: Any = shown["positive_class"].dropna() if "positive_class" in shown else []
         header = next((f"r with class {short_name(label)}" for label in positives), "r")
         columns[header] = ["" if math.isnan(r) else f"{r:+.2f}" for r in shown["r"]]
     columns[_pvalue_header(ranked, options)] = [*map(_pvalue, shown["pvalue_adjusted"])]
