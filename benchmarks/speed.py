@@ -18,7 +18,9 @@ from sklearn.model_selection import cross_val_predict
 from pandas_imbx import ImbxWarning
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help="any of peers, options, study, frames, growth")
+parser.add_argument(
+    "parts", nargs="*", help="any of peers, options, described, study, frames, growth"
+)
 parser.add_argument("--quick", action="store_true", help="tiny tables, to see that it runs")
 ARGS = parser.parse_args()
 
@@ -109,6 +111,32 @@ def options() -> None:
     print(f"metrics by 100 groups, holm over holm-sidak: {holm / holm_sidak:.1f}")
 
 
+def described() -> None:
+    """The feature tests, told about groups, time or covariates."""
+
+    def calls(frame: pd.DataFrame, group_size: int = 10) -> dict[str, Callable[[], object]]:
+        call, rows = ours("adjusted_ir", frame), np.arange(len(frame))
+        shuffled = np.random.default_rng(0).permutation(rows)
+        return {
+            "groups": partial(call, groups=rows // group_size),
+            "groups, shuffled": partial(call, groups=shuffled // group_size),
+            "three covariates": partial(call, adjust_for=["x0", "x3", "x4"]),
+            "time": partial(call, time=rows),
+        }
+
+    for shape in [(1_000, 20_000), (1_000_000, 100)]:
+        frame = make(*shape)
+        plain = seconds(ours("adjusted_ir", frame), 15)
+        paper = seconds(partial(ours("adjusted_ir", frame), skew_adjust=False), 15)
+        print(f"adjusted_ir on {shape}: {plain:.3f} s, {plain / paper:.2f} times skew_adjust=False")
+        times = {name: seconds(call) for name, call in calls(frame).items()}
+        print("  times that, with", {name: round(own / plain, 1) for name, own in times.items()})
+    fewer_rows = {name: seconds(call) for name, call in calls(make(100_000, 100)).items()}
+    print("  over a tenth of the rows", {k: round(times[k] / v, 1) for k, v in fewer_rows.items()})
+    fewer_groups = seconds(calls(frame, 10 if ARGS.quick else 100)["groups"])
+    print(f"  over a tenth of the groups {times['groups'] / fewer_groups:.1f}")
+
+
 def study() -> None:
     """Each question is asked once, in this order, of one study."""
     for rows in (5_000, 1_000_000):
@@ -195,7 +223,7 @@ def growth() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ImbxWarning)
-    parts = {"peers": peers, "options": options, "study": study, "frames": frames, "growth": growth}
+    parts = {part.__name__: part for part in (peers, options, described, study, frames, growth)}
     make(200, 5).imbx.report("y")  # Loads the libraries, so that no timing pays for it.
     for part in ARGS.parts or parts:
         parts[part]()

@@ -12,7 +12,9 @@ import pandas_imbx
 
 WEIGHTS = {"weights": None, "counts": None}
 FEATURES = WEIGHTS | {"features": None, "exclude": None, "include": None}
-TESTS = FEATURES | {"alpha": 0.05, "correction": None, "skew_adjust": False}
+SIGNIFICANCE = {"alpha": 0.05, "correction": None, "skew_adjust": True, "adjust_for": None}
+TESTS = FEATURES | SIGNIFICANCE | {"groups": None, "time": None}
+LAM = {"lam": 1.0}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
 KAPPA |= {"progress": None, "time": None, "learners": None}
 POSITIVE, AX = {"positive": None}, {"ax": None}
@@ -26,7 +28,7 @@ CALLS = {
     "imbalance_degree": WEIGHTS | {"distance": "hellinger"},
     "lrid": WEIGHTS | {"normalize": False},
     "feature_tests": TESTS | POSITIVE,
-    "metrics": TESTS | {"by": None},
+    "metrics": TESTS | LAM | {"by": None},
     "select_discriminative": TESTS | {"keep": None},
     "kappa_bound": KAPPA | {"k": None, "max_features": None, "select": True},
     "class_distances": KAPPA,
@@ -41,8 +43,8 @@ CALLS = {
     "suspect_labels": KAPPA | POSITIVE,
     "study": KAPPA | POSITIVE,
     "profile": FEATURES | {"groups": None},
-    "report": TESTS | KAPPA | POSITIVE,
-    "check": TESTS | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
+    "report": TESTS | LAM | KAPPA | POSITIVE,
+    "check": TESTS | LAM | KAPPA | dict.fromkeys(LIMITS) | {"on_fail": "raise"} | BASELINE,
 }
 PLOTS = {
     "classes": WEIGHTS | AX,
@@ -131,7 +133,7 @@ METHODS = {
 STUDY = {
     "attainable_kappa": {"by": None},
     "kappa_bound": {"k": None, "max_features": None, "select": True},
-    "report": {"alpha": 0.05, "correction": None, "skew_adjust": False},
+    "report": SIGNIFICANCE | LAM,
     "compare": {"predicted": None, "probabilities": None, "train": None, "by": None},
     "learning_curve": {"grow": "all"},
     "compare_models": {"models": inspect.Parameter.empty},
@@ -252,7 +254,7 @@ def test_stored_format(mixed):
     )
     assert shape(mixed.imbx.report("y").to_dict()) == result_keys(
         "summary notes target ranking advice answers",
-        "positive alpha correction skew_adjust ordered",
+        "positive alpha correction skew_adjust ordered lam adjust_for",
         profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals)
         | keys("columns n_rows classes telling notes doubts", options={}),
         classes=[keys("class count share")],
@@ -262,7 +264,7 @@ def test_stored_format(mixed):
         ),
         feature_tests=[
             keys("feature kind test n r statistic pvalue pvalue_adjusted discriminative skipped")
-            | keys("effect")
+            | keys("effect positive_level positive_class")
         ],
         **estimates,
     )

@@ -37,7 +37,7 @@ class Outcome:
     statistic: Array  # F, or for a nominal feature chi-square
     pvalue: Array
     sign: Array
-    weight: Array  # how much of the feature's correlation with the label could lie here
+    weight: Array
 
 
 class Autocovariance:
@@ -178,7 +178,7 @@ class Comparisons:
                 explained, variance = regression.quick_fit(means, sum_of_squares(means), None)
             else:
                 explained, variance = regression.quick_fit(x, sizes * x.shape[1], means)
-            weight = np.sqrt(variance * regression.label_variance)
+            weight = regression.weight(variance)
             if self._groups is not None and not self._is_between(regression):
                 weight *= 1 - self._concentration()
             f, _, pvalue = _usual_test(explained, regression.df_classes, regression.df, False)
@@ -208,7 +208,7 @@ class Comparisons:
             _, chi_square, pvalue = _usual_test(
                 fit.explained, df, regression.df / design_effect, is_nominal
             )
-        weight = np.sqrt(fit.variance * regression.label_variance)
+        weight = regression.weight(fit.variance)
         if self._groups is not None and not self._is_between(regression):
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
             pvalue = np.maximum(pvalue, robust_pvalue)

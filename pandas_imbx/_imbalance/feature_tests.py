@@ -61,7 +61,10 @@ class Tests:
         index = self.names.to_flat_index().rename("feature")
         has_r = ~np.isnan(figures.r)
         levels, positives = np.full((2, len(index)), None)
-        levels[has_r] = figures.level[has_r]
+        is_flag = np.array(
+            [dtype.kind == "b" for dtype in self.columns.dtypes[self.positions]], bool
+        )
+        levels[has_r] = np.where(is_flag & (figures.test == "pearson"), True, figures.level)[has_r]
         positives[has_r] = np.fromiter([self.positive], object)
         table = {
             "kind": self.columns.kinds[self.positions],
@@ -200,6 +203,9 @@ def _decided(
     notes: list[str],
 ) -> Tests:
     columns = table.columns
+    for column, order in table.survey.orders.items():
+        if len(order) == 2:
+            tested.values.level[column] = order[1]
     figures = _by_values_or_presence(tested)
     is_skipped = np.ones(len(columns.names), bool)
     is_skipped[columns.numeric] = is_skipped[columns.nominal] = False
@@ -211,6 +217,8 @@ def _decided(
     if len(tested.classes) == 2:
         code = tested.classes[1] if positive is None else positive
         label = table.classes.labels[code]
+        if table.classes.labels == ["False", "True"]:  # Dask turns flags with blanks into text.
+            label = bool(code)
         if code == tested.classes[0]:
             is_directed = ~np.isnan(figures.r)
             figures.r[is_directed] *= -1

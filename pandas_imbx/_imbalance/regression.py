@@ -37,7 +37,9 @@ class Sums:
         entries = np.ones(n) if weights is None else weights
         starts = np.arange(n + 1, dtype=np.min_scalar_type(-n - 2))
         self.codes = codes
-        self._matrix = csc_array((entries, codes.astype(starts.dtype), starts)).tocsr()
+        self._matrix = csc_array((entries, codes.astype(starts.dtype), starts))
+        if (codes[1:] >= codes[:-1]).all():  # Runs are summed twice as fast by row.
+            self._matrix = self._matrix.tocsr()
         self.sizes = np.bincount(codes, weights)
 
     def __call__(self, x: Array) -> Array:
@@ -139,7 +141,7 @@ class Regression:
         self.df = self.n - self.projection.rank
 
         residuals = self.projection.residuals(labels)
-        self.label_variance = sum_of_squares(residuals, cases).sum() / self.n
+        self._label_variance = sum_of_squares(residuals, cases).sum() / self.n
         contrasts = weighted(residuals, weights)
         squares = sum_of_squares(weighted(labels, weights), cases)
         whitening = _whitening(contrasts, cases, squares)
@@ -170,6 +172,10 @@ class Regression:
                 contrasts = np.nan_to_num(scores / length[:, None]) @ self.contrasts
                 sign = np.ones(len(x))
         return Fit(residuals, contrasts, sign, squares, explained, squares / self.n, 1)
+
+    def weight(self, variance: Array) -> Array:
+        """The largest covariance with the label that a feature of this variance can have here."""
+        return np.asarray(np.sqrt(variance * self._label_variance))
 
     @np.errstate(all="ignore")
     def quick_fit(self, x: Array, squares: Array, means: Array | None) -> tuple[Array, Array]:

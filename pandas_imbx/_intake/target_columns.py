@@ -16,7 +16,7 @@ from pandas_imbx._intake.table import Source
 from pandas_imbx._numerics import Array
 
 _SCREENED_ROWS = 100  # Most columns show on so few rows that the classes overlap.
-_MAX_LEVELS = 20  # With more, a column whose levels each lie in one class may be a key of subjects.
+_MAX_LEVELS = 20  # of a column of text that is searched, unless the classes are more
 _BY_CHANCE = 1e-9  # the most probable that an unrelated column may line up with the classes
 # A cut through a column leaves a class pressed against it: its mean lies 1.3 standard deviations
 # away if the column is normal, and 1.7 if it is uniform. Normal classes that merely do not overlap
@@ -126,9 +126,13 @@ def _gives_labels(values: pd.DataFrame, n_columns: int, is_namesake: bool) -> bo
     if "level" not in values:
         return _is_cut(_pooled(values[values["count"] > 0]), is_namesake)
     pairs = values.drop_duplicates(["level", "label"])
-    # A column that is blank in one whole class has a test of its own.
-    is_filled = pairs.dropna()["label"].nunique() == len(sizes)
-    return is_filled and pairs["level"].is_unique and len(pairs) <= max(_MAX_LEVELS, len(sizes))
+    n_levels = pairs.groupby("label")["level"].count()
+    # A column that is blank in one whole class has a test of its own. One with several levels in
+    # each class may be a key of subjects, unlike the source of ``status == "lost"``.
+    is_renamed = n_levels.min() > 0 and (is_namesake or (n_levels > 1).sum() <= 1)
+    return bool(
+        is_renamed and pairs["level"].is_unique and len(pairs) <= max(_MAX_LEVELS, len(sizes))
+    )
 
 
 @np.errstate(all="ignore")

@@ -222,7 +222,7 @@ def _how_to_read(metrics: pd.Series, options: dict[str, Any]) -> str:
     sentences = ""
     # A stored report may lack its options.
     by_chance = 0 if options.get("correction") else options.get("alpha", 0) * metrics["n_features"]
-    if by_chance >= _NOTABLE_CHANCE * metrics["n_discriminative"] > 0:
+    if by_chance and by_chance >= _NOTABLE_CHANCE * metrics["n_discriminative"]:
         sentences += (
             f" Chance alone would pass about {by_chance:,.{0 if by_chance >= 10 else 1}f} of the "
             f"{metrics['n_features']:,.0f} tested; correction= allows for that."

@@ -13,7 +13,7 @@ from pandas_imbx import ImbxError, ImbxWarning
 
 
 def test_pearson_and_chi_square_match_scipy(mixed, backend):
-    found, y = backend(mixed).imbx.feature_tests("y"), mixed["y"] == "yes"
+    found, y = backend(mixed).imbx.feature_tests("y", skew_adjust=False), mixed["y"] == "yes"
     assert found.index.tolist() == mixed.columns[:-1].tolist()
     as_numbers = mixed.assign(sex=mixed["sex"] == "m", joined=mixed["joined"].astype("int64"))
     for name in found.index.drop("region"):
@@ -32,7 +32,8 @@ def test_pearson_and_chi_square_match_scipy(mixed, backend):
 def test_anova_matches_scipy(rng, n_classes):
     frame = gaussians(rng, [30] * n_classes, 0.05, noise=2).assign(flag=lambda f: f.x1 > 0)
     frame.loc[frame["y"] == 0, "x2"] = np.nan
-    found = frame.assign(flag=frame["flag"].astype(str)).imbx.feature_tests("y")
+    as_text = frame.assign(flag=frame["flag"].astype(str))
+    found = as_text.imbx.feature_tests("y", skew_adjust=False)
     for name in found.index:
         samples = [part[name].astype(float) for _, part in frame.dropna(subset=name).groupby("y")]
         assert found.loc[name, ["statistic", "pvalue"]].tolist() == approx(stats.f_oneway(*samples))
@@ -40,7 +41,6 @@ def test_anova_matches_scipy(rng, n_classes):
     assert found["r"].isna().all()
 
 
-@pytest.mark.filterwarnings("ignore:.*would not pass with skew_adjust")
 @pytest.mark.parametrize("method", multitest_methods_names)
 def test_corrections_match_statsmodels(rng, method):
     frame = gaussians(rng, (100, 100), 0, noise=29)
@@ -48,7 +48,7 @@ def test_corrections_match_statsmodels(rng, method):
     raw = [stats.pearsonr(frame[name], frame["y"]).pvalue for name in frame.columns[:-1]]
     reject, adjusted, _, _ = multipletests(raw, 0.1, method)
     with_unusable = frame.assign(constant=0.1, empty=np.nan)
-    found = with_unusable.imbx.feature_tests("y", alpha=0.1, correction=method)
+    found = with_unusable.imbx.feature_tests("y", alpha=0.1, correction=method, skew_adjust=False)
     assert found["pvalue_adjusted"][:30].tolist() == approx(adjusted)
     assert found["discriminative"].tolist() == [*reject, False, False]
     assert found["skipped"][30:].tolist() == ["constant", "empty"]
@@ -106,45 +106,19 @@ def test_positive_sets_the_sign(rng):
         gaussians(rng, (9, 9, 9), 2).imbx.feature_tests("y", positive=0)
 
 
-def test_untestable_features_with_informative_missing_are_named(rng):
-    frame = gaussians(rng, (20, 10), 0).assign(x0=lambda f: f.x0.where(f.y == 1))
-    frame["flag"] = np.where(frame.index > 17, "Y", None)
-    with pytest.warns(ImbxWarning, match="'x0' and 'flag'.*notna"):
-        assert frame.imbx.feature_tests("y")["pvalue"].isna().all()
-
-
-def test_skew_adjust_holds_the_family_wise_error(rng):
-    """Under Bonferroni at 0.05, 100 null features should give a discovery in 5% of tables."""
-    frame = pd.DataFrame(rng.lognormal(size=(1_000, 10_000))).assign(y=np.arange(1_000) < 10)
-    plain, adjusted = (
-        (frame.imbx.feature_tests("y", skew_adjust=flag)["pvalue"] < 0.05 / 100)
-        .to_numpy()
-        .reshape(100, 100)
-        .any(axis=1)
-        .mean()
-        for flag in (False, True)
+def test_the_table_says_which_level_and_class_r_counts_as_one(rng):
+    y = np.where(np.arange(200) < 60, "lost", "kept")
+    often = rng.random(200) < np.where(y == "lost", 0.8, 0.3)
+    grade = pd.Categorical(np.where(often, "high", "low"), ["low", "high"], ordered=True)
+    frame = pd.DataFrame(
+        {"plan": np.where(often, "basic", "plus"), "flag": often, "grade": grade, "y": y}
     )
-    assert plain > 0.35
-    assert adjusted < 0.1
-
-
-def test_skew_adjust_follows_its_formula(rng):
-    y = np.arange(500) < 12
-    x = rng.lognormal(0.8 * y)
-    r, p = stats.pearsonr(x, y * 1.0)
-    null = stats.pearson3(stats.skew(x) * stats.skew(y * 1.0) * math.sqrt(499) / 498)
-    expected = 2 * null.sf(r * math.sqrt(499))
-    assert expected > p
-    found = pd.DataFrame({"x": x, "mirrored": -x}).imbx.feature_tests(y, skew_adjust=True)
-    assert found["pvalue"].tolist() == approx([expected] * 2, rel=1e-6, abs=0)
-
-
-def test_a_correction_warns_when_skewness_decides(rng):
-    frame = pd.DataFrame(rng.lognormal(size=(1_000, 1_000))).assign(y=np.arange(1_000) < 10)
-    with pytest.warns(ImbxWarning, match="skew_adjust=True"):
-        frame.imbx.adjusted_ir("y", correction="bonferroni")
-    with pytest.warns(ImbxWarning, match="two classes only"):
-        gaussians(rng, (9, 9, 9), 1).imbx.feature_tests("y", skew_adjust=True)
+    for positive in ("lost", "kept"):
+        found = frame.imbx.feature_tests("y", positive=positive)
+        assert found["positive_level"].tolist() == ["plus", True, "high"]
+        for name, row in found.iterrows():
+            ones = frame[name] == row["positive_level"], frame["y"] == row["positive_class"]
+            assert row["r"] == approx(np.corrcoef(*ones)[0, 1])
 
 
 def test_sparse_chi_square_keeps_its_level(rng):

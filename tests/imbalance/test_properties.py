@@ -69,6 +69,7 @@ def test_chunked_moments_match_scipy(frame, cuts, scale):
     total = found.between + found.within
     assert found.between[0] / found.within[0] == approx(f * y.max() / (len(y) - y.max() - 1))
     assert found.third[0] * np.sqrt(len(y)) / total[0] ** 1.5 == approx(stats.skew(x))
+    assert found.fourth[0] * len(y) / total[0] ** 2 - 3 == approx(stats.kurtosis(x))
     assert total[1] == 0
 
 

@@ -182,11 +182,17 @@ def test_one_warning_covers_every_unusable_column():
         ([np.nan] * N, "empty"),
         ([None] * N, "empty"),
         ([" "] * N, "empty"),
-        (DAYS * 0, "constant apart from missing cells"),
     ],
 )
 def test_constant_and_empty_columns(column, reason, backend):
     assert row_of(backend(pd.Series(column)))["skipped"] == reason
+
+
+def test_a_constant_with_blanks_has_only_a_test_of_its_presence(backend):
+    frame = pd.DataFrame({"x": backend(pd.Series(DAYS * 0)), "y": Y})
+    assert frame.imbx.feature_tests("y")["test"].item() == "presence"
+    plain = frame.imbx.feature_tests("y", skew_adjust=False)
+    assert plain["skipped"].item() == "constant apart from missing cells"
 
 
 def test_a_frequent_word_among_numbers_is_named():
