@@ -1,8 +1,9 @@
 """The feature tests with groups, time or covariates, from whole columns."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from pandas_imbx._intake.classes import in_order
 from pandas_imbx._intake.dtypes import varies_by_rounding
 from pandas_imbx._intake.part import RowChoice
 from pandas_imbx._intake.table import Table
-from pandas_imbx._numerics import Array, batches, fit_logistic
+from pandas_imbx._numerics import CACHED_CELLS, Array, fit_logistic
 from pandas_imbx._parallel import borrowed_process, on_threads
 
 MIN_GROUPS, MIN_GROUPS_OF_A_CLASS = 5, 2
@@ -35,9 +36,11 @@ MIN_GROUPS, MIN_GROUPS_OF_A_CLASS = 5, 2
 MAX_LEVELS, _MIN_LEVELS = 50, 10
 _RISK_BINS = 256  # They only make the logistic regression quick.
 _SAFE_SQUARES = (1e-100, 1e100)  # so that fourth powers can be summed
-_ARRAYS = 8  # that a full test holds at once, each as large as its columns
 
 EXPLAINED = "explained by the covariates"
+
+#: How much of a test is wanted: a quick floor under its p-value, that p-value, or every figure.
+Detail = Literal["floor", "pvalue", "all"]
 
 
 def dependent_tests(
@@ -48,42 +51,70 @@ def dependent_tests(
     With ``alpha``, only the side of it on which each p-value lies is wanted.
     """
     outcomes: dict[Any, Tested | DataError] = {}
-    testers = []
+    work = []
     for key, segment in segments.items():
+        labels = [table.classes.labels[code] for code in segment.classes]
         try:
-            labels = [table.classes.labels[code] for code in segment.classes]
-            tester = _Tester(segment.design, labels, skew_adjust, alpha)
+            tester = _Tester(segment.design, labels, skew_adjust)
         except DataError as error:
             outcomes[key] = error
             continue
         values, presence = (Figures.blank(len(table.columns.names)) for _ in range(2))
         outcomes[key] = tested = Tested(values, presence, segment.classes)
-        testers.append((tester, segment.rows, tested))
+        work.append(_Work(tester, segment.rows, tested, table.columns.dtypes))
 
-    dtypes = table.columns.dtypes
-    for panels, nominal in read_columns(table) if testers else []:
-        tasks, destinations = [], []
-        for tester, rows, tested in testers:
-            for positions, block in panels:
-                tasks.append(partial(tester.numeric, block, rows, dtypes[positions]))
-                destinations.append((tested, positions))
-            for column, cells in nominal.items():
-                tasks.append(partial(tester.nominal, cells, rows))
-                destinations.append((tested, np.array([column])))
+    for panels, nominal in read_columns(table) if work else []:
+        detail: Detail = "all" if alpha is None else "floor"
+        tasks: list[Callable[[], None]] = [own.tester.prepare for own in work]
+        for own in work:
+            tasks += [partial(own.nominal, column, cells) for column, cells in nominal.items()]
+            tasks += [partial(own.numeric, *panel, detail) for panel in panels]
         with borrowed_process() as limit_threads:
-            results = on_threads(tasks, initializer=limit_threads)
-        for (tested, columns), (values, presence) in zip(destinations, results, strict=True):
-            tested.values.put(columns, values)
-            tested.presence.put(columns, presence)
+            on_threads(tasks, initializer=limit_threads)
+            if alpha is not None:
+                tasks = [
+                    t for own in work for panel in panels for t in own.close_calls(*panel, alpha)
+                ]
+                on_threads(tasks, initializer=limit_threads)
     return outcomes
+
+
+@dataclass(frozen=True)
+class _Work:
+    """Fills in the tests of one segment. No two tasks write to the same column."""
+
+    tester: "_Tester"
+    rows: RowChoice
+    tested: Tested
+    dtypes: Array
+
+    def numeric(self, columns: Array, block: Array, detail: Detail) -> None:
+        x = np.ascontiguousarray(block[:, self.rows], float)
+        self._put(columns, *self.tester.numeric(x, self.dtypes[columns], detail))
+
+    def nominal(self, column: int, cells: Cells) -> None:
+        self._put([column], *self.tester.nominal(cells.codes[self.rows], cells.levels))
+
+    def close_calls(self, columns: Array, block: Array, alpha: float) -> list[Callable[[], None]]:
+        """Tasks that test in full the columns whose floor leaves their decision open."""
+
+        def retest(chosen: Array) -> None:
+            self.numeric(columns[chosen], block[chosen], "pvalue")
+
+        floors = np.fmin(self.tested.values.pvalue[columns], self.tested.presence.pvalue[columns])
+        is_open = np.flatnonzero(floors <= alpha)
+        width = max(CACHED_CELLS // block.shape[1], 1)
+        return [partial(retest, is_open[j : j + width]) for j in range(0, len(is_open), width)]
+
+    def _put(self, columns: Array | list[int], values: Figures, presence: Figures) -> None:
+        self.tested.values.put(columns, values)
+        self.tested.presence.put(columns, presence)
 
 
 class _Tester:
     """Tests columns on the rows of one design. Raises DataError if those allow no test."""
 
-    def __init__(
-        self, design: Design, labels: list[Any], skew_adjust: bool, alpha: float | None
-    ) -> None:
+    def __init__(self, design: Design, labels: list[Any], skew_adjust: bool) -> None:
         if len(labels) < 2:
             raise DataError(
                 "The rows that have every covariate are all of one class. Fill in the blanks of "
@@ -91,64 +122,70 @@ class _Tester:
             )
         if design.groups is not None:
             _require_groups(design.groups, design.y, labels)
-        self.design, self._labels = design, labels
-        self._skew_adjust, self._alpha = skew_adjust, alpha
+        self._design, self._labels, self._skew_adjust = design, labels, skew_adjust
         self._n_cases = len(design.y) if design.cases is None else int(design.cases.sum())
+        self._needs_risks = skew_adjust and len(design.covariates) > 0
         self.cache = Cache()
         self._usual = Comparisons(design)
         if not self._usual.regressions:
             raise DataError(_why_no_test(self._usual))
 
-    def numeric(self, block: Array, rows: RowChoice, dtypes: Array) -> tuple[Figures, Figures]:
+    def prepare(self) -> None:
+        """Does the work that the full tests share, while other threads find the floors."""
+        if self._needs_risks:
+            self._with_risks()
+
+    def numeric(self, x: Array, dtypes: Array, detail: Detail) -> tuple[Figures, Figures]:
         """The tests of these columns' values, and of their presence."""
-        x = np.ascontiguousarray(block[:, rows], float)
         values, presence = Figures.blank(len(x)), Figures.blank(len(x))
         with np.errstate(all="ignore"):
             origin = large_offset(x.T)
             shifted = x - origin[:, None] if origin.any() else x
-            squares = sum_of_squares(shifted) / x.shape[1]
-        is_plain = (squares > _SAFE_SQUARES[0]) & (squares < _SAFE_SQUARES[1])
+            sizes = sum_of_squares(shifted) / x.shape[1]
+        is_plain = (sizes > _SAFE_SQUARES[0]) & (sizes < _SAFE_SQUARES[1])
         is_plain[is_plain] = ~varies_by_rounding(
-            np.sqrt(squares[is_plain]), np.abs(origin[is_plain]), dtypes[is_plain]
+            np.sqrt(sizes[is_plain]), np.abs(origin[is_plain]), dtypes[is_plain]
         )
         if is_plain.all():
-            return self._test(shifted, squares), presence
+            return self._test(shifted, sizes, detail), presence
         if is_plain.any():
-            values.put(is_plain, self._test(shifted[is_plain], squares[is_plain]))
+            values.put(is_plain, self._test(shifted[is_plain], sizes[is_plain], detail))
 
         others = np.flatnonzero(~is_plain)
         is_filled = np.isfinite(x[others])
-        for j, own in zip(others.tolist(), is_filled, strict=True):
-            values.put([j], self._of_filled_cells(x[j, own], own, dtypes[[j]]))
+        for j, rows in zip(others.tolist(), is_filled, strict=True):
+            values.put([j], self._of_filled_cells(x[j, rows], rows, dtypes[[j]], detail))
         has_blanks = is_filled.any(axis=1) & ~is_filled.all(axis=1)
         if self._skew_adjust and has_blanks.any():
             indicators = is_filled[has_blanks].astype(float)
-            presence.put(others[has_blanks], self._test(indicators, indicators.mean(axis=1)))
+            presence.put(
+                others[has_blanks], self._test(indicators, indicators.mean(axis=1), detail)
+            )
         return values, presence
 
-    def nominal(self, cells: Cells, rows: RowChoice) -> tuple[Figures, Figures]:
+    def nominal(self, codes: Array, levels: list[Any]) -> tuple[Figures, Figures]:
         """Two levels count as 0 and 1. Among more, a blank is one more level."""
-        codes = cells.codes[rows].astype(np.intp) + 1
-        sizes = np.bincount(codes, self.design.cases)
-        by_level = {cells.levels[code]: code + 1 for code in np.flatnonzero(sizes[1:]).tolist()}
-        in_sorted_order = np.array([by_level[level] for level in in_order(by_level)], np.intp)
-        if len(by_level) < 3:
-            later = in_sorted_order.max(initial=0) if len(by_level) < 2 else in_sorted_order[1]
+        codes = codes.astype(np.intp) + 1
+        sizes = np.bincount(codes, self._design.cases)
+        code_of = {levels[code]: code + 1 for code in np.flatnonzero(sizes[1:]).tolist()}
+        occurring = [code_of[level] for level in in_order(code_of)]
+        if len(occurring) < 3:
+            later = occurring[-1] if occurring else 0
             x = np.where(codes == 0, np.nan, codes == later)
-            values, presence = self.numeric(x[None], slice(None), np.array([x.dtype]))
-            values.level[0] = cells.levels[later - 1] if by_level else None
+            values, presence = self.numeric(x[None], np.array([x.dtype]), "all")
+            values.level[0] = levels[later - 1] if occurring else None
             return values, presence
 
-        occurring = np.append(in_sorted_order, np.flatnonzero(sizes[:1]))
-        commonest = occurring[np.argsort(-sizes[occurring], kind="stable")]
+        with_blank = np.append(occurring, np.flatnonzero(sizes[:1]))
+        commonest = with_blank[np.argsort(-sizes[with_blank], kind="stable")]
         n_levels = int(np.clip(CELLS_AT_ONCE // len(codes), _MIN_LEVELS, MAX_LEVELS))
         # The levels that get no indicator are together the one that the others are compared with.
         indicators = (codes == commonest[: min(n_levels, len(commonest)) - 1, None]).astype(float)
-        return self._test(indicators, indicators.mean(axis=1), is_nominal=True), Figures.blank(1)
+        return self._figures(indicators, indicators.mean(axis=1), True), Figures.blank(1)
 
-    def _of_filled_cells(self, x: Array, is_filled: Array, dtype: Array) -> Figures:
+    def _of_filled_cells(self, x: Array, is_filled: Array, dtype: Array, detail: Detail) -> Figures:
         """One column with blanks, no spread or vast values, on a design of just its own rows."""
-        design = self.design
+        design = self._design
         classes = np.flatnonzero(np.bincount(design.y[is_filled]))
         n = np.array([len(x) if design.cases is None else design.cases[is_filled].sum()])
         n_classes, constant = np.array([len(classes)]), np.array([is_constant(x, dtype)])
@@ -160,35 +197,37 @@ class _Tester:
         if not is_filled.all():
             labels = [self._labels[code] for code in classes]
             try:
-                tester = _Tester(design.take(is_filled), labels, self._skew_adjust, self._alpha)
+                tester = _Tester(design.take(is_filled), labels, self._skew_adjust)
             except DataError:
                 return replace(untested, skipped=np.array(["too few values"], object))
         x = scaled(x)[None]
-        return tester._test(x, sum_of_squares(x) / x.size, n_classes=len(self._labels))
+        figures = tester._test(x, sum_of_squares(x) / x.size, detail)
+        if len(classes) == 2 < len(self._labels) and figures.test.item() == "pearson":
+            figures.test[0], figures.r[0], figures.statistic[0] = (
+                "anova",
+                np.nan,
+                figures.statistic[0] ** 2,
+            )
+        return figures
 
-    def _test(
-        self, x: Array, sizes: Array, *, is_nominal: bool = False, n_classes: int | None = None
-    ) -> Figures:
+    def _test(self, x: Array, sizes: Array, detail: Detail) -> Figures:
         """``sizes`` are the mean squares of x, which has no blank and is not constant."""
-        figures = Figures.blank(1 if is_nominal else len(x))
-        figures.n[:] = self._n_cases
-        if self._alpha is not None and not is_nominal:
-            figures.pvalue[:] = self._usual.least_pvalue(x, sizes)
-            is_open = np.flatnonzero(figures.pvalue <= self._alpha)
-            for columns in (
-                is_open[batch] for batch in batches(len(is_open), _ARRAYS * x.shape[1])
-            ):
-                figures.pvalue[columns] = self._pvalues(x[columns], sizes[columns], False)[2]
-            return figures
+        if detail == "all":
+            return self._figures(x, sizes, False)
+        if detail == "floor":
+            return replace(Figures.blank(len(x)), pvalue=self._usual.least_pvalue(x, sizes))
+        return replace(Figures.blank(len(x)), pvalue=self._pvalues(x, sizes, False)[2])
 
+    def _figures(self, x: Array, sizes: Array, is_nominal: bool) -> Figures:
         statistic, sign, pvalue = self._pvalues(x, sizes, is_nominal)
         effect, direction = self._effect(x, sizes, is_nominal)
+        figures = replace(Figures.blank(len(pvalue)), pvalue=pvalue)
         is_tested = ~np.isnan(pvalue)
         test = "chi2" if is_nominal else "anova"
-        if not is_nominal and (n_classes or len(self._labels)) == 2:
+        if not is_nominal and len(self._labels) == 2:
             test, statistic = "pearson", sign * np.sqrt(statistic)
             figures.r[is_tested] = (direction * effect)[is_tested]
-        figures.pvalue[:] = pvalue
+        figures.n[:] = self._n_cases
         figures.test[is_tested] = test
         figures.statistic[is_tested] = statistic[is_tested]
         figures.effect[is_tested] = effect[is_tested]
@@ -197,7 +236,7 @@ class _Tester:
 
     def _pvalues(self, x: Array, sizes: Array, is_nominal: bool) -> tuple[Array, Array, Array]:
         """The statistic, its sign and the p-value."""
-        if len(self.design.covariates) == 0 or not self._skew_adjust:
+        if not self._needs_risks:
             return self._usual.test(x, sizes, is_nominal, self._skew_adjust)
         statistic, sign, pvalue = self._usual.test(x, sizes, is_nominal, skew_adjust=False)
         raised = np.ones(len(pvalue))
@@ -220,7 +259,7 @@ class _Tester:
 
         Otherwise a flag and a label that both grow ever faster with age would seem to be linked.
         """
-        design = self.design
+        design = self._design
         labels = design.labels()
         fitted = labels - self._usual.pooled().projection.residuals(labels)
         if len(labels) > 1:

@@ -21,7 +21,7 @@ from pandas_imbx._options import Roles
 
 MAX_TERMS = 100  # classes, and covariates or their levels: each takes an array as long as the table
 CELLS_AT_ONCE = 2**25  # 256 MB, so that a frame beyond memory is read few times
-_MIN_WIDTH = 4  # columns, which then share each pass over the covariates
+_MIN_WIDTH = 8  # columns, which then share each read of a Dask frame and each pass over covariates
 
 
 @dataclass(frozen=True)
@@ -246,7 +246,7 @@ def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict
     """
     n_rows, columns = table.survey.n_rows, table.columns
     batch_width = max(CELLS_AT_ONCE // n_rows, _MIN_WIDTH)
-    panel_width = max(CACHED_CELLS // n_rows, _MIN_WIDTH)
+    panel_width = max(CACHED_CELLS // n_rows, _MIN_WIDTH if table.vectors.adjust_for else 1)
     for start in range(0, len(table.selection), batch_width):
         batch = table.selection[start : start + batch_width]
         numeric = batch[np.isin(batch, columns.numeric)]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._numerics import Array, dot_products
 
 # Shares of a sum of squares under which what is left is rounding error. Eigenvalues have half the
@@ -43,7 +44,7 @@ class Sums:
         self.sizes = np.bincount(codes, weights)
 
     def __call__(self, x: Array) -> Array:
-        if len(x) and x.shape[1] >= _LONG:
+        if len(x) > 1 and x.shape[1] >= _LONG:
             return np.array([self._matrix @ column for column in x])
         return np.asarray((self._matrix @ x.T).T)
 
@@ -79,14 +80,11 @@ class Projection:
             x -= (x @ self._weighted_basis.T) @ self._basis
         return x
 
-    def explained_squares(self, x: Array, means: Array | None) -> Array:
-        """The sum of squares of what ``residuals`` takes out."""
-        if self._strata is None:
-            squares = (x @ self._weights) ** 2 / self._total
-        else:
-            means = self._strata.means(x) if means is None else means
-            squares = sum_of_squares(means, self._strata.sizes)
-        return np.asarray(squares + sum_of_squares(x @ self._weighted_basis.T))
+    def directions(self) -> Array:
+        """Orthonormal, if there are no weights. With any strata, they span what is taken out."""
+        if self._strata is not None:
+            return self._basis
+        return np.vstack([self._weights / np.sqrt(self._total), self._basis])
 
     def _centred(self, x: Array, means: Array | None = None) -> Array:
         if len(x) == 0:
@@ -133,6 +131,7 @@ class Regression:
         weights: Array | None = None,
         pooling: Array | None = None,
     ) -> None:
+        self.cache = Cache()
         self.strata, self.cases, self.weights = strata, cases, weights
         self.fitting_weights = cases if weights is None else weights
         self._square_weights = cases if pooling is None else pooling / pooling.mean()
@@ -183,9 +182,17 @@ class Regression:
 
         x is numeric, with these sums of ``squares``, and the rows have no weights or counts.
         """
-        residual = squares - self.projection.explained_squares(x, means)
+        products = x @ self._directions().T  # One product reads x once.
+        residual = squares - sum_of_squares(products[:, self.df_classes :])
+        if self.strata is not None:
+            means = self.strata.means(x) if means is None else means
+            residual -= sum_of_squares(means, self.strata.sizes)
         residual[residual <= _CANCELLED * squares] = np.nan
-        return sum_of_squares(x @ self.contrasts.T) / residual, residual / self.n
+        return sum_of_squares(products[:, : self.df_classes]) / residual, residual / self.n
+
+    @cached
+    def _directions(self) -> Array:
+        return np.vstack([self.contrasts, self.projection.directions()])
 
     def _of_levels(self, residuals: Array, squares: Array, scores: Array, totals: Array) -> Fit:
         """By canonical correlation. Without covariates, ``explained`` is Pearson's phi squared."""
