@@ -1,8 +1,9 @@
 """Do the feature tests keep their level under a correction, and what power do they give up?
 
 Level is the share of tables with nothing to find in which Holm's correction at 0.05 still passes a
-feature. "plain" is the paper's test, told nothing about the rows. Power is the number of true
-effects found, over that of the test that is exact for the table.
+feature. "uncorrected" is the share of normal features that pass with no correction, and "plain" is
+the paper's test, told nothing about the rows. Power is the number of true effects
+found, over that of the test that is exact for the table.
 """
 
 import argparse
@@ -118,6 +119,22 @@ def trial(rng):
     return 0.9 * z + 0.4 * age[key, None], y[key], described
 
 
+def survey(rng):
+    """Households, whose rows of the rare class were drawn more often and weighted back."""
+    z, key = visits(rng, np.full(400, 10))
+    y = classes_of(rng.normal(size=400)[key] + rng.normal(size=len(key)), (0.93, 0.07))
+    chance = np.where(y, 0.8, 0.25) * rng.uniform(0.4, 1.2, 400)[key]
+    seen = rng.random(len(key)) < chance
+    return z[seen], y[seen], {"groups": key[seen], "weights": 1 / chance[seen]}
+
+
+def trend(rng):
+    """Random walks, against a class that grows steadily commoner."""
+    z = rng.normal(size=(ROWS, WIDTH)).cumsum(axis=0)
+    y = rng.random(ROWS) < np.linspace(0.1, 0.5, ROWS)
+    return stats.zscore(z), y, {"time": np.arange(ROWS)}
+
+
 SEVERAL = (0.55, 0.3, 0.13, 0.02)
 TABLES = {
     "a rare class": independent,
@@ -130,23 +147,25 @@ TABLES = {
     "eight groups, labels drift": partial(courses, n_subjects=8),
     "time": series,
     "time, near a random walk": partial(series, memory=0.99, shares=(0.7, 0.3)),
+    "time, with a trend": trend,
     "time, four classes": partial(series, shares=SEVERAL),
     "time, 24 months": months,
     "groups and time": panel,
     "covariates": confounded,
     "covariates, four classes": partial(confounded, shares=SEVERAL),
     "matched sets": matched_sets,
+    "groups and weights": survey,
     "groups, covariate, weights": trial,
 }
 
 
-def passed(x, y, described, **options):
+def passed(x, y, described, correction="holm", **options):
     frame = pd.DataFrame(x).add_prefix("x").assign(y=y, **described)
     roles = {name: name for name in described if name in ("groups", "time", "weights")}
     covariates = [name for name in described if name not in roles]
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
         tests = ImbxAccessor(frame).feature_tests(
-            "y", correction="holm", adjust_for=covariates, **roles, **options
+            "y", correction=correction, adjust_for=covariates, **roles, **options
         )
     return tests["discriminative"].to_numpy()
 
@@ -156,6 +175,7 @@ def level(name, seed):
     z, y, described = TABLES[name](rng)
     features = {kind: make(z) for kind, make in KINDS.items()}
     line = {kind: passed(x, y, described).any() for kind, x in features.items()}
+    line["uncorrected"] = passed(features["normal"], y, described, None).mean()
     weights = {role: described[role] for role in described.keys() & {"weights"}}
     line["plain, skewed"] = passed(features["skewed"], y, weights, skew_adjust=False).any()
     return {"table": name, **line}

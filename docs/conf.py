@@ -2,12 +2,12 @@
 
 project = "pandas-imbx"
 root_doc = "docs/index"
-include_patterns = ["README.md", "docs/*.md", "examples/tour.ipynb"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "examples/tour.ipynb"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_title = project
 
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 myst_enable_extensions = ["deflist"]
 nb_execution_mode = "off"  # The tour keeps its outputs, and a test runs it.
 autodoc_member_order = "bysource"

@@ -3,6 +3,9 @@
 Without groups there is one comparison, among the rows. With groups there are up to two, as in a
 split-plot experiment: between the groups' means, and within the groups whose labels vary. Each is
 an F or chi-square test on as many rows as its design effect leaves.
+
+Survey weights make only the sum over all rows unbiased, and not its two parts. So with weights
+there is one comparison, whose variance allows for the groups.
 """
 
 from dataclasses import dataclass, replace
@@ -27,7 +30,9 @@ from pandas_imbx._imbalance.tails import (
 )
 from pandas_imbx._numerics import Array
 
-_SHARE_OF_LAGS = 0.2  # of the distinct times, as Pyper and Peterman (1998) advise
+# Of the distinct times. The customary fifth passes a sixth of the random walks against a trend, and
+# far more lags are noisy. See benchmarks/feature_tests.py.
+_SHARE_OF_LAGS = 0.6
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,14 @@ class Autocovariance:
     """What the pairs of rows that are close in time add to a score's variance.
 
     This is Bartlett's (1935) formula. Lags count distinct times, and rows of the same time are
-    pairs at a lag of 0, so the order of the rows plays no part.
+    pairs at a lag of 0, so the order of the rows plays no part. With no other lag, it is
+    Moulton's (1986) formula for groups.
     """
 
-    def __init__(self, periods: Array, cases: Array | None) -> None:
+    def __init__(self, periods: Array, cases: Array | None, share_of_lags: float) -> None:
         self._sums, self._cases = Sums(periods, cases), cases
         self._n_periods = len(self._sums.sizes)
-        self._n_lags = 1 + int(_SHARE_OF_LAGS * self._n_periods)
+        self._n_lags = 1 + int(share_of_lags * self._n_periods)
         n_pairs = self._products(np.ones((1, len(periods))))[0].round()
         self._per_pair = np.where(n_pairs > 0, 1 / np.maximum(n_pairs, 1), 0)
         self._per_pair *= self._n_periods / max(self._n_periods - 1, 1)  # for the mean taken out
@@ -79,10 +85,15 @@ class Comparisons:
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
         self._row_weights = design.cases if design.weights is None else design.weights
-        self._groups = None if design.groups is None else Sums(design.groups, self._row_weights)
-        self._time = None
+        self._clusters = self._groups = self._in_groups = self._time = None
+        if design.groups is not None:
+            self._clusters = Sums(design.groups, design.cases)
+            if design.weights is None:
+                self._groups = self._clusters  # They split the comparison in two.
+            else:
+                self._in_groups = Autocovariance(design.groups, None, 0)
         if design.periods is not None:
-            self._time = Autocovariance(design.periods, design.cases)
+            self._time = Autocovariance(design.periods, design.cases, _SHARE_OF_LAGS)
         regressions = [self.pooled()] if self._groups is None else [self._between(), self._within()]
         self.regressions = [r for r in regressions if r.df > r.df_classes > 0]
 
@@ -124,16 +135,10 @@ class Comparisons:
 
     @cached
     def _between(self) -> Regression:
-        """Each group counts once, or by the mean of its weights."""
-        design, groups = self.design, self._groups
+        """Each group counts once."""
+        groups = self._groups
         assert groups is not None
-        weights = pooling = None
-        if design.mean_squares is not None:
-            n_rows = np.bincount(groups.codes)
-            weights = groups.sizes / n_rows
-            pooling = weights**2 / (np.bincount(groups.codes, design.mean_squares) / n_rows)
-        labels, covariates = groups.means(design.labels()), groups.means(design.covariates)
-        return Regression(labels, covariates, weights=weights, pooling=pooling)
+        return Regression(groups.means(self.design.labels()), groups.means(self.design.covariates))
 
     def test(
         self, x: Array, sizes: Array, is_nominal: bool, skew_adjust: bool
@@ -197,7 +202,10 @@ class Comparisons:
         is_nominal = fit.level_scores is not None
         df = np.full(len(fit.sign), fit.df_feature * regression.df_classes)
         serial = self._serial_variance(regression, fit, x)
-        design_effect = 1 + serial / (fit.squares / regression.df)
+        added = serial
+        if self._in_groups is not None:
+            added = serial + self._in_groups.variance(fit.residuals, fit.contrasts)
+        design_effect = 1 + added / (fit.squares / regression.df)
         statistic, chi_square, pvalue = _usual_test(
             fit.explained, df, regression.df / design_effect, is_nominal
         )
@@ -209,7 +217,7 @@ class Comparisons:
                 fit.explained, df, regression.df / design_effect, is_nominal
             )
         weight = regression.weight(fit.variance)
-        if self._groups is not None and not self._is_between(regression):
+        if self._clusters is not None and not self._is_between(regression):
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
             pvalue = np.maximum(pvalue, robust_pvalue)
             weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
@@ -227,17 +235,18 @@ class Comparisons:
         # Rows of different groups can share a time, so the groups' contrasts go back to their rows.
         contrasts = (fit.contrasts / self._groups.sizes).take(self._groups.codes, axis=1)
         residuals = self.pooled().projection.residuals(fit.scored(x))
-        return self._time.variance(residuals, weighted(contrasts, self.design.weights))
+        return self._time.variance(residuals, contrasts)
 
     def _scatter_between_groups(self, fit: Fit, serial: Array, df: Array) -> tuple[Array, Array]:
-        """How many groups the comparison within them rests on, and its cluster-robust p-value.
+        """How many groups a comparison of rows rests on, and its cluster-robust p-value.
 
         Visits that are close together resemble each other, which only this variance can see. Each
         group is corrected for its leverage, after Bell and McCaffrey (2002).
         """
         from scipy.special import fdtrc
 
-        sums = self._by_group()
+        sums = self._clusters
+        assert sums is not None
         shares = self._shares_of_groups() if self.n_classes == 2 else sums(fit.contrasts**2)
         scores = sums(fit.residuals * fit.contrasts)
         scores -= scores.sum(axis=1, keepdims=True) * shares
@@ -247,14 +256,9 @@ class Comparisons:
         return n_groups, np.nan_to_num(pvalue, nan=1.0)
 
     @cached
-    def _by_group(self) -> Sums:
-        """Without the weights, which a contrast holds already."""
-        assert self._groups is not None
-        return self._groups if self.design.weights is None else Sums(self._groups.codes, None)
-
-    @cached
     def _shares_of_groups(self) -> Array:
-        return self._by_group()(self._within().contrasts ** 2)
+        assert self._clusters is not None
+        return self._clusters(self.regressions[-1].contrasts ** 2)
 
     @cached
     def _concentration(self) -> Array:
@@ -304,8 +308,7 @@ class Comparisons:
         """
         groups, within = self._groups, self._within()
         assert groups is not None
-        weights = self.design.weights
-        noise = (groups.sizes if weights is None else groups(weights[None])[0]) / groups.sizes**2
+        noise = 1 / groups.sizes
         shares = fit.contrasts**2
         excess = np.maximum(shares @ noise - noise.mean(), 0)
         by_chance = noise.var() * (sum_of_squares(shares) - 1 / len(noise))

@@ -101,6 +101,8 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
     no_features = replace(table, selection=np.empty(0, np.intp))
     pieces: _Pieces = no_features.gather({0: partial(_read_vectors, classes=classes)})[0]
     y, weights = pieces.array("y"), pieces.array("weights")
+    if weights is not None and np.ptp(weights) == 0:
+        weights = None
     groups = periods = None
     if table.vectors.groups is not None:
         groups = pieces.cells("groups").codes.astype(np.intp)

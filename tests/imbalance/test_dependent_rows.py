@@ -126,6 +126,7 @@ def test_covariates_are_not_tested_and_are_kept(clinic):
     for given in (
         ["age", "site"],
         ("age", "site"),
+        frame[["age", "site"]],
         [lambda f: -f["age"], frame["site"].to_numpy()],
     ):
         found = frame.imbx.feature_tests("y", adjust_for=given)
@@ -211,14 +212,33 @@ def test_a_rare_class_of_small_groups_keeps_the_level(rng):
     assert share_that_passes(x, y, groups=key) < 0.065
 
 
+def test_weights_undo_a_sampling_that_follows_the_feature_and_the_class(rng):
+    """In the population, neither the rows nor the groups link x to y."""
+    x, y = rng.normal(size=(2, 60_000))
+    y, key = y > 0.7, np.arange(60_000) // 40
+    chance = np.where(y & (x > 0), 0.3, 0.06)
+    seen = rng.random(60_000) < chance
+    rows = pd.DataFrame({"x": x, "key": key, "w": 1 / chance, "y": y})[seen]
+    sizes = np.where(y & (x > 0), 30, 6)[:300]
+    subjects = pd.DataFrame({"x": x[:300], "key": range(300), "w": 1 / sizes, "y": y[:300]})
+    for frame in (rows, subjects.loc[subjects.index.repeat(sizes)]):
+        robust = smf.wls("x ~ y", frame, weights=frame["w"]).fit(
+            cov_type="cluster", cov_kwds={"groups": frame["key"]}
+        )
+        found = frame.imbx.feature_tests("y", groups="key", weights="w", positive=True)
+        assert stats.norm.isf(found["pvalue"].item() / 2) == approx(
+            abs(robust.tvalues.iloc[1]), abs=0.3
+        )
+
+
 # Time
 
 
 def test_time_gives_bartletts_effective_rows(rng):
     x, latent = wandering(rng, (1_000, 2), 0.8).T
     y = latent + 0.15 * x > 1
-    lags = np.arange(1, 201)
-    products = acf(x, nlags=200)[1:] * acf(y, nlags=200)[1:] * 1_000 / (1_000 - lags)
+    lags = np.arange(1, 601)
+    products = acf(x, nlags=600)[1:] * acf(y, nlags=600)[1:] * 1_000 / (1_000 - lags)
     df = 999 / (1 + 2 * products.sum()) - 1
     r = np.corrcoef(x, y)[0, 1]
     frame = pd.DataFrame({"x": x, "t": range(1_000), "y": y}).sample(frac=1, random_state=0)
@@ -238,6 +258,15 @@ def test_time_is_near_rotating_the_labels(rng):
     expected = [(null >= null[0]).mean() for null in (of_x, of_levels)]
     found = frame.imbx.feature_tests("y", time=frame.index)["pvalue"]
     assert stats.norm.isf(found / 2) == approx(stats.norm.isf(np.divide(expected, 2)), abs=0.4)
+
+
+def test_random_walks_against_a_trend_keep_the_level(rng):
+    walks, y = (
+        rng.normal(size=(700, 1_000)).cumsum(axis=0),
+        rng.random(700) < np.linspace(0.1, 0.5, 700),
+    )
+    assert share_that_passes(walks, y) > 0.7
+    assert share_that_passes(walks, y, time=np.arange(700)) < 0.08
 
 
 def test_subjects_and_months_that_both_matter_keep_the_level(rng):
@@ -312,6 +341,12 @@ def test_a_segment_with_too_few_groups_keeps_its_other_measures(clinic):
         found = clinic.imbx.metrics("y", by=is_small.to_numpy(), groups="patient")
     assert found["adjusted_ir"].isna().tolist() == [False, True]
     assert found["imbalance_ratio"].notna().all()
+
+
+def test_a_segment_of_one_class_is_not_tested():
+    frame = pd.DataFrame({"y": [0, 1] * 3 + [0] * 6, "level": list("abc") * 4})
+    found = frame.imbx.metrics("y", by=np.arange(12) // 6)
+    assert found["n_features"].fillna(-1).tolist() == [1, -1]
 
 
 def test_every_call_passes_its_options_on(clinic, tmp_path, capsys):
