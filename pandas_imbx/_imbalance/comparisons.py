@@ -30,9 +30,9 @@ from pandas_imbx._imbalance.tails import (
 )
 from pandas_imbx._numerics import Array
 
-# Of the distinct times. The customary fifth passes a sixth of the random walks against a trend, and
-# far more lags are noisy. See benchmarks/feature_tests.py.
-_SHARE_OF_LAGS = 0.6
+# Windows of lags, as shares of the distinct times, of which the larger variance counts. The short
+# one alone misses a trend, and in the long one noise can cancel. See benchmarks/feature_tests.py.
+_WINDOWS = (0.2, 0.6)
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,18 @@ class Autocovariance:
     Moulton's (1986) formula for groups.
     """
 
-    def __init__(self, periods: Array, cases: Array | None, share_of_lags: float) -> None:
+    def __init__(self, periods: Array, cases: Array | None, windows: tuple[float, ...]) -> None:
         self._sums, self._cases = Sums(periods, cases), cases
         self._n_periods = len(self._sums.sizes)
-        self._n_lags = 1 + int(share_of_lags * self._n_periods)
+        self._last_lags = [int(share * self._n_periods) for share in windows]
+        self._n_lags = 1 + max(self._last_lags)
         n_pairs = self._products(np.ones((1, len(periods))))[0].round()
         self._per_pair = np.where(n_pairs > 0, 1 / np.maximum(n_pairs, 1), 0)
         self._per_pair *= self._n_periods / max(self._n_periods - 1, 1)  # for the mean taken out
 
     def variance(self, residuals: Array, contrasts: Array) -> Array:
-        added = (self._products(residuals) * self._products(contrasts)) @ self._per_pair
-        return np.asarray(np.maximum(added, 0))
+        by_lag = self._products(residuals) * (self._products(contrasts) * self._per_pair)
+        return np.asarray(by_lag.cumsum(axis=1)[:, self._last_lags].max(axis=1, initial=0))
 
     def _products(self, x: Array) -> Array:
         """Summed over the ordered pairs of different cases at each lag."""
@@ -91,9 +92,9 @@ class Comparisons:
             if design.weights is None:
                 self._groups = self._clusters  # They split the comparison in two.
             else:
-                self._in_groups = Autocovariance(design.groups, None, 0)
+                self._in_groups = Autocovariance(design.groups, None, windows=(0,))
         if design.periods is not None:
-            self._time = Autocovariance(design.periods, design.cases, _SHARE_OF_LAGS)
+            self._time = Autocovariance(design.periods, design.cases, _WINDOWS)
         regressions = [self.pooled()] if self._groups is None else [self._between(), self._within()]
         self.regressions = [r for r in regressions if r.df > r.df_classes > 0]
 

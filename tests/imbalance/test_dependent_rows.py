@@ -239,7 +239,7 @@ def test_time_gives_bartletts_effective_rows(rng):
     y = latent + 0.15 * x > 1
     lags = np.arange(1, 601)
     products = acf(x, nlags=600)[1:] * acf(y, nlags=600)[1:] * 1_000 / (1_000 - lags)
-    df = 999 / (1 + 2 * products.sum()) - 1
+    df = 999 / (1 + 2 * max(products[:200].sum(), products.sum())) - 1
     r = np.corrcoef(x, y)[0, 1]
     frame = pd.DataFrame({"x": x, "t": range(1_000), "y": y}).sample(frac=1, random_state=0)
     found = frame.imbx.feature_tests("y", time="t", skew_adjust=False).loc["x"]

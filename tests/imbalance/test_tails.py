@@ -114,6 +114,8 @@ def test_two_tests_of_a_column_share_its_level(rng):
     x = np.where(rng.random((300, 6_000)) < 0.3, np.nan, rng.normal(size=(300, 6_000)))
     found = pd.DataFrame(x).assign(y=np.arange(300) % 2).imbx.feature_tests("y")
     assert 0.04 < found["discriminative"].mean() < 0.06
+    usual = stats.ttest_ind(x[::2, :200], x[1::2, :200], nan_policy="omit").pvalue
+    assert np.median(found["pvalue"][:200] / np.array(usual)) == approx(1, abs=0.05)
 
 
 @given(st.integers(0, 2**32), st.integers(2, 3), st.sampled_from([0.2, 0.05, 0.001]))
