@@ -364,6 +364,8 @@ def find_equal_columns(frame: pd.DataFrame, key: Key, series: pd.Series) -> list
     middle = series.iloc[[len(series) // 2]]
     row = frame.iloc[len(series) // 2 :][:1].astype(object).iloc[0]
     alike = row.isna() if middle.isna().all() else row.isin(middle.tolist())
+    if not alike.any():
+        return []
     values = series.astype(object)
     return [
         j
