@@ -50,7 +50,7 @@ def added_time(frame: pd.DataFrame) -> float:
     before = time.perf_counter()
     find_doubts(table)
     on_doubts = time.perf_counter() - before
-    build_report(table, Testing())
+    build_report(table, Testing(), lam=1)
     return on_doubts / (time.perf_counter() - start - on_doubts)
 
 

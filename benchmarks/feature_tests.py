@@ -230,7 +230,7 @@ def power(name, seed):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=400, help="of each kind")
+    parser.add_argument("--tables", type=int, default=300, help="of each kind")
     parser.add_argument("--seed", type=int, default=1_000, help="the first; those below guided us")
     parser.add_argument("--quick", action="store_true", help="one table, to see that it runs")
     arguments = parser.parse_args()
