@@ -18,7 +18,8 @@ from pandas_imbx._errors import warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import run_feature_tests
 from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
-from pandas_imbx._intake.roles import evaluated, mask
+from pandas_imbx._imbalance.selection import selection_of
+from pandas_imbx._intake.roles import SELECTION_KEY, evaluated, mask
 from pandas_imbx._intake.table import FrameSource, Source, Table, read_table
 from pandas_imbx._intake.target_columns import without_target_columns
 from pandas_imbx._limit.bound import KappaBound
@@ -316,9 +317,9 @@ class ImbxAccessor:
     ) -> pd.DataFrame:
         """The frame with only its discriminative columns, ``keep``, and those that an option names.
 
-        Warning: the selection has seen every label, so anything cross-validated afterwards runs
-        high, the kappa estimates included. Even pure noise can then seem to predict well. Select
-        on training rows only, and estimate kappa before selecting.
+        The selection has seen every label, so anything cross-validated afterwards runs high, and
+        even pure noise can seem to predict well. The frame records that in its ``attrs``, and the
+        kappa estimates refuse it where it matters. Estimate kappa before selecting.
 
         Parameters
         ----------
@@ -344,10 +345,19 @@ class ImbxAccessor:
         kept = mask(self._frame.columns, keep, "keep")
         table = self._read(target, options)
         candidates = table.source.candidates
-        tests = run_feature_tests(table, testing, only_decisions=True)
+        tests = run_feature_tests(table, testing)
         kept[candidates.positions[tests.positions[tests.discriminative]]] = True
         kept |= candidates.has_role | candidates.is_covariate
-        return self._frame.iloc[:, kept.nonzero()[0].tolist()]
+        n_rows = round(table.classes.effective_sizes().sum())
+        selection = selection_of(tests, len(table.classes), n_rows, candidates.selection)
+        chosen = self._frame.iloc[:, kept.nonzero()[0].tolist()]
+        return self._with_attrs(chosen, {SELECTION_KEY: selection})
+
+    @staticmethod
+    def _with_attrs(frame: pd.DataFrame, attrs: dict[Hashable, Any]) -> pd.DataFrame:
+        marked = frame.copy(deep=False)
+        marked.attrs = {**frame.attrs, **attrs}
+        return marked
 
     @with_shared_options
     def study(self, target: Vector, **options: Unpack[StudyOptions]) -> Study:

@@ -21,7 +21,7 @@ from pandas_imbx._check.changes import CheckError, Failure, lines_of
 from pandas_imbx._errors import ImbxError, counted, listing, quote
 from pandas_imbx._intake.roles import misread_hint
 from pandas_imbx._model import load_model
-from pandas_imbx._options import DoubtKind
+from pandas_imbx._options import DoubtKind, SplitOption
 from pandas_imbx._storage.archive import write_atomically
 from pandas_imbx._storage.result import Result, from_dict
 
@@ -48,12 +48,13 @@ _ROLES = {
     "counts": "the column that counts each row's cases",
 }
 _TESTING = ["correction", "skew_adjust", "adjust_for", "lam"]
-_OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", *_TESTING, *LIMITS, "forbid"]
+_OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", "split", *_TESTING, *LIMITS, "forbid"]
 # The package's messages name Python's arguments. These are the flags that do the same.
 _FLAG_FOR = {
     **{f"{name}=": f"--{name}" for name in ["sep", "decimal", "skiprows", "time", "baseline"]},
     **{f"{name}=": f"--{name}" for name in [*_COLUMN_LISTS, *_ROLES]},
     "correction=": "--correction",
+    "split=": "--split",
     "adjust_for": "--adjust-for",
     "pd.to_datetime": "--dates",
     "Pass the target": "--target",
@@ -274,6 +275,11 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(f"--{name}", metavar="COLUMN", help=text)
         if command is not profile:
             command.add_argument("--time", metavar="COLUMN", help="numbers, or one of --dates")
+            command.add_argument(
+                "--split",
+                choices=get_args(SplitOption),
+                help="auto by default; random never chooses",
+            )
             command.add_argument("--correction", help="a method of statsmodels' multipletests")
             command.add_argument(
                 "--adjust-for", nargs="+", metavar="COLUMN", help="covariates of the feature tests"

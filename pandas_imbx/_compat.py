@@ -115,6 +115,7 @@ def _take_old_model(model: Any, state: dict[str, Any]) -> None:
 
     model.__class__ = type(model).__mro__[1]
     state.pop("_sklearn_version", None)
+    state["split"] = "random"
     if "_pipeline" not in state:
         vars(model).update(state)
         return

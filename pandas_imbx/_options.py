@@ -40,6 +40,8 @@ Score: TypeAlias = Literal[
     "quadratic_kappa",
 ]
 Grow: TypeAlias = Literal["all", "rare"]
+SplitOption: TypeAlias = Literal["auto", "random"]
+Split: TypeAlias = Literal["random", "groups", "time", "train"]
 Estimators: TypeAlias = Mapping[Hashable, Any]
 
 T = TypeVar("T")
@@ -242,11 +244,13 @@ class Estimation:
     progress: bool | None = None
     positive: Hashable = None
     learners: Estimators | None = None
+    split: SplitOption = "auto"
     #: Copies of ``learners``, which later changes to those cannot reach.
     own_learners: dict[Hashable, Any] = field(init=False)
     _entropy: int = field(init=False)
 
     def __post_init__(self) -> None:
+        require_choice("split", self.split, SplitOption)
         require_count("max_rows", self.max_rows, least=10)
         require_number("confidence_level", self.confidence_level, 0, 1)
         try:
@@ -302,6 +306,7 @@ class KappaOptions(RowOptions, total=False):
     rng: Seed
     progress: bool | None
     learners: Estimators | None
+    split: SplitOption
 
 
 class StudyOptions(KappaOptions, total=False):
@@ -366,6 +371,12 @@ _OPTIONS = {
         f"{_VECTOR}, optional",
         "Dates or numbers. Neighbours in time are not taken for independent evidence, and later\n"
         "    rows are scored from earlier ones.",
+    ),
+    "split": (
+        '{"auto", "random"}',
+        "Without ``groups`` and ``time``, rows are split at random unless that clearly flatters\n"
+        '    the table; then they are split by what holds them together. "random" is right if\n'
+        "    the same subjects will be served again.",
     ),
     "max_rows": ("int", "Above this many rows, sample within classes and correct for it."),
     "confidence_level": ("float", "The level of the intervals."),

@@ -8,6 +8,7 @@ from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
 from pandas_imbx._compare.outputs import model_outputs, standing
 from pandas_imbx._display.plots import require_matplotlib
 from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._imbalance.feature_tests import cut_off, plot_features, run_feature_tests
 from pandas_imbx._imbalance.measures import plot_classes
 from pandas_imbx._intake.classes import class_sizes
@@ -45,7 +46,7 @@ class PlotAccessor:
 
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
         estimation = pick(Estimation, options)
-        reading = read_frame(self._open(target, options), estimation)
+        reading = with_honest_split(read_frame(self._open(target, options), estimation))
         warn_of_doubts(reading)
         return reading
 

@@ -20,6 +20,7 @@ from pandas_imbx._compare.models import compare_models
 from pandas_imbx._compare.remedies import Remedies, remedies
 from pandas_imbx._compare.train import read_both
 from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import ImbxError, counted, quote
 from pandas_imbx._intake.table import FrameSource, Source, read_table
 from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare
@@ -71,8 +72,8 @@ class Study:
 
     def _opened(self) -> Self:
         """After the first pass, so that a mistake shows at once and the options are fixed."""
-        with self._reading() as reading:
-            named = reading.source.candidates.named
+        reading = self._as_called()
+        named = reading.source.candidates.named
         lists: dict[str, Any] = {key: None if v is None else list(v) for key, v in named.items()}
         self._roles = replace(self._roles, **lists)
         # Threads take turns, and so share their work, unless that could run the user's own code.
@@ -84,10 +85,12 @@ class Study:
     def _reading(self, **vectors: Any) -> Iterator[Reading]:
         """The frame as a call with these vectors of its own reads it, for the length of a turn."""
         with self._turn:
-            if all(vector is None for vector in vectors.values()):
-                yield self._cache.fetch("no vectors", self._read)
-            else:
-                yield self._read(**vectors)
+            yield with_honest_split(self._as_called(**vectors))
+
+    def _as_called(self, **vectors: Any) -> Reading:
+        if all(vector is None for vector in vectors.values()):
+            return self._cache.fetch("no vectors", self._read)
+        return self._read(**vectors)
 
     def _reading_without_a_turn(self) -> Reading:
         """For a call that fits the user's estimators, which might wait for the turn."""
@@ -104,13 +107,12 @@ class Study:
         return reading
 
     def __repr__(self) -> str:
-        with self._reading() as reading:
-            n_rows = reading.classes.counts.sum()
-            columns = reading.table.columns
-            return (
-                f"<Study of {quote(reading.options()['target'])}: {counted(n_rows, 'row')}, "
-                f"{counted(len(columns.learned()), 'feature')}>"
-            )
+        reading = self._as_called()
+        return (
+            f"<Study of {quote(reading.options()['target'])}: "
+            f"{counted(reading.classes.counts.sum(), 'row')}, "
+            f"{counted(len(reading.table.columns.learned()), 'feature')}>"
+        )
 
     @with_shared_options
     def attainable_kappa(self, *, by: Vector = None) -> AttainableKappa:
@@ -262,6 +264,7 @@ class Study:
                 max_rows=self._estimation.max_rows,
                 rng=self._estimation.rng,
                 learners=cloned(reading.learners, "learners") or None,
+                split=self._estimation.split,
             )
             model._learn(reading)
             warn_of_doubts(reading)

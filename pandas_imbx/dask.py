@@ -181,3 +181,9 @@ def _merge(*results: M) -> M:
 class _DaskAccessor(ImbxAccessor):
     def _open(self, roles: Roles) -> Source:
         return _DaskSource(self._frame, roles)
+
+    @staticmethod
+    def _with_attrs(frame: Any, attrs: dict[Any, Any]) -> Any:
+        """A Dask frame has no attrs, but its partitions and their empty stand-in do."""
+        mark = partial(ImbxAccessor._with_attrs, attrs=attrs)
+        return frame.map_partitions(mark, meta=mark(make_meta(frame)), enforce_metadata=False)

@@ -10,10 +10,9 @@ import pandas as pd
 from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._cache import cached
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._doubts.blanks import telling_blanks
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample
-from pandas_imbx._doubts.trial import MATTERS
+from pandas_imbx._doubts.find import find_doubts, notes_on_sample, with_random_kappa
 from pandas_imbx._encoding.design import Design
 from pandas_imbx._intake.classes import segment_index, sorted_keys
 from pandas_imbx._intake.dtypes import label_index
@@ -23,7 +22,7 @@ from pandas_imbx._learners.estimators import unweighted
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import Reading, draw_sample, read_vectors, split_sample
+from pandas_imbx._sample.reading import MATTERS, Reading, draw_sample, read_vectors, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, kappa_offsets
@@ -44,6 +43,8 @@ class Scored(NamedTuple):
 
 
 def attainable_kappa(reading: Reading) -> AttainableKappa:
+    at_random = kappa_at_random(reading)  # first, so that the two estimates are never both held
+
     # 1. Draw a sample, and predict each of its rows by learners that did not train on it.
     sample = draw_sample(reading).sample
     oof = cross_validate_blend(reading).oof
@@ -58,6 +59,13 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
     doubts = find_doubts(reading)
     notes = notes_on_sample(reading) + _notes_on_estimate(reading, oof, best) + reading.notes()
 
+    if reading.choice and at_random:
+        doubts = tuple(
+            replace(d, message=with_random_kappa(d.message, at_random.kappa)) for d in doubts
+        )
+        notes = [with_random_kappa(note, at_random.kappa) for note in notes]
+
+    split, split_by = reading.split()
     by = tuple(key.name for key in reading.source.vectors.by)
     return AttainableKappa(
         kappa=best.kappa,
@@ -76,7 +84,28 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
         derived=derived_table(reading),
         row_noise=scored.row_noise.copy(),
         per_class=by_class,
+        split=split,
+        split_by=split_by,
+        kappa_at_random=at_random.kappa if at_random else None,
     )
+
+
+class AtRandom(NamedTuple):
+    kappa: float
+    ceiling: float
+
+
+@cached
+def kappa_at_random(reading: Reading) -> AtRandom | None:
+    """What ``split="random"`` gives; None if the call itself says how to split the rows."""
+    if reading.choice:
+        called = reading.choice.at_random
+        # Its encoded splits would stay for as long as the study does, so they get their own cache.
+        reading = replace(called, table=replace(called.table, cache=Cache(called.cache)))
+    elif reading.split()[0] != "random":
+        return None
+    best = best_kappa(cross_validate_blend(reading).oof, reading.estimation.confidence_level)
+    return AtRandom(best.kappa, best.ceiling)
 
 
 @cached

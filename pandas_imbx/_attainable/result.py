@@ -23,11 +23,12 @@ from pandas_imbx._display.outline import (
 )
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, VERMILION, mark, new_axes
 from pandas_imbx._errors import ImbxError, counted, listing, percent, quote, short_name
-from pandas_imbx._options import RAREST_SHARE, Score, require_number
+from pandas_imbx._options import RAREST_SHARE, Score, Split, require_number
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import (
     KAPPA_FIELDS,
+    SPLIT_FIELDS,
     Doubt,
     Interval,
     KappaResult,
@@ -98,6 +99,12 @@ class AttainableKappa(KappaResult):
     per_class : DataFrame
         Each class's ``share``; its ``precision``, ``recall`` and ``f1`` under the rule of the best
         kappa; and its ``roc_auc`` and ``average_precision`` against the rest.
+    split : {"random", "groups", "time", "train"}
+        How the rows were split. None in a result that was stored before format 5.
+    split_by : label or None
+        The column that gave the groups or the time, if one did.
+    kappa_at_random : float or None
+        The kappa of ``split="random"``. None if the call passed ``groups``, ``time`` or ``train``.
 
     See Also
     --------
@@ -134,23 +141,33 @@ class AttainableKappa(KappaResult):
     derived: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009
     per_class: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009
     row_noise: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (for rows_to_test)
+    split: Split | None = None
+    split_by: Any = None
+    kappa_at_random: float | None = None
 
-    _stored_fields: ClassVar[dict[str, Reader]] = KAPPA_FIELDS | {
-        "ceiling": read.share,
-        "rating": read.text,
-        "n_rows_used": read.count,
-        "curve": read.optional(None, read_curve),
-        "segments": read.optional(None, read.segments("kappa low high", "share roc_auc")),
-        "scores": read.scores("estimate", "low", "high", "no_skill"),
-        "learners": read.optional(
-            None, read.table(["learner"], **read.numbers("kappa roc_auc weight", read.score))
-        ),
-        "derived": read.optional(None, _read_derived),
-        "per_class": read.optional(
-            None, read.table(["class"], **read.numbers(" ".join(PER_CLASS), read.share))
-        ),
-        "row_noise": read.optional(None, read.table(["score"], variance=read.size, step=read.size)),
-    }
+    _stored_fields: ClassVar[dict[str, Reader]] = (
+        KAPPA_FIELDS
+        | SPLIT_FIELDS
+        | {
+            "kappa_at_random": read.optional(None, read.score),
+            "ceiling": read.share,
+            "rating": read.text,
+            "n_rows_used": read.count,
+            "curve": read.optional(None, read_curve),
+            "segments": read.optional(None, read.segments("kappa low high", "share roc_auc")),
+            "scores": read.scores("estimate", "low", "high", "no_skill"),
+            "learners": read.optional(
+                None, read.table(["learner"], **read.numbers("kappa roc_auc weight", read.score))
+            ),
+            "derived": read.optional(None, _read_derived),
+            "per_class": read.optional(
+                None, read.table(["class"], **read.numbers(" ".join(PER_CLASS), read.share))
+            ),
+            "row_noise": read.optional(
+                None, read.table(["score"], variance=read.size, step=read.size)
+            ),
+        }
+    )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Precision against recall with its band; for more classes, the confusion matrix."""

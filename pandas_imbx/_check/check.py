@@ -18,6 +18,7 @@ from pandas_imbx._check.columns import column_changes
 from pandas_imbx._check.rows import class_changes, prediction_changes, row_changes
 from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -246,6 +247,7 @@ def _n_discriminative(load: Reading, testing: Testing) -> int:
 
 @cached
 def _attainable(load: Reading, forbidden: tuple[str, ...]) -> AttainableKappa:
+    load = with_honest_split(load)
     warn_of_doubts(load, but_not=forbidden)
     return attainable_kappa(load)
 
@@ -289,8 +291,13 @@ def _kappa_drop(
         (before.kappa - before.ci.low) / normal.inv_cdf((1 + before.ci.confidence_level) / 2),
         (after.ci.high - after.kappa) / normal.inv_cdf((1 + after.ci.confidence_level) / 2),
     ]
-    drop = before.kappa - after.kappa
+    was, now, how = before.kappa, after.kappa, ""
+    # A split that was chosen for only one of the two would pass for a change.
+    if before.split != after.split and after.kappa_at_random is not None:
+        was = before.kappa if before.kappa_at_random is None else before.kappa_at_random
+        now, how = after.kappa_at_random, "Split at random, "
+    drop = was - now
     if drop <= max(limit, normal.inv_cdf(1 - FALSE_ALARMS) * math.hypot(*errors)):
         return []
-    words = f"The attainable kappa was {before.kappa:.2f}, and is now {after.kappa:.2f}."
+    words = f"{how}the attainable kappa was {was:.2f}, and is now {now:.2f}.".capitalize()
     return [Failure("max_kappa_drop", limit, drop, words)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._attainable.attainable import attainable_kappa
+from pandas_imbx._attainable.attainable import attainable_kappa, kappa_at_random
 from pandas_imbx._attainable.result import AttainableKappa, ceiling_of
 from pandas_imbx._compare.outputs import ModelOutputs, Standing, model_outputs, standing
 from pandas_imbx._compare.plots import PlotKind, plot_comparison
@@ -263,7 +263,7 @@ def compare(reading: Reading) -> Comparison:
         outputs, cross_validate_blend(reading).oof, attainable, reading.positive(), confidence_level
     )
     exponents = crow_watts.k_of_matrix(model.matrix[: len(reading.classes)])
-    outcome = _verdict(model, attainable, scores)
+    outcome = _verdict(model, attainable, scores, reading)
     scored = ScoredLines.of(outputs, confidence_level)
     by = reading.source.vectors.by
     findings = [on_segments(scored, outputs.segments), on_calibration(scored)]
@@ -334,8 +334,12 @@ def _paired_scores(
     return pd.DataFrame(list(lines.values()), pd.Index(lines, name="score"), columns)
 
 
-def _verdict(model: Standing, attainable: AttainableKappa, scores: pd.DataFrame) -> Verdict:
-    if model.ci.low > attainable.ceiling:
+def _verdict(
+    model: Standing, attainable: AttainableKappa, scores: pd.DataFrame, reading: Reading
+) -> Verdict:
+    # The user may have split at random, and a split that we chose does not make that a leak.
+    at_random = kappa_at_random(reading)
+    if model.ci.low > max(attainable.ceiling, at_random.ceiling if at_random else 0):
         return "above the ceiling"
     has_room = attainable.ci.low > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
     if has_room and (scores["low"]["kappa"] > 0 or _ranks_worse(scores)):
@@ -358,6 +362,13 @@ def _explain(verdict: Verdict, model: Standing, scores: pd.DataFrame, reading: R
         if scores["low"]["kappa"] <= 0:
             opening = "The gap in kappa could be due to chance, but that in ROC AUC is clear."
         sentences = [opening, _fault(model, scores, reading)]
+    elif scores["high"]["kappa"] < 0 and reading.choice and (at_random := kappa_at_random(reading)):
+        sentences = [
+            f"The model scores higher than ours, but ours were split by {reading.choice.role}; "
+            f"split at random they reach {at_random.kappa:.2f}. If its predictions come from a "
+            "random split, they are flattered in the same way. To compare like with like, pass "
+            "split='random', or give the model itself to compare_models."
+        ]
     elif scores["high"]["kappa"] < 0:
         sentences = [
             "The model is clearly better than our estimate, though not by enough to be "

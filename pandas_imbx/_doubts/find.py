@@ -1,22 +1,26 @@
 """Runs each detector that the call leaves room for, and words what it finds."""
 
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts import leak
 from pandas_imbx._doubts.copies import Copies, find_copies
-from pandas_imbx._doubts.order import Drift, find_drift
-from pandas_imbx._doubts.subjects import Subjects, find_subjects
+from pandas_imbx._doubts.dependence import Dependence, Dependences, find_dependence
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._doubts.vectors import like_the_weights, telling_parts_of_time
 from pandas_imbx._encoding.design import CalendarPart, plain_columns
 from pandas_imbx._errors import counted, listing, quote, warn
-from pandas_imbx._intake.columns import IDENTIFIER
+from pandas_imbx._intake.added_vector import on_every_row
+from pandas_imbx._intake.columns import DATES_AS_TEXT, IDENTIFIER
 from pandas_imbx._intake.table import Table
+from pandas_imbx._intake.times import iso_dates, read_times
+from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import (
     Reading,
@@ -29,16 +33,47 @@ from pandas_imbx._sample.rows import Rows
 from pandas_imbx._storage.result import Doubt
 
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
+_READ = 0.9  # the share of a column's cells that must be read as dates
+WHAT_RANDOM_CLAIMS = "; a random split would have claimed more"
+
+
+class Examined(NamedTuple):
+    dependences: Dependences
+    doubts: tuple[Doubt, ...]  # as they stand if no split is chosen
+    settled: tuple[Doubt, ...]  # and if one is
 
 
 @cached
-def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
-    sample = draw_sample(reading).sample
+def examine(reading: Reading) -> Examined:
+    sample, drawn = draw_sample(reading)
     cv = split_sample(reading)
     design = plain_columns(reading)
     seed = int(reading.estimation.stream("doubts").integers(2**63))
+    text_dates = _text_dates(reading.table, drawn.positions) if cv.exchangeable else {}
     with estimating("doubts", progress=False):
-        return _detect(Trial.of(sample, design, seed), reading.table, cv.exchangeable)
+        return _detect(Trial.of(sample, design, seed), reading.table, text_dates, cv.exchangeable)
+
+
+def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
+    examined = examine(reading.as_called)
+    return examined.settled if reading.choice else examined.doubts
+
+
+def open_doubts(reading: Reading) -> tuple[Doubt, ...]:
+    """Those that the choice of a split has not settled."""
+    return tuple(d for d in find_doubts(reading) if d in examine(reading.as_called).doubts)
+
+
+def _text_dates(table: Table, drawn: Array) -> dict[int, Array]:
+    """Columns of dates that are no feature, as they are text, on the drawn rows."""
+    positions = np.flatnonzero(table.columns.skipped == DATES_AS_TEXT).tolist()
+    if not positions:
+        return {}
+    cells = on_every_row(table.source, positions).take(drawn)
+    dates = {position: iso_dates(cells[position]) for position in positions}
+    return {
+        p: read_times(own) for p, own in dates.items() if own.count() >= _READ * cells[p].count()
+    }
 
 
 def notes_on_sample(reading: Reading) -> list[str]:
@@ -55,32 +90,40 @@ def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
         warn(note)
 
 
-def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> tuple[Doubt, ...]:
-    rows = trial.sample.rows
+def _detect(
+    trial: Trial, table: Table, text_dates: dict[int, Array], assumes_no_drift: bool
+) -> Examined:
     names = trial.sample.schema.names
     has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     copies = find_copies(trial, has_groups)
     weights = like_the_weights(trial.sample)
-    subjects = drift = None
-    # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
-    # the cases of one row, and the rows that share a weight.
-    if not (has_groups or has_counts or copies.cross_splits or weights):
-        subjects = find_subjects(trial)
-    if subjects:
-        rows = subjects.rows  # What they explain is neither a leak nor a drift.
-    if assumes_no_drift:
+    found = find_dependence(
+        trial,
+        text_dates,
+        # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
+        # the cases of one row, and the rows that share a weight.
+        subjects=not (has_groups or has_counts or copies.cross_splits or weights),
+        order=assumes_no_drift,
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
-        is_resampled = copies.interpolated or copies.cross_splits
-        drift = find_drift(trial, rows, trust_file_order=not (is_resampled or has_counts))
-    doubts = [
+        file_order=not (copies.interpolated or copies.cross_splits or has_counts),
+    )
+    rows = (
+        found.subjects.rows if found.subjects else trial.sample.rows
+    )  # What they explain is no leak.
+    first = [
         _weights([names[j] for j in weights]) if weights else _leak(trial, rows),
         _copies(copies, table),
-        _subjects(subjects, names) if subjects else None,
-        _order(drift, names) if drift else None,
-        _unused(table),
-        _unused_time(telling_parts_of_time(trial, table.vectors.time)),
     ]
-    return tuple(doubt for doubt in doubts if doubt)
+    last = [_unused(table), _unused_time(telling_parts_of_time(trial, table.vectors.time))]
+    dependences = [own for own in (found.subjects, found.order) if own]
+    doubts = [_dependence(own, table) for own in dependences]
+    settled = doubts.copy()
+    if found.chosen:
+        position = 0 if found.chosen is found.subjects else -1
+        settled[position] = replace(doubts[position], message=_chosen(found.chosen, table))
+    return Examined(
+        found, *(tuple(filter(None, [*first, *own, *last])) for own in (doubts, settled))
+    )
 
 
 def _leak(trial: Trial, rows: Rows) -> Doubt | None:
@@ -145,36 +188,63 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
     return Doubt("copies", (), " ".join(findings)) if findings else None
 
 
-def _subjects(subjects: Subjects, names: list[object]) -> Doubt:
-    columns = tuple(names[j] for j in subjects.guess.columns)
-    if subjects.guess.is_key:
-        sign = f"Rows that share a value of {listing(columns)} seem to belong to one subject"
+def _finding(found: Dependence, table: Table) -> str:
+    columns = listing(table.columns.names[found.columns])
+    if found.sign == "order":
+        return f"The table changes in the order of {columns or 'its rows'}"
+    if found.sign == "neighbours":
+        return "Rows resemble their neighbours in the file, as those of one subject do"
+    shared = {"key": "share a value of", "values": "repeat", "clumps": "nearly repeat"}[found.sign]
+    return f"Rows that {shared} {columns} seem to belong to one subject"
+
+
+def _dependence(found: Dependence, table: Table) -> Doubt:
+    columns = tuple(table.columns.names[found.columns])
+    scores = f"{_finding(found, table)}: a simple model scores a kappa of {found.at_random:.2f}"
+    if found.sign == "order":
+        return Doubt(
+            "order",
+            columns,
+            f"{scores} when rows are split at random, and {found.apart:.2f} when it learns from "
+            "earlier rows alone. If the model will predict later rows, pass "
+            f"time={listing(columns) or 'np.arange(len(df)) or a date column'}.",
+        )
+    remedy = "pass the subjects' key as groups="
+    if found.sign == "key":
         remedy = f"pass it as groups={listing(columns)}"
-    else:
-        sign = f"Rows that repeat {listing(columns)} seem to belong to one subject"
-        remedy = "pass the subjects' key as groups="
-    if any(re.search(_NAMES_OF_WEIGHTS, str(name).lower()) for name in columns):
-        remedy += ". If the column holds survey weights, pass it as weights= instead"
     return Doubt(
         "subjects",
         columns,
-        f"{sign}: a simple model scores a kappa of {subjects.mixed:.2f} on subjects that it has "
-        f"seen, and {subjects.apart:.2f} on new ones. If the model will meet new subjects, "
-        f"{remedy}.",
+        f"{scores} on subjects that it has seen, and {found.apart:.2f} on new ones. If the model "
+        f"will meet new subjects, {remedy}.{_if_weights(columns)}",
     )
 
 
-def _order(drift: Drift, names: list[object]) -> Doubt:
-    columns = () if drift.date is None else (names[drift.date],)
-    order = f"the order of {listing(columns)}" if columns else "the order of its rows"
-    option = listing(columns) or "np.arange(len(df)) or a date column"
-    return Doubt(
-        "order",
-        columns,
-        f"The table changes in {order}: a simple model scores a kappa of {drift.at_random:.2f} "
-        f"when rows are split at random, and {drift.forward:.2f} when it learns from earlier rows "
-        f"alone. If the model will predict later rows, pass time={option}.",
+def _chosen(found: Dependence, table: Table) -> str:
+    columns = table.columns.names[found.columns]
+    how = "each subject was kept on one side of every split"
+    remedy = f"groups={listing(columns)}" if found.sign == "key" else "the real key as groups="
+    if found.sign == "order":
+        how = "later rows were scored from earlier ones"
+        remedy = f"time={listing(columns)}" if len(columns) else "the real dates as time="
+    elif found.sign == "neighbours":
+        how = "blocks of them were kept on one side of every split"
+    again = "period" if found.sign == "order" else "subjects"
+    return (
+        f"{_finding(found, table)}, so {how}{WHAT_RANDOM_CLAIMS}. Pass {remedy}, or split='random' "
+        f"if the model will serve the same {again} again.{_if_weights(columns)}"
     )
+
+
+def with_random_kappa(message: str, kappa: float) -> str:
+    """The sentence on a chosen split, with the figure that a full estimate has for it."""
+    return message.replace(WHAT_RANDOM_CLAIMS, f"; a random split would have claimed {kappa:.2f}")
+
+
+def _if_weights(columns: Iterable[Any]) -> str:
+    if any(re.search(_NAMES_OF_WEIGHTS, str(name).lower()) for name in columns):
+        return " If the column holds survey weights, pass it as weights= instead."
+    return ""
 
 
 def _unused(table: Table) -> Doubt | None:

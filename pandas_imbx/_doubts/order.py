@@ -1,62 +1,135 @@
-"""Finds an order of the rows in which the labels, or their link to the features, change."""
+"""Proposes the orders in which a table may change, and blocks of rows that resemble each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._cache import cached
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
 from pandas_imbx._numerics import Array, as_normal
 from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.splits import N_FOLDS
 
-_MOST_DATES = 8
+_MOST_DATES, _MOST_TRIED = 8, 2
+_YEARS = (1900, 2100)
 _LINKED_COLUMNS = 4  # the strongest, whose link to the label is watched
+_COMPARED_COLUMNS = 32  # the strongest, in which neighbouring rows are compared
 _FEWEST_BLOCKS, _BLOCK_GROWTH = 4, 4
 _RUNS_PER_CLASS = 3  # A file with no more runs of one label was sorted by class, maybe in batches.
 _FEWEST_ROWS = 50
 _MOST_TREND_BLOCKS = 20
+_N_BLOCKS = 60  # of neighbours. More would part more subjects, and fewer would widen the intervals.
+_IN_FILE_ORDER = 0.95  # the rank correlation of a date with the rows' places in the file
 
 
 @dataclass(frozen=True)
-class Drift:
-    date: int | None  # the feature that gives the order, or None for the file's own
-    at_random: float
-    forward: float
+class Order:
+    times: Array  # for each of the sample's rows
+    columns: list[int]  # the date's position among the candidates; none for the file's own order
+    feature: int  # the same among the sample's features, or -1
+    is_when_seen: bool  # It says when a row arose, as the file's order and dates that follow it do.
 
 
-def find_drift(trial: Trial, rows: Rows, trust_file_order: bool) -> Drift | None:
-    orders: dict[int | None, Array] = {}
-    for feature, of_drawn in list(trial.sample.schema.dates.items())[:_MOST_DATES]:
-        orders[feature] = np.empty(len(rows))
-        orders[feature][trial.sample.inverse_index] = np.where(
-            np.isnan(of_drawn), -np.inf, of_drawn
+def suspect_orders(trial: Trial, text_dates: dict[int, Array], file_order: bool) -> list[Order]:
+    """Those along which rows are too alike. A date says more than the file, so it comes first."""
+    dated = [(_evidence(trial, order), order) for order in _dated(trial, text_dates)]
+    orders = [
+        order
+        for evidence, order in sorted(dated, key=lambda pair: -pair[0])
+        if evidence >= CLEAR_EVIDENCE
+    ]
+    if file_order and _labels_follow_the_file(trial):
+        orders.append(_of_the_file(trial))
+    return orders[:_MOST_TRIED]
+
+
+def _of_the_file(trial: Trial) -> Order:
+    return Order(trial.sample.rows.positions.astype(float), [], -1, is_when_seen=True)
+
+
+@cached
+def _labels_follow_the_file(trial: Trial) -> bool:
+    if _is_sorted_by_class(trial.sample.rows, _sorted_cells(trial)):
+        return False
+    return _evidence(trial, _of_the_file(trial)) >= CLEAR_EVIDENCE
+
+
+def _dated(trial: Trial, text_dates: dict[int, Array]) -> Iterator[Order]:
+    sample = trial.sample
+    schema, first_drawn = sample.schema, sample.first_drawn()
+    positions = schema.column_positions.tolist()
+    dates = [(positions[j], j, of_drawn) for j, of_drawn in schema.dates.items()]
+    dates += [(position, -1, of_drawn) for position, of_drawn in text_dates.items()]
+    for position, feature, of_drawn in dates[:_MOST_DATES]:
+        times = np.nan_to_num(of_drawn[first_drawn], nan=-np.inf)
+        follows = (
+            pd.Series(times).rank().corr(pd.Series(sample.rows.positions).rank())
+            if times.min() < times.max()
+            else 0
         )
-    cells = _sorted_cells(trial, rows)
-    if trust_file_order and not _is_sorted_by_class(rows, cells):
-        orders[None] = rows.positions.astype(float)
+        yield Order(times, [position], feature, is_when_seen=abs(follows) >= _IN_FILE_ORDER)
 
-    evidence = {date: _evidence(trial, rows, times, date, cells) for date, times in orders.items()}
-    clear = [date for date in orders if evidence[date] >= CLEAR_EVIDENCE]
-    # A date column says more than the file's order, so it is tried first.
-    for date in sorted(clear, key=lambda date: (date is None, -evidence[date]))[:2]:
-        at_random = trial.kappa(rows)
-        forward = trial.kappa(
-            replace(rows, times=orders[date]), without=-1 if date is None else date
-        )
-        if at_random is not None and forward is not None and trial.matters(at_random - forward):
-            return Drift(date, at_random, forward)
+    x = sample.features.x
+    in_range = ((x >= _YEARS[0]) & (x <= _YEARS[1])).all(axis=0) & ~sample.features.is_nominal
+    for feature in np.flatnonzero(in_range)[:_MOST_DATES].tolist():
+        if not (x[:, feature] % 1).any():
+            yield Order(x[:, feature], [positions[feature]], feature, is_when_seen=False)
+
+
+def blocks_of_neighbours(trial: Trial) -> Array | None:
+    """A block for each of the sample's rows, if rows resemble their neighbours in the file.
+
+    Each class is spread over many blocks, and the cuts fall where neighbours differ most.
+    """
+    rows = trial.sample.rows
+    in_file = np.argsort(rows.positions, kind="stable")
+    y = rows.y[in_file]
+    x = trial.design.scores[np.ix_(in_file, trial.ranking[:_COMPARED_COLUMNS])]
+    cells = _sorted_cells(trial)[in_file]
+    if len(y) < _FEWEST_ROWS or not (_labels_follow_the_file(trial) or _are_alike(x, y, cells)):
+        return None
+
+    jumps = np.append(0, (np.diff(x, axis=0) ** 2).sum(axis=1))  # into each row
+    cuts = []
+    n_stretches = max(_N_BLOCKS // rows.n_classes, N_FOLDS)
+    for c in range(rows.n_classes):
+        members = np.flatnonzero(y == c)
+        edges = members[np.linspace(0, len(members) - 1, n_stretches + 1).astype(int)]
+        cuts += [
+            start + 1 + jumps[start + 1 : end + 1].argmax()
+            for start, end in pairwise(np.unique(edges))
+        ]
+    # Two unrelated rows differ by twice the variance. Far less is a step within a subject.
+    between_subjects = [cut for cut in cuts if jumps[cut] >= x.var(axis=0).sum() / 2]
+    for chosen in (between_subjects, cuts):
+        blocks = np.empty(len(y), np.intp)
+        blocks[in_file] = np.searchsorted(np.unique(chosen), np.arange(len(y)), side="right")
+        if replace(rows, clusters=blocks).clusters_per_class().min() >= N_FOLDS:
+            return blocks
     return None
 
 
-def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None, cells: Array) -> float:
-    """How much more alike neighbouring rows are than chance allows, at the clearest scale."""
+def _are_alike(x: Array, y: Array, cells: Array) -> bool:
+    """Whether, within a class, two columns follow on from row to row. Sorting does that to one."""
+    centred = x - pd.DataFrame(x).groupby([y, cells]).transform("mean").to_numpy()
+    products = centred[1:] * centred[:-1]
+    evidence = products.sum(axis=0) / (np.sqrt((products**2).sum(axis=0)) + 1e-6)
+    return bool(np.count_nonzero(evidence >= CLEAR_EVIDENCE) >= 2)
+
+
+def _evidence(trial: Trial, candidate: Order) -> float:
+    """How much more alike neighbouring labels are than chance allows, at the clearest scale."""
+    rows, times = trial.sample.rows, candidate.times
     shuffle = trial.rng().permutation(len(rows))
     one_of_each_cluster = shuffle[np.sort(np.unique(rows.clusters[shuffle], return_index=True)[1])]
     order = one_of_each_cluster[np.argsort(times[one_of_each_cluster], kind="stable")]
     if len(order) < _FEWEST_ROWS:
         return 0.0
     labels = rows.one_hot()[order]
-    cells = cells[order] if date is None else np.zeros(len(order), np.intp)
+    cells = np.zeros(len(order), np.intp) if candidate.columns else _sorted_cells(trial)[order]
     is_sorted = cells.any()
     labels = labels - pd.DataFrame(labels).groupby(cells).transform("mean").to_numpy()
     labels = labels[:, np.argsort(rows.totals())[:2]]  # the rarest classes
@@ -64,7 +137,9 @@ def _evidence(trial: Trial, rows: Rows, times: Array, date: int | None, cells: A
     series = labels
     if not is_sorted:
         design = trial.design
-        strongest = trial.ranking[design.owner[trial.ranking] != date][:_LINKED_COLUMNS]
+        strongest = trial.ranking[design.owner[trial.ranking] != candidate.feature][
+            :_LINKED_COLUMNS
+        ]
         scores = design.scores[np.ix_(order, strongest)]
         series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])
     series = (series - series.mean(axis=0)) / (series.std(axis=0) + 1e-12)
@@ -89,12 +164,13 @@ def _is_sorted_by_class(rows: Rows, cells: Array) -> bool:
     return _comes_in_one_run(rows.y[in_file], cells[in_file])
 
 
-def _sorted_cells(trial: Trial, rows: Rows) -> Array:
+@cached
+def _sorted_cells(trial: Trial) -> Array:
     """For each row, its stretch of a file that is sorted by features; all 0 if it is not.
 
     The class shares then follow those features, which is no drift.
     """
-    features = trial.sample.features
+    features, rows = trial.sample.features, trial.sample.rows
     in_file = np.argsort(rows.positions)
     x = features.x[in_file][:, ~trial.sample.schema.is_date()]
     is_nominal = features.is_nominal[~trial.sample.schema.is_date()]

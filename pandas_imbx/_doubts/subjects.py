@@ -1,13 +1,13 @@
-"""Finds rows that belong to one subject, from the values alone.
+"""Guesses which rows belong to one subject, from the values alone.
 
-Three kinds of sign are sought in turn: a key, columns that repeat together, and tight clumps. Each
-gives a guess at the subjects, which counts only if keeping them apart lowers the trial's kappa.
+Three kinds of sign are sought in turn: a key, columns that repeat together, and tight clumps.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
 from pandas_imbx._encoding.levels import prior_rows
 from pandas_imbx._numerics import Array, as_normal
 from pandas_imbx._sample.rows import Rows
-from pandas_imbx._sample.sample import link_clusters
 
 # These were set on benchmarks/doubts.py.
 _FEWEST_SUBJECTS = 12  # as the inverse of the chance that two rows share one
@@ -33,42 +32,12 @@ _IN_THE_COMMONEST = 0.55  # of the rows, in a dozen levels; 25 even subjects hav
 @dataclass(frozen=True)
 class Guess:
     columns: list[int]
-    is_key: bool
+    sign: Literal["key", "values", "clumps"]
     subjects: Array  # a code for each row
     hidden: int = -1  # a key whose order must not help the trial, since groups= would take it away
 
 
-@dataclass(frozen=True)
-class Subjects:
-    guess: Guess
-    rows: Rows  # with the subjects as clusters
-    mixed: float
-    apart: float
-
-
-def find_subjects(trial: Trial) -> Subjects | None:
-    sample = trial.sample
-    # Natural repeats share every value, and so would pass for subjects. Both sides hold them out.
-    natural_duplicates = np.empty(len(sample.rows), np.intp)
-    natural_duplicates[sample.inverse_index] = sample.repeats.natural_duplicates
-    rows = sample.rows
-    if (np.bincount(natural_duplicates) > 1).any():
-        rows = replace(rows, clusters=link_clusters(rows.clusters, natural_duplicates))
-    for guess in _guesses(trial):
-        subjects = guess.subjects
-        if not guess.is_key or guess.columns[0] not in sample.unsampled:
-            each = subjects.max() + 1 + np.arange(len(subjects))
-            subjects = np.where(_is_ordinary(subjects)[subjects], subjects, each)
-        separated = replace(rows, clusters=link_clusters(rows.clusters, subjects))
-        apart = trial.kappa(separated, without=guess.hidden)
-        key_feature = guess.columns[0] if guess.is_key else -1
-        mixed = trial.kappa(rows, key=subjects, key_feature=key_feature)
-        if mixed is not None and apart is not None and trial.matters(mixed - apart):
-            return Subjects(guess, separated, mixed, apart)
-    return None
-
-
-def _guesses(trial: Trial) -> Iterator[Guess]:
+def guesses(trial: Trial) -> Iterator[Guess]:
     features = trial.sample.features
     ordered = np.sort(features.x, axis=0)
     n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
@@ -99,7 +68,7 @@ def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
         np.add.at(counts, (codes, rows.y), 1)
         is_thin = np.median(counts.sum(axis=1)[codes]) <= _FEW_ROWS
         if is_thin and prior_rows(counts) <= _FEW_ROWS:
-            yield Guess([feature], True, codes)
+            yield Guess([feature], "key", codes)
 
 
 def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
@@ -107,7 +76,7 @@ def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
     for feature in candidates.tolist():
         codes = _codes(trial, feature)
         if _could_be_a_key(trial, feature) and _same_subjects(guess.subjects, codes):
-            return Guess([feature], True, codes, hidden=feature)
+            return Guess([feature], "key", codes, hidden=feature)
     return guess
 
 
@@ -140,8 +109,8 @@ def _best_key(trial: Trial, candidates: Array) -> Guess | None:
     equivalent = [j for j in candidates.tolist() if _same_subjects(subjects, _codes(trial, j))]
     for feature in equivalent:
         if _could_be_a_key(trial, feature):
-            return Guess([feature], True, _codes(trial, feature))
-    return Guess(sorted(equivalent), False, subjects)
+            return Guess([feature], "key", _codes(trial, feature))
+    return Guess(sorted(equivalent), "values", subjects)
 
 
 def _same_subjects(first: Array, second: Array) -> bool:
@@ -149,10 +118,15 @@ def _same_subjects(first: Array, second: Array) -> bool:
     return shared >= _DETERMINED * max(_n_mates(first), _n_mates(second))
 
 
+def without_spikes(codes: Array) -> Array:
+    """A value that far more rows have than is usual names no subject, so each stands alone."""
+    return np.where(_is_ordinary(codes)[codes], codes, codes.max() + 1 + np.arange(len(codes)))
+
+
 def _is_ordinary(codes: Array) -> Array:
     """For each code, whether its rows are few enough to be one subject's."""
     sizes = np.bincount(codes)
-    return np.asarray(sizes <= _SPIKE * max(np.median(sizes), 2))
+    return np.asarray(sizes <= _SPIKE * max(np.median(sizes[sizes > 0]), 2))
 
 
 def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
@@ -255,7 +229,7 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
             # If every column agrees, the rows are plain repeats.
             if len(chosen) + len(determined) == len(trial.sample.schema.names):
                 return None
-            return Guess(sorted(chosen + determined), False, subjects)
+            return Guess(sorted(chosen + determined), "values", subjects)
         following = determined or sorted(others, key=lambda j: -others[j])[:1]
     return None
 
@@ -290,4 +264,4 @@ def _clumps(trial: Trial, continuous: Array) -> Guess | None:
     row, rank = np.nonzero(nearest < len(x))
     edges = (row.astype(np.int32), nearest[row, rank])
     graph = coo_array((np.ones(len(row)), edges), shape=(len(x), len(x)))
-    return Guess(continuous.tolist(), False, connected_components(graph, directed=False)[1])
+    return Guess(continuous.tolist(), "clumps", connected_components(graph, directed=False)[1])

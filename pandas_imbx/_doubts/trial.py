@@ -1,19 +1,20 @@
 """Measures whether a doubt matters: one quick learner, scored under two ways of splitting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._encoding.design import Design
 from pandas_imbx._encoding.screening import screen
 from pandas_imbx._errors import DataError
 from pandas_imbx._numerics import Array
+from pandas_imbx._sample.reading import MATTERS
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split, make_splitter
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_offsets
 
-MATTERS = 0.03  # of kappa: about the estimate's own error
 # In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
 # detector looks at many columns or scales. This and the rest were set on benchmarks/doubts.py.
 CLEAR_EVIDENCE = 4.0
@@ -31,6 +32,7 @@ class Trial:
     design: Design  # the plain columns
     ranking: Array  # of those, the most promising first
     seed: int
+    cache: Cache = field(default_factory=Cache)
 
     @classmethod
     def of(cls, sample: Sample, design: Design, seed: int) -> "Trial":
@@ -46,6 +48,10 @@ class Trial:
         smallest = np.bincount(self.sample.rows.y).min()
         return bool(change >= MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
 
+    @cached
+    def at_random(self) -> float | None:
+        return self.kappa(self.sample.rows)
+
     def kappa(
         self,
         rows: Rows,
@@ -53,11 +59,13 @@ class Trial:
         key: Array | None = None,
         key_feature: int = -1,
         without: int = -1,
+        among: Array | None = None,
     ) -> float | None:
         """Kappa under the splits that these rows ask for; None if they cannot be made.
 
         ``key`` gives the learner each row's subject. If that is a feature, ``key_feature`` adds
-        the subject's rows outside the sample. ``without`` hides a feature from the learner.
+        the subject's rows outside the sample. ``without`` hides a feature from the learner, and
+        ``among`` marks the only rows to score.
         """
         from scipy.optimize import nnls
 
@@ -70,12 +78,13 @@ class Trial:
         columns = self.ranking[design.owner[self.ranking] != without][:_LINEAR_COLUMNS]
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
+        is_scored = np.ones(len(rows), bool) if among is None else among
         most = _SCORED_ROWS // len(splits)
         splits = [
             replace(
                 s,
                 train=rows.uniformly_sampled(s.train),
-                test=rows.subsample(rows.uniformly_sampled(s.test), most, rng),
+                test=rows.subsample(rows.uniformly_sampled(s.test[is_scored[s.test]]), most, rng),
             )
             for s in splits
         ]

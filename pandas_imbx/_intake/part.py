@@ -103,7 +103,11 @@ class Part:
         return self._frame.take(row_numbers).take(self._positions[columns], axis=1)
 
     def series(self, column: int) -> pd.Series:
-        return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
+        return self.labelled(self.unfiltered(column))
+
+    def unfiltered(self, column: int) -> pd.Series:
+        """With the rows that have no label too."""
+        return dtypes.usual(self._frame.iloc[:, self._positions[column]])
 
     @cached
     def cells(self, column: int) -> Cells | None:

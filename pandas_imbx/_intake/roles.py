@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,16 @@ class Vectors:
         return self.predicted is not None or bool(self.probabilities)
 
 
+SELECTION_KEY = "pandas_imbx.select_discriminative"  # in a frame's attrs
+
+
+class Selection(TypedDict):
+    """What a frame from ``select_discriminative`` remembers of that choice."""
+
+    n_tried: int
+    kappa_lift: float
+
+
 @dataclass(frozen=True)
 class Candidates:
     """The columns that may serve as features, in the frame's order."""
@@ -70,6 +80,7 @@ class Candidates:
     like_predicted: list[Any]  # left out because they equal the predictions
     notes: list[str]
     watches_all: bool
+    selection: Selection | None
 
     def take(self, positions: Array) -> "Candidates":
         return replace(
@@ -232,6 +243,7 @@ def find_candidates(
         like_predicted=like_predicted,
         notes=notes,
         watches_all=roles.watches_all,
+        selection=frame.attrs.get(SELECTION_KEY),
     )
 
 

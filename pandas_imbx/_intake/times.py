@@ -67,6 +67,11 @@ def read_times(series: pd.Series) -> Array:
     )
 
 
+def iso_dates(text: pd.Series) -> pd.Series:
+    """NaT for a cell that is no date in ISO form, which alone cannot be read in two ways."""
+    return pd.to_datetime(text.str.strip(), format="ISO8601", errors="coerce", utc=True)
+
+
 def as_dates(values: Array, name: Hashable) -> Array | None:
     """If a column of numbers holds dates, numbers in the order of those; else None."""
     unit = unit_of_dates(values, name)

@@ -25,14 +25,21 @@ from pandas_imbx._limit.discriminants import Sides, discriminants
 from pandas_imbx._limit.distances import ColumnByColumn
 from pandas_imbx._limit.divergences import Searches, Terms, cdr_of_pairs, over_all_columns
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import Estimation, Neighbours
+from pandas_imbx._options import Estimation, Neighbours, Split
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
-from pandas_imbx._storage.result import KAPPA_FIELDS, Doubt, Interval, KappaResult, labelled_matrix
+from pandas_imbx._storage.result import (
+    KAPPA_FIELDS,
+    SPLIT_FIELDS,
+    Doubt,
+    Interval,
+    KappaResult,
+    labelled_matrix,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,6 +76,10 @@ class KappaBound(KappaResult):
         Reasons why the figures may not hold in use. ``notes`` has their messages too.
     options : dict
         The options of the call. A column is given by its name.
+    split : {"random", "groups", "time", "train"}
+        How the rows were split. None in a result that was stored before format 5.
+    split_by : label or None
+        The column that gave the groups or the time, if one did.
 
     See Also
     --------
@@ -99,14 +110,20 @@ class KappaBound(KappaResult):
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    split: Split | None = None
+    split_by: Any = None
 
-    _stored_fields: ClassVar[dict[str, Reader]] = KAPPA_FIELDS | {
-        "cdr": read.optional(math.inf, read.between(-1, 1e3, read.number)),
-        "rating": read.text,
-        "pairs": read.table(PAIR, **read.numbers("kl_12 kl_21 cdr"), kappa=read.share),
-        "features": read.each(read.label),
-        "n_rows_used": read.count,
-    }
+    _stored_fields: ClassVar[dict[str, Reader]] = (
+        KAPPA_FIELDS
+        | SPLIT_FIELDS
+        | {
+            "cdr": read.optional(math.inf, read.between(-1, 1e3, read.number)),
+            "rating": read.text,
+            "pairs": read.table(PAIR, **read.numbers("kl_12 kl_21 cdr"), kappa=read.share),
+            "features": read.each(read.label),
+            "n_rows_used": read.count,
+        }
+    )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Crow and Watts' curve of kappa against CDR, with this table on it."""
@@ -158,6 +175,7 @@ class Prepared:
     notes_on_table: list[str]
     doubts: tuple[Doubt, ...]
     options: dict[str, Any]
+    split: tuple[Split, Any]
     cache: Cache  # which the calls of a study share
 
 
@@ -172,6 +190,7 @@ def prepare(reading: Reading) -> Prepared:
         notes_on_table=reading.notes(),
         doubts=find_doubts(reading),
         options=reading.options(),
+        split=reading.split(),
         cache=reading.cache.fetch("limit", Cache),
     )
 
@@ -208,6 +227,8 @@ def kappa_bound(prepared: Prepared, neighbours: Neighbours) -> KappaBound:
         notes=(*prepared.notes_on_sample, *caveats, *prepared.notes_on_table),
         doubts=prepared.doubts,
         options=prepared.options | vars(neighbours),
+        split=prepared.split[0],
+        split_by=prepared.split[1],
     )
 
 

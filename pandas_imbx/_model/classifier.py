@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import IO, Any, Self
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 import pandas_imbx
 from pandas_imbx._attainable.result import needs_two_classes, one_constraint
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import ImbxError, counted, quote, warn
 from pandas_imbx._intake.roles import is_name
 from pandas_imbx._intake.table import FrameSource
@@ -24,7 +26,17 @@ from pandas_imbx._model.state import Fitted, Parser, Writer, try_out
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
 from pandas_imbx._numerics import Array, batches
-from pandas_imbx._options import MAX_ROWS, RNG, Estimation, Estimators, Names, Roles, Seed, as_list
+from pandas_imbx._options import (
+    MAX_ROWS,
+    RNG,
+    Estimation,
+    Estimators,
+    Names,
+    Roles,
+    Seed,
+    SplitOption,
+    as_list,
+)
 from pandas_imbx._sample.reading import Reading, draw_sample, read_frame
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
@@ -39,6 +51,7 @@ _SAVED_PARAMETERS = [
     "features",
     "max_rows",
     "rng",
+    "split",
 ]
 _LEARNED = ["_fitted", "classes_", "positive_", "threshold_", "n_features_in_", "feature_names_in_"]
 
@@ -47,7 +60,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The blend of learners behind ``attainable_kappa``, as a scikit-learn classifier.
 
     ``df.imbx.study(target).model()`` gives one that is fitted, and respects ``groups`` and
-    ``time``. ``fit`` takes the rows as independent. It needs five rows of each class.
+    ``time``. ``fit`` chooses how to split the rows as a study does, and needs five rows of each
+    class.
 
     It reads raw frames. Columns are found by name, in any order and in any dtype that holds the
     same values; other columns are ignored. New levels and missing values are no error, but
@@ -69,6 +83,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The seed. By default results repeat.
     learners : dict of estimators, optional
         Your own scikit-learn classifiers by name, to add to the blend.
+    split : {"auto", "random"}
+        The blend and the threshold are set on held-out rows. Those are drawn at random unless that
+        clearly flatters the table, and a warning then says so.
 
     Attributes
     ----------
@@ -108,6 +125,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_rows: int = MAX_ROWS,
         rng: Seed = RNG,
         learners: Estimators | None = None,
+        split: SplitOption = "auto",
     ) -> None:
         self.recall = recall
         self.precision = precision
@@ -118,6 +136,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_rows = max_rows
         self.rng = rng
         self.learners = learners
+        self.split = split
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Cross-validate the learners to fit their blend, and then fit them on all the rows.
@@ -148,10 +167,15 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             positive=self.positive,
             progress=False,
             learners=self.learners,
+            split=self.split,
         )
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
-        by_position = not isinstance(X, pd.DataFrame)
-        self._learn(read_frame(source, estimation), frame.columns.tolist(), by_position)
+        # A model may well be fitted on chosen columns; only an estimate would be flattered.
+        source = source.with_candidates(replace(source.candidates, selection=None))
+        reading = with_honest_split(read_frame(source, estimation))
+        self._learn(reading, frame.columns.tolist(), by_position=not isinstance(X, pd.DataFrame))
+        if reading.choice:
+            warn(_split_warning(reading))
         return self
 
     def _learn(
@@ -319,8 +343,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             threshold = parser.parse(state["threshold"])
             self._become(fitted, None if fitted.positive is None else read.number(threshold))
             if is_file:
+                parameters = {"split": "random"} | state["parameters"]  # as 0.3.0 split its rows
                 for name in _SAVED_PARAMETERS:
-                    setattr(self, name, parser.parse(state["parameters"][name]))
+                    setattr(self, name, parser.parse(parameters[name]))
         except (*read.DAMAGE, RuntimeError, MemoryError) as error:
             raise damaged(error) from error
 
@@ -335,7 +360,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        self.__dict__.update({"split": "random"} | state)
         if "_archive" in state:
             archive, objects = self.__dict__.pop("_archive"), self.__dict__.pop("_objects")
             self._restore(io.BytesIO(archive), objects, is_file=False)
@@ -369,6 +394,16 @@ def read_model(path: str | os.PathLike[str]) -> BlendClassifier:
     with open(path, "rb") as file:
         model._restore(file, [], is_file=True)
     return model
+
+
+def _split_warning(reading: Reading) -> str:
+    split, column = reading.split()
+    by = "" if column is None else f", from {quote(column)}"
+    return (
+        f"A random split would flatter these rows, so the model was tuned on a split by {split}"
+        f"{by}. To name the groups or the time, take the model from df.imbx.study. If it will "
+        "serve the same subjects or period again, pass split='random'."
+    )
 
 
 def _has_names(X: Any) -> bool:

@@ -16,8 +16,7 @@ from pandas_imbx._attainable.attainable import (
 )
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
-from pandas_imbx._doubts.find import find_doubts
-from pandas_imbx._doubts.trial import MATTERS
+from pandas_imbx._doubts.find import find_doubts, open_doubts
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -35,6 +34,7 @@ from pandas_imbx._profile.profile import profile_in_report
 from pandas_imbx._profile.repeats import hashing_jobs
 from pandas_imbx._report.result import Report, with_both_papers
 from pandas_imbx._sample.reading import (
+    MATTERS,
     SMALL_CLASS,
     Reading,
     draw_sample,
@@ -68,14 +68,18 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
     tests = attempt(lambda: run_feature_tests(tested, testing, reading.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
+    unsettled = doubts
     n_independent = classes.counts
     if cv := attempt(lambda: split_sample(reading)):
         doubts = find_doubts(reading)
         n_independent = scored_sizes(draw_sample(reading).sample, cv)
-        bound = attempt(lambda: kappa_bound(prepare(reading), Neighbours()))
         attainable = attempt(lambda: attainable_kappa(reading))
+        bound = attempt(lambda: kappa_bound(prepare(reading), Neighbours()))
+        unsettled = open_doubts(reading)
+    if attainable:  # Its sentence on a chosen split has one more figure.
+        doubts = attainable.doubts
     notes[:0] = [doubt.message for doubt in doubts]
-    if any(doubt.kind in ("copies", "subjects") for doubt in doubts):
+    if not reading.choice and any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Rows that are not independent also make the features' p-values too small.")
     notes += attainable.notes if attainable else reading.notes()
     ranking = by_evidence = np.empty(0, np.intp)
@@ -93,7 +97,9 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
         advice = _why_they_differ(bound, attainable, classes)
     if advice:
         notes.append(advice)
-    answers = _answers(table, doubts, n_independent, attainable, [reliance, changing])
+    answers = _answers(
+        table, doubts, bool(unsettled), n_independent, attainable, [reliance, changing]
+    )
     measures = metrics(classes.totals, tests, lam) if tests else None
     options = reading.options(
         positive=reading.estimation.positive,
@@ -123,6 +129,7 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
 def _answers(
     table: Table,
     doubts: tuple[Doubt, ...],
+    is_doubtful: bool,
     n_independent: Array,
     attainable: AttainableKappa | None,
     rests_on: list[str],
@@ -136,8 +143,8 @@ def _answers(
     return (
         " ".join(filter(None, trust)),
         _imbalance(table.classes),
-        " ".join(filter(None, [_outlook(attainable), *rests_on])),
-        _next_call(attainable, table.classes, n_independent),
+        " ".join(filter(None, [_outlook(attainable, is_doubtful), *rests_on])),
+        _next_call(attainable, is_doubtful, table.classes, n_independent),
     )
 
 
@@ -156,7 +163,7 @@ def _imbalance(classes: Classes) -> str:
     )
 
 
-def _outlook(attainable: AttainableKappa | None) -> str:
+def _outlook(attainable: AttainableKappa | None, is_doubtful: bool) -> str:
     if attainable is None:
         return "The attainable kappa could not be estimated; the notes say why."
     roc_auc = attainable.scores["estimate"]["roc_auc"]
@@ -167,7 +174,7 @@ def _outlook(attainable: AttainableKappa | None) -> str:
             f"to {attainable.ci.high:.2f}. The ROC AUC is put at {roc_auc:.2f}, where 0.5 is "
             "guessing."
         )
-    subject = "Taking the table as it is, a good" if attainable.doubts else "A good"
+    subject = "Taking the table as it is, a good" if is_doubtful else "A good"
     return (
         f"{subject} model would {_achievement(attainable)}. That is a Cohen's kappa of "
         f"{attainable.kappa:.2f} ({attainable.ci.low:.2f} to {attainable.ci.high:.2f}), where 0 is "
@@ -202,10 +209,12 @@ def _in_ten(share: float) -> str:
     return f"{round(100 * share)} in 100"
 
 
-def _next_call(attainable: AttainableKappa | None, classes: Classes, n_independent: Array) -> str:
+def _next_call(
+    attainable: AttainableKappa | None, is_doubtful: bool, classes: Classes, n_independent: Array
+) -> str:
     if attainable is None:
         return "Mend what the notes name, and run the report again."
-    if attainable.doubts:
+    if is_doubtful:
         return "Settle the doubts first, and run the report again."
     take = "take the model from df.imbx.study, or try yours with df.imbx.compare_models"
     is_rare = has_rare_class(classes.totals)

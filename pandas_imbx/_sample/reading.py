@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, Table, read_table, settle
 from pandas_imbx._intake.times import require_every_time, require_year_first
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import TABLE_ROLES, Estimation
+from pandas_imbx._options import TABLE_ROLES, Estimation, Split
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.other_rows import (
     combine,
@@ -32,7 +32,17 @@ from pandas_imbx._sample.splits import N_FOLDS, Splitter, ThinClassError, make_s
 
 MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
 
+MATTERS = 0.03  # of kappa: about the estimate's own error
 SMALL_CLASS = 100  # Below this, an interval is typically 0.2 wide.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The groups or time that were found for a call that passed neither."""
+
+    role: Literal["groups", "time"]
+    name: Hashable  # of the column that gave them, if one did
+    at_random: "Reading"  # the frame as the call gave it
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Reading:
     source: Source  # the call's own, which may add by, predicted or probabilities to the table's
     estimation: Estimation
     train: Table | None = None
+    choice: Choice | None = None
 
     @property
     def cache(self) -> Cache:
@@ -58,6 +69,22 @@ class Reading:
 
     def positive(self) -> int | None:
         return self.classes.positive(self.estimation.positive)
+
+    @property
+    def as_called(self) -> "Reading":
+        """Without any groups or time that were found for it."""
+        return self.choice.at_random if self.choice else self
+
+    def split(self) -> tuple[Split, Hashable]:
+        """How the rows are split, and by which column."""
+        vectors = self.source.vectors
+        if self.choice:
+            return self.choice.role, self.choice.name
+        if self.train is not None:
+            return "train", None
+        if vectors.time is not None:
+            return "time", vectors.time.name
+        return ("random", None) if vectors.groups is None else ("groups", vectors.groups.name)
 
     def notes(self) -> list[str]:
         notes = self.table.label_notes + self.table.column_notes + self.source.candidates.notes
@@ -81,7 +108,7 @@ class Reading:
 
     def options(self, **own: Any) -> dict[str, Any]:
         """What a result records of its call."""
-        vectors = self.source.vectors
+        vectors = self.as_called.source.vectors
         estimation = self.estimation
         roles = {role: name_of(getattr(vectors, role)) for role in TABLE_ROLES}
         if not vectors.has_target:
@@ -93,6 +120,7 @@ class Reading:
             "confidence_level": float(estimation.confidence_level),
             "rng": int(estimation.rng) if isinstance(estimation.rng, Integral) else None,
             "learners": tuple(self.learners) or None,
+            "split": estimation.split,
             **own,
         }
 
@@ -129,6 +157,14 @@ class Draw(NamedTuple):
 @cached
 def draw_sample(reading: Reading) -> Draw:
     """Raises DataError if the rows cannot support an estimate."""
+    selection = reading.source.candidates.selection
+    if selection and selection["kappa_lift"] >= MATTERS:
+        raise DataError(
+            f"select_discriminative chose these columns among {selection['n_tried']:,}, by the "
+            "labels of these very rows. That alone could lift kappa by "
+            f"{min(selection['kappa_lift'], 1):.2f}, so no estimate would be honest. Estimate on "
+            "the frame before that choice: our models choose their columns within each split."
+        )
     drawn = reading.random_rows()
     if drawn is None:
         raise DataError(

@@ -282,7 +282,7 @@ def build_sample(
     weights = np.concatenate([_scaled(f.weights, f.y, classes.totals, chances) for f in frames])
     cases = np.concatenate([_scaled(1.0, f.y, classes.counts, chances) for f in frames])
     # A model had the benefit of any copies between its two frames, and so do the learners.
-    clusters = link_clusters(repeats.copies if train is None else each, groups)
+    clusters = _with_same_copies(groups, repeats.copies if train is None else each)
     repeated_texts: list[int] = []
     if train is None and table.vectors.counts is None:
         clusters, repeated_texts = _with_same_texts(clusters, features, y)
@@ -302,7 +302,7 @@ def build_sample(
 
     learned, inverse_index = rows, each
     if train is None and not has_times:
-        cells = repeats.copies * n_classes + y
+        cells = (repeats.copies * len(y) + clusters) * n_classes + y
         _, kept, inverse_index = np.unique(cells, return_index=True, return_inverse=True)
         learned = replace(rows.take(kept), weights=np.bincount(inverse_index, rows.weights))
         if classes.weighings:
@@ -336,14 +336,27 @@ def _clocks(features: Features, schema: Schema, table: Table) -> dict[int, Clock
     return clocks
 
 
+def _with_same_copies(groups: Array, copies: Array) -> Array:
+    """Clusters that join the groups which share a copy, unless that would chain many together."""
+    each = np.arange(len(groups))
+    apart = link_clusters(np.where(groups < 0, copies + len(each), each), groups)
+    linked = link_clusters(copies, groups)
+    return apart if _chains(apart, linked) else linked
+
+
+def _chains(clusters: Array, linked: Array) -> bool:
+    """Whether linking has made a cluster so large that the folds could not be even."""
+    largest, was = np.bincount(linked).max(), np.bincount(clusters).max()
+    return bool(largest > max(was, len(linked) / N_FOLDS / 2))
+
+
 def _with_same_texts(clusters: Array, features: Features, y: Array) -> tuple[Array, list[int]]:
     """Clusters that also join the rows of one text, and the features in which that joined many."""
     repeated = []
     for feature, counts in features.terms.items():
         linked = link_clusters(clusters, families_of_text(counts))
-        before, after = (np.bincount(codes)[codes] for codes in (clusters, linked))
-        # Through groups, texts can chain most rows together, and then no folds could be made.
-        if after.max() <= max(before.max(), len(y) / N_FOLDS / 2):
+        if not _chains(clusters, linked):
+            before, after = (np.bincount(codes)[codes] for codes in (clusters, linked))
             clusters = linked
             if is_notable(after > before, y):
                 repeated.append(feature)
@@ -410,7 +423,7 @@ def link_clusters(copies: Array, groups: Array) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    n = len(copies)
+    n = copies.max() + 1
     grouped = groups >= 0
     edges = (copies[grouped].astype(np.int32), (n + groups[grouped]).astype(np.int32))
     n_nodes = n + groups.max() + 1

@@ -12,10 +12,15 @@ from pandas_imbx._display.outline import Block, Bullets, Grid, Heading, as_html,
 from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import DoubtKind
+from pandas_imbx._options import DoubtKind, Split
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
-from pandas_imbx._storage.upgrades import formats_without, require_known_format, upgraded
+from pandas_imbx._storage.upgrades import (
+    added_fields,
+    formats_without,
+    require_known_format,
+    upgraded,
+)
 from pandas_imbx._storage.writing import as_dict, rebuild
 
 T = TypeVar("T")
@@ -70,6 +75,10 @@ class Result(ABC):
     def __init_subclass__(cls) -> None:
         if "_stored_fields" in vars(cls):
             _RESULT_TYPES[cls.__name__] = cls
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle lacks the fields that came after it."""
+        vars(self).update(added_fields(type(self).__name__) | state)
 
     def __repr__(self) -> str:
         return as_text(self._outline())
@@ -244,6 +253,7 @@ RESULT_FIELDS: dict[str, Reader] = {
     "doubts": read.each(_DOUBT),
     "options": lambda stored: {name: read.label(value) for name, value in stored.items()},
 }
+SPLIT_FIELDS = {"split": read.optional(None, read.one_of(Split)), "split_by": read.label}
 KAPPA_FIELDS = RESULT_FIELDS | {
     "kappa": read.score,
     "ci": _INTERVAL,

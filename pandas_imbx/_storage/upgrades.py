@@ -31,6 +31,11 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Profile": _DOUBTS_AND_OPTIONS
         | {"columns": [], "n_rows": 0, "classes": None, "telling": None, "notes": []},
     },
+    # It also gave a report's feature tests two more columns, which an older report goes without.
+    5: {
+        "KappaBound": dict.fromkeys(["split", "split_by"]),
+        "AttainableKappa": dict.fromkeys(["split", "split_by", "kappa_at_random"]),
+    },
 }
 # Format 1 did not name its type, but each type had a key of its own.
 _KEYS_IN_FORMAT_1 = {
@@ -61,7 +66,8 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         _from_format_2(result)
     if result["format"] == 3:
         _from_format_3(result)
-    # Format 5 gave a report's feature tests two more columns, which an older report goes without.
+    if result["format"] == 4:
+        result.update(_ADDED[5].get(result["type"], {}), format=5)
     return result
 
 

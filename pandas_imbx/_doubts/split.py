@@ -1,0 +1,103 @@
+"""``split="auto"``: reads the table again as if the call had passed the groups or time it lacks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._doubts.dependence import Dependence
+from pandas_imbx._doubts.find import examine
+from pandas_imbx._doubts.subjects import without_spikes
+from pandas_imbx._errors import DataError
+from pandas_imbx._intake.added_vector import WithVector, on_every_row
+from pandas_imbx._intake.classes import factorize_groups
+from pandas_imbx._intake.table import Source, Table, settle
+from pandas_imbx._intake.times import as_dates, iso_dates, read_times
+from pandas_imbx._sample.reading import Choice, Reading, draw_sample, split_sample
+
+
+def with_honest_split(reading: Reading) -> Reading:
+    """The same reading, unless a random split clearly flatters its table."""
+    vectors = reading.source.vectors
+    is_told = vectors.groups is not None or vectors.time is not None or reading.train is not None
+    if is_told or reading.estimation.split == "random":
+        return reading
+    table = _split_table(reading)
+    if table is None:
+        return reading
+    found = examine(reading).dependences.chosen
+    assert found is not None
+    source = table.source
+    if reading.source is not reading.table.source:  # The call brings vectors of its own.
+        values = getattr(table.vectors, found.role)
+        source = WithVector(_without_key(reading.source, found), found.role, values)
+    is_named = found.sign in ("key", "order") and found.columns
+    name = reading.table.columns.names[found.columns[0]] if is_named else None
+    return Reading(table, source, reading.estimation, choice=Choice(found.role, name, reading))
+
+
+@cached
+def _split_table(reading: Reading) -> Table | None:
+    """None also if the rows allow no estimate, which the estimate itself will explain."""
+    try:
+        found = examine(reading).dependences.chosen
+        if found is None:
+            return None
+        values = _times(reading, found) if found.role == "time" else _groups(reading, found)
+        source = WithVector(_without_key(reading.table.source, found), found.role, values)
+        if found.sign == "key":
+            table = settle(source, will_sample=True)
+        else:
+            table = replace(reading.table, source=source, cache=Cache())
+        split_sample(Reading(table, source, reading.estimation))
+    except DataError:
+        return None
+    return table
+
+
+def _without_key(source: Source, found: Dependence) -> Source:
+    """A key is no feature. A date stays one, since its hour or weekday may well matter."""
+    if found.sign != "key":
+        return source
+    others = np.delete(np.arange(len(source.candidates.names)), found.columns)
+    return source.with_candidates(source.candidates.take(others))
+
+
+def _groups(reading: Reading, found: Dependence) -> pd.Series:
+    """For every row of the frame. A row that is in no group has NaN."""
+    n_rows = sum(reading.table.survey.lengths)
+    if found.sign in ("key", "values"):
+        columns = on_every_row(reading.table.source, found.columns)
+        if found.sign == "key":
+            codes = factorize_groups(columns.iloc[:, 0])[0]
+        else:
+            codes = columns.groupby(found.columns, observed=True).ngroup().fillna(-1).to_numpy(int)
+        alone = codes.max() + 1 + np.arange(n_rows)
+        return pd.Series(without_spikes(np.where(codes < 0, alone, codes)))
+
+    # Blocks and clumps were found in the sample. Rows outside it join the block before them.
+    sample = draw_sample(reading).sample
+    drawn = pd.Series(found.rows.clusters[sample.inverse_index], sample.drawn.positions)
+    if found.sign == "neighbours":
+        drawn = pd.Series(found.rows.clusters, found.rows.positions).sort_index()
+    groups = drawn[~drawn.index.duplicated()].reindex(range(n_rows))
+    if found.sign == "neighbours":
+        return groups.ffill().bfill().astype(int)
+    return groups.fillna(pd.Series(np.arange(n_rows) + n_rows)).astype(int)
+
+
+def _times(reading: Reading, found: Dependence) -> pd.Series:
+    """For every row of the frame. A row without a date counts as the earliest."""
+    table = reading.table
+    if not found.columns:
+        return pd.Series(np.arange(sum(table.survey.lengths)))
+    (position,) = found.columns
+    times = on_every_row(table.source, [position])[position]
+    if position not in table.columns.numeric:
+        times = iso_dates(times)
+    elif position not in table.columns.dates:
+        times = pd.to_numeric(times, errors="coerce")
+        if (in_order := as_dates(read_times(times), table.columns.names[position])) is not None:
+            times = pd.Series(in_order)
+    return times.fillna(times.dropna().min())
