@@ -160,6 +160,47 @@ def with_titles(rng, n):
     return frame_of(x, y).assign(title=[chr(ord("A") + code) + "r" for code in title])
 
 
+def replicates(rng, n, each):
+    """Measurements of one animal follow each other and differ a little."""
+    who = np.sort(rng.integers(n // each, size=n))
+    y = rng.random(n // each) < 0.4
+    x = rng.normal(size=(n // each, 10)) + 0.5 * np.outer(y, np.arange(10) < 3)
+    return frame_of(x[who] + 0.4 * rng.normal(size=(n, 10)), y[who])
+
+
+def fading(rng, n):
+    x = rng.normal(size=(n, 5))
+    return frame_of(x, labels(rng, np.linspace(5, -1, n).clip(0) * x[:, 0] - 1))
+
+
+def by_year(rng, n):
+    """Each year has its own class share."""
+    frame, year = sound(rng, n), rng.integers(30, size=n)
+    y = labels(rng, 0.5 * frame["x0"] + rng.normal(-1, 2, 30)[year])
+    return frame.assign(year=1990 + year, y=y)
+
+
+def born(rng, n, write):
+    """The old are more often ill, and the table is not about when they were born."""
+    frame, age = sound(rng, n), rng.uniform(18, 90, n)
+    return frame.assign(born=write(2020 - age), y=labels(rng, frame["x0"] + (age - 65) / 8))
+
+
+def as_date(years):
+    return pd.Timestamp("1970") + pd.to_timedelta(((years - 1970) * 365).round(), "D")
+
+
+def regions(rng, n):
+    frame, region = sound(rng, n), rng.integers(30, size=n)
+    y = labels(rng, frame["x0"] + rng.normal(-1, 1.5, 30)[region])
+    return frame.assign(region=[f"region {r}" for r in region], y=y)
+
+
+def correlated(rng, n):
+    x = rng.normal(size=(n, 1)) + 0.5 * rng.normal(size=(n, 6))
+    return frame_of(x, labels(rng, 2 * np.sin(3 * x[:, 0]) + x[:, 1] - 1))
+
+
 # The kind of doubt that is due, and how to make the table.
 SITUATIONS = {
     "slow sensors": ("order", sensors),
@@ -167,6 +208,8 @@ SITUATIONS = {
     "a link that turns": ("order", turning),
     "a link that turns, dated": ("order", lambda rng, n: dated(rng, turning(rng, n))),
     "seasons": ("order", seasons),
+    "a link that fades": ("order", fading),
+    "years": ("order", by_year),
     "integer key": ("subjects", lambda rng, n: keyed(rng, n, 4, wobble=1)),
     "text key": ("subjects", lambda rng, n: keyed(rng, n, 10, lambda who: [f"k{w}" for w in who])),
     "sorted by key": ("subjects", lambda rng, n: keyed(rng, n, 6).sort_values("ref")),
@@ -174,6 +217,12 @@ SITUATIONS = {
     "no key": ("subjects", lambda rng, n: panel(rng, n, 5)[0]),
     "no key, whole traits": ("subjects", lambda rng, n: panel(rng, n, 6, whole_traits)[0]),
     "no key, measured twice": ("subjects", measured_twice),
+    "replicates": ("order", lambda rng, n: replicates(rng, n, 10)),
+    "replicates, sorted by class": (
+        "subjects",
+        lambda rng, n: replicates(rng, n, 6).sort_values("y", kind="stable"),
+    ),
+    "replicates of 30 animals": ("order", lambda rng, n: replicates(rng, n, n // 30)),
     "oversampled": ("copies", lambda rng, n: oversampled(rng, sound(rng, n))),
     "oversampled, discrete": ("copies", lambda rng, n: oversampled(rng, discrete(rng, n, 20))),
     "joined twice": ("copies", lambda rng, n: sound(rng, n // 2).iloc[np.arange(n) // 2]),
@@ -214,6 +263,14 @@ SITUATIONS = {
         None,
         lambda rng, n: cells(rng, n).sort_values(["arm", "age"]),
     ),
+    "sorted by a region": (None, lambda rng, n: regions(rng, n).sort_values("region")),
+    "sorted by one of correlated columns": (
+        None,
+        lambda rng, n: correlated(rng, n).sort_values("x0"),
+    ),
+    "date of birth": (None, lambda rng, n: born(rng, n, as_date)),
+    "year of birth": (None, lambda rng, n: born(rng, n, np.floor)),
+    "sorted by year of birth": (None, lambda rng, n: born(rng, n, np.floor).sort_values("born")),
     "easier later": (None, growing_clearer),
     "whole numbers": (None, whole_numbers),
     "titles": (None, with_titles),

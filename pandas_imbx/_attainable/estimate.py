@@ -1,15 +1,15 @@
 """From out-of-fold probabilities to the best kappa, its interval, its ceiling and other scores."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from pandas_imbx._learners.blend import OutOfFold, Predicted
+from pandas_imbx._learners.blend import OutOfFold
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_rule
+from pandas_imbx._scores.luck import weigh_skill
 from pandas_imbx._scores.scores import (
     OF_PROBABILITIES,
     against_the_rest,
@@ -38,12 +38,6 @@ _MOST_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/
 # there. Covering the hardest of those too would widen the interval on every other table.
 _BIAS_ALLOWANCE = 0.95
 _LEAST_MARGIN = 0.1
-
-# Two folds that look alike by luck each predict the other, which doubles the variance of a z-score.
-_SHARED_LUCK = 2.0
-# In standard errors. The blend has several learners' luck to choose from. No luck carries over to
-# rows that never train, where 2.33 is the one-sided 1% point. Checked by benchmarks/noise.py.
-_CLEAR_SIGNAL, _CLEAR_ON_NEW_ROWS = 4.0, 2.33
 
 PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
 
@@ -84,7 +78,7 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
 
     # 4. Mix in guessing, as far as the skill may be luck. Guessing at the same rates has a kappa
     # of 0, so kappa is linear in the mixture.
-    skill = weigh_skill(oof, kappa, counted.standard_error)
+    skill = weigh_skill(oof, oof.cv.exchangeable, kappa / counted.standard_error)
     kept = skill.belief if kappa > 0 else 0.0
     guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
     matrix = kept * matrix + (1 - kept) * guessed
@@ -148,40 +142,6 @@ def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_leve
     # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
     with_margin = high + _LEAST_MARGIN * high * (1 - high)
     return float(max(np.sqrt(most_skill), with_margin))
-
-
-class Skill(NamedTuple):
-    belief: float  # from 0 to 1: the share of a measured skill to keep
-    is_clear: bool
-
-
-def weigh_skill(rows: OutOfFold, kappa: float, standard_error: float) -> Skill:
-    """The belief is the posterior chance of any skill, by the approximation of Schwarz (1978)."""
-    from scipy.special import expit
-
-    z = max(kappa / standard_error, _rank_evidence(rows), 0)
-    variance, clear = (
-        (_SHARED_LUCK, _CLEAR_SIGNAL) if rows.cv.exchangeable else (1, _CLEAR_ON_NEW_ROWS)
-    )
-    against = np.log(rows.clusters_per_class().sum()) / 2
-    return Skill(float(expit(z**2 / (2 * variance) - against)), z >= clear)
-
-
-def _rank_evidence(rows: Predicted) -> float:
-    """How well the labels follow the ranks of their probabilities: Wilcoxon's z-score."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(rows.probabilities, axis=0)
-    labels = rows.one_hot()
-    ranks, labels = ranks - ranks.mean(axis=0), labels - labels.mean(axis=0)
-    terms = (ranks * labels).sum(axis=1)
-    variance_if_shuffled = ((ranks.T @ ranks) * (labels.T @ labels)).sum() / len(terms)
-    design_effect = 1.0
-    for clusters in (rows.clusters, rows.time_blocks):
-        if clusters is not None:
-            sums = np.bincount(clusters, terms - terms.mean())
-            design_effect = max(sums @ sums / (len(terms) * terms.var() + 1e-12), design_effect)
-    return float(terms.sum() / np.sqrt(variance_if_shuffled * design_effect + 1e-12))
 
 
 def score_line(

@@ -9,7 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from pandas_imbx._doubts.order import Order, blocks_of_neighbours, suspect_orders
+from pandas_imbx._doubts.order import (
+    Order,
+    blocks_of_neighbours,
+    is_sorted,
+    suspect_dates,
+    suspect_file_order,
+)
 from pandas_imbx._doubts.subjects import Guess, guesses, without_spikes
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._numerics import Array
@@ -49,18 +55,23 @@ def find_dependence(
     if not order:
         return Dependences(of_subjects, None, of_subjects)
 
-    of_time = None
-    for candidate in suspect_orders(trial, text_dates, file_order):
-        if of_time := _of_time(trial, candidate, of_subjects):
-            break
-    if of_subjects or not (subjects and file_order) or (of_time and of_time.columns):
-        return Dependences(of_subjects, of_time, of_time or of_subjects)
+    of_dates = (_of_time(trial, dates, of_subjects) for dates in suspect_dates(trial, text_dates))
+    if of_time := next(filter(None, of_dates), None):
+        return Dependences(of_subjects, of_time, of_time)
+    if not file_order:
+        return Dependences(of_subjects, None, of_subjects)
 
+    of_blocks = _of_blocks(trial) if subjects and not of_subjects else None
+    # In a file that is sorted by a column, later rows differ anyway. That says nothing of time
+    # unless neighbours give each other away too.
+    if (of_file := suspect_file_order(trial)) and (of_blocks or not is_sorted(trial)):
+        of_time = _of_time(trial, of_file, of_subjects)
     # The order of a file is not always that of time, so blocks serve unless they flatter it too.
-    of_blocks = _of_blocks(trial)
-    if of_blocks and not (of_time and trial.matters(of_blocks.apart - of_time.apart)):
+    if of_blocks and not (
+        of_time and trial.matters(of_blocks.apart - of_time.apart, of_blocks.rows)
+    ):
         return Dependences(None if of_time else of_blocks, of_time, of_blocks)
-    return Dependences(None, of_time, of_time)
+    return Dependences(of_subjects, of_time, of_time or of_subjects)
 
 
 def _of_subjects(trial: Trial) -> Dependence | None:
@@ -107,7 +118,9 @@ def _of_time(trial: Trial, order: Order, of_subjects: Dependence | None) -> Depe
         # learner keeps the column, and both splits are scored on the later rows.
         at_random = trial.kappa(rows, among=order.times >= np.median(order.times))
         forward = trial.kappa(in_order)
-    if of_subjects and (forward is None or not trial.matters(of_subjects.apart - forward)):
+    if of_subjects and (
+        forward is None or not trial.matters(of_subjects.apart - forward, of_subjects.rows)
+    ):
         return None  # The subjects explain it.
     return _if_lower(trial, "order", order.columns, in_order, at_random, forward)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
-from pandas_imbx._numerics import Array, as_normal
+from pandas_imbx._numerics import Array, as_normal, fit_logistic
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import N_FOLDS
 
@@ -20,7 +20,7 @@ _COMPARED_COLUMNS = 32  # the strongest, in which neighbouring rows are compared
 _FEWEST_BLOCKS, _BLOCK_GROWTH = 4, 4
 _RUNS_PER_CLASS = 3  # A file with no more runs of one label was sorted by class, maybe in batches.
 _FEWEST_ROWS = 50
-_MOST_TREND_BLOCKS = 20
+_MOST_TREND_BLOCKS, _TREND_DEGREE = 20, 3
 _N_BLOCKS = 60  # of neighbours. More would part more subjects, and fewer would widen the intervals.
 _IN_FILE_ORDER = 0.95  # the rank correlation of a date with the rows' places in the file
 
@@ -33,28 +33,26 @@ class Order:
     is_when_seen: bool  # It says when a row arose, as the file's order and dates that follow it do.
 
 
-def suspect_orders(trial: Trial, text_dates: dict[int, Array], file_order: bool) -> list[Order]:
-    """Those along which rows are too alike. A date says more than the file, so it comes first."""
+def suspect_dates(trial: Trial, text_dates: dict[int, Array]) -> list[Order]:
+    """The columns of dates or years along which labels are too alike, the clearest first."""
     dated = [(_evidence(trial, order), order) for order in _dated(trial, text_dates)]
-    orders = [
-        order
-        for evidence, order in sorted(dated, key=lambda pair: -pair[0])
-        if evidence >= CLEAR_EVIDENCE
-    ]
-    if file_order and _labels_follow_the_file(trial):
-        orders.append(_of_the_file(trial))
-    return orders[:_MOST_TRIED]
-
-
-def _of_the_file(trial: Trial) -> Order:
-    return Order(trial.sample.rows.positions.astype(float), [], -1, is_when_seen=True)
+    dated.sort(key=lambda pair: -pair[0])
+    return [order for evidence, order in dated[:_MOST_TRIED] if evidence >= CLEAR_EVIDENCE]
 
 
 @cached
-def _labels_follow_the_file(trial: Trial) -> bool:
-    if _is_sorted_by_class(trial.sample.rows, _sorted_cells(trial)):
-        return False
-    return _evidence(trial, _of_the_file(trial)) >= CLEAR_EVIDENCE
+def suspect_file_order(trial: Trial) -> Order | None:
+    """The order of the file, if labels are too alike along it."""
+    rows = trial.sample.rows
+    if _is_sorted_by_class(rows, _sorted_cells(trial)):
+        return None
+    order = Order(rows.positions.astype(float), [], -1, is_when_seen=True)
+    return order if _evidence(trial, order) >= CLEAR_EVIDENCE else None
+
+
+def is_sorted(trial: Trial) -> bool:
+    """By a feature that is no date."""
+    return bool(_sorted_cells(trial).any())
 
 
 def _dated(trial: Trial, text_dates: dict[int, Array]) -> Iterator[Order]:
@@ -89,7 +87,7 @@ def blocks_of_neighbours(trial: Trial) -> Array | None:
     y = rows.y[in_file]
     x = trial.design.scores[np.ix_(in_file, trial.ranking[:_COMPARED_COLUMNS])]
     cells = _sorted_cells(trial)[in_file]
-    if len(y) < _FEWEST_ROWS or not (_labels_follow_the_file(trial) or _are_alike(x, y, cells)):
+    if len(y) < _FEWEST_ROWS or not (suspect_file_order(trial) or _are_alike(x, y, cells)):
         return None
 
     jumps = np.append(0, (np.diff(x, axis=0) ** 2).sum(axis=1))  # into each row
@@ -130,29 +128,49 @@ def _evidence(trial: Trial, candidate: Order) -> float:
         return 0.0
     labels = rows.one_hot()[order]
     cells = np.zeros(len(order), np.intp) if candidate.columns else _sorted_cells(trial)[order]
-    is_sorted = cells.any()
+    has_cells = cells.any()
     labels = labels - pd.DataFrame(labels).groupby(cells).transform("mean").to_numpy()
     labels = labels[:, np.argsort(rows.totals())[:2]]  # the rarest classes
 
     series = labels
-    if not is_sorted:
+    if not has_cells:
         design = trial.design
         strongest = trial.ranking[design.owner[trial.ranking] != candidate.feature][
             :_LINKED_COLUMNS
         ]
         scores = design.scores[np.ix_(order, strongest)]
+        if not candidate.is_when_seen:
+            labels = _beyond_a_trend(labels, scores)
         series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])
     series = (series - series.mean(axis=0)) / (series.std(axis=0) + 1e-12)
 
     strongest_sign, size = 0.0, 2
     # Blocks of a sorted file must be short, or what is left of the trend would count.
-    fewest_blocks = _BLOCK_GROWTH * _MOST_TREND_BLOCKS if is_sorted else _FEWEST_BLOCKS
+    fewest_blocks = _BLOCK_GROWTH * _MOST_TREND_BLOCKS if has_cells else _FEWEST_BLOCKS
     while (n_blocks := len(series) // size) >= fewest_blocks:
         sums = series[: n_blocks * size].reshape(n_blocks, size, -1).sum(axis=1)
         signs = as_normal((sums**2).sum(axis=0) / size, n_blocks - 1)
         strongest_sign = max(strongest_sign, signs.max())
         size = size * _BLOCK_GROWTH
     return strongest_sign
+
+
+def _beyond_a_trend(labels: Array, scores: Array) -> Array:
+    """What is left of centred labels, in order, beside a smooth curve and the strongest columns.
+
+    A date of birth has such a curve too, and is no reason to split by it.
+    """
+    from scipy.special import softmax
+
+    curve = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(labels)), _TREND_DEGREE)
+    x = np.hstack([curve[:, 1:], scores])
+    residuals = []
+    for label in (labels > 0).T:
+        if not label.any():
+            return labels
+        logits = fit_logistic(x, label.astype(np.intp), ridge=1).logits(x)
+        residuals.append(label - softmax(logits, axis=1)[:, 1])
+    return np.column_stack(residuals)
 
 
 def _is_sorted_by_class(rows: Rows, cells: Array) -> bool:

@@ -22,6 +22,7 @@ _TRIAL_NOISE = 0.5  # over the root of the smallest class: how far two trials di
 _SCREENED_ROWS, _FIT_ROWS, _SCORED_ROWS = 4_000, 6_000, 2_500
 _LINEAR_COLUMNS, _NEIGHBOUR_COLUMNS = 32, 6
 _NEAR, _WIDE = 2, 15  # neighbours
+_ROWS_IN_A_BIN = 25
 _RIDGE = 10.0  # in rows
 _TIE_JITTER = 0.01  # Ties make a KD-tree quadratic.
 
@@ -44,8 +45,10 @@ class Trial:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def matters(self, change: float) -> bool:
-        smallest = np.bincount(self.sample.rows.y).min()
+    def matters(self, change: float, rows: Rows | None = None) -> bool:
+        """Where both trials kept the clusters of ``rows`` whole, those set the noise."""
+        sizes = np.bincount(self.sample.rows.y) if rows is None else rows.clusters_per_class()
+        smallest = sizes.min()
         return bool(change >= MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
 
     @cached
@@ -124,7 +127,7 @@ class Trial:
 
 
 def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list[Array]:
-    """Each is (test rows, classes): the class shares, a regression, and near and far neighbours."""
+    """Each is (test rows, classes): the class shares, a regression, fine bins, and neighbours."""
     from scipy.spatial import KDTree
 
     fit = rows.subsample(split.train, _FIT_ROWS, rng)
@@ -138,8 +141,32 @@ def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list
     gram = x_train.T @ x_train + _RIDGE * np.eye(x_train.shape[1])
     votes.append(shares + (x_test - centre) @ np.linalg.solve(gram, x_train.T @ truth[fit]))
 
+    votes.append(shares + _by_bins(x[fit], truth[fit] - shares, x[split.test]))
+
     near = x[:, :_NEIGHBOUR_COLUMNS]
     ranks = range(1, min(_WIDE, len(fit)) + 1)
     neighbours = truth[fit][KDTree(near[fit]).query(near[split.test], ranks)[1]]
     votes += [neighbours[:, :_NEAR].mean(axis=1), neighbours.mean(axis=1)]
     return votes
+
+
+def _by_bins(x: Array, labels: Array, x_test: Array) -> Array:
+    """The classes in narrow ranges of each column, since one column can give a period away.
+
+    ``labels`` are centred. Each column is shrunk by the share of its scatter that chance explains.
+    """
+    from scipy.special import ndtr
+
+    n_bins = max(len(x) // _ROWS_IN_A_BIN, 2)
+    bins, test_bins = (
+        np.minimum(ndtr(v.T) * n_bins, n_bins - 1).astype(np.intp) for v in (x, x_test)
+    )
+    variance = (labels**2).sum() / len(x)
+    leanings = np.zeros((len(x_test), labels.shape[1]))
+    for own, of_test in zip(bins, test_bins, strict=True):
+        sizes = np.bincount(own, minlength=n_bins)
+        sums = np.column_stack([np.bincount(own, label, n_bins) for label in labels.T])
+        means = sums / np.maximum(sizes, 1)[:, None]
+        by_chance = variance * (np.count_nonzero(sizes) - 1)
+        leanings += max(1 - by_chance / max((means * sums).sum(), 1e-12), 0) * means[of_test]
+    return leanings

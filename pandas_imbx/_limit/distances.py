@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
@@ -16,7 +16,7 @@ from pandas_imbx._display.plots import BLUE, GREEN, MOST_BARS, bar_axes
 from pandas_imbx._learners.cross_validation import encode
 from pandas_imbx._learners.fitting import encode_whole_sample
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.discriminants import Sides, quick_discriminants
+from pandas_imbx._limit.discriminants import Sides, discriminants, quick_discriminants
 from pandas_imbx._limit.divergences import Searches, Terms
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
@@ -64,7 +64,9 @@ class ColumnByColumn:
         """With a row for each of the sample's features, by its position."""
         table = self._in_order(range(len(self.sample.schema.names)))
         sizes = np.cumsum([len(features) for features in self._steps()], dtype=int)
-        so_far = [self._measure(self.each_splits_first(size)).limit() for size in sizes]
+        so_far = [
+            self._measure(self.each_splits_first(size), discriminants).limit() for size in sizes
+        ]
         by_step = dict(enumerate(so_far, 1))
         return table.assign(cumulative_kappa=[by_step.get(step, np.nan) for step in table["step"]])
 
@@ -83,7 +85,9 @@ class ColumnByColumn:
         level = self.estimation.confidence_level
 
         def alone(feature: int) -> list[float]:
-            terms = self._measure([of_split.using([feature]) for of_split in self.sides])
+            terms = self._measure(
+                [of_split.using([feature]) for of_split in self.sides], quick_discriminants
+            )
             return [crow_watts.k_of(terms.limit()), terms.limit(), *terms.interval(level)]
 
         lines = self.run([partial(alone, feature) for feature in features])
@@ -113,8 +117,8 @@ class ColumnByColumn:
     def _searches(self) -> Searches:
         return Searches.of(self.sample.rows, self.cv, None, self.estimation.stream("bound"))
 
-    def _measure(self, sides: Sequence[Sides]) -> Terms:
-        return self._searches().along(np.hstack([quick_discriminants(side) for side in sides]))
+    def _measure(self, sides: Sequence[Sides], score: Callable[[Sides], Array]) -> Terms:
+        return self._searches().along(np.hstack([score(side) for side in sides]))
 
 
 def forward_steps(sides: Sides) -> list[list[int]]:

@@ -3,18 +3,19 @@
 The poster has one pair of classes and no interval, so the rest is ours.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
 import numpy as np
 
-from pandas_imbx._learners.blend import Blend
+from pandas_imbx._learners.blend import Blend, Predicted
 from pandas_imbx._learners.fitting import EncodedSplit
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array, batches, membership
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import Splitter, positions_in
+from pandas_imbx._scores.luck import weigh_skill
 from pandas_imbx._scores.uncertainty import normal_reach, variance_of_sum
 
 _CALIBRATED_CELLS = 16_000  # rows times classes; plenty for a few weights
@@ -38,11 +39,12 @@ class Terms:
 
     rows: Rows
     bits: Array
+    belief: float = 1.0  # the share of the divergences to keep, as far as they may be luck
 
     def divergences(self) -> Array:
         """D(i||j) for each pair: the mean over class i of its rows' terms for class j."""
         members = membership(self.rows.y, self.rows.n_classes, self.rows.weights[None])
-        return np.asarray(members @ self.bits / self.rows.totals()[:, None])
+        return np.asarray(self.belief * members @ self.bits / self.rows.totals()[:, None])
 
     def limit(self) -> float:
         """The kappa of the predicted matrix: the pairs' limits, weighted by N_i * N_j."""
@@ -51,6 +53,11 @@ class Terms:
 
     def interval(self, confidence_level: float) -> tuple[float, float]:
         """By the delta method, in bits. The rows of a cluster or a time block move together."""
+        if (
+            self.belief < 1
+        ):  # Doubting the signal lowers the estimate, and rules out no large limit.
+            low, high = replace(self, belief=1.0).interval(confidence_level)
+            return min(low, self.limit()), high
         rows = self.rows
         kappa = self.limit()
         divergences = np.maximum(self.divergences(), 1e-9)
@@ -91,6 +98,7 @@ class Searches:
     references: list[list[Array]]  # for each split and class, positions among those
     queries: list[Array]
     k: int
+    exchangeable: bool
 
     @classmethod
     def of(cls, rows: Rows, cv: Splitter, k: int | None, rng: np.random.Generator) -> Self:
@@ -101,10 +109,14 @@ class Searches:
             known = rows.like_population(known, rng)
             references.append([position[known[rows.y[known] == c]] for c in range(rows.n_classes)])
         queries = [position[split.test] for split in cv.splits]
-        return cls(rows.take(cv.tested()), references, queries, k or _usual_k(rows))
+        return cls(
+            rows.take(cv.tested()), references, queries, k or _usual_k(rows), cv.exchangeable
+        )
 
     def along(self, scores: Array) -> Terms:
         """From the (discriminants, tested rows, classes) held-out scores."""
+        from scipy.special import softmax
+
         rows = self.rows
         blend = Blend(_CALIBRATED_CELLS).fit(scores, rows, np.random.default_rng(0))
         log_densities = (blend.logits(scores) - np.log(rows.shares())) / np.log(2)
@@ -118,7 +130,12 @@ class Searches:
                 bits[by_class[a], b] = ratios[: len(of_a)]
                 bits[by_class[b], a] = -ratios[len(of_a) :]
         scored = np.concatenate(self.queries)
-        return Terms(rows.take(scored), bits[scored])
+        # The blend was fitted to these rows, so their luck is judged by the plain mean.
+        mean = softmax(scores.mean(axis=0, dtype=float), axis=1)
+        predicted = Predicted(**vars(rows), probabilities=mean).take(scored)
+        return Terms(
+            rows.take(scored), bits[scored], weigh_skill(predicted, self.exchangeable).belief
+        )
 
 
 def _usual_k(rows: Rows) -> int:
@@ -164,7 +181,7 @@ def over_all_columns(split: EncodedSplit, y: Array, k: int) -> Array:
     """The terms of the test rows, whose classes are ``y``, with no selection or projection."""
     rng = np.random.default_rng(split.seed)
     design = split.train.design
-    train = split.rows.like_population(np.arange(len(split.rows)), rng)
+    train = split.rows.like_population(np.arange(len(split.rows)), rng, fewest=2 * k)
     is_used = (design.sources == design.owner[:, None]).all(axis=1) & (design.kinds != "count")
     is_used[0] |= not is_used.any()
     x = np.vstack([design.scores[train], split.test.scores[: len(y)]])

@@ -162,8 +162,11 @@ class Rows:
     def effective_sizes(self) -> Array:
         return np.asarray(self.clusters_per_class() / self.design_effects())
 
-    def like_population(self, chosen: Array, rng: np.random.Generator) -> Array:
-        """Rows kept in proportion to the user's weights, for a step that cannot weigh them."""
+    def like_population(self, chosen: Array, rng: np.random.Generator, fewest: int = 0) -> Array:
+        """Rows kept in proportion to the user's weights, for a step that cannot weigh them.
+
+        Each class keeps at least ``fewest``, if it has so many.
+        """
         if self.sample_weight is None:
             return chosen
         kept = []
@@ -172,7 +175,7 @@ class Rows:
             weights = self.sample_weight[members]
             ordered = np.sort(weights)
             cap = ordered[np.searchsorted(ordered.cumsum(), _UNCAPPED * ordered.sum())]
-            n_kept = max(round(np.minimum(weights / cap, 1).sum()), _FEWEST_KEPT)
+            n_kept = max(round(np.minimum(weights / cap, 1).sum()), _FEWEST_KEPT, fewest)
             if np.ptp(weights) and n_kept < len(members):
                 members = members[np.argsort(rng.random(len(members)) / weights)[:n_kept]]
             kept.append(members)
