@@ -70,11 +70,19 @@ def _dated(trial: Trial, text_dates: dict[int, Array]) -> Iterator[Order]:
         )
         yield Order(times, [position], feature, is_when_seen=abs(follows) >= _IN_FILE_ORDER)
 
-    x = sample.features.x
-    in_range = ((x >= _YEARS[0]) & (x <= _YEARS[1])).all(axis=0) & ~sample.features.is_nominal
-    for feature in np.flatnonzero(in_range)[:_MOST_DATES].tolist():
-        if not (x[:, feature] % 1).any():
-            yield Order(x[:, feature], [positions[feature]], feature, is_when_seen=False)
+    for feature in years_among(trial)[:_MOST_DATES]:
+        yield Order(
+            sample.features.x[:, feature], [positions[feature]], feature, is_when_seen=False
+        )
+
+
+@cached
+def years_among(trial: Trial) -> list[int]:
+    """The features whose values could all be years."""
+    features = trial.sample.features
+    x = features.x
+    in_range = ((x >= _YEARS[0]) & (x <= _YEARS[1])).all(axis=0) & ~features.is_nominal
+    return [j for j in np.flatnonzero(in_range).tolist() if not (x[:, j] % 1).any()]
 
 
 def blocks_of_neighbours(trial: Trial) -> Array | None:

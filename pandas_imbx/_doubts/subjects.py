@@ -1,6 +1,6 @@
 """Guesses which rows belong to one subject, from the values alone.
 
-Three kinds of sign are sought in turn: a key, columns that repeat together, and tight clumps.
+The signs are a key, columns that repeat together, and tight clumps.
 """
 
 import re
@@ -11,8 +11,10 @@ from typing import Literal
 
 import numpy as np
 
+from pandas_imbx._doubts.order import years_among
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
 from pandas_imbx._encoding.levels import prior_rows
+from pandas_imbx._intake.survey import is_named_like_id
 from pandas_imbx._numerics import Array, as_normal
 from pandas_imbx._sample.rows import Rows
 
@@ -26,6 +28,7 @@ _DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
 _COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
 _CONTINUOUS_VALUES = 50
+_EVEN = 0.75  # of the values; by chance, under half have any one number of rows above 1
 _IN_THE_COMMONEST = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
 
 
@@ -57,6 +60,24 @@ def guesses(trial: Trial) -> Iterator[Guess]:
             shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
             if _label_scatter(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
                 yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
+    yield from _plain_keys(trial, most_values_first[:_COMBINED_COLUMNS])
+
+
+def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
+    """Numbers that were handed out class by class show no jumps, but may look like a key anyway.
+
+    They have a key's name, or nearly all have the same number of rows, as no measurement does.
+    """
+    for feature in candidates.tolist():
+        if not _could_be_a_key(trial, feature) or feature in years_among(trial):
+            continue
+        codes = _codes(trial, feature)
+        sizes = np.bincount(codes)
+        usual = np.bincount(sizes).argmax()
+        is_even = usual > 1 and (sizes == usual).mean() >= _EVEN
+        looks_like_one = is_even or is_named_like_id(trial.sample.schema.names[feature])
+        if looks_like_one and _has_subjects_shape(trial, codes, [feature]):
+            yield Guess([feature], "key", codes, hidden=feature)
 
 
 def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
