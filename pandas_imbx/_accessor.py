@@ -436,8 +436,8 @@ class ImbxAccessor:
     def class_distances(self, target: Vector, **options: Unpack[KappaOptions]) -> pd.DataFrame:
         """Which columns make the Crow-Watts limit, and how few of them would do.
 
-        The poster has no such table. Its figures come from simpler scores than ``kappa_bound``
-        uses, so the last ``cumulative_kappa`` can differ from that limit.
+        The poster has no such table. Each column's own limit comes from simpler scores than
+        ``kappa_bound`` uses, so it can run lower.
 
         Returns
         -------

@@ -140,7 +140,8 @@ class Study:
         """The classes, both kappa estimates and the features, opening with a plain summary."""
         require_number("lam", lam)
         testing = pick(Testing, options)
-        with self._reading(adjust_for=options.get("adjust_for")) as reading:
+        with self._turn:  # The report chooses the split, after one pass for all its parts.
+            reading = self._as_called(adjust_for=options.get("adjust_for"))
             return build_report(reading, testing, float(lam))
 
     @with_shared_options

@@ -16,7 +16,7 @@ SIGNIFICANCE = {"alpha": 0.05, "correction": None, "skew_adjust": True, "adjust_
 TESTS = FEATURES | SIGNIFICANCE | {"groups": None, "time": None}
 LAM = {"lam": 1.0}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
-KAPPA |= {"progress": None, "time": None, "learners": None}
+KAPPA |= {"progress": None, "time": None, "learners": None, "split": "auto"}
 POSITIVE, AX = {"positive": None}, {"ax": None}
 LIMITS = ["max_ir", "max_adjusted_ir", "min_class_size", "min_discriminative", "min_kappa"]
 LIMITS += ["min_rows"]
@@ -88,9 +88,9 @@ def test_signatures(namespace, calls):
 # The arguments of each class, in order. Later releases may add optional ones at the end.
 FIELDS = {
     "AttainableKappa": "kappa ci ceiling rating confusion_matrix n_rows_used notes curve doubts "
-    "segments scores options learners derived per_class row_noise",
+    "segments scores options learners derived per_class row_noise split split_by kappa_at_random",
     "KappaBound": "kappa ci cdr rating confusion_matrix pairs features n_rows_used notes doubts "
-    "options",
+    "options split split_by",
     "Comparison": "kappa ci confusion_matrix k_bits pairs bound attainable headroom verdict notes "
     "doubts summary scores threshold options validation calibration segments roc",
     "LearningCurve": "table verdict n_rows confidence_level notes doubts trend options",
@@ -106,7 +106,8 @@ FIELDS = {
     "ImbxAccessor": "frame",
     "from_dict": "stored",
     "load_model": "path",
-    "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng learners",
+    "BlendClassifier": "recall precision flagged miss_cost positive features max_rows rng "
+    "learners split",
 }
 METHODS = {
     "AttainableKappa": {
@@ -197,7 +198,7 @@ def keys(names, **nested):
 def result_keys(names, own_options="", **nested):
     """With those that format 2 gives to every result."""
     shared = "target groups time features exclude include max_rows confidence_level rng "
-    shared += "weights counts learners "
+    shared += "weights counts learners split "
     return keys(
         f"{names} format version type doubts exact", options=keys(shared + own_options), **nested
     )
@@ -209,13 +210,13 @@ def test_stored_format(mixed):
     curve = keys("positive own_share own_point cuts flagged chooses n_effective unlearned")
     estimates = {
         "bound": result_keys(
-            "kappa cdr rating features n_rows_used notes",
+            "kappa cdr rating features n_rows_used notes split split_by",
             "k max_features select",
             pairs=pairs,
             **shared,
         ),
         "attainable": result_keys(
-            "kappa ceiling rating n_rows_used notes segments",
+            "kappa ceiling rating n_rows_used notes segments split split_by kappa_at_random",
             "positive by",
             scores=[keys("score estimate low high no_skill")],
             curve=curve,

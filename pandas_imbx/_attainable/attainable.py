@@ -9,10 +9,10 @@ import pandas as pd
 
 from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
-from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._doubts.blanks import telling_blanks
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample, with_random_kappa
+from pandas_imbx._doubts.find import find_doubts, notes_on_sample
 from pandas_imbx._encoding.design import Design
 from pandas_imbx._intake.classes import segment_index, sorted_keys
 from pandas_imbx._intake.dtypes import label_index
@@ -60,10 +60,7 @@ def attainable_kappa(reading: Reading) -> AttainableKappa:
     notes = notes_on_sample(reading) + _notes_on_estimate(reading, oof, best) + reading.notes()
 
     if reading.choice and at_random:
-        doubts = tuple(
-            replace(d, message=with_random_kappa(d.message, at_random.kappa)) for d in doubts
-        )
-        notes = [with_random_kappa(note, at_random.kappa) for note in notes]
+        notes.insert(len(doubts), claim_at_random(at_random.kappa))
 
     split, split_by = reading.split()
     by = tuple(key.name for key in reading.source.vectors.by)

@@ -284,6 +284,7 @@ class AttainableKappa(KappaResult):
         return [
             Heading(f"Attainable kappa: {self._with_interval()}, {self.rating}"),
             *self._doubt_blocks(),
+            *([Paragraph(self._claim())] if self._claim() else []),
             Paragraph(
                 f"This is the Cohen's kappa that a good model should reach, where 0 is guessing "
                 f"and 1 is perfect. It was estimated from {counted(self.n_rows_used, 'row')}. "
@@ -294,13 +295,23 @@ class AttainableKappa(KappaResult):
             *_derived(vars(self)["derived"]),
             *segments_of(self),
             *matrix_section("Confusion matrix at the best kappa", self.confusion_matrix),
-            *self._note_blocks(),
+            *self._note_blocks(self._claim()),
         ]
+
+    def _claim(self) -> str:
+        """Empty unless another split was chosen."""
+        if self.split == "random" or self.kappa_at_random is None:
+            return ""
+        return claim_at_random(self.kappa_at_random)
 
     def _problems(self) -> Iterator[str]:
         yield from super()._problems()
         if self.curve is not None and len(self.confusion_matrix) != 2:
             yield "it has a curve, but more than two classes"
+
+
+def claim_at_random(kappa: float) -> str:
+    return f"A random split would have claimed a kappa of {kappa:.2f}."
 
 
 def one_constraint(

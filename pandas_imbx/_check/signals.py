@@ -235,12 +235,14 @@ def _innocent(baseline: Baseline) -> list[Any]:
         telling = baseline.profile.telling if baseline.profile else None
         names = [column.name for column in baseline.columns] if telling is None else telling
         return [*names, *(baseline.options.get("exclude") or ())]
-    covariates = list(baseline.options.get("adjust_for") or ())
+    untested = list(baseline.options.get("adjust_for") or ())
+    if report.attainable and report.attainable.split_by is not None:
+        untested.append(report.attainable.split_by)
     if signals is None or report.attainable is None or report.doubts:
-        return [*tests.index, *covariates]
+        return [*tests.index, *untested]
     perfect = len(report.classes) - 1
     names = [signal.feature for signal in signals if signal.merit.sum() >= _STRONG * perfect]
-    names += covariates
+    names += untested
     # Dates get no signal, and nor does a feature of a small baseline.
     measured = [signal.feature for signal in signals]
     return names + [name for name in tests.index[tests["discriminative"]] if name not in measured]

@@ -16,7 +16,7 @@ from pandas_imbx._doubts.order import (
     suspect_dates,
     suspect_file_order,
 )
-from pandas_imbx._doubts.subjects import Guess, guesses, without_spikes
+from pandas_imbx._doubts.subjects import Guess, guesses, has_traits, without_spikes
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
@@ -34,6 +34,7 @@ class Dependence:
     rows: Rows  # the sample's, with the clusters or times that keep dependent rows together
     at_random: float  # the quick learner's kappa
     apart: float
+    is_bare_key: bool = False  # No other feature tells its values apart, as with a code for a shop.
 
     @property
     def role(self) -> Literal["groups", "time"]:
@@ -97,7 +98,10 @@ def _of_guess(trial: Trial, rows: Rows, guess: Guess) -> Dependence | None:
     at_random = trial.kappa(rows, key=subjects, key_feature=key)
     apart = trial.kappa(separated, without=guess.hidden)
     columns = trial.sample.schema.column_positions[guess.columns].tolist()
-    return _if_lower(trial, guess.sign, columns, separated, at_random, apart)
+    found = _if_lower(trial, guess.sign, columns, separated, at_random, apart)
+    if found and guess.sign == "key" and guess.hidden < 0:
+        return replace(found, is_bare_key=not has_traits(trial, guess))
+    return found
 
 
 def _of_blocks(trial: Trial) -> Dependence | None:

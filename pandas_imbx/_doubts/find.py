@@ -34,7 +34,6 @@ from pandas_imbx._storage.result import Doubt
 
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 _READ = 0.9  # the share of a column's cells that must be read as dates
-WHAT_RANDOM_CLAIMS = "; a random split would have claimed more"
 
 
 class Examined(NamedTuple):
@@ -118,6 +117,10 @@ def _detect(
     dependences = [own for own in (found.subjects, found.order) if own]
     doubts = [_dependence(own, table) for own in dependences]
     settled = doubts.copy()
+    chosen = found.chosen
+    # The user has called it a category, and nothing says that its levels will not come back.
+    if chosen and chosen.is_bare_key and table.columns.dtypes[chosen.columns[0]] == "category":
+        found = replace(found, chosen=None)
     if found.chosen:
         position = 0 if found.chosen is found.subjects else -1
         settled[position] = replace(doubts[position], message=_chosen(found.chosen, table))
@@ -231,14 +234,9 @@ def _chosen(found: Dependence, table: Table) -> str:
         how = "blocks of them were kept on one side of every split"
     again = "period" if found.sign == "order" else "subjects"
     return (
-        f"{_finding(found, table)}, so {how}{WHAT_RANDOM_CLAIMS}. Pass {remedy}, or split='random' "
-        f"if the model will serve the same {again} again.{_if_weights(columns)}"
+        f"{_finding(found, table)}, which flatters a random split, so {how}. Pass {remedy}, or "
+        f"split='random' if the model will serve the same {again} again.{_if_weights(columns)}"
     )
-
-
-def with_random_kappa(message: str, kappa: float) -> str:
-    """The sentence on a chosen split, with the figure that a full estimate has for it."""
-    return message.replace(WHAT_RANDOM_CLAIMS, f"; a random split would have claimed {kappa:.2f}")
 
 
 def _if_weights(columns: Iterable[Any]) -> str:

@@ -201,8 +201,8 @@ def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
     return bool(commonest.sum() > _IN_THE_COMMONEST * len(codes))
 
 
-def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
-    """The other features that differ between subjects, even within a class."""
+def _n_followers(trial: Trial, codes: Array, columns: list[int], share: float = _FOLLOWS) -> int:
+    """The other features of which the subjects explain this share, even within a class."""
     design = trial.design
     y = trial.sample.rows.y
     followers = set()
@@ -210,9 +210,17 @@ def _n_followers(trial: Trial, codes: Array, columns: list[int]) -> int:
         values = design.scores[:, column]
         values = values - (np.bincount(y, values) / np.bincount(y))[y]
         explained = (np.bincount(codes, values) ** 2 / np.bincount(codes)).sum()
-        if explained > _FOLLOWS * (values @ values) + 1e-6:
+        if explained > share * (values @ values) + 1e-6:
             followers.add(design.owner[column])
     return len(followers)
+
+
+def has_traits(trial: Trial, guess: Guess) -> bool:
+    """Whether the rows of one subject are alike in any other feature, beyond chance."""
+    n_rows, n_subjects = len(guess.subjects), guess.subjects.max() + 1
+    by_chance = (n_subjects - 1) / (n_rows - 1)
+    share = by_chance + _FOLLOWS * (1 - by_chance)
+    return _n_followers(trial, guess.subjects, guess.columns, share) > 0
 
 
 def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:

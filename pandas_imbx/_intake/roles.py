@@ -139,7 +139,9 @@ def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
 
 def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
     """``adjust_for`` as a list. A tuple is one name if the frame has it, else several."""
-    if getattr(adjust_for, "ndim", 1) == 2 and hasattr(adjust_for, "columns"):  # a pandas or Dask frame
+    if getattr(adjust_for, "ndim", 1) == 2 and hasattr(
+        adjust_for, "columns"
+    ):  # a pandas or Dask frame
         return [adjust_for[name] for name in adjust_for.columns]
     is_several = isinstance(adjust_for, list | set | pd.Index) or (
         isinstance(adjust_for, tuple) and adjust_for not in frame.columns

@@ -69,7 +69,7 @@ def read_times(series: pd.Series) -> Array:
 
 def iso_dates(text: pd.Series) -> pd.Series:
     """NaT for a cell that is no date in ISO form, which alone cannot be read in two ways."""
-    return pd.to_datetime(text.str.strip(), format="ISO8601", errors="coerce", utc=True)
+    return pd.to_datetime(text.astype(str).str.strip(), format="ISO8601", errors="coerce", utc=True)
 
 
 def as_dates(values: Array, name: Hashable) -> Array | None:

@@ -120,4 +120,6 @@ def _profile_of(reading: Reading) -> Profile:
     positions = sample.schema.column_positions.tolist()
     columns = describe_columns(drawn, reading.table, positions, cases, keeps_every_level=True)
     options = {"exclude": reading.options()["exclude"]}
+    if reading.choice and reading.choice.role == "groups" and reading.choice.name is not None:
+        options["exclude"] = (*(options["exclude"] or ()), reading.choice.name)  # the key
     return Profile(0, 0.0, rows_per_group, None, tuple(columns), n_rows, options=options)

@@ -17,6 +17,7 @@ from pandas_imbx._attainable.attainable import (
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.find import find_doubts, open_doubts
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -50,7 +51,7 @@ _NOTABLE_GAP = 0.05  # about the error of either estimate
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
+def build_report(called: Reading, testing: Testing, lam: float) -> Report:
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -60,11 +61,12 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
             notes.append(str(error))
             return None
 
+    # A study's report may bring covariates of its own, which are in the call's source.
+    jobs = feature_test_jobs(replace(called.table, source=called.source), testing)
+    called.table.gather_once(jobs | called.drawing_jobs() | hashing_jobs(called.table))
+    reading = with_honest_split(called)
     table, classes = reading.table, reading.classes
-    tested = replace(table, source=reading.source)  # A study's report may bring covariates.
-    table.gather_once(
-        feature_test_jobs(tested, testing) | reading.drawing_jobs() | hashing_jobs(table)
-    )
+    tested = replace(table, source=reading.source)
     tests = attempt(lambda: run_feature_tests(tested, testing, reading.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
@@ -76,8 +78,6 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
         attainable = attempt(lambda: attainable_kappa(reading))
         bound = attempt(lambda: kappa_bound(prepare(reading), Neighbours()))
         unsettled = open_doubts(reading)
-    if attainable:  # Its sentence on a chosen split has one more figure.
-        doubts = attainable.doubts
     notes[:0] = [doubt.message for doubt in doubts]
     if not reading.choice and any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Rows that are not independent also make the features' p-values too small.")
@@ -86,7 +86,8 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
     if tests:
         notes += tests.notes
         ranking = np.argsort(-tests.figures.effect, kind="stable")
-        by_evidence = tests.positions[np.argsort(-tests.evidence(len(classes)), kind="stable")]
+        strongest = tests.names[np.argsort(-tests.evidence(len(classes)), kind="stable")]
+        by_evidence = called.table.columns.names.get_indexer(strongest)
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
         reliance = reliance_on_derived(reading)
@@ -121,7 +122,7 @@ def build_report(reading: Reading, testing: Testing, lam: float) -> Report:
         advice=advice,
         doubts=doubts,
         answers=answers,
-        profile=profile_in_report(reading, by_evidence),
+        profile=profile_in_report(called, by_evidence),
         options=options,
     )
 
@@ -139,7 +140,8 @@ def _answers(
     ``n_independent`` counts clusters, which are groups where there are any. ``rests_on``
     has a sentence for each source of the kappa that a user might not expect.
     """
-    trust = [*(doubt.message for doubt in doubts), _watch(table, n_independent)]
+    claim = attainable._claim() if attainable else ""
+    trust = [*(doubt.message for doubt in doubts), claim, _watch(table, n_independent)]
     return (
         " ".join(filter(None, trust)),
         _imbalance(table.classes),

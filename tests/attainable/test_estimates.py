@@ -54,7 +54,8 @@ def test_repeated_measurements_under_groups(rng, estimate):
     frame = frame.loc[frame.index.repeat(6)].reset_index(drop=True)
     frame.iloc[:, 1:6] += rng.normal(scale=0.02, size=(1_800, 5))
     assert estimate(frame, groups="patient_id").kappa < 0.1
-    fooled = estimate(frame)
+    assert estimate(frame).kappa < 0.1
+    fooled = estimate(frame, split="random")
     assert fooled.kappa > 0.5
     assert says(fooled, "pass it as groups=")
 

@@ -69,7 +69,7 @@ def test_splits_keep_ties_together_and_scored_groups_out(rng):
 
 def test_a_reversal_is_not_hidden_and_not_blamed_on_a_model(rng):
     frame = reversing(rng)
-    assert frame.imbx.attainable_kappa("y", exclude="t").kappa > 0.4
+    assert frame.imbx.attainable_kappa("y", exclude="t", split="random").kappa > 0.4
     old_model = (frame.x0 > 1.4).where(frame.t >= 50).rename(None)
     comparison = frame.imbx.compare("y", predicted=old_model, time="t")
     assert comparison.attainable.segments["kappa"].iloc[0] < 0

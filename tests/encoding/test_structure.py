@@ -55,7 +55,7 @@ def merchants(rng, n_rows, n_levels):
 def test_levels_are_counted_on_every_row(rng, dtype):
     frame = merchants(rng, 100_000, 5_000).astype({"merchant": dtype})
     found, lazy = (
-        f.imbx.attainable_kappa("y", max_rows=1_500)
+        f.imbx.attainable_kappa("y", max_rows=1_500, split="random")
         for f in (frame, dd.from_pandas(frame, npartitions=3))
     )
     assert found.kappa == lazy.kappa == approx(0.8, abs=0.04)

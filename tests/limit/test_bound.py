@@ -140,3 +140,18 @@ def test_classes_that_never_overlap_may_have_a_limit_of_1(rng):
     assert found.kappa > 0.95
     with pytest.warns(ImbxWarning, match="leak"):
         assert found.ci.high == frame.imbx.class_distances("y")["high"]["exact"] == 1
+
+
+def test_noise_with_few_rare_rows_has_a_low_limit(rng):
+    frames = [
+        pd.DataFrame(rng.normal(size=(250, 8))).assign(y=np.arange(250) < 8) for _ in range(30)
+    ]
+    assert max(frame.imbx.kappa_bound("y").kappa for frame in frames) < 0.15
+
+
+def test_weights_leave_enough_rows_for_many_neighbours(rng):
+    frame, weights = gaussians(rng, (850, 150), 1.7), rng.lognormal(size=1_000)
+    found, plain = (
+        frame.imbx.kappa_bound("y", select=False, k=30, weights=w) for w in (weights, None)
+    )
+    assert found.kappa == approx(plain.kappa, abs=0.15)  # The weights say nothing of the classes.

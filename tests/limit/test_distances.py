@@ -71,3 +71,10 @@ def test_the_plot_shows_the_table(rng):
     assert [label.get_text() for label in ax.get_yticklabels()] == table.index.tolist()
     np.testing.assert_allclose(ax.lines[0].get_xdata().astype(float), table["kappa"])
     np.testing.assert_allclose(ax.lines[-1].get_xdata(), table["cumulative_kappa"])
+
+
+def test_the_columns_of_a_checkerboard_reach_its_limit(rng):
+    """The classes do not overlap, so the limit is 1."""
+    x = rng.random((2_000, 2))
+    board = pd.DataFrame(x).assign(y=(4 * x).astype(int).sum(axis=1) % 2)
+    assert board.imbx.class_distances("y")["cumulative_kappa"].max() > 0.85

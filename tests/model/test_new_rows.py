@@ -273,7 +273,7 @@ def test_no_warning_for_a_column_without_signal_or_for_levels_that_are_often_new
         )
 
     known = rows(500)
-    model = BlendClassifier().fit(known.drop(columns="y"), known.y)
+    model = BlendClassifier(split="random").fit(known.drop(columns="y"), known.y)
     new = rows(2_000)
     assert (~new.shop.isin(known.shop)).mean() > 0.5
     model.predict(new.assign(noise=np.nan))
