@@ -173,6 +173,11 @@ def fading(rng, n):
     return frame_of(x, labels(rng, np.linspace(5, -1, n).clip(0) * x[:, 0] - 1))
 
 
+def breaking(rng, n):
+    x = rng.normal(size=(n, 4))
+    return frame_of(x, labels(rng, 4 * np.where(np.arange(n) < 0.6 * n, x[:, 0], x[:, 1]) - 2))
+
+
 def by_year(rng, n):
     """Each year has its own class share."""
     frame, year = sound(rng, n), rng.integers(30, size=n)
@@ -209,6 +214,7 @@ SITUATIONS = {
     "a link that turns, dated": ("order", lambda rng, n: dated(rng, turning(rng, n))),
     "seasons": ("order", seasons),
     "a link that fades": ("order", fading),
+    "a link that breaks, dated": ("order", lambda rng, n: dated(rng, breaking(rng, n))),
     "years": ("order", by_year),
     "integer key": ("subjects", lambda rng, n: keyed(rng, n, 4, wobble=1)),
     "text key": ("subjects", lambda rng, n: keyed(rng, n, 10, lambda who: [f"k{w}" for w in who])),

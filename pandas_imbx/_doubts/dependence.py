@@ -16,7 +16,7 @@ from pandas_imbx._doubts.order import (
     suspect_dates,
     suspect_file_order,
 )
-from pandas_imbx._doubts.subjects import Guess, guesses, has_traits, without_spikes
+from pandas_imbx._doubts.subjects import Guess, guesses, without_spikes
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
@@ -34,7 +34,7 @@ class Dependence:
     rows: Rows  # the sample's, with the clusters or times that keep dependent rows together
     at_random: float  # the quick learner's kappa
     apart: float
-    is_bare_key: bool = False  # No other feature tells its values apart, as with a code for a shop.
+    guess: Guess | None = None  # behind the subjects
 
     @property
     def role(self) -> Literal["groups", "time"]:
@@ -99,9 +99,7 @@ def _of_guess(trial: Trial, rows: Rows, guess: Guess) -> Dependence | None:
     apart = trial.kappa(separated, without=guess.hidden)
     columns = trial.sample.schema.column_positions[guess.columns].tolist()
     found = _if_lower(trial, guess.sign, columns, separated, at_random, apart)
-    if found and guess.sign == "key" and guess.hidden < 0:
-        return replace(found, is_bare_key=not has_traits(trial, guess))
-    return found
+    return replace(found, guess=guess) if found else None
 
 
 def _of_blocks(trial: Trial) -> Dependence | None:
@@ -113,20 +111,13 @@ def _of_blocks(trial: Trial) -> Dependence | None:
 
 
 def _of_time(trial: Trial, order: Order, of_subjects: Dependence | None) -> Dependence | None:
-    rows = trial.sample.rows
-    in_order = replace(rows, times=order.times)
-    if order.is_when_seen:
-        at_random, forward = trial.at_random(), trial.kappa(in_order, without=order.feature)
-    else:
-        # A date of birth can tell the classes apart, and the young may simply be harder. So the
-        # learner keeps the column, and both splits are scored on the later rows.
-        at_random = trial.kappa(rows, among=order.times >= np.median(order.times))
-        forward = trial.kappa(in_order)
+    in_order = replace(trial.sample.rows, times=order.times)
+    forward = trial.kappa(in_order, without=order.feature)
     if of_subjects and (
         forward is None or not trial.matters(of_subjects.apart - forward, of_subjects.rows)
     ):
         return None  # The subjects explain it.
-    return _if_lower(trial, "order", order.columns, in_order, at_random, forward)
+    return _if_lower(trial, "order", order.columns, in_order, trial.at_random(), forward)
 
 
 def _if_lower(

@@ -12,6 +12,7 @@ from pandas_imbx._cache import cached
 from pandas_imbx._doubts import leak
 from pandas_imbx._doubts.copies import Copies, find_copies
 from pandas_imbx._doubts.dependence import Dependence, Dependences, find_dependence
+from pandas_imbx._doubts.subjects import may_be_a_category
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._doubts.vectors import like_the_weights, telling_parts_of_time
 from pandas_imbx._encoding.design import CalendarPart, plain_columns
@@ -117,10 +118,10 @@ def _detect(
     dependences = [own for own in (found.subjects, found.order) if own]
     doubts = [_dependence(own, table) for own in dependences]
     settled = doubts.copy()
-    chosen = found.chosen
-    # The user has called it a category, and nothing says that its levels will not come back.
-    if chosen and chosen.is_bare_key and table.columns.dtypes[chosen.columns[0]] == "category":
-        found = replace(found, chosen=None)
+    if found.chosen and (guess := found.chosen.guess):
+        is_declared = table.columns.dtypes[found.chosen.columns[0]] == "category"
+        if may_be_a_category(trial, guess, is_declared):  # Then it is only a doubt.
+            found = replace(found, chosen=None)
     if found.chosen:
         position = 0 if found.chosen is found.subjects else -1
         settled[position] = replace(doubts[position], message=_chosen(found.chosen, table))

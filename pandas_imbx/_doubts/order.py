@@ -30,7 +30,7 @@ class Order:
     times: Array  # for each of the sample's rows
     columns: list[int]  # the date's position among the candidates; none for the file's own order
     feature: int  # the same among the sample's features, or -1
-    is_when_seen: bool  # It says when a row arose, as the file's order and dates that follow it do.
+    is_when_seen: bool  # It surely says when a row arose, as dates in the file's order do.
 
 
 def suspect_dates(trial: Trial, text_dates: dict[int, Array]) -> list[Order]:

@@ -28,6 +28,7 @@ _DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
 _COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
 _CONTINUOUS_VALUES = 50
+_VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
 _EVEN = 0.75  # of the values; by chance, under half have any one number of rows above 1
 _IN_THE_COMMONEST = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
 
@@ -72,10 +73,8 @@ def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
         if not _could_be_a_key(trial, feature) or feature in years_among(trial):
             continue
         codes = _codes(trial, feature)
-        sizes = np.bincount(codes)
-        usual = np.bincount(sizes).argmax()
-        is_even = usual > 1 and (sizes == usual).mean() >= _EVEN
-        looks_like_one = is_even or is_named_like_id(trial.sample.schema.names[feature])
+        name = trial.sample.schema.names[feature]
+        looks_like_one = _are_even(np.bincount(codes)) or is_named_like_id(name)
         if looks_like_one and _has_subjects_shape(trial, codes, [feature]):
             yield Guess([feature], "key", codes, hidden=feature)
 
@@ -215,12 +214,23 @@ def _n_followers(trial: Trial, codes: Array, columns: list[int], share: float = 
     return len(followers)
 
 
-def has_traits(trial: Trial, guess: Guess) -> bool:
-    """Whether the rows of one subject are alike in any other feature, beyond chance."""
-    n_rows, n_subjects = len(guess.subjects), guess.subjects.max() + 1
-    by_chance = (n_subjects - 1) / (n_rows - 1)
+def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
+    """Whether a key could as well be a shop or a region, whose values will come back in use.
+
+    Its rows are then alike in nothing but the label, and it has few values or the dtype category.
+    """
+    sizes = np.bincount(guess.subjects)
+    has_few_values = len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)
+    if guess.sign != "key" or _are_even(sizes) or not (is_declared or has_few_values):
+        return False
+    by_chance = (len(sizes) - 1) / (len(guess.subjects) - 1)
     share = by_chance + _FOLLOWS * (1 - by_chance)
-    return _n_followers(trial, guess.subjects, guess.columns, share) > 0
+    return _n_followers(trial, guess.subjects, guess.columns, share) == 0
+
+
+def _are_even(sizes: Array) -> bool:
+    usual = np.bincount(sizes).argmax()
+    return bool(usual > 1 and (sizes == usual).mean() >= _EVEN)
 
 
 def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:

@@ -62,13 +62,11 @@ class Trial:
         key: Array | None = None,
         key_feature: int = -1,
         without: int = -1,
-        among: Array | None = None,
     ) -> float | None:
         """Kappa under the splits that these rows ask for; None if they cannot be made.
 
         ``key`` gives the learner each row's subject. If that is a feature, ``key_feature`` adds
-        the subject's rows outside the sample. ``without`` hides a feature from the learner, and
-        ``among`` marks the only rows to score.
+        the subject's rows outside the sample. ``without`` hides a feature from the learner.
         """
         from scipy.optimize import nnls
 
@@ -81,13 +79,12 @@ class Trial:
         columns = self.ranking[design.owner[self.ranking] != without][:_LINEAR_COLUMNS]
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
-        is_scored = np.ones(len(rows), bool) if among is None else among
         most = _SCORED_ROWS // len(splits)
         splits = [
             replace(
                 s,
                 train=rows.uniformly_sampled(s.train),
-                test=rows.subsample(rows.uniformly_sampled(s.test[is_scored[s.test]]), most, rng),
+                test=rows.subsample(rows.uniformly_sampled(s.test), most, rng),
             )
             for s in splits
         ]

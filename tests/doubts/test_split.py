@@ -142,7 +142,8 @@ def test_a_random_splits_predictions_are_not_called_a_leak(visits, study):
 
 
 def test_the_model_finds_as_many_new_subjects_as_a_told_one(visits, study, told, tmp_path):
-    new = keyed(np.random.default_rng(1), 6_000, 6).assign(ref=-1)
+    new = keyed(np.random.default_rng(1), 6_000, 6)
+    new["ref"] = np.resize(np.setdiff1d(np.arange(1, 1_400), visits["ref"]), len(new))
     x, y = visits.drop(columns="y"), visits["y"]
     with pytest.warns(ImbxWarning, match="by groups, from 'ref'"):
         fitted = BlendClassifier(recall=0.8).fit(x, y)
