@@ -220,6 +220,12 @@ SITUATIONS = {
     "text key": ("subjects", lambda rng, n: keyed(rng, n, 10, lambda who: [f"k{w}" for w in who])),
     "sorted by key": ("subjects", lambda rng, n: keyed(rng, n, 6).sort_values("ref")),
     "25 subjects": ("subjects", lambda rng, n: keyed(rng, n, n // 25, wobble=0.5)),
+    "a named key of many rows": (
+        "subjects",
+        lambda rng, n: sound(rng, n).assign(
+            user_id=(who := np.arange(n) % 25), y=labels(rng, rng.normal(-1, 3, 25)[who])
+        ),
+    ),
     "no key": ("subjects", lambda rng, n: panel(rng, n, 5)[0]),
     "no key, whole traits": ("subjects", lambda rng, n: panel(rng, n, 6, whole_traits)[0]),
     "no key, measured twice": ("subjects", measured_twice),
@@ -273,6 +279,14 @@ SITUATIONS = {
     "sorted by one of correlated columns": (
         None,
         lambda rng, n: correlated(rng, n).sort_values("x0"),
+    ),
+    "sorted by a score that is no column": (
+        None,
+        lambda rng, n: (frame := sound(rng, n)).iloc[np.argsort(frame["x0"] + frame["x3"])],
+    ),
+    "sorted by class and a column": (
+        None,
+        lambda rng, n: correlated(rng, n).sort_values(["y", "x0"]),
     ),
     "date of birth": (None, lambda rng, n: born(rng, n, as_date)),
     "year of birth": (None, lambda rng, n: born(rng, n, np.floor)),

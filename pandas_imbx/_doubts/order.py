@@ -20,7 +20,7 @@ _COMPARED_COLUMNS = 32  # the strongest, in which neighbouring rows are compared
 _FEWEST_BLOCKS, _BLOCK_GROWTH = 4, 4
 _RUNS_PER_CLASS = 3  # A file with no more runs of one label was sorted by class, maybe in batches.
 _FEWEST_ROWS = 50
-_MOST_TREND_BLOCKS, _TREND_DEGREE = 20, 3
+_MOST_TREND_BLOCKS, _SHORTEST_STRETCH, _TREND_DEGREE = 20, 20, 3
 _N_BLOCKS = 60  # of neighbours. More would part more subjects, and fewer would widen the intervals.
 _IN_FILE_ORDER = 0.95  # the rank correlation of a date with the rows' places in the file
 
@@ -30,7 +30,7 @@ class Order:
     times: Array  # for each of the sample's rows
     columns: list[int]  # the date's position among the candidates; none for the file's own order
     feature: int  # the same among the sample's features, or -1
-    is_when_seen: bool  # It surely says when a row arose, as dates in the file's order do.
+    is_when_seen: bool  # It surely says when a row arose, as dates do that follow the file.
 
 
 def suspect_dates(trial: Trial, text_dates: dict[int, Array]) -> list[Order]:
@@ -46,7 +46,7 @@ def suspect_file_order(trial: Trial) -> Order | None:
     rows = trial.sample.rows
     if _is_sorted_by_class(rows, _sorted_cells(trial)):
         return None
-    order = Order(rows.positions.astype(float), [], -1, is_when_seen=True)
+    order = Order(rows.positions.astype(float), [], -1, is_when_seen=False)
     return order if _evidence(trial, order) >= CLEAR_EVIDENCE else None
 
 
@@ -119,10 +119,19 @@ def blocks_of_neighbours(trial: Trial) -> Array | None:
 
 
 def _are_alike(x: Array, y: Array, cells: Array) -> bool:
-    """Whether, within a class, two columns follow on from row to row. Sorting does that to one."""
-    centred = x - pd.DataFrame(x).groupby([y, cells]).transform("mean").to_numpy()
+    """Whether, within a class, at least two columns follow on from row to row."""
+    # A class that was sorted by one column has a trend in the others, which stretches take out.
+    by_class = pd.Series(y).groupby(y)
+    length = np.maximum(by_class.transform("size") // _MOST_TREND_BLOCKS, _SHORTEST_STRETCH)
+    stretches: Array = (by_class.cumcount() // length).to_numpy()
+    centred = x - pd.DataFrame(x).groupby([y, cells, stretches]).transform("mean").to_numpy()
+    # What follows such a column closely is still alike within a stretch.
+    steps = np.diff(x, axis=0)[y[1:] == y[:-1]]
+    sorting = centred[:, (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)]
+    if sorting.size:
+        centred = centred - sorting @ np.linalg.lstsq(sorting, centred, rcond=None)[0]
     products = centred[1:] * centred[:-1]
-    evidence = products.sum(axis=0) / (np.sqrt((products**2).sum(axis=0)) + 1e-6)
+    evidence = products.sum(axis=0) / (np.sqrt((products**2).sum(axis=0)) + 1e-3)
     return bool(np.count_nonzero(evidence >= CLEAR_EVIDENCE) >= 2)
 
 
@@ -166,7 +175,7 @@ def _evidence(trial: Trial, candidate: Order) -> float:
 def _beyond_a_trend(labels: Array, scores: Array) -> Array:
     """What is left of centred labels, in order, beside a smooth curve and the strongest columns.
 
-    A date of birth has such a curve too, and is no reason to split by it.
+    A date of birth has such a curve too, as has a file that was sorted by some score.
     """
     from scipy.special import softmax
 

@@ -52,6 +52,7 @@ def guesses(trial: Trial) -> Iterator[Guess]:
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
     yield from _keys_beyond_the_sample(trial)
+    yield from _plain_keys(trial, most_values_first[:_COMBINED_COLUMNS])
     if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _FEWEST_SUBJECTS]):
         yield key
     together = _repeating_together(trial, most_values_first[:_COMBINED_COLUMNS])
@@ -61,21 +62,23 @@ def guesses(trial: Trial) -> Iterator[Guess]:
             shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
             if _label_scatter(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
                 yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
-    yield from _plain_keys(trial, most_values_first[:_COMBINED_COLUMNS])
 
 
 def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
-    """Numbers that were handed out class by class show no jumps, but may look like a key anyway.
+    """Columns with a key's name, or with equally many rows for each value, as no measurement has.
 
-    They have a key's name, or nearly all have the same number of rows, as no measurement does.
+    They need no jumps in the label, which numbers that were handed out class by class lack.
     """
     for feature in candidates.tolist():
         if not _could_be_a_key(trial, feature) or feature in years_among(trial):
             continue
         codes = _codes(trial, feature)
-        name = trial.sample.schema.names[feature]
-        looks_like_one = _are_even(np.bincount(codes)) or is_named_like_id(name)
-        if looks_like_one and _has_subjects_shape(trial, codes, [feature]):
+        if is_named_like_id(trial.sample.schema.names[feature]):
+            looks_like_one = _repeats_enough(codes)
+        else:
+            is_even = _are_even(np.bincount(codes))
+            looks_like_one = is_even and _has_subjects_shape(trial, codes, [feature])
+        if looks_like_one:
             yield Guess([feature], "key", codes, hidden=feature)
 
 
@@ -179,12 +182,17 @@ def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
     return max(by_values, by_pairs), max(float(chi_square - df), 0)
 
 
-def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
+def _repeats_enough(codes: Array) -> bool:
+    """Whether there are enough values to be subjects, and enough rows that share one."""
     sizes = np.bincount(codes)[codes]
-    if len(codes) / sizes.mean() < _FEWEST_SUBJECTS or (sizes > 1).mean() < _LEAST_WITH_A_MATE:
+    has_enough = len(codes) / sizes.mean() >= _FEWEST_SUBJECTS
+    return bool(has_enough and (sizes > 1).mean() >= _LEAST_WITH_A_MATE)
+
+
+def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
+    if not _repeats_enough(codes) or _is_a_category(trial, codes, columns):
         return False
-    if _is_a_category(trial, codes, columns):
-        return False
+    sizes = np.bincount(codes)[codes]
     return (
         bool(np.median(sizes) <= _FEW_ROWS)
         or _n_followers(trial, codes, columns) >= _FEWEST_FOLLOWERS

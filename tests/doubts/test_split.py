@@ -60,6 +60,9 @@ def test_the_split_is_by_what_holds_the_rows_together(rng, name, split):
 def test_a_key_that_was_handed_out_class_by_class_is_found(rng):
     child = np.repeat(np.arange(200), 4)
     frame = pd.DataFrame({"child": child, "visit": np.arange(800) % 4, "y": child >= 150})
+    frame = frame.assign(
+        **{trait: rng.integers(25, size=200)[child] for trait in ("age", "base", "dose")}
+    )
     assert with_honest_split(studied(frame.sample(frac=1, random_state=0))).split() == (
         "groups",
         "child",
