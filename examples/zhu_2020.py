@@ -49,6 +49,7 @@ TABLE_2 = {
     (2, "PCC"): [-0.17, -0.18],
 }
 TABLE_4 = {"IR": [-0.41, -0.51], "adjusted IR": [-0.50, -0.54]}
+AS_PUBLISHED = {"skew_adjust": False}  # the paper's own test
 
 
 def svm_f1(x: pd.DataFrame, y: pd.Series, splits: int, seed: int = 0) -> float:
@@ -77,20 +78,21 @@ def simulate(setting: str, ratio: int, p: int, seed: int) -> dict:
     else:
         shift[2 + round(MIXES[setting] * (p - 2)) :] = 0
     x = pd.DataFrame(rng.normal(1 + np.outer(is_majority, shift), spread))
+    imbx = ImbxAccessor(x.assign(y=is_majority))
     return {
         "setting": setting,
         "IR": ratio,
         "p": p,
         "F1": svm_f1(x, is_majority, 1, seed),
-        "adjusted IR (p*)": ImbxAccessor(x).adjusted_ir(is_majority),
-        "adjusted IR (p)": ImbxAccessor(x).adjusted_ir(is_majority, count="all"),
+        "adjusted IR (p*)": imbx.adjusted_ir("y", **AS_PUBLISHED),
+        "adjusted IR (p)": imbx.adjusted_ir("y", count="all", **AS_PUBLISHED),
     }
 
 
 def measure(name: str, splits: int, with_kappa: bool = False) -> pd.Series:
     frame = keel.load(name)
     imbx = ImbxAccessor(frame)
-    found = imbx.metrics("class")
+    found = imbx.metrics("class", **AS_PUBLISHED)
     found["F1"] = svm_f1(frame.drop(columns="class"), frame["class"], splits)
     if with_kappa:
         found["kappa_bound"] = imbx.kappa_bound("class", progress=False).kappa

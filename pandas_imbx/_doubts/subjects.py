@@ -74,7 +74,9 @@ def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
             continue
         codes = _codes(trial, feature)
         if is_named_like_id(trial.sample.schema.names[feature]):
-            looks_like_one = _repeats_enough(codes)
+            # A product's or a manager's code has such a name too. If most values have only a row or
+            # two, the labels must speak for it.
+            looks_like_one = _repeats_enough(codes) and np.median(np.bincount(codes)) > 2
         else:
             is_even = _are_even(np.bincount(codes))
             looks_like_one = is_even and _has_subjects_shape(trial, codes, [feature])
