@@ -76,7 +76,7 @@ def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
         if is_named_like_id(trial.sample.schema.names[feature]):
             # A product's or a manager's code has such a name too. If most values have only a row or
             # two, the labels must speak for it.
-            looks_like_one = _repeats_enough(codes) and np.median(np.bincount(codes)) > 2
+            looks_like_one = _repeats_enough(codes) and float(np.median(np.bincount(codes))) > 2
         else:
             is_even = _are_even(np.bincount(codes))
             looks_like_one = is_even and _has_subjects_shape(trial, codes, [feature])
@@ -227,11 +227,21 @@ def _n_followers(trial: Trial, codes: Array, columns: list[int], share: float = 
 def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
     """Whether a key could as well be a shop or a region, whose values will come back in use.
 
-    Its rows are then alike in nothing but the label, and it has few values or the dtype category.
+    Either a few of its values fill many rows, as a few products make most sales. Or its rows are
+    alike in nothing but the label, and it has few values or the dtype category.
     """
     sizes = np.bincount(guess.subjects)
-    has_few_values = len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)
-    if guess.sign != "key" or _are_even(sizes) or not (is_declared or has_few_values):
+    if guess.sign != "key" or _are_even(sizes):
+        return False
+    features, key = trial.sample.features, guess.columns[0]
+    is_filled = (
+        features.x[:, key] >= 0 if features.is_nominal[key] else ~np.isnan(features.x[:, key])
+    )
+    of_values = sizes[np.unique(guess.subjects[is_filled])]
+    # Subjects who each come back with one chance have a geometric spread, which is under its mean.
+    if of_values.std() > of_values.mean():
+        return True
+    if not (is_declared or len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)):
         return False
     by_chance = (len(sizes) - 1) / (len(guess.subjects) - 1)
     share = by_chance + _FOLLOWS * (1 - by_chance)

@@ -78,6 +78,19 @@ def test_a_declared_category_stays_a_feature_unless_its_rows_are_alike(rng):
     assert with_honest_split(studied(frame)).split() == ("groups", "shop")
 
 
+def test_a_code_of_very_uneven_sizes_stays_a_feature_but_blanks_do_not_count(rng):
+    def table(key):
+        y = rng.random(2_000) < np.where(rng.random(300) < 0.3, 0.9, 0.05)[key]
+        return pd.DataFrame({"code": key, "x": rng.normal(rng.normal(size=300)[key]), "y": y})
+
+    popularity = 1 / np.arange(5, 305)
+    products = table(rng.choice(300, 2_000, p=popularity / popularity.sum()))
+    assert with_honest_split(studied(products)).split() == ("random", None)
+    patients = table(rng.integers(150, size=2_000))
+    patients["code"] = patients["code"].mask(patients["code"] < 40)
+    assert with_honest_split(studied(patients)).split()[0] == "groups"
+
+
 def test_a_found_key_gives_what_the_told_key_gives(visits, study, told):
     found, at_random = study.attainable_kappa(), visits.imbx.attainable_kappa("y", split="random")
     assert found.kappa == approx(told.attainable_kappa().kappa, abs=0.05)
