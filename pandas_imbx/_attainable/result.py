@@ -281,10 +281,11 @@ class AttainableKappa(KappaResult):
         return self.curve
 
     def _outline(self) -> list[Block]:
+        claim = self._claim()
         return [
             Heading(f"Attainable kappa: {self._with_interval()}, {self.rating}"),
             *self._doubt_blocks(),
-            *([Paragraph(self._claim())] if self._claim() else []),
+            *([Paragraph(claim)] if claim else []),
             Paragraph(
                 f"This is the Cohen's kappa that a good model should reach, where 0 is guessing "
                 f"and 1 is perfect. It was estimated from {counted(self.n_rows_used, 'row')}. "
@@ -295,7 +296,7 @@ class AttainableKappa(KappaResult):
             *_derived(vars(self)["derived"]),
             *segments_of(self),
             *matrix_section("Confusion matrix at the best kappa", self.confusion_matrix),
-            *self._note_blocks(self._claim()),
+            *self._note_blocks(claim),
         ]
 
     def _claim(self) -> str:

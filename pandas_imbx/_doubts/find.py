@@ -61,7 +61,8 @@ def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
 
 def open_doubts(reading: Reading) -> tuple[Doubt, ...]:
     """Those that the choice of a split has not settled."""
-    return tuple(d for d in find_doubts(reading) if d in examine(reading.as_called).doubts)
+    without_a_choice = examine(reading.as_called).doubts
+    return tuple(doubt for doubt in find_doubts(reading) if doubt in without_a_choice)
 
 
 def _text_dates(table: Table, drawn: Array) -> dict[int, Array]:
@@ -107,9 +108,8 @@ def _detect(
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
         file_order=not (copies.interpolated or copies.cross_splits or has_counts),
     )
-    rows = (
-        found.subjects.rows if found.subjects else trial.sample.rows
-    )  # What they explain is no leak.
+    # What the subjects explain is no leak.
+    rows = found.subjects.rows if found.subjects else trial.sample.rows
     first = [
         _weights([names[j] for j in weights]) if weights else _leak(trial, rows),
         _copies(copies, table),

@@ -65,7 +65,7 @@ def _without_key(source: Source, found: Dependence) -> Source:
 
 
 def _groups(reading: Reading, found: Dependence) -> pd.Series:
-    """For every row of the frame. A row that is in no group has NaN."""
+    """For every row of the frame. A row that is in no group gets one of its own."""
     n_rows = sum(reading.table.survey.lengths)
     if found.sign in ("key", "values"):
         columns = on_every_row(reading.table.source, found.columns)
@@ -76,15 +76,19 @@ def _groups(reading: Reading, found: Dependence) -> pd.Series:
         alone = codes.max() + 1 + np.arange(n_rows)
         return pd.Series(without_spikes(np.where(codes < 0, alone, codes)))
 
-    # Blocks and clumps were found in the sample. Rows outside it join the block before them.
+    # Blocks and clumps were found in the sample. A row outside it joins the block before it, and
+    # is in no clump.
+    if found.sign == "neighbours":
+        blocks = pd.Series(found.rows.clusters, found.rows.positions).sort_index()
+        return _by_row(blocks, n_rows).ffill().bfill().astype(int)
     sample = draw_sample(reading).sample
-    drawn = pd.Series(found.rows.clusters[sample.inverse_index], sample.drawn.positions)
-    if found.sign == "neighbours":
-        drawn = pd.Series(found.rows.clusters, found.rows.positions).sort_index()
-    groups = drawn[~drawn.index.duplicated()].reindex(range(n_rows))
-    if found.sign == "neighbours":
-        return groups.ffill().bfill().astype(int)
-    return groups.fillna(pd.Series(np.arange(n_rows) + n_rows)).astype(int)
+    clumps = pd.Series(found.rows.clusters[sample.inverse_index], sample.drawn.positions)
+    return _by_row(clumps, n_rows).fillna(pd.Series(np.arange(n_rows) + n_rows)).astype(int)
+
+
+def _by_row(drawn: pd.Series, n_rows: int) -> pd.Series:
+    """NaN for the frame's rows that were not drawn."""
+    return drawn[~drawn.index.duplicated()].reindex(range(n_rows))
 
 
 def _times(reading: Reading, found: Dependence) -> pd.Series:

@@ -85,7 +85,6 @@ class Comparisons:
         self.design = design
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
-        self._row_weights = design.cases if design.weights is None else design.weights
         self._clusters = self._groups = self._in_groups = self._time = None
         if design.groups is not None:
             self._clusters = Sums(design.groups, design.cases)
@@ -114,7 +113,7 @@ class Comparisons:
     @cached
     def _strata(self) -> Sums | None:
         strata = self.design.strata
-        return None if strata is None else Sums(strata, self._row_weights)
+        return None if strata is None else Sums(strata, self.design.row_weights)
 
     @cached
     def _within(self) -> Regression:
@@ -174,7 +173,7 @@ class Comparisons:
 
         It leaves out every design effect, and takes two comparisons to agree in their sign.
         """
-        has_weights = self._row_weights is not None
+        has_weights = self.design.row_weights is not None
         if has_weights or (len(self.regressions) > 1 and self.n_classes > 2):
             return np.zeros(len(x))
         means = None if self._groups is None else self._groups.means(x)

@@ -264,7 +264,7 @@ class _Tester:
         fitted = labels - self._usual.pooled().projection.residuals(labels)
         if len(labels) > 1:
             labels, fitted = (np.vstack([1 - v.sum(axis=0), v]) for v in (labels, fitted))
-        weights = design.cases if design.weights is None else design.weights
+        weights = design.row_weights
         risks = np.array([_risk(*pair, weights) for pair in zip(fitted, labels, strict=True)])
         covariates = np.vstack([design.covariates, risks])
         return Comparisons(replace(design, covariates=covariates, risks=risks))

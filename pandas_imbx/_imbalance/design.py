@@ -44,6 +44,11 @@ class Design:
             taken[name] = without_gaps(taken[name])
         return replace(self, **taken)
 
+    @property
+    def row_weights(self) -> Array | None:
+        """What each row stands for: its survey weight, or else its count of cases."""
+        return self.cases if self.weights is None else self.weights
+
     def labels(self) -> Array:
         """An indicator of each class but the first."""
         return np.asarray(self.y == np.arange(1, self.y.max() + 1)[:, None], float)

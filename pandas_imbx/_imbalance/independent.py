@@ -32,8 +32,9 @@ from pandas_imbx._numerics import Array, effective_size
 def independent_tests(columns: Columns, summary: Summary, skew_adjust: bool) -> Tested:
     """Tests every usable column against the classes that occur in the summary."""
     values, presence = (Figures.blank(len(columns.names)) for _ in range(2))
-    if np.count_nonzero(summary.counts) < 2:  # as a segment may have
-        return Tested(values, presence, np.flatnonzero(summary.counts))
+    present = np.flatnonzero(summary.counts)
+    if len(present) < 2:  # as a segment may have
+        return Tested(values, presence, present)
     two_levels = {c: table for c, table in summary.nominal.items() if len(table.levels) < 3}
     positions = np.append(columns.numeric, list(two_levels)).astype(np.intp)
     k = len(summary.counts)
@@ -62,7 +63,7 @@ def independent_tests(columns: Columns, summary: Summary, skew_adjust: bool) -> 
         ]
         varies = np.zeros(has_blanks.sum(), bool)
         presence.put(positions[has_blanks], _of_moments(indicators, varies, summary, skew_adjust))
-    return Tested(values, presence, np.flatnonzero(summary.counts))
+    return Tested(values, presence, present)
 
 
 def _of_moments(

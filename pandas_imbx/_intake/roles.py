@@ -139,9 +139,8 @@ def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
 
 def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
     """``adjust_for`` as a list. A tuple is one name if the frame has it, else several."""
-    if getattr(adjust_for, "ndim", 1) == 2 and hasattr(
-        adjust_for, "columns"
-    ):  # a pandas or Dask frame
+    is_frame = getattr(adjust_for, "ndim", 1) == 2 and hasattr(adjust_for, "columns")
+    if is_frame:  # of pandas or Dask
         return [adjust_for[name] for name in adjust_for.columns]
     is_several = isinstance(adjust_for, list | set | pd.Index) or (
         isinstance(adjust_for, tuple) and adjust_for not in frame.columns

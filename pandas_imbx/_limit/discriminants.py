@@ -107,13 +107,10 @@ def discriminants(sides: Sides) -> Array:
     spreads = fit_spreads(sides.fit.values[:, columns], y, weights)
     scores.append(shifts.logits(sides.test.scores[:, columns]))
     scores.append(spreads.logits(sides.test.values[:, columns] ** 2))
-    return np.array(scores + _votes(sides))
-
-
-def _votes(sides: Sides) -> list[Array]:
     widths = {min(width, len(sides.screen.relevant)) for width in _VOTED_COLUMNS}
     votes = {width: _vote(sides, sides.screen.relevant[:width]) for width in widths}
-    return [votes[min(width, max(widths))] for width in _VOTED_COLUMNS]
+    scores += [votes[min(width, max(widths))] for width in _VOTED_COLUMNS]
+    return np.array(scores)
 
 
 def quick_discriminants(sides: Sides) -> Array:

@@ -53,9 +53,8 @@ class Terms:
 
     def interval(self, confidence_level: float) -> tuple[float, float]:
         """By the delta method, in bits. The rows of a cluster or a time block move together."""
-        if (
-            self.belief < 1
-        ):  # Doubting the signal lowers the estimate, and rules out no large limit.
+        # Doubting the signal lowers the estimate, and rules out no large limit.
+        if self.belief < 1:
             low, high = replace(self, belief=1.0).interval(confidence_level)
             return min(low, self.limit()), high
         rows = self.rows

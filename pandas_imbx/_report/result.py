@@ -69,10 +69,8 @@ def _read_feature_tests(stored: Any) -> pd.DataFrame:
         columns |= read.numbers("effect", read.share)
     tests: pd.DataFrame = read.table(["feature"], **columns)(stored)
     if not stored or "positive_class" in stored[0]:
-        for name in (
-            "positive_level",
-            "positive_class",
-        ):  # As objects, so that 1 does not become 1.0.
+        # As objects, so that 1 does not become 1.0.
+        for name in ("positive_level", "positive_class"):
             labels = np.fromiter((read.label(row[name]) for row in stored), object)
             tests[name] = pd.Series(labels, tests.index, object)
     return tests.astype({"discriminative": bool})
