@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from pandas_imbx import ImbxAccessor
-from pandas_imbx import _command as command
+from pandas_imbx._command import commands as command
 
 LIMITS = [name for name in command.LIMITS if name not in ("min_rows", "tolerance")]
 DEFAULT_LIMITS = {"min_class_size": 5, "min_discriminative": 1}
@@ -44,7 +44,7 @@ def main() -> int:
 
     def gate() -> None:
         baseline = args.baseline and command.read_baseline(args.baseline)
-        imbx = ImbxAccessor(command.read_file(args.path, args))
+        imbx = ImbxAccessor(command.open_file(args.path, args)[0])
         imbx.check(args.target, baseline=baseline, **limits, **options)
         if args.save_baseline:
             command.store(imbx.report(args.target, **options), args.save_baseline)

@@ -101,7 +101,8 @@ class _DaskSource:
         positions[columns] = np.arange(len(columns))
         # As a key of its own the job reaches a worker once, and not in every partition's task.
         shared_job = delayed(job, pure=False, traverse=False)
-        task = delayed(partial(_run, positions, list(self._roles)), pure=False, traverse=False)
+        run = partial(_run, positions, list(self._roles), self._is_whole(columns.tolist()))
+        task = delayed(run, pure=False, traverse=False)
         parts = self._select(tuple(columns.tolist()))
         results = [task(shared_job, part, number) for number, part in enumerate(parts)]
         while len(results) > 1:
@@ -118,10 +119,18 @@ class _DaskSource:
         changed.cache = Cache()
         return changed
 
+    def _is_whole(self, columns: list[int]) -> bool:
+        """Whether a pass sees every column, and so can tell an empty row from an unlabelled one."""
+        unseen = ~self.candidates.has_role
+        unseen[self.candidates.positions[columns]] = False
+        return len(unseen) > 1 and not (self.vectors.has_target and unseen.any())
+
     @cached
     def _select(self, columns: tuple[int, ...]) -> list[Any]:
         """Partitions of these candidates, followed by the columns that have a role."""
         names = self.candidates.names[list(columns)].tolist()
+        if not self.vectors.has_target:  # Only all its cells can show that a row is empty.
+            names = list(dict.fromkeys([*names, *self._frame.columns]))
         named = {_column(k): self._frame[v] for k, v in self._roles.items() if is_name(v)}
         selected = self._frame[names].assign(**named)
         for key, series in self._roles.items():
@@ -167,10 +176,15 @@ def _equal_columns_in(
 
 
 def _run(
-    positions: Array, keys: list[Key], job: Callable[[Part], M], frame: pd.DataFrame, number: int
+    positions: Array,
+    keys: list[Key],
+    is_whole: bool,
+    job: Callable[[Part], M],
+    frame: pd.DataFrame,
+    number: int,
 ) -> M:
     vectors = Vectors.of({key: usual(frame[_column(key)]) for key in keys}, frame.index)
-    return job(Part(frame, positions, vectors, number))
+    return job(Part(frame, positions, vectors, number, is_whole))
 
 
 def _merge(*results: M) -> M:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import ImbxError
-from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.classes import Classes, find_labels
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.values import Lookup
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES
@@ -78,10 +79,30 @@ class Baseline:
         valued = [column.name for column in self.columns if column.kind in ("numbers", "levels")]
         return [*self.clear_features(), *valued]
 
+    def names(self) -> list[Any]:
+        """Of all the columns that it knows."""
+        roles = [self.options.get(role) for role in TABLE_ROLES]
+        tested = [] if self.tests is None else self.tests.index.tolist()
+        names = [*(column.name for column in self.columns), *tested, *roles]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    def known_levels(self) -> dict[Any, list[str]]:
+        """Of the columns that it read as levels or as text."""
+        levels = {signal.feature: signal.levels for signal in self.signals or [] if signal.levels}
+        return levels | {c.name: c.known for c in self.columns if c.kind in ("levels", "text")}
+
+    def forms(self) -> dict[Any, Form | None]:
+        """How a load's columns should be read, where it can be read in two ways."""
+        numbers = {column.name: Form() for column in self.columns if column.kind == "numbers"}
+        stored = dict(self.profile.forms) if self.profile else {}
+        return dict.fromkeys(self.known_levels()) | numbers | stored
+
     def codes_of(self, classes: Classes) -> Array:
         """For each class of a load, its position among the baseline's, or -1."""
         assert self.classes is not None
-        return Lookup(self.classes.index.tolist()).positions(classes.labels)
+        known = self.classes.index.tolist()
+        codes = Lookup(known).positions(classes.labels)
+        return np.where(codes < 0, find_labels(classes.labels, known), codes)
 
     def has_labels_as(self, load: Reading) -> bool:
         return self.classes is not None and load.table.vectors.has_target

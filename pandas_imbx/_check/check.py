@@ -8,13 +8,14 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._cache import cached
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Failure, as_failures
-from pandas_imbx._check.columns import column_changes
+from pandas_imbx._check.columns import column_changes, unit_changes
 from pandas_imbx._check.rows import class_changes, prediction_changes, row_changes
 from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
@@ -23,7 +24,8 @@ from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
 from pandas_imbx._intake.classes import Classes, require_two_classes
-from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.part import TIME, Part
+from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, read_table
 from pandas_imbx._learners.estimators import RawRows
 from pandas_imbx._numerics import Array
@@ -164,6 +166,7 @@ def _unreadable(
 
 def _baseline_failures(baseline: Baseline, load: Reading, tolerance: float) -> list[Failure]:
     changes = list(class_changes(baseline, load)) if baseline.has_labels_as(load) else []
+    changes += unit_changes(baseline, load)
     changes += column_changes(baseline, load)
     changes += signal_changes(baseline, load)
     changes += new_leaks(baseline, load)
@@ -171,7 +174,7 @@ def _baseline_failures(baseline: Baseline, load: Reading, tolerance: float) -> l
     unscored = []
     if baseline.model:
         try:
-            changes += prediction_changes(baseline, load, load.cache["raw"].frame)
+            changes += prediction_changes(baseline, load, _for_the_model(load))
         except ImbxError as error:
             unscored.append(Failure("predictions", 0, None, str(error)))
     elif baseline.profile:
@@ -207,7 +210,11 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
         candidates = source.candidates
         known = set(map(as_stored, baseline.known_features()))
         is_known = np.array([as_stored(name) in known for name in candidates.names], bool)
-        source = source.with_candidates(replace(candidates, trusted=candidates.trusted | is_known))
+        stored = {as_stored(name): form for name, form in baseline.forms().items()}
+        names = [*candidates.names, name_of(source.vectors.time)]
+        forms = {name: stored[as_stored(name)] for name in names if as_stored(name) in stored}
+        trusted = candidates.trusted | is_known
+        source = source.with_candidates(replace(candidates, trusted=trusted, known_forms=forms))
     # A small load may lack the rare class.
     may_have_one_class = bool(baseline) or limits.min_rows is not None
     table = read_table(source, trains or bool(baseline), may_have_one_class)
@@ -233,6 +240,15 @@ def _raw_jobs(load: Reading) -> Jobs:
     return {
         "raw": partial(_draw_raw, classes=load.classes, plan=plan, columns=load.table.selection)
     }
+
+
+def _for_the_model(load: Reading) -> pd.DataFrame:
+    """The drawn rows as they were read. A model wants to see a percent sign for itself."""
+    rows: pd.DataFrame = load.cache["raw"].frame.copy()
+    for position, form in load.table.forms.items():
+        if position != TIME and form.unit != "%":
+            rows.isetitem(position, form.read(rows.iloc[:, position]).array)
+    return rows
 
 
 def _draw_raw(part: Part, classes: Classes, plan: Plan, columns: Array) -> RawRows:

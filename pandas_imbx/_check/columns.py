@@ -37,6 +37,16 @@ from pandas_imbx._storage.writing import as_stored
 _MORE_CELLS = 0.05  # that may be blank, new or far; a tenth of the rows spoilt must fail clearly
 
 
+def unit_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
+    known = load.table.source.candidates.known_forms or {}
+    numbers = {as_stored(name) for name in baseline.known_features()}
+    for name, form in load.table.forms_by_name().items():
+        if as_stored(name) in numbers and not form.keeps_the_unit(before := known.get(name)):
+            was = f"was in {quote(before.unit)}" if before and before.unit else "had no unit"
+            words = f"{quote(name)} {was}, and is now in {quote(form.unit)}."
+            yield Change("features", 1, 0, 0, words, name, shared="are in another unit.")
+
+
 def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
     if not baseline.columns:
         return
@@ -51,6 +61,8 @@ def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
         if as_stored(column.name) not in positions:
             yield gone(column.name, f"{quote(column.name)} is gone.", load)
         elif (position := positions[as_stored(column.name)]) is not None:
+            if column.kind == "other" and position in load.table.forms:
+                continue  # The baseline could not read it, and so counted its blanks otherwise.
             try:
                 values = _read_as(column, load.table, drawn, position)
             except OtherKindError as error:
@@ -96,9 +108,8 @@ def _read_as(column: Description, table: Table, drawn: Drawn, position: int) -> 
             raise OtherKindError(example)
         return values
 
-    # The first pass has seen every row, and kept one cell of each form.
     codes, cells = factorize_objects(values)
-    seen = table.survey.text[position].examples.values() if position in table.survey.text else []
+    seen = table.survey.text[position].first_levels if position in table.survey.text else []
     reader = NumberReader(column.name, 0, column.scale, None)
     numbers = []
     for cell in [*cells, *seen]:

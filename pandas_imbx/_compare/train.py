@@ -9,6 +9,7 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, listing, quote, warn
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.roles import is_name
 from pandas_imbx._intake.table import Source, Table, announce, settle
 from pandas_imbx._options import TABLE_ROLES, Roles
@@ -48,10 +49,17 @@ def read_both(
     train_source = open_train(Roles(features=shared.names, **in_both))
     in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
     in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
-    tested = settle(source.with_candidates(shared), will_sample=True)
     train = settle(train_source.with_candidates(in_order), will_sample=True)
+    known_forms = dict.fromkeys(shared.names[train.columns.kinds == "nominal"])
+    known_forms |= dict.fromkeys(shared.names[train.columns.numeric], Form())
+    shared = replace(shared, known_forms=known_forms | train.forms_by_name())
+    tested = settle(source.with_candidates(shared), will_sample=True)
     _require_same_classes(tested, train)
-    train = replace(train, classes=train.classes.in_order_of(tested.classes.labels))
+    class_of = dict(
+        zip(train.classes.labels, tested.classes.codes(train.classes.labels), strict=True)
+    )
+    survey = train.survey.with_labels({v: tested.classes.labels[c] for v, c in class_of.items()})
+    train = replace(train, survey=survey, classes=train.classes.in_order_of(tested.classes.labels))
     _require_same_kinds(tested, train)
     of_train = [f"In train: {note}" for note in train.label_notes]
     tested = replace(
@@ -64,7 +72,7 @@ def read_both(
 
 
 def _require_same_classes(tested: Table, train: Table) -> None:
-    if set(tested.classes.labels) != set(train.classes.labels):
+    if sorted(train.classes.codes(tested.classes.labels)) != list(range(len(train.classes))):
         raise ImbxError(
             f"This frame has the classes {listing(tested.classes.labels)}, and train has "
             f"{listing(train.classes.labels)}. Both need the same: split with stratify=, or drop "
@@ -73,7 +81,7 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 
 
 def _require_same_kinds(tested: Table, train: Table) -> None:
-    here = tested.source.candidates.dtypes
+    here = tested.columns.dtypes
     unlike = []
     for c in np.union1d(train.columns.nominal, train.columns.text):
         has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
@@ -83,6 +91,7 @@ def _require_same_kinds(tested: Table, train: Table) -> None:
         if (
             tested.columns.kinds[c] != "numeric"
             or tested.columns.time_scales.get(c) != train.columns.time_scales.get(c)
+            or not tested.forms.get(c, Form()).keeps_the_unit(train.forms.get(c))
             or tested.survey.orders.get(c) != train.survey.orders.get(c)
         ):
             unlike.append(c)

@@ -18,7 +18,6 @@ from pandas_imbx._doubts.order import (
 )
 from pandas_imbx._doubts.subjects import Guess, guesses, without_spikes
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import link_clusters
 
@@ -48,15 +47,13 @@ class Dependences:
     chosen: Dependence | None  # One of those, or blocks of neighbours that do for the order.
 
 
-def find_dependence(
-    trial: Trial, text_dates: dict[int, Array], *, subjects: bool, order: bool, file_order: bool
-) -> Dependences:
-    """The flags say what is sought. ``text_dates`` are the drawn rows' unused dates."""
+def find_dependence(trial: Trial, *, subjects: bool, order: bool, file_order: bool) -> Dependences:
+    """The flags say what is sought."""
     of_subjects = _of_subjects(trial) if subjects else None
     if not order:
         return Dependences(of_subjects, None, of_subjects)
 
-    of_dates = (_of_time(trial, dates, of_subjects) for dates in suspect_dates(trial, text_dates))
+    of_dates = (_of_time(trial, dates, of_subjects) for dates in suspect_dates(trial))
     if of_time := next(filter(None, of_dates), None):
         return Dependences(of_subjects, of_time, of_time)
     if not file_order:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import cached
@@ -17,11 +16,8 @@ from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._doubts.vectors import like_the_weights, telling_parts_of_time
 from pandas_imbx._encoding.design import CalendarPart, plain_columns
 from pandas_imbx._errors import counted, listing, quote, warn
-from pandas_imbx._intake.added_vector import on_every_row
-from pandas_imbx._intake.columns import DATES_AS_TEXT, IDENTIFIER
+from pandas_imbx._intake.columns import IDENTIFIER
 from pandas_imbx._intake.table import Table
-from pandas_imbx._intake.times import iso_dates, read_times
-from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import (
     Reading,
@@ -34,7 +30,6 @@ from pandas_imbx._sample.rows import Rows
 from pandas_imbx._storage.result import Doubt
 
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
-_READ = 0.9  # the share of a column's cells that must be read as dates
 
 
 class Examined(NamedTuple):
@@ -45,13 +40,12 @@ class Examined(NamedTuple):
 
 @cached
 def examine(reading: Reading) -> Examined:
-    sample, drawn = draw_sample(reading)
+    sample = draw_sample(reading).sample
     cv = split_sample(reading)
     design = plain_columns(reading)
     seed = int(reading.estimation.stream("doubts").integers(2**63))
-    text_dates = _text_dates(reading.table, drawn.positions) if cv.exchangeable else {}
     with estimating("doubts", progress=False):
-        return _detect(Trial.of(sample, design, seed), reading.table, text_dates, cv.exchangeable)
+        return _detect(Trial.of(sample, design, seed), reading.table, cv.exchangeable)
 
 
 def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
@@ -63,18 +57,6 @@ def open_doubts(reading: Reading) -> tuple[Doubt, ...]:
     """Those that the choice of a split has not settled."""
     without_a_choice = examine(reading.as_called).doubts
     return tuple(doubt for doubt in find_doubts(reading) if doubt in without_a_choice)
-
-
-def _text_dates(table: Table, drawn: Array) -> dict[int, Array]:
-    """Columns of dates that are no feature, as they are text, on the drawn rows."""
-    positions = np.flatnonzero(table.columns.skipped == DATES_AS_TEXT).tolist()
-    if not positions:
-        return {}
-    cells = on_every_row(table.source, positions).take(drawn)
-    dates = {position: iso_dates(cells[position]) for position in positions}
-    return {
-        p: read_times(own) for p, own in dates.items() if own.count() >= _READ * cells[p].count()
-    }
 
 
 def notes_on_sample(reading: Reading) -> list[str]:
@@ -91,16 +73,13 @@ def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
         warn(note)
 
 
-def _detect(
-    trial: Trial, table: Table, text_dates: dict[int, Array], assumes_no_drift: bool
-) -> Examined:
+def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
     names = trial.sample.schema.names
     has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     copies = find_copies(trial, has_groups)
     weights = like_the_weights(trial.sample)
     found = find_dependence(
         trial,
-        text_dates,
         # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
         # the cases of one row, and the rows that share a weight.
         subjects=not (has_groups or has_counts or copies.cross_splits or weights),

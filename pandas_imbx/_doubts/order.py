@@ -33,9 +33,9 @@ class Order:
     is_when_seen: bool  # It surely says when a row arose, as dates do that follow the file.
 
 
-def suspect_dates(trial: Trial, text_dates: dict[int, Array]) -> list[Order]:
+def suspect_dates(trial: Trial) -> list[Order]:
     """The columns of dates or years along which labels are too alike, the clearest first."""
-    dated = [(_evidence(trial, order), order) for order in _dated(trial, text_dates)]
+    dated = [(_evidence(trial, order), order) for order in _dated(trial)]
     dated.sort(key=lambda pair: -pair[0])
     return [order for evidence, order in dated[:_MOST_TRIED] if evidence >= CLEAR_EVIDENCE]
 
@@ -55,12 +55,11 @@ def is_sorted(trial: Trial) -> bool:
     return bool(_sorted_cells(trial).any())
 
 
-def _dated(trial: Trial, text_dates: dict[int, Array]) -> Iterator[Order]:
+def _dated(trial: Trial) -> Iterator[Order]:
     sample = trial.sample
     schema, first_drawn = sample.schema, sample.first_drawn()
     positions = schema.column_positions.tolist()
     dates = [(positions[j], j, of_drawn) for j, of_drawn in schema.dates.items()]
-    dates += [(position, -1, of_drawn) for position, of_drawn in text_dates.items()]
     for position, feature, of_drawn in dates[:_MOST_DATES]:
         times = np.nan_to_num(of_drawn[first_drawn], nan=-np.inf)
         follows = (

@@ -13,7 +13,7 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._intake.added_vector import WithVector, on_every_row
 from pandas_imbx._intake.classes import factorize_groups
 from pandas_imbx._intake.table import Source, Table, settle
-from pandas_imbx._intake.times import as_dates, iso_dates, read_times
+from pandas_imbx._intake.times import as_dates, read_times
 from pandas_imbx._sample.reading import Choice, Reading, draw_sample, split_sample
 
 
@@ -68,7 +68,7 @@ def _groups(reading: Reading, found: Dependence) -> pd.Series:
     """For every row of the frame. A row that is in no group gets one of its own."""
     n_rows = sum(reading.table.survey.lengths)
     if found.sign in ("key", "values"):
-        columns = on_every_row(reading.table.source, found.columns)
+        columns = on_every_row(reading.table, found.columns)
         if found.sign == "key":
             codes = factorize_groups(columns.iloc[:, 0])[0]
         else:
@@ -97,11 +97,8 @@ def _times(reading: Reading, found: Dependence) -> pd.Series:
     if not found.columns:
         return pd.Series(np.arange(sum(table.survey.lengths)))
     (position,) = found.columns
-    times = on_every_row(table.source, [position])[position]
-    if position not in table.columns.numeric:
-        times = iso_dates(times)
-    elif position not in table.columns.dates:
-        times = pd.to_numeric(times, errors="coerce")
-        if (in_order := as_dates(read_times(times), table.columns.names[position])) is not None:
-            times = pd.Series(in_order)
+    times = on_every_row(table, [position])[position]
+    if position not in table.columns.dates:
+        in_order = as_dates(read_times(times), table.columns.names[position])
+        times = times if in_order is None else pd.Series(in_order)
     return times.fillna(times.dropna().min())

@@ -14,7 +14,7 @@ from pandas_imbx._intake.classes import Classes, factorize_groups
 from pandas_imbx._intake.dtypes import Family, factorize_objects, family, varies_by_rounding
 from pandas_imbx._intake.part import Part, RowChoice
 from pandas_imbx._intake.roles import name_of
-from pandas_imbx._intake.table import FrameSource, Table, settle
+from pandas_imbx._intake.table import FrameSource, Table, settle, without_codes
 from pandas_imbx._intake.times import read_times, require_every_time, require_year_first
 from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._options import Roles
@@ -216,7 +216,7 @@ def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
         columns[j] = column
     roles = Roles(target=None, needs_target=False, features=list(columns))
     source = FrameSource(pd.DataFrame(columns, copy=False), roles)
-    return settle(source, will_sample=False, may_have_one_class=True)
+    return without_codes(settle(source, will_sample=False, may_have_one_class=True))
 
 
 def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None:

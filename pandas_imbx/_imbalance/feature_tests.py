@@ -18,7 +18,7 @@ from pandas_imbx._imbalance.figures import Figures, Tested
 from pandas_imbx._imbalance.independent import independent_tests
 from pandas_imbx._imbalance.summary import find_sentinels, probing_jobs, summarise
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.table import FrameSource, Jobs, Table
+from pandas_imbx._intake.table import FrameSource, Jobs, Table, code_jobs, without_codes
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Testing
 
@@ -123,6 +123,8 @@ def run_by_segment(
     quicker, no figure may be read but whether each feature was tested and passed.
     """
     direction = table.classes.positive(positive)
+    table.gather_once(feature_test_jobs(table, testing, only_decisions))
+    table = without_codes(table)
     gathered = table.gather_once(feature_test_jobs(table, testing, only_decisions))
     candidates = table.source.candidates
     positions = np.flatnonzero(~candidates.is_covariate[candidates.positions])
@@ -163,7 +165,7 @@ def plain_tests(table: Table) -> Tests:
 
 def feature_test_jobs(table: Table, testing: Testing, only_decisions: bool = False) -> Jobs:
     """For one pass, which a caller may share with other jobs. Independent rows need no other."""
-    jobs = probing_jobs(table)
+    jobs = probing_jobs(table) | code_jobs(table)
     if not has_design(table):
         shapes = _needs_every_shape(table, testing, only_decisions)
         job = partial(summarise, classes=table.classes, columns=table.columns, shapes=shapes)

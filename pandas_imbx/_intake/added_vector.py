@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.part import M, Part
 from pandas_imbx._intake.roles import Candidates
-from pandas_imbx._intake.table import Source
+from pandas_imbx._intake.table import Source, Table
 from pandas_imbx._numerics import Array
 
 
@@ -24,13 +25,16 @@ class _Frames:
         return _Frames(self.frames + later.frames)
 
 
-def on_every_row(source: Source, columns: list[int]) -> pd.DataFrame:
+def on_every_row(table: Table, columns: list[int]) -> pd.DataFrame:
     """These candidates under their positions, on the frame's rows numbered from 0."""
-    frames = source.gather(partial(_take, columns=columns), np.array(columns, np.intp)).frames
+    forms = {column: table.forms[column] for column in columns if column in table.forms}
+    take = partial(_take, columns=columns, forms=forms)
+    frames = table.source.gather(take, np.array(columns, np.intp)).frames
     return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
 
 
-def _take(part: Part, columns: list[int]) -> _Frames:
+def _take(part: Part, columns: list[int], forms: dict[int, Form]) -> _Frames:
+    part = part.read_as(forms)
     rows = pd.RangeIndex(part.n_all_rows)
     return _Frames([pd.DataFrame({c: part.unfiltered(c).set_axis(rows) for c in columns}, rows)])
 
@@ -55,7 +59,8 @@ class WithVector:
     @cached
     def _first_rows(self, columns: tuple[int, ...]) -> Array:
         """Dask cuts a file at other rows when other columns are read."""
-        frames = self._source.gather(partial(_take, columns=[]), np.array(columns, np.intp)).frames
+        take = partial(_take, columns=[], forms={})
+        frames = self._source.gather(take, np.array(columns, np.intp)).frames
         return np.cumsum([0, *map(len, frames)])
 
 

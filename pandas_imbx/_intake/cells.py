@@ -5,7 +5,6 @@ Each distinct cell is looked at once.
 
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,36 +42,34 @@ _DAY = _WEEKDAY + "({})".format(
         ]
     )
 )
-_CURRENCY = r"[a-z]{0,3}\$|[\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr|rs\.?|kr\.?"
+CURRENCY = r"[a-z]{0,3}\$|[\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr|rs\.?|kr\.?"
 _SIGN = r"[-+\u2212\u2013]?"
-_UNIT = r"([^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
+UNIT = r"(?:[^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
 
-# The first pattern that matches a whole cell names its form. Any other cell is a "word".
-_FORMS = {
+# The first pattern that matches a whole cell names its kind. Any other cell is a "word".
+_KINDS = {
     "padded": r"0[0-9]+",
-    "integer": r"[-+]?[0-9]+",
-    "number": r"[-+]?(([0-9]+\.[0-9]*|\.?[0-9]+)(e[-+]?[0-9]+)?|inf(inity)?|nan)",
+    "number": r"[-+]?(([0-9]+\.[0-9]*|\.?[0-9]+)(e[-+]?[0-9]+)?|inf(inity)?)",
     "placeholder": (
-        r"[-?.*_\u2013\u2014]+|<?n\.?/?[ad]\.?>?|nat|null|none|nil|missing|unk(nown)?|tb[acd]|\\n"
+        r"[-?.*_\u2013\u2014]*|<?n\.?/?[ad]\.?>?|na[nt]|null|none|nil|missing|unk(nown)?|tb[acd]|\\n"
         r"|undefined|un(label+ed|specified|assigned|classified)|#[a-z/0]+[!?]?"
         r"|(not|no) (known|available|recorded|specified|label+ed|label|data)"
     ),
     "date": rf"({_DAY})(([t ,:]+| at ){_CLOCK}( [a-z]{{3,4}})?)?|{_CLOCK}",
     "formatted": (
-        rf"['(]?{_SIGN}({_CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
-        rf"\s?(%|{_CURRENCY})?[-)]?"
+        rf"['(]?{_SIGN}({CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
+        rf"\s?(%|{CURRENCY})?[-)]?"
     ),
     "bound": r"[<>\u2264\u2265]=? ?\d+|\d+ ?(\+|or more|or less)",
     # A capital after a whole number makes a seat or a flat, unless it is a usual unit.
     "code": r"(?-i:[A-Z]{1,2}\d[\d.]*|\d+[AC-FHJN-UX-Z])",
     "quantity": (
-        rf"[(~]?{_SIGN}(({_CURRENCY})\s?{_SIGN})?\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{_UNIT})"
-        rf"(\s({_CURRENCY}))?"
+        rf"[(~]?{_SIGN}(({CURRENCY})\s?{_SIGN})?\d[\d.,]*(\s[^\d\s]{{1,8}}|\s?{UNIT})"
+        rf"(\s({CURRENCY}))?"
     ),
 }
-_FORM = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _FORMS.items()), re.IGNORECASE)
+_KIND = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _KINDS.items()), re.IGNORECASE)
 _LONGEST_NUMBER = 400
-_PROBE = 1_000
 # Tags make more different lists than there are items, and this share of the items come both first
 # and later.
 _ITEMS_FOR_A_LIST, _ROAMING = 0.9, 0.2
@@ -102,44 +99,22 @@ class Cells:
 
     codes: Array
     levels: list[Any]
-    time_scale: str | None = None  # if the cells were Python's times, and the levels are seconds
+    are_numbers: bool = False  # because the cells were Python's booleans or times
+    time_scale: str | None = None  # of such times, whose levels are seconds
     has_zone: bool = False
 
     def numbers(self) -> Array:
-        """The column as floats, for text that is all numbers."""
         return np.array([*map(float, self.levels), np.nan])[self.codes]
 
-    def sizes(self, counts: Array | None) -> Array:
-        """The cases of each level."""
-        return np.bincount(self.codes + 1, counts, len(self.levels) + 1)[1:].astype(np.int64)
 
-    def forms(
-        self, counts: Array | None = None
-    ) -> tuple[Counter[str], Counter[str], dict[str, str]]:
-        """How many cells, and how many levels, take each form; and an example of each."""
-        sizes = self.sizes(counts)
-        probe = self.levels[:: len(self.levels) // _PROBE + 1]
-        if len(self.levels) > _PROBE and all(form_of(cell) in ("word", "code") for cell in probe):
-            return Counter(word=int(sizes.sum())), Counter(word=len(sizes)), {"word": probe[0]}
-        cells = Counter[str]()
-        levels = Counter[str]()
-        examples = dict[str, str]()
-        for cell, size in zip(self.levels, sizes.tolist(), strict=True):
-            form = form_of(cell)
-            cells[form] += size
-            levels[form] += 1
-            examples.setdefault(form, cell)
-        return cells, levels, examples
-
-
-def form_of(cell: str) -> str:
-    match = _FORM.fullmatch(cell) if len(cell) <= _LONGEST_NUMBER else None
+def kind_of(cell: str) -> str:
+    match = _KIND.fullmatch(cell) if len(cell) <= _LONGEST_NUMBER else None
     return str(match.lastgroup) if match else "word"
 
 
 def is_fraction(cell: str) -> bool:
     """A number with a part after a decimal point or comma, with or without a unit."""
-    is_number = form_of(cell.strip()) in ("number", "formatted", "quantity")
+    is_number = kind_of(cell.strip()) in ("number", "formatted", "quantity")
     return is_number and re.search(r"[.,]0*[1-9]", cell) is not None
 
 
@@ -148,24 +123,42 @@ def is_sentinel_like(number: float) -> bool:
     return number == -1 or re.fullmatch(r"9+(\.9+)?", f"{abs(number):.15g}") is not None
 
 
-def read_cells(series: pd.Series, *, learns: bool = True) -> Cells | None:
+def distinct_cells(series: pd.Series) -> tuple[Array, pd.Series] | None:
+    """Codes and the cells that they number, or None if the column holds lists."""
+    try:
+        codes, uniques = factorize(series)
+    except (TypeError, NotImplementedError):
+        return None
+    return codes.astype(np.min_scalar_type(-len(uniques) - 2)), pd.Series(
+        uniques, None, uniques.dtype
+    )
+
+
+def is_written(distinct: tuple[Array, pd.Series] | None) -> bool:
+    """Whether the cells are text or Python's numbers, and not its booleans, times or lists."""
+    if distinct is None:
+        return False
+    return pd.api.types.infer_dtype(distinct[1]) not in ("boolean", "complex", *OBJECT_TIMES)
+
+
+def read_cells(distinct: tuple[Array, pd.Series] | None, *, learns: bool = True) -> Cells | None:
     """The column without its surrounding spaces, or None if it holds lists or complex numbers.
 
     When it ``learns``, objects that are all booleans or all times are found to be numbers.
     Otherwise no cell depends on the others.
     """
-    try:
-        codes, uniques = factorize(series)
-    except (TypeError, NotImplementedError):
+    if distinct is None:
         return None
-    values = uniques.tolist()
+    codes, series = distinct
+    values = series.tolist()
 
     time_scale = None
-    has_zone = False
+    are_numbers = has_zone = False
     if family(series.dtype) == Family.TEXT:
         held = pd.api.types.infer_dtype(values)
         if held != "string" and any(isinstance(v, tuple | frozenset | complex) for v in values):
             return None
+        are_numbers = learns and held in ("boolean", *OBJECT_TIMES)
         if learns and held == "boolean":
             values = [float(value) for value in values]
         elif learns and held in OBJECT_TIMES:
@@ -181,7 +174,8 @@ def read_cells(series: pd.Series, *, learns: bool = True) -> Cells | None:
         merged, levels = factorize_objects(np.fromiter(stripped, object, len(stripped)))
         codes = np.append(merged, -1)[codes]
         values = levels.tolist()
-    return Cells(codes.astype(np.min_scalar_type(-len(values) - 2)), values, time_scale, has_zone)
+    codes = codes.astype(np.min_scalar_type(-len(values) - 2), copy=False)
+    return Cells(codes, values, are_numbers, time_scale, has_zone)
 
 
 def without_spaces(cell: Any) -> Any:

@@ -1,6 +1,7 @@
 """Turns a target and its weights into classes, and refuses one that is not a set of classes."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,7 +13,8 @@ import pandas as pd
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
 from pandas_imbx._intake.cells import is_fraction
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family, label_index
-from pandas_imbx._intake.values import subject_of
+from pandas_imbx._intake.find_forms import as_read
+from pandas_imbx._intake.values import spelling_of, subject_of
 from pandas_imbx._numerics import Array, effective_size
 
 MOST_CLASSES = 1_000
@@ -79,12 +81,7 @@ class Classes:
 
     def codes(self, labels: Iterable[Any]) -> Array:
         """The position of each label among the classes, or -1."""
-        positions = {label: position for position, label in enumerate(self.labels)}
-        for flag in (False, True):  # Dask turns a column of True, False and None into text.
-            for spelling, other in [(flag, str(flag)), (str(flag), flag)]:
-                if spelling in positions:
-                    positions.setdefault(other, positions[spelling])
-        return np.array([positions.get(label, -1) for label in labels], dtype=np.int16)
+        return find_labels(labels, self.labels).astype(np.int16)
 
     def positive(self, label: Any) -> int | None:
         """The class that gives a direction: the rarer by default, and none among three or more."""
@@ -101,6 +98,35 @@ class Classes:
         if not pd.api.types.is_hashable(label) or self.codes([label])[0] < 0:
             raise ImbxError(f"positive={quote(label)} is not a class: use {listing(self.labels)}.")
         return int(self.codes([label])[0])
+
+
+def find_labels(labels: Iterable[Any], classes: list[Any]) -> Array:
+    """Each label's position among the classes, or else that of the one that it respells, or -1."""
+    positions = {label: position for position, label in enumerate(classes)}
+    labels = list(labels)
+    codes = np.array([positions.get(label, -1) for label in labels], int)
+    for keeps_case in (True, False):
+        if (codes < 0).any():
+            spellings = [spelling_of(label, keeps_case) for label in classes]
+            n_alike = Counter(spellings)
+            known = {key: code for code, key in enumerate(spellings) if n_alike[key] == 1}
+            for j in np.flatnonzero(codes < 0):
+                codes[j] = known.get(spelling_of(labels[j], keeps_case), -1)
+    return codes
+
+
+def class_of_each(counts: Mapping[Any, int], dtype: Any) -> dict[Any, Any]:
+    """From each label to the commonest spelling of its class.
+
+    Capitals tell classes apart if nothing else does, and a category's labels are as it gives them.
+    """
+    by_size = sorted(in_order(counts), key=lambda label: -counts[label])
+    for keeps_case in (False, True) if family(dtype) == Family.TEXT else ():
+        commonest: dict[str, Any] = {}
+        merged = {v: commonest.setdefault(spelling_of(v, keeps_case), v) for v in by_size}
+        if len(commonest) > 1:
+            return merged
+    return {label: label for label in counts}
 
 
 def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:
@@ -215,6 +241,8 @@ def require_two_classes(labels: list[Any]) -> None:
 
 def read_weights(series: pd.Series, option: str) -> Array:
     """``option`` is "weights" or "counts"."""
+    if family(series.dtype) == Family.TEXT:
+        series = as_read(series)
     try:
         if series.dtype.kind in "mMc":
             raise TypeError(series.dtype)

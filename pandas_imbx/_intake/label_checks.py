@@ -1,11 +1,6 @@
 """Notices where the classes or their sizes may not be what they seem, and says what to do."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
@@ -13,17 +8,15 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.cells import form_of, is_sentinel_like
+from pandas_imbx._intake.cells import is_sentinel_like, kind_of
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import factorize, usual
+from pandas_imbx._intake.values import as_number, spelling_of
 from pandas_imbx._numerics import Array
 
 _STRAY_SHARE = 0.02
 # These can be true classes, so they count only when they are rare.
 _MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
-# Unlike + - < > or #, these change no meaning.
-_STRAY_MARKS = "\"'`\u2018\u2019\u201c\u201d.,;:!*()[] "
-_MOST_MAPPED = 20
 _FEWEST_BESIDE_A_HEADER = 3  # rows in every other class
 # A row with this share of its class can move the class's recall by as much. Under 100 rows, an
 # interval for kappa is typically 0.2 wide.
@@ -38,22 +31,21 @@ _SAME_SHARES = 0.98  # a correlation, which allows for rounding to whole percent
 
 
 def label_notes(
-    classes: Classes, n_unlabelled: int, target_name: object, in_file: list[Any]
+    classes: Classes, n_unlabelled: int, target_name: object, class_of: dict[Any, Any]
 ) -> list[str]:
-    """``in_file`` has the labels in the order in which they first occur."""
+    """``class_of`` has every spelling, in the order in which they first occur."""
+    in_file = list(dict.fromkeys(class_of.values()))
     notes = []
     if n_unlabelled:
         notes.append(
             f"Dropped {counted(n_unlabelled, 'row')} with a missing or blank label. "
             "To count them as a class, fill in the label."
         )
-    if duplicates := duplicate_labels(classes):
+    if respelt := [label for label, its_class in class_of.items() if label != its_class]:
+        named = listing(respelt, lambda label: f"{quote(label)} as {quote(class_of[label])}")
         notes.append(
-            "Labels that differ only by case, spaces, punctuation, type or the spelling of a "
-            "number are kept as separate classes: "
-            f"{listing(duplicates, lambda alike: ' / '.join(map(quote, alike[:5])))}. If they "
-            "mean the same, merge them with "
-            f".astype(object).replace({_merging(duplicates, classes)})."
+            f"Read the label {named}. If these are different classes, convert the target with "
+            ".astype('category')."
         )
     if strays := _strays(classes, target_name):
         notes.append(
@@ -76,7 +68,7 @@ def _headers(classes: Classes, in_file: list[Any]) -> list[Any]:
     others = [sizes[label] for label in in_file[len(leading) :]]
     if len(others) < 2 or min(others) < _FEWEST_BESIDE_A_HEADER:
         return []
-    return [label for label in leading if not isinstance(meaning_of_label(label), Decimal)]
+    return [label for label in leading if as_number(spelling_of(label)) is None]
 
 
 def weight_notes(classes: Classes) -> list[str]:
@@ -98,61 +90,20 @@ def weight_notes(classes: Classes) -> list[str]:
     return [f"{finding} {remedy}" for finding in findings]
 
 
-def duplicate_labels(classes: Classes) -> list[list[Any]]:
-    return duplicate_sets(classes.labels, meaning_of_label)
-
-
-def by_case_and_spaces(value: Any) -> str:
-    return " ".join(str(value).split()).casefold()
-
-
-def by_spelling(value: Any) -> str:
-    """Also without a closing full stop or comma, and with wide letters as ordinary ones."""
-    text = by_case_and_spaces(unicodedata.normalize("NFKC", str(value)))
-    return text.rstrip(".,;") or text
-
-
-def duplicate_sets(values: Iterable[Any], key: Callable[[Any], Any]) -> list[list[Any]]:
-    alike = defaultdict(list)
-    for value in values:
-        alike[key(value)].append(value)
-    return [duplicates for duplicates in alike.values() if len(duplicates) > 1]
-
-
-def meaning_of_label(label: Any) -> Any:
-    text = unicodedata.normalize("NFKC", re.sub(r"^b'(.*)'$", r"\1", str(label)))
-    text = by_case_and_spaces("".join(c for c in text if unicodedata.category(c) != "Cf"))
-    text = text.rstrip(_STRAY_MARKS).lstrip(_STRAY_MARKS.replace(".", "")) or text
-    text = {"true": "1", "false": "0"}.get(text, text)
-    if re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", text):
-        return Decimal(text.replace(",", "."))
-    return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", text)
-
-
-def _merging(duplicates: list[list[Any]], classes: Classes) -> dict[Any, Any]:
-    """From each other spelling to the commonest."""
-    sizes = dict(zip(classes.labels, classes.counts, strict=True))
-    mapping: dict[Any, Any] = {}
-    for alike in duplicates[:_MOST_MAPPED]:
-        commonest = max(alike, key=lambda label: sizes[label])
-        mapping |= {label: commonest for label in alike if label != commonest}
-    return mapping
-
-
 def _strays(classes: Classes, target_name: object) -> list[Any]:
     if len(classes) == 2:
         return []
     few = max(1, _STRAY_SHARE * classes.counts.sum())
-    meanings = [meaning_of_label(label) for label in classes.labels]
-    numbers = [float(meaning) for meaning in meanings if isinstance(meaning, Decimal)]
+    spellings = [spelling_of(label) for label in classes.labels]
+    numbers = [number for number in map(as_number, spellings) if number is not None]
     strays = []
-    for label, meaning, size in zip(classes.labels, meanings, classes.counts, strict=True):
-        if isinstance(meaning, Decimal):
-            is_stray = _is_sentinel(float(meaning), numbers, size <= few)
-        elif meaning in (*_MAYBE_STRAY, meaning_of_label(target_name)) and label != "None":
+    for label, spelling, size in zip(classes.labels, spellings, classes.counts, strict=True):
+        if (number := as_number(spelling)) is not None:
+            is_stray = _is_sentinel(number, numbers, size <= few)
+        elif spelling in (*_MAYBE_STRAY, spelling_of(target_name)) and label != "None":
             is_stray = size <= few
         else:
-            is_stray = meaning == "nan" or form_of(meaning) == "placeholder"
+            is_stray = kind_of(spelling) == "placeholder"
         if is_stray:
             strays.append(label)
     return strays

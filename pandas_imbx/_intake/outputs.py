@@ -9,7 +9,6 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError, counted, listing, quote
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels, in_order
 from pandas_imbx._intake.dtypes import hash_levels
-from pandas_imbx._intake.label_checks import duplicate_sets, meaning_of_label
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.times import read_times
 from pandas_imbx._numerics import Array
@@ -110,16 +109,14 @@ def require_labels(outputs: Outputs, classes: Classes) -> None:
 def _are_absent_classes(outputs: Outputs, classes: Classes) -> bool:
     """Whether the unknown labels are further classes, and not other names for these.
 
-    Another name would take the place of a class, or look like one.
+    Another name would take the place of a class.
     """
     lines = outputs.lines
     rows = np.bincount(lines["predicted"] + 1, lines["n_rows"])[1:]
     labels = classes.labels + outputs.unknown
     is_replaced = (rows[:-1] == 0).any() and rows[-1] > _FEW_UNKNOWN * rows.sum()
-    alike = duplicate_sets(labels, meaning_of_label)
-    is_respelt = any(label in outputs.unknown for spellings in alike for label in spellings)
     is_one_kind = len({isinstance(label, str) for label in labels}) == 1
-    return bool(is_one_kind and not is_replaced and not is_respelt and 2 * rows[-1] < rows.sum())
+    return bool(is_one_kind and not is_replaced and 2 * rows[-1] < rows.sum())
 
 
 def read_probabilities(part: Part, classes: Classes) -> Array:

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -12,15 +13,17 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import Cells, read_cells
+from pandas_imbx._intake.cells import Cells, distinct_cells, is_written, read_cells
 from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_target, read_weights
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import MOST_COLUMNS_OF_COUNTS, MOST_ROWS_OF_COUNTS, SmallFrame
 from pandas_imbx._intake.roles import Vectors
 from pandas_imbx._numerics import WORKING_CELLS, Array
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
 
 RowChoice = slice | Array
+TIME = -1  # stands for the call's time= among the positions of columns
 
 _MAX_SLICES = 16  # Each costs pandas as much as copying some ten thousand cells.
 
@@ -32,17 +35,31 @@ class Part:
     """
 
     def __init__(
-        self, frame: pd.DataFrame, positions: Array, vectors: Vectors, number: int | None = None
+        self,
+        frame: pd.DataFrame,
+        positions: Array,
+        vectors: Vectors,
+        number: int | None = None,
+        has_every_column: bool = True,
     ) -> None:
         self._frame, self._positions, self.vectors = frame, positions, vectors
+        self._forms: dict[int, Form] = {}
         self.is_partition = number is not None
         self.number = number or 0
         # Dask already runs one partition on each core.
         self.run: Runner = in_sequence if self.is_partition else on_threads
         codes, self.labels = factorize_target(vectors.target)
+        self.n_empty = 0
+        if (
+            has_every_column
+            and frame.shape[1] > 1
+            and (codes.min(initial=0) < 0 or not vectors.has_target)
+        ):
+            empty = _empty_rows(frame, np.flatnonzero((codes < 0) | (not vectors.has_target)))
+            codes[empty], self.n_empty = -1, len(empty)
         self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
         self.n_all_rows = len(codes)
-        self.n_unlabelled = 0 if self._kept is None else len(codes) - len(self._kept)
+        self.n_unlabelled = 0 if self._kept is None else len(codes) - len(self._kept) - self.n_empty
         self.weights, self.counts = self._weighed("weights"), self._weighed("counts")
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)
@@ -53,6 +70,21 @@ class Part:
         held = frame.dtypes.to_numpy()
         self.families = dtypes.families(held)[positions]
         self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]
+
+    def read_as(self, forms: dict[int, Form]) -> "Part":
+        """The same rows, with these columns as a clean frame would hold them."""
+        if not forms:
+            return self
+        part = copy(self)
+        part._forms = forms
+        part.families, part._is_unusual = self.families.copy(), self._is_unusual.copy()
+        for column, form in forms.items():
+            if column == TIME:
+                part.vectors = replace(self.vectors, time=self._in_form(TIME, form))
+            else:
+                part.families[column] = dtypes.family(pd.api.types.pandas_dtype(form.dtype))
+                part._is_unusual[column] = True
+        return part
 
     def _weighed(self, option: str) -> Array | None:
         """The weights or the counts. From here on, the rows with 0 are left out."""
@@ -103,15 +135,53 @@ class Part:
         return self._frame.take(row_numbers).take(self._positions[columns], axis=1)
 
     def series(self, column: int) -> pd.Series:
-        return self.labelled(self.unfiltered(column))
+        if column in self._forms:
+            return self._in_form(column, self._forms[column])
+        return self._as_held(column)
 
     def unfiltered(self, column: int) -> pd.Series:
         """With the rows that have no label too."""
-        return dtypes.usual(self._frame.iloc[:, self._positions[column]])
+        held = dtypes.usual(self._frame.iloc[:, self._positions[column]])
+        return self._forms[column].read(held) if column in self._forms else held
+
+    def _as_held(self, column: int) -> pd.Series:
+        if column == TIME:
+            assert self.vectors.time is not None
+            return self.vectors.time
+        return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
+
+    def text_among(self, columns: list[int]) -> list[int]:
+        """Those that hold text or Python's numbers. An unordered category counts as time= only."""
+        time = self.vectors.time
+        is_text = np.append(self.families == Family.TEXT, False)
+        is_text[TIME] = time is not None and dtypes.family(time.dtype) >= Family.CATEGORY
+        return [c for c in columns if is_text[c] and is_written(self._distinct(c))]
+
+    @cached
+    def _distinct(self, column: int) -> tuple[Array, pd.Series] | None:
+        return distinct_cells(self._as_held(column))
+
+    def distinct(self, column: int) -> tuple[Array, pd.Series]:
+        """The codes and distinct cells of a column already known to be readable."""
+        distinct = self._distinct(column)
+        assert distinct is not None
+        return distinct
+
+    @cached
+    def parsed(self, column: int, form: Form) -> pd.Series:
+        """The distinct cells in this form."""
+        return form.parse(self.distinct(column)[1])
+
+    @cached
+    def _in_form(self, column: int, form: Form) -> pd.Series:
+        series = self._as_held(column)
+        if dtypes.family(series.dtype) <= Family.TIME:
+            return form.read(series)
+        return form.spread(self.parsed(column, form.proposed()), self.distinct(column)[0], series)
 
     @cached
     def cells(self, column: int) -> Cells | None:
-        return read_cells(self.series(column))
+        return read_cells(self._distinct(column))
 
     def nominal(self, column: int) -> Cells:
         """The cells of a column already known to be readable."""
@@ -143,7 +213,9 @@ class Part:
                 pieces.append(dtypes.block_reader(block, self._turn))
             else:
                 column = int(columns[start])
-                pieces.append(self._as_numbers(column, origins.get(column, 0)))
+                pieces.append(
+                    self._as_numbers(column, origins.get(column, 0), self._forms.get(column))
+                )
 
         def read(rows: RowChoice) -> Array:
             in_frame = rows if self._kept is None else self._kept[rows]
@@ -161,7 +233,8 @@ class Part:
         return dtypes.block_reader(self._frame.take(positions, axis=1), self._turn)(rows)
 
     @cached
-    def _as_numbers(self, column: int, origin: int) -> Array:
+    def _as_numbers(self, column: int, origin: int, _: Form | None) -> Array:
+        """The form is given so that it is part of the key in the cache."""
         family = self.families[column]
         if family == Family.TEXT:
             return self.nominal(column).numbers()
@@ -169,6 +242,21 @@ class Part:
             codes = self.series(column).cat.codes.to_numpy()
             return np.where(codes < 0, np.nan, codes).astype(np.float32)
         return dtypes.from_origin(self.series(column), origin)
+
+
+def _empty_rows(frame: pd.DataFrame, rows: Array) -> Array:
+    """Those of these rows in which every cell is missing or blank."""
+    for position in np.argsort(dtypes.families(frame.dtypes.to_numpy()), kind="stable"):
+        cells = dtypes.usual(frame.iloc[:, position]).take(rows)
+        is_blank = cells.isna().to_numpy()
+        if dtypes.family(cells.dtype) == Family.TEXT:
+            is_blank = is_blank | np.array(
+                [isinstance(c, str) and not c.strip() for c in cells], bool
+            )
+        rows = rows[is_blank]
+        if len(rows) == 0:
+            break
+    return rows
 
 
 class Mergeable(Protocol):

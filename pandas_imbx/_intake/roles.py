@@ -12,6 +12,7 @@ from pandas.core.common import apply_if_callable  # type: ignore[import-not-foun
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
 from pandas_imbx._intake.dtypes import factorize, usual
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import ROLES, Roles
 
@@ -81,6 +82,8 @@ class Candidates:
     notes: list[str]
     watches_all: bool
     selection: Selection | None
+    # By name, the forms in a baseline or a training frame; None for text that must stay text.
+    known_forms: dict[Any, Form | None] | None = None
 
     def take(self, positions: Array) -> "Candidates":
         return replace(

@@ -1,9 +1,10 @@
 """The first pass: counts the labels, and gathers the evidence on each column's kind."""
 
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,9 @@ from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import COUNTED_CHARACTERS, count_words
 from pandas_imbx._intake.classes import Weighing, weigh
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.label_checks import (
-    SmallFrame,
-    by_spelling,
-    duplicate_sets,
-)
-from pandas_imbx._intake.part import Part, merge_by_key
+from pandas_imbx._intake.find_forms import N_EXAMPLES, examples_of, may_have_a_form
+from pandas_imbx._intake.label_checks import SmallFrame
+from pandas_imbx._intake.part import TIME, Part, merge_by_key
 from pandas_imbx._numerics import Array
 
 FEWEST_ROWS = 50  # Below this, ordinary features are often all distinct.
@@ -207,9 +205,7 @@ def is_named_like_id(name: Hashable) -> bool:
 
 @dataclass(frozen=True)
 class TextProfile:
-    forms: Counter[str]  # non-blank cells by their form
-    level_forms: Counter[str]  # distinct cells by their form, summed over partitions
-    examples: dict[str, str]
+    n_cells: int  # that are filled
     distinct: Distinct
     has_strings: bool  # The levels of a category may be numbers or dates instead.
     mean_words: float  # in a level
@@ -219,9 +215,7 @@ class TextProfile:
     def merge(self, later: "TextProfile") -> "TextProfile":
         n_levels = [self.distinct.total, later.distinct.total]
         return TextProfile(
-            self.forms + later.forms,
-            self.level_forms + later.level_forms,
-            later.examples | self.examples,
+            self.n_cells + later.n_cells,
             self.distinct.merge(later.distinct),
             self.has_strings or later.has_strings,
             float(np.average([self.mean_words, later.mean_words], weights=n_levels)),
@@ -236,6 +230,7 @@ class Survey:
     lengths: list[int]  # all rows, labelled or not, of each partition
     n_rows: int  # that have a label, and a weight above 0
     n_unlabelled: int
+    n_empty: int  # rows, which are not among the unlabelled
     weighings: dict[Any, Weighing]  # by label, if there are weights
     class_order: list[Any]  # if the target is an ordered category
     small: SmallFrame | None
@@ -246,8 +241,21 @@ class Survey:
     unreadable: set[int] = field(default_factory=set)
     origins: dict[int, int] = field(default_factory=dict)
     orders: dict[int, list[Any]] = field(default_factory=dict)
-    time_scales: dict[int, str] = field(default_factory=dict)  # of object columns
+    time_scales: dict[int, str | None] = field(default_factory=dict)  # of objects that are numbers
     zoned: set[int] = field(default_factory=set)  # the dates that have a time zone
+    examples: dict[int, list[str]] = field(default_factory=dict)  # of text, for find_forms.py
+    unsurveyed: set[int] = field(default_factory=set)  # the text that may be numbers or dates
+
+    def with_labels(self, class_of: dict[Any, Any]) -> "Survey":
+        """With each spelling counted towards its class."""
+        counts = [Counter[Any]() for _ in self.counts]
+        for merged, own in zip(counts, self.counts, strict=True):
+            for label, size in own.items():
+                merged[class_of[label]] += size
+        weighings: dict[Any, Weighing] = {}
+        for label, weighing in self.weighings.items():
+            weighings = merge_by_key(weighings, {class_of[label]: weighing})
+        return replace(self, counts=counts, weighings=weighings)
 
     def merge(self, later: "Survey") -> "Survey":
         if any(self.orders.get(column, order) != order for column, order in later.orders.items()):
@@ -260,6 +268,7 @@ class Survey:
             self.lengths + later.lengths,
             self.n_rows + later.n_rows,
             self.n_unlabelled + later.n_unlabelled,
+            self.n_empty + later.n_empty,
             merge_by_key(self.weighings, later.weighings),
             max(self.class_order, later.class_order, key=len),
             SmallFrame.joined(self.small, later.small),
@@ -272,12 +281,27 @@ class Survey:
             self.orders | later.orders,
             self.time_scales | later.time_scales,
             self.zoned | later.zoned,
+            {
+                c: [*dict.fromkeys(self.examples.get(c, []) + later.examples.get(c, []))][
+                    :N_EXAMPLES
+                ]
+                for c in self.examples | later.examples
+            },
+            self.unsurveyed | later.unsurveyed,
         )
 
 
-def survey(part: Part, columns: Array, named_like_ids: list[int]) -> Survey:
+def survey(part: Part, columns: Array, named_like_ids: list[int], knows_forms: bool) -> Survey:
+    """Until the forms are known, it takes only examples of text that may be numbers or dates."""
     surveyed = _survey_labels(part)
-    if part.n_rows == 0 or len(columns) == 0:
+    if part.n_rows == 0:
+        return surveyed
+    for column in [] if knows_forms else part.text_among([*columns.tolist(), TIME]):
+        surveyed.examples[column] = examples_of(part.distinct(column)[1])
+        if may_have_a_form(surveyed.examples[column]):
+            surveyed.unsurveyed.add(column)
+    columns = np.setdiff1d(columns, list(surveyed.unsurveyed)).astype(np.intp)
+    if len(columns) == 0:
         return surveyed
     families = part.families[columns]
     _survey_integers(part, columns[families == Family.INTEGER], named_like_ids, surveyed)
@@ -309,6 +333,7 @@ def _survey_labels(part: Part) -> Survey:
         lengths=[part.n_all_rows],
         n_rows=part.n_rows,
         n_unlabelled=part.n_unlabelled,
+        n_empty=part.n_empty,
         weighings=weighings,
         class_order=target.cat.categories.tolist() if is_ordered else [],
         small=part.if_small() if part.weights is None and part.counts is None else None,
@@ -351,30 +376,28 @@ def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
     if cells is None:
         surveyed.unreadable.add(column)
         return
-    if not cells.levels:
-        return
-    if cells.time_scale:
+    if cells.are_numbers:
         surveyed.time_scales[column] = cells.time_scale
     if cells.has_zone:
         surveyed.zoned.add(column)
-    if part.families[column] == Family.CATEGORY:  # The user has said that these are levels.
-        forms = Counter(word=int(cells.sizes(part.counts).sum()))
-        level_forms = Counter[str]()
-        examples: dict[str, str] = {}
-    else:
-        forms, level_forms, examples = cells.forms(part.counts)
-    if set(forms) == {"integer"} and len(cells.levels) == forms.total():
-        _note_run(np.array([int(cell) for cell in cells.levels], object), part, column, surveyed)
-    else:
-        surveyed.not_runs.add(column)
+    if cells.are_numbers or not cells.levels:
+        return
     some = cells.levels[:_LEVELS_TO_COMPARE]
+    is_filled = cells.codes >= 0
     surveyed.text[column] = TextProfile(
-        forms,
-        level_forms,
-        examples,
+        int(is_filled.sum() if part.counts is None else part.counts @ is_filled),
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
         has_strings=any(isinstance(cell, str) for cell in some),
         mean_words=sum(count_words(cell) for cell in some if isinstance(cell, str)) / len(some),
-        duplicates=next(iter(duplicate_sets(some, by_spelling)), []),
+        duplicates=_look_alikes(some),
         first_levels=[cell[:COUNTED_CHARACTERS] for cell in some if isinstance(cell, str)],
     )
+
+
+def _look_alikes(levels: list[Any]) -> list[Any]:
+    """The first that differ only by case, spaces, a closing stop or the width of their letters."""
+    alike = defaultdict(list)
+    for level in levels:
+        text = " ".join(unicodedata.normalize("NFKC", str(level)).split()).casefold()
+        alike[text.rstrip(".,;") or text].append(level)
+    return next((levels for levels in alike.values() if len(levels) > 1), [])

@@ -61,15 +61,9 @@ def read_times(series: pd.Series) -> Array:
     if series.isna().all():
         return np.full(len(series), np.nan)
     raise ImbxError(
-        f"time must hold dates or numbers, and a cell is {quote(series.dropna().iloc[0])}. Text "
-        "does not sort as time does: parse it with pd.to_datetime(..., format=...) or "
-        "pd.to_numeric."
+        f"time must hold dates or numbers, and a cell is {quote(series.dropna().iloc[0])}. Parse "
+        "it with pd.to_datetime(..., format=...) or pd.to_numeric."
     )
-
-
-def iso_dates(text: pd.Series) -> pd.Series:
-    """NaT for a cell that is no date in ISO form, which alone cannot be read in two ways."""
-    return pd.to_datetime(text.astype(str).str.strip(), format="ISO8601", errors="coerce", utc=True)
 
 
 def as_dates(values: Array, name: Hashable) -> Array | None:

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.cells import form_of
+from pandas_imbx._intake.cells import kind_of
 from pandas_imbx._numerics import Array
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
 _FRACTION = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+][0-9]{1,2})?")
-_BYTES = re.compile(r"b'(.*)'")
+_BYTES = re.compile(r"^b'(.*)'$")
 _FLAGS = {"true": 1, "false": 0}
 _MIDNIGHT = " 00:00:00"
+# read_csv takes these for missing cells.
+READ_AS_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "nan", "NaN"}
 
 # The ways in which Python, pandas and JSON write each kind of time. None can be read two ways.
 _TIMES = {
@@ -43,7 +45,7 @@ def as_number(text: str) -> int | float | None:
     """Whole numbers stay exact, and true and false are 1 and 0."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
-    if form_of(text) in ("padded", "integer", "number"):
+    if kind_of(text) in ("padded", "number"):
         return float(text)
     return _FLAGS.get(text.lower())
 
@@ -93,6 +95,22 @@ class Lookup:
 
     def positions(self, values: Iterable[Any], absent: int = -1) -> Array:
         return np.array([(self.matches(value) or [absent])[-1] for value in values], int)
+
+
+def spelling_of(label: Any, keeps_case: bool = False) -> str:
+    """A key that is equal for two spellings of one class. "01", "1.10" and "A*" are their own.
+
+    >>> {spelling_of(label) for label in (1, "1.0", " 1", True, "TRUE")}
+    {'1'}
+    >>> {spelling_of(label) for label in ("no show", "No_Show ", "'no-show'", "no show.")}
+    {'no show'}
+    """
+    text = unicodedata.normalize("NFKC", _BYTES.sub(r"\1", str(label)))
+    text = " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
+    text = re.sub(r"^(['\"])(.+)\1$", r"\2", text)
+    text = re.sub(r"^(-?\d+)(\.0+|,0)$|(?<=[^.,;])[.,;]$", r"\1", text)
+    text = re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", text)
+    return str(_FLAGS.get(text.lower(), text if keeps_case else text.casefold()))
 
 
 def subject_of(key: Any) -> Hashable:

@@ -171,7 +171,9 @@ def read_raw(part: Part, columns: Array, positions: Array, first_rows: Array) ->
 
 @cached
 def raw_features(reading: Reading) -> pd.DataFrame:
-    """The drawn rows of the feature columns, under their own names and dtypes."""
+    """The drawn rows of the feature columns, under their own names, and their own dtypes unless
+    they were numbers or dates as text.
+    """
 
     def read(table: Table, drawn: Drawn) -> RawRows:
         job = partial(
@@ -181,6 +183,9 @@ def raw_features(reading: Reading) -> pd.DataFrame:
             first_rows=table.first_rows,
         )
         rows: RawRows = table.gather({0: job})[0]
+        for j, position in enumerate(reading.table.columns.learned().tolist()):
+            if (form := table.forms.get(position)) and form.pattern:
+                rows.frame.isetitem(j, form.as_floats(rows.frame.iloc[:, j]).to_numpy())
         return rows
 
     raw = read(reading.table, draw_sample(reading).drawn)

@@ -196,7 +196,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         raw_reader = None
         if pipeline.own:  # They also get the columns that were constant.
             needed = columns.learned()
-            raw_reader = RawReader.of(raw_features(reading), columns.names[columns.text].tolist())
+            raw_reader = RawReader.of(raw_features(reading), reading.table)
         codes = reading.classes.sorted_codes()
         fitted = Fitted(
             reader=FrameReader.of(reading.table, sample),
@@ -335,8 +335,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return {"model": writer.write(self._fitted), "threshold": writer.write(self.threshold_)}
 
     def _restore(self, file: IO[bytes], objects: list[Any], is_file: bool) -> None:
-        state, arrays = unpack(file, is_file=is_file)
-        parser = Parser(arrays, objects)
+        state, arrays, format_number = unpack(file, is_file=is_file)
+        parser = Parser(arrays, objects, format_number)
         try:
             fitted = read.of_type(Fitted)(parser.parse(state["model"]))
             try_out(fitted)

@@ -5,7 +5,7 @@ No cell's reading depends on the other rows of its batch.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,19 @@ import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import Cells, read_cells, without_spaces
+from pandas_imbx._intake.cells import Cells, distinct_cells, kind_of, read_cells, without_spaces
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.find_forms import decide_alone
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.table import Table
-from pandas_imbx._intake.values import Lookup, as_number, as_time
+from pandas_imbx._intake.values import READ_AS_MISSING, Lookup, as_number, as_time
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Features, Hashing, with_text
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._storage.writing import as_storable
 
-# read_csv takes these for missing cells.
-_READ_AS_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "nan", "NaN"}
 _EXACT_IN_A_FLOAT, _LARGEST_INTEGER = 2**53, 2.0**64
+_PLAIN = Form()
 _CONVERTERS = {"dates": "pd.to_datetime(..., format=...)", "durations": "pd.to_timedelta"}
 
 
@@ -34,13 +35,21 @@ class NumberReader:
     origin: int
     time_scale: str | None
     has_zone: bool | None  # None if that was not recorded
+    form: Form | None = None  # if it was text, or had codes for a missing cell
 
     def read(self, series: pd.Series) -> Array:
         family = dtypes.family(series.dtype)
         if family > Family.TIME:
-            cells = _cells(series, self.name)
-            return np.array([*map(self.read_cell, cells.levels), np.nan])[cells.codes]
+            if (distinct := distinct_cells(series)) is None:
+                raise _holds_lists(self.name)
+            codes, cells = distinct
+            values = self._read_text([without_spaces(cell) for cell in cells.tolist()])
+            return np.asarray(np.append(values, np.nan)[codes])
 
+        if self.form and self.form.codes:
+            series = series.mask(series.isin(self.form.codes))
+        if self.form and self.form.unit == "%" and series.fillna(0).any():
+            raise self._no_percent_sign()
         found = dtypes.time_scale(series.dtype)
         if found != self.time_scale:
             if series.isna().all():  # pandas gives an empty column any dtype.
@@ -53,21 +62,44 @@ class NumberReader:
             self._require_digits(values + self.origin)
         return values
 
+    def _read_text(self, cells: list[Any]) -> Array:
+        form = self.form
+        if not (form and form.pattern):
+            try:
+                return np.array([*map(self.read_cell, cells)], float)
+            except ImbxError:
+                # The model learned from a clean column, but this one may be beyond doubt.
+                form, _, remark = decide_alone(pd.Series(cells, dtype=object))
+                if remark or not (form and form.unit != "%" and form.keeps_the_unit(None)):
+                    raise
+        parsed = form.parse(pd.Series(cells, dtype=object))
+        plain = replace(self, form=self.form and replace(self.form, unit=""))
+        values = plain.read(parsed).copy()
+        for j in np.flatnonzero(parsed.isna()):
+            values[j] = self.read_cell(cells[j])
+        return values
+
     def read_cell(self, cell: Any) -> float:
-        if cell is None:
+        """One that is not text of the column's own form."""
+        form = self.form or _PLAIN
+        if cell is None or cell in form.missing or cell in form.codes:
             return np.nan
+        if isinstance(cell, str) and kind_of(cell) == "placeholder":
+            return np.nan
+        if form.unit == "%" and cell != 0:
+            raise self._no_percent_sign()
         if self.time_scale is None and isinstance(cell, float):
             self._require_digits(cell)
             return cell - self.origin
         text = str(cell)
         if self.time_scale is None:
             number = as_number(text)
-            if number is None:
+            if number is None or (form.pattern == "," and isinstance(cell, str)):
                 raise self._error(
                     f"a cell is the text {quote(text)}. Replace such cells with the numbers that "
                     "they stand for, or with missing values"
                 )
-            return float(number - self.origin)
+            return np.nan if number in form.codes else float(number - self.origin)
 
         time = as_time(text, self.time_scale)
         if time is None:
@@ -76,6 +108,12 @@ class NumberReader:
         if self.time_scale == "dates":
             self._require_zone(time)
         return dtypes.in_seconds(time, self.origin)
+
+    def _no_percent_sign(self) -> ImbxError:
+        return self._error(
+            "those had a percent sign, and without it 12 could be 12% or 1,200%. Write each cell "
+            "as text with that sign"
+        )
 
     def _require_zone(self, date: pd.Timestamp) -> None:
         if self.has_zone and date.tz is None:
@@ -114,7 +152,7 @@ class LevelReader:
     def __post_init__(self) -> None:
         self._lookup = Lookup(self.levels)
         # If no cell was ever missing, a blank is taken for a misread level such as "None".
-        codes = [code for word in _READ_AS_MISSING for code in self._lookup.matches(word)]
+        codes = [code for word in READ_AS_MISSING for code in self._lookup.matches(word)]
         self._missing = codes[0] if len(codes) == 1 and not self.had_blanks else -1
         self._times = None
         match self.levels[:1]:
@@ -163,10 +201,14 @@ class TextReader:
 
 
 def _cells(series: pd.Series, name: Any) -> Cells:
-    cells = read_cells(series, learns=False)
+    cells = read_cells(distinct_cells(series), learns=False)
     if cells is None:
-        raise ImbxError(f"{quote(name)} holds lists or the like; it needs one value a row.")
+        raise _holds_lists(name)
     return cells
+
+
+def _holds_lists(name: Any) -> ImbxError:
+    return ImbxError(f"{quote(name)} holds lists or the like; it needs one value a row.")
 
 
 @dataclass(frozen=True)
@@ -191,7 +233,8 @@ class FrameReader:
             else:
                 origin = columns.origins.get(position, 0)
                 scale = columns.time_scales.get(position)
-                readers.append(NumberReader(name, origin, scale, position in survey.zoned))
+                form = table.forms.get(position)
+                readers.append(NumberReader(name, origin, scale, position in survey.zoned, form))
         return cls(readers)
 
     @property
@@ -208,7 +251,9 @@ class FrameReader:
         for feature, (reader, position) in enumerate(zip(self.readers, positions, strict=True)):
             if isinstance(reader, TextReader):
                 terms[feature] = reader.read(dtypes.usual(frame.iloc[:, position]))
-            elif position in row:
+            elif position in row and not (
+                isinstance(row[position], str) and isinstance(reader, NumberReader)
+            ):
                 x[0, feature] = reader.read_cell(row[position])
             else:
                 x[:, feature] = reader.read(dtypes.usual(frame.iloc[:, position]))
@@ -249,22 +294,32 @@ class RawReader:
 
     empty: pd.DataFrame  # the columns, with no rows
     known: dict[int, pd.Series]  # the distinct cells of those that hold levels or objects
+    parsers: list[NumberReader] = field(default_factory=list)  # of numbers and dates that were text
 
     @classmethod
-    def of(cls, raw: pd.DataFrame, free_text: list[Any]) -> "RawReader":
+    def of(cls, raw: pd.DataFrame, table: Table) -> "RawReader":
+        free_text = table.columns.names[table.columns.text].tolist()
         known = {
             position: column.dropna().drop_duplicates().reset_index(drop=True)
             for position, (name, column) in enumerate(raw.items())
             if dtypes.family(column.dtype) > Family.TIME and name not in free_text
         }
-        return cls(raw.iloc[:0].copy(), known)
+        parsers = [
+            NumberReader(name, 0, "dates" if form.is_date else None, None, replace(form, codes=()))
+            for name, form in table.forms_by_name().items()
+            if form.pattern and name in raw.columns
+        ]
+        return cls(raw.iloc[:0].copy(), known, parsers)
 
     def read(self, frame: pd.DataFrame) -> pd.DataFrame:
         columns = []
+        parsers = {parser.name: parser for parser in self.parsers}
         for j, position in enumerate(find_columns(frame, self.empty.columns.tolist())):
             series = frame.iloc[:, position].reset_index(drop=True)
             dtype = self.empty.dtypes.iloc[j]
-            if j in self.known:
+            if series.name in parsers:
+                series = pd.Series(parsers[series.name].read(dtypes.usual(series)))
+            elif j in self.known:
                 series = _respelt(dtypes.usual(series), self.known[j])
             columns.append(_in_dtype(series, dtype))
         raw = pd.concat(columns, axis=1)

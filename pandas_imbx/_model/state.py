@@ -23,6 +23,7 @@ from pandas_imbx._encoding.search import Encoder, FeatureSearch, ProductEncoder,
 from pandas_imbx._encoding.words import TextEncoder
 from pandas_imbx._errors import listing
 from pandas_imbx._intake.cells import TOKEN
+from pandas_imbx._intake.forms import Form, FormDtype
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._learners.blend import Blend
 from pandas_imbx._learners.estimators import OwnEstimator
@@ -134,6 +135,17 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "origin": read.of_type(int),
             "time_scale": _or_none(read.text),
             "has_zone": _or_none(_flag),
+            "form": _or_none(_part(Form)),
+        },
+    ),
+    "form": (
+        Form,
+        {
+            "dtype": read.one_of(FormDtype),
+            "pattern": read.text,
+            "unit": read.text,
+            "missing": lambda cells: read.each(read.text)(list(cells)),
+            "codes": lambda codes: read.each(_finite)(list(codes)),
         },
     ),
     "level reader": (
@@ -152,7 +164,10 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "composes": _flag,
         },
     ),
-    "raw reader": (RawReader, {"empty": _part(pd.DataFrame), "known": _part(dict)}),
+    "raw reader": (
+        RawReader,
+        {"empty": _part(pd.DataFrame), "known": _part(dict), "parsers": _parts(NumberReader)},
+    ),
     "watch": (
         Watch,
         {
@@ -311,6 +326,11 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         },
     ),
 }
+# The attributes that format 1 lacked, with the values that stand in for them.
+_ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
+    "number reader": {"form": None},
+    "raw reader": {"parsers": []},
+}
 _NAME_OF = {kind: name for name, (kind, _) in _PARTS.items()}
 
 
@@ -362,6 +382,7 @@ class Writer:
 class Parser:
     arrays: list[Array]
     objects: list[Any]
+    format_number: int
 
     def parse(self, stored: Any) -> Any:
         match stored:
@@ -391,6 +412,8 @@ class Parser:
 
     def _build(self, name: str, stored: dict[Any, Any]) -> Any:
         kind, checks = _PARTS[name]
+        if self.format_number == 1:
+            stored = _ADDED_IN_FORMAT_2.get(name, {}) | stored
         attribute_of = {attribute.rstrip("_"): attribute for attribute in checks}
         absent = attribute_of.keys() - stored.keys()
         if absent and not (kind is NumberEncoder and stored.get("varies") is False):

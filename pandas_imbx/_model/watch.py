@@ -122,4 +122,7 @@ def _profile_of(reading: Reading) -> Profile:
     options = {"exclude": reading.options()["exclude"]}
     if reading.choice and reading.choice.role == "groups" and reading.choice.name is not None:
         options["exclude"] = (*(options["exclude"] or ()), reading.choice.name)  # the key
-    return Profile(0, 0.0, rows_per_group, None, tuple(columns), n_rows, options=options)
+    forms = tuple(reading.table.forms_by_name().items())
+    return Profile(
+        0, 0.0, rows_per_group, None, tuple(columns), n_rows, options=options, forms=forms
+    )

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.cells import MOST_CHARACTERS, TOKEN, form_of
+from pandas_imbx._intake.cells import MOST_CHARACTERS, TOKEN, kind_of
 from pandas_imbx._intake.columns import FREE_TEXT, IDENTIFIER
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.survey import is_named_like_id
@@ -139,7 +139,7 @@ def _kind_of(table: Table, position: int, values: Array) -> ColumnKind:
 def holds_dates(cells: Array) -> bool:
     """As text or as objects. A few slips leave a column what it is."""
     some = cells[~pd.isna(cells)][:_CELLS_FOR_DATES]
-    return sum(form_of(str(cell)) == "date" for cell in some) > _MOSTLY * len(some)
+    return sum(kind_of(str(cell)) == "date" for cell in some) > _MOSTLY * len(some)
 
 
 def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: bool) -> Description:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._errors import counted, listing, percent, quote, short_name
 from pandas_imbx._intake.classes import class_sizes
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.survey import named_like_ids
 from pandas_imbx._intake.table import Jobs, Source, Table, read_table
 from pandas_imbx._numerics import Array
@@ -69,6 +70,7 @@ class Profile(Result):
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    forms: tuple[tuple[Any, Form], ...] = ()  # by name, of the columns that were text or had codes
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
         "n_unlabelled": read.count,
@@ -79,6 +81,7 @@ class Profile(Result):
         "n_rows": read.count,
         "classes": read.optional(None, read.classes_table),
         "telling": read.optional(None, read.each(read.label)),
+        "forms": read.each(lambda pair: (read.label(pair[0]), read.form(pair[1]))),
     }
 
     def _outline(self) -> list[Block]:
@@ -159,6 +162,7 @@ def profile_of_table(source: Source, estimation: Estimation) -> Profile:
         n_rows=n_rows,
         notes=tuple(reading.notes()),
         options={name: v for name, v in reading.options().items() if name in _OPTIONS},
+        forms=tuple(table.forms_by_name().items()),
     )
     if not source.vectors.has_target:
         return profile
@@ -206,8 +210,10 @@ def profile_in_report(reading: Reading, ranking: Array) -> Profile:
     drawn = reading.random_rows()
     n_rows = int(reading.classes.counts.sum())
     repeated_share = row_hashes(table).repeated_share(n_rows)
+    forms = tuple(table.forms_by_name().items())
+    bare = Profile(table.survey.n_unlabelled, repeated_share, 1.0, None, n_rows=n_rows, forms=forms)
     if drawn is None:
-        return Profile(table.survey.n_unlabelled, repeated_share, 1.0, None, n_rows=n_rows)
+        return bare
 
     # The dates of a later load lie beyond every bin, and that is no fault.
     dates = list(table.columns.dates_among(drawn.numeric))
@@ -217,6 +223,4 @@ def profile_in_report(reading: Reading, ranking: Array) -> Profile:
     rows_per_group = mean_group_size(drawn, n_rows)
     cases = Cases.of(drawn, table, rows_per_group, is_weighted=True)
     texts = tuple(describe_columns(drawn, table, table.columns.text.tolist(), cases))
-    return Profile(
-        table.survey.n_unlabelled, repeated_share, rows_per_group, signals, texts, n_rows
-    )
+    return replace(bare, rows_per_group=rows_per_group, signals=signals, columns=texts)

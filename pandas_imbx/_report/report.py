@@ -23,7 +23,6 @@ from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
 from pandas_imbx._imbalance.measures import metrics
 from pandas_imbx._intake.classes import Classes, class_sizes
-from pandas_imbx._intake.label_checks import duplicate_labels
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Table
 from pandas_imbx._learners.cross_validation import cross_validate_blend
@@ -243,8 +242,6 @@ def _watch(table: Table, n_independent: Array) -> str:
         concerns.append("a class with few groups" if has_groups else "a small class")
     if table.survey.n_unlabelled:
         concerns.append("rows without a label")
-    if duplicate_labels(table.classes):
-        concerns.append("labels that look alike")
     if not concerns:
         return ""
     return f"Watch out for {listing(concerns, str, len(concerns))}; see the notes."

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar, overload
 
 import numpy as np
@@ -34,6 +33,7 @@ from pandas_imbx._limit.bound import KappaBound, plot_limit
 from pandas_imbx._numerics import Array
 from pandas_imbx._profile.profile import Profile, read_profile
 from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.archive import write_atomically
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result, estimates_of, nested
 
@@ -152,7 +152,7 @@ class Report(Result):
         """Return the report as an HTML fragment, or write it to ``path`` as a whole page."""
         if path is None:
             return self._repr_html_()
-        Path(path).write_text(as_page(self._repr_html_()), encoding="utf-8")
+        write_atomically(path, as_page(self._repr_html_()).encode())
         return None
 
     def _outline(self) -> list[Block]:

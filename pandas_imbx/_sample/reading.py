@@ -91,7 +91,9 @@ class Reading:
         vectors = self.source.vectors
         survey = self.table.survey
         n_rows = survey.n_rows
-        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - n_rows:
+        if survey.n_empty:
+            notes.append(f"Left out {counted(survey.n_empty, 'row')} with every cell empty.")
+        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - survey.n_empty - n_rows:
             notes.append(f"Left out {counted(n_weightless, 'row')} with a weight or count of 0.")
         if vectors.weights is not None:
             notes.append(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError
-from pandas_imbx._intake.cells import read_cells, shortened
+from pandas_imbx._intake.cells import distinct_cells, read_cells, shortened
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.dtypes import factorize_objects, varies_by_rounding
@@ -141,7 +141,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
     others = np.empty((len(rows), len(columns.others)), object)
     for position, column in enumerate(columns.others):
         series = part.series(column).take(rows)
-        if its_cells := read_cells(series, learns=False):
+        if its_cells := read_cells(distinct_cells(series), learns=False):
             others[:, position] = _decode(its_cells.codes, its_cells.levels)
         else:
             others[:, position] = _decode(np.where(series.isna(), -1, 0), ["a list"])
@@ -327,7 +327,7 @@ def _clocks(features: Features, schema: Schema, table: Table) -> dict[int, Clock
     clocks = {}
     for feature in schema.dates:
         position = int(schema.column_positions[feature])
-        dtype = table.source.candidates.dtypes[position]
+        dtype = table.columns.dtypes[position]
         if dtype.kind != "M" and table.columns.time_scales.get(position) == "dates":
             dtype = np.dtype("M8[s]")  # Python's own dates
         origin = table.columns.origins.get(position, 0)

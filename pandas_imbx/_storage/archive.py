@@ -18,7 +18,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import DAMAGE
 
-FORMAT = 1  # of a model's file
+FORMAT = 2  # of a model's file
 MOST_BYTES = 2**31  # once unpacked
 _MOST_JSON_BYTES = 2**28  # JSON takes several times its size once it is parsed.
 _MANIFEST, _STATE = "manifest.json", "model.json"
@@ -56,16 +56,17 @@ def pack(state: Any, arrays: list[Array], version: str, *, is_file: bool) -> byt
     return buffer.getvalue()
 
 
-def unpack(file: IO[bytes], *, is_file: bool) -> tuple[Any, list[Array]]:
+def unpack(file: IO[bytes], *, is_file: bool) -> tuple[Any, list[Array], int]:
+    """The state, the arrays, and the number of the format."""
     try:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             if is_file:
                 _require_room({f"{n} {m.filename}": m.file_size for n, m in enumerate(members)})
-            digests = _read_manifest(archive)
+            number, digests = _read_manifest(archive)
             state = json.loads(_checked(archive, _STATE, digests))
-            names = [f"{number}.npy" for number in range(len(digests) - 1)]
-            return state, [_as_array(_checked(archive, name, digests)) for name in names]
+            names = [f"{position}.npy" for position in range(len(digests) - 1)]
+            return state, [_as_array(_checked(archive, name, digests)) for name in names], number
     except ImbxError:
         raise
     except _UNREADABLE as error:
@@ -90,7 +91,7 @@ def _require_room(sizes: dict[str, int]) -> None:
             )
 
 
-def _read_manifest(archive: zipfile.ZipFile) -> dict[str, str]:
+def _read_manifest(archive: zipfile.ZipFile) -> tuple[int, dict[str, str]]:
     manifest = json.loads(_content(archive, _MANIFEST))
     number = read.count(manifest["format"])
     if number > FORMAT:
@@ -101,7 +102,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> dict[str, str]:
     digests: dict[str, str] = manifest["sha256"]
     if number < 1 or sorted(archive.namelist()) != sorted([_MANIFEST, *digests]):
         raise ValueError("its parts are not those that it lists")
-    return digests
+    return number, digests
 
 
 def _content(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -131,7 +132,13 @@ def _as_array(content: bytes) -> Array:
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """A crash leaves the old file or the new one, and at worst a draft beside it."""
+    """A crash leaves the old file or the new one, and at worst a draft beside it.
+
+    A named pipe or a device is written to, and stays what it is.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):
+        Path(path).write_bytes(content)
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pandas_imbx._errors import quote
 from pandas_imbx._intake.dtypes import label_index
+from pandas_imbx._intake.forms import Form, FormDtype
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
 
@@ -104,6 +105,16 @@ def each(reader: Reader, container: type = tuple) -> Reader:
 
 def record(kind: type, /, **readers: Reader) -> Reader:
     return lambda stored: kind(**fields(stored, readers))
+
+
+form = record(
+    Form,
+    dtype=one_of(FormDtype),
+    pattern=text,
+    unit=text,
+    missing=each(text),
+    codes=each(number),
+)
 
 
 def array(dimensions: int, dtype: Any = float) -> Reader:

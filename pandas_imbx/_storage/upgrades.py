@@ -35,6 +35,7 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     5: {
         "KappaBound": dict.fromkeys(["split", "split_by"]),
         "AttainableKappa": dict.fromkeys(["split", "split_by", "kappa_at_random"]),
+        "Profile": {"forms": []},
     },
 }
 # Format 1 did not name its type, but each type had a key of its own.
@@ -68,6 +69,8 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         _from_format_3(result)
     if result["format"] == 4:
         result.update(_ADDED[5].get(result["type"], {}), format=5)
+        if result["type"] == "Report" and result["profile"]:
+            result["profile"].update(_ADDED[5]["Profile"])
     return result
 
 

@@ -1,25 +1,28 @@
-"""The ``imbx`` command: reads files, calls the accessor, and prints what it gives."""
+"""The three commands: their flags, the calls that they make, and what they print."""
 
 import argparse
 import io
 import json
+import os
 import re
 import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import pandas as pd
 
 import pandas_imbx
 from pandas_imbx._accessor import ImbxAccessor
+from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import CheckError, Failure, lines_of
-from pandas_imbx._errors import ImbxError, counted, listing, quote
-from pandas_imbx._intake.roles import misread_hint
+from pandas_imbx._command.columns import named_as_in, same_name, with_blanks_of, with_flags_applied
+from pandas_imbx._command.files import KINDS, STANDARD_INPUT, add_reading_flags, read_file
+from pandas_imbx._errors import ImbxError, listing
 from pandas_imbx._model import load_model
 from pandas_imbx._options import DoubtKind, SplitOption
 from pandas_imbx._storage.archive import write_atomically
@@ -49,15 +52,18 @@ _ROLES = {
 }
 _TESTING = ["correction", "skew_adjust", "adjust_for", "lam"]
 _OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", "split", *_TESTING, *LIMITS, "forbid"]
+_NAMING = ["target", *_COLUMN_LISTS, *_ROLES, "time", "adjust_for"]  # the options that name columns
 # The package's messages name Python's arguments. These are the flags that do the same.
-_FLAG_FOR = {
-    **{f"{name}=": f"--{name}" for name in ["sep", "decimal", "skiprows", "time", "baseline"]},
-    **{f"{name}=": f"--{name}" for name in [*_COLUMN_LISTS, *_ROLES]},
-    "correction=": "--correction",
-    "split=": "--split",
-    "adjust_for": "--adjust-for",
-    "pd.to_datetime": "--dates",
-    "Pass the target": "--target",
+_FLAGS_FOR = {
+    **{
+        f"{name}=": [name]
+        for name in ["sep", "skiprows", "time", "baseline", "correction", "split"]
+    },
+    **{f"{name}=": [name] for name in [*_COLUMN_LISTS, *_ROLES]},
+    "adjust_for": ["adjust_for"],
+    "pd.to_datetime": ["dates", "date_format"],
+    "to part thousands": ["decimal"],
+    "Pass the target": ["target"],
 }
 
 
@@ -94,65 +100,33 @@ def attempt(action: Callable[[], object]) -> Outcome:
     return outcome
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading a CSV file; nothing is guessed")
-    group.add_argument("--sep", default=",", help="what parts the cells; \\t for a tab")
-    group.add_argument("--decimal", default=".", help="the decimal mark")
-    group.add_argument("--encoding", help="such as cp1252 or utf-16; UTF-8 by default")
-    group.add_argument("--skiprows", type=int, metavar="N", help="the lines above the header")
-    group.add_argument("--dates", nargs="+", default=[], metavar="COLUMN", help="columns of dates")
-    group.add_argument(
-        "--date-format", default="ISO8601", help="such as %%d/%%m/%%Y; ISO by default"
-    )
-
-
-def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
-    if path.is_dir() and path.suffix.lower() not in (".parquet", ".pq"):
-        raise ImbxError(f"It is a folder. Name its files, as in {path / '*.csv'}.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        frame = pd.read_parquet(path)
-        return frame.reset_index() if any(frame.index.names) else frame
-
-    options = {name: getattr(flags, name) for name in ("decimal", "encoding", "skiprows")}
-    options["sep"] = flags.sep.replace("\\t", "\t")
-    try:
-        # pandas only warns when it cuts off the cells for which the header has no name.
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            frame = pd.read_csv(
-                path,
-                parse_dates=flags.dates,
-                date_format=flags.date_format,
-                index_col=False,
-                low_memory=False,
-                **options,
-            )
-    except UnicodeError as error:
-        raise ImbxError(f"{error}. Give the file's encoding with --encoding.") from error
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        header = pd.read_csv(path, header=None, nrows=1, **options).iloc[0]
-        cause = "" if isinstance(error, Warning) else f" ({str(error).strip()})"
-        raise ImbxError(
-            f"Some lines do not fit the header's {counted(len(header), 'cell')}{cause}."
-            f"{misread_hint(header) or ' Check sep=, skiprows= and the quotes.'}"
-        ) from error
-
-    for name in flags.dates:
-        if frame[name].dtype.kind != "M" and frame[name].notna().any():
-            raise ImbxError(
-                f"Not every cell of {quote(name)} is a date of the format {flags.date_format}, all "
-                "with one offset from UTC or none. Give the format with --date-format."
-            )
-    return cast(pd.DataFrame, frame)
-
-
-def _read_sound_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
+def open_file(
+    path: Path, flags: argparse.Namespace, baseline: Any = None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The frame, and the options that the flags give, with each column named as the frame has it."""
     frame = read_file(path, flags)
-    names = [str(name) for name in frame.columns]
-    is_one_cell = len(names) == 1 and re.search(r"[;\t|,]", names[0])
-    is_titled = len(names) > 1 and all(name.startswith("Unnamed:") for name in names[1:])
-    if is_one_cell or is_titled:
-        raise ImbxError(f"Its header looks misread: {listing(names, most=2)}.{misread_hint(names)}")
-    return frame
+    if baseline is not None:
+        known = Baseline.of(baseline)
+        frame = with_blanks_of(known, named_as_in(known, frame))
+    frame = with_flags_applied(flags, frame)
+    options = {name: getattr(flags, name, None) for name in ["target", *_OPTIONS]}
+    options = {name: value for name, value in options.items() if value is not None}
+    for option in options.keys() & _NAMING:
+        if isinstance(options[option], list):
+            options[option] = [same_name(name, frame.columns) for name in options[option]]
+        else:
+            options[option] = same_name(options[option], frame.columns)
+    return frame, options
+
+
+def _require_no_data_at(output: Path | None, source: Path) -> None:
+    if output is None or not output.is_file():
+        return
+    read = os.fstat(0) if source == STANDARD_INPUT else source.stat()
+    is_input = os.path.samestat(output.stat(), read) or source.resolve() in output.resolve().parents
+    if is_input or output.suffix.lower() in KINDS.keys() - {".json"}:
+        what = "the file that is read" if is_input else "a table, by its suffix"
+        raise ImbxError(f"{output} is {what}, and would be overwritten. Name another output.")
 
 
 def read_baseline(path: Path) -> Any:
@@ -168,24 +142,24 @@ def store(result: Result, path: Path) -> None:
     write_atomically(path, json.dumps(result.to_dict(), allow_nan=False).encode())
 
 
-def _given(flags: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(flags, name, None) for name in _OPTIONS}
-    return {name: value for name, value in options.items() if value is not None}
+def _with_flags(message: str, flags: argparse.Namespace) -> str:
+    """Only those that this command has."""
+    names = [
+        n for words, own in _FLAGS_FOR.items() if re.search(rf"\b{words}", message) for n in own
+    ]
+    named = ["--" + name.replace("_", "-") for name in names if name in flags]
+    return f"{message} On the command line, see {listing(named, str)}." if named else message
 
 
-def _with_flags(message: str) -> str:
-    flags = [flag for words, flag in _FLAG_FOR.items() if re.search(rf"\b{words}", message)]
-    return f"{message} On the command line, see {listing(flags, str)}." if flags else message
+def _for_the_shell(outcome: Outcome, flags: argparse.Namespace) -> Outcome:
+    reword = partial(_with_flags, flags=flags)
+    failures = [replace(f, reason=f.reason and reword(f.reason)) for f in outcome.failures]
+    error = outcome.error and reword(outcome.error)
+    return Outcome(tuple(failures), [*map(reword, outcome.warnings)], error)
 
 
-def _for_the_shell(outcome: Outcome) -> Outcome:
-    failures = [replace(f, reason=f.reason and _with_flags(f.reason)) for f in outcome.failures]
-    error = outcome.error and _with_flags(outcome.error)
-    return Outcome(tuple(failures), [*map(_with_flags, outcome.warnings)], error)
-
-
-def _finish(outcome: Outcome) -> int:
-    outcome = _for_the_shell(outcome)
+def _finish(outcome: Outcome, flags: argparse.Namespace) -> int:
+    outcome = _for_the_shell(outcome, flags)
     for warning in outcome.warnings:
         print(f"imbx: warning: {warning}", file=sys.stderr)
     if outcome.error is not None:
@@ -195,41 +169,42 @@ def _finish(outcome: Outcome) -> int:
 
 def _report(flags: argparse.Namespace) -> int:
     def run() -> None:
-        frame = _read_sound_file(flags.file, flags)
-        report = ImbxAccessor(frame).report(flags.target, **_given(flags))
+        _require_no_data_at(flags.html, flags.file)
+        frame, options = open_file(flags.file, flags)
+        report = ImbxAccessor(frame).report(**options)
         if flags.html:
             report.to_html(flags.html)
         print(json.dumps(report.to_dict(), allow_nan=False) if flags.json else report)
 
-    return _finish(attempt(run))
+    return _finish(attempt(run), flags)
 
 
 def _profile(flags: argparse.Namespace) -> int:
     def run() -> None:
-        frame = _read_sound_file(flags.file, flags)
-        profile = ImbxAccessor(frame).profile(flags.target, **_given(flags))
+        _require_no_data_at(flags.output, flags.file)
+        frame, options = open_file(flags.file, flags)
+        profile = ImbxAccessor(frame).profile(**options)
         if flags.output:
             store(profile, flags.output)
         print(profile)
 
-    return _finish(attempt(run))
+    return _finish(attempt(run), flags)
 
 
 def _check(flags: argparse.Namespace) -> int:
-    options = _given(flags)
+    read_once = cache(read_baseline)
 
     def check(path: Path) -> None:
-        if flags.baseline and "baseline" not in options:
-            options["baseline"] = read_baseline(flags.baseline)
-        frame = _read_sound_file(path, flags)
-        target = getattr(options.get("baseline"), "options", {}).get("target")
+        baseline = read_once(flags.baseline) if flags.baseline else None
+        frame, options = open_file(path, flags, baseline)
+        target = getattr(baseline, "options", {}).get("target")
         if flags.target is None and target in frame.columns:
             print(f"imbx: to check the labels of {path}, add --target {target}", file=sys.stderr)
-        ImbxAccessor(frame).check(flags.target, **options)
+        ImbxAccessor(frame).check(baseline=baseline, **options)
 
     outcomes = []
     for path in flags.files:
-        outcome = _for_the_shell(attempt(partial(check, path)))
+        outcome = _for_the_shell(attempt(partial(check, path)), flags)
         outcomes.append((path, outcome))
         if not flags.json:
             verdict = ["passed", "failed", f"unusable. {outcome.error}"][outcome.status]
@@ -243,7 +218,9 @@ def _check(flags: argparse.Namespace) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="imbx", description="A file is read as Parquet by its suffix, and otherwise as CSV."
+        prog="imbx",
+        description="A file is read as Parquet, Excel or JSON Lines by its suffix, and otherwise "
+        "as delimited text, as is standard input, named -.",
     )
     parser.add_argument("--version", action="version", version=pandas_imbx.__version__)
     commands = parser.add_subparsers(required=True, metavar="{report,profile,check}")
@@ -274,7 +251,7 @@ def _parser() -> argparse.ArgumentParser:
         for name, text in _ROLES.items():
             command.add_argument(f"--{name}", metavar="COLUMN", help=text)
         if command is not profile:
-            command.add_argument("--time", metavar="COLUMN", help="numbers, or one of --dates")
+            command.add_argument("--time", metavar="COLUMN", help="the column of dates or numbers")
             command.add_argument(
                 "--split",
                 choices=get_args(SplitOption),
@@ -307,8 +284,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = flags.run(flags)
+        sys.stdout.flush()
     except KeyboardInterrupt:
         return 130  # as shells give it
-    except BrokenPipeError:
+    except OSError as error:  # a full disk, or a closed pipe
+        # Python would otherwise fail again as it exits, and give its own status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            print(f"imbx: error: {error}", file=sys.stderr)
         return UNUSABLE
     return status

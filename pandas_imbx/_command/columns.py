@@ -1,0 +1,108 @@
+"""Brings a file's columns into line with the flags and the baseline."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from pandas_imbx._check.baseline import Baseline
+from pandas_imbx._errors import ImbxError, listing, quote
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.find_forms import as_read, decide_alone
+from pandas_imbx._intake.forms import ISO, Form
+from pandas_imbx._intake.times import Clock
+from pandas_imbx._intake.values import READ_AS_MISSING, as_number
+
+
+def same_name(name: Any, among: Iterable[Any]) -> Any:
+    """The one name that is this but for case, spaces or type. If there is none, this name."""
+    among = list(among)
+    if name in among:
+        return name
+    alike = [other for other in among if _plain(other) == _plain(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _plain(name: Any) -> str:
+    return "".join(str(name).split()).casefold()
+
+
+def named_as_in(baseline: Baseline, frame: pd.DataFrame) -> pd.DataFrame:
+    wanted = baseline.names()
+    others = [name for name in frame.columns if name not in wanted]
+    # Names are compared only where they differ, which in a wide file is seldom.
+    renamed = {same_name(name, others): name for name in wanted if name not in frame.columns}
+    return frame.rename(columns=renamed)
+
+
+def with_blanks_of(baseline: Baseline, frame: pd.DataFrame) -> pd.DataFrame:
+    """If pandas read the baseline's file, it took the likes of "NA" for blank."""
+    frame = frame.copy(deep=False)
+    for name, levels in baseline.known_levels().items():
+        if name in frame and dtypes.family(frame[name].dtype) == Family.TEXT:
+            frame[name] = frame[name].mask(frame[name].isin(READ_AS_MISSING - set(levels)))
+    return frame
+
+
+def with_flags_applied(flags: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for given in flags.dates:
+        if (name := same_name(given, frame.columns)) not in frame:
+            raise ImbxError(f"--dates names {quote(given)}, and it has {listing(frame.columns)}.")
+        frame[name] = _as_dates(frame[name], flags.date_format)
+    target = same_name(flags.target, frame.columns)
+    for name, column in frame.items():
+        if dtypes.family(column.dtype) != Family.TEXT:
+            continue
+        if name == target:
+            frame[name] = _as_labels(column)
+        elif flags.decimal:
+            frame[name] = _with_decimal_mark(column, flags.decimal)
+    return frame
+
+
+def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
+    if column.dtype.kind == "M" or column.isna().all():
+        return column
+    form, _, problem = decide_alone(column.astype(object))
+    if pattern or (form is None and not problem):
+        has_zone = column.astype(str).str.contains(r":\d\d ?(?:Z|[-+]\d)").any()
+        form = Form("datetime64[ns, UTC]" if has_zone else "datetime64[ns]", pattern or ISO)
+    if form and not form.is_date:  # Spreadsheets count days, and JSON milliseconds.
+        numbers = form.as_floats(column.astype(object)).to_numpy()
+        if clock := Clock.of(numbers, 0, "date", numbers.dtype):
+            return pd.Series(pd.to_datetime(clock.seconds(numbers), unit="s"), column.index)
+        form = Form("datetime64[ns]", ISO)
+    if form:
+        dates = form.read(column.astype(object))
+        unread = column[dates.isna() & column.notna() & ~column.isin(READ_AS_MISSING)]
+        if unread.empty:
+            return dates
+        problem = f"{quote(unread.iloc[0])} is not of the format {form.pattern}"
+    raise ImbxError(
+        f"{quote(column.name)} cannot be read as dates: {problem}. Give the format with "
+        "--date-format."
+    )
+
+
+def _as_labels(column: pd.Series) -> pd.Series:
+    """Numbers or booleans if they all are, and then "NA" is a missing label."""
+    cells = [cell for cell in column.dropna().unique() if cell not in READ_AS_MISSING]
+    texts = [str(cell).strip() for cell in cells]
+    if not cells or any(as_number(text) is None for text in texts):
+        return column
+    if all(text.lower() in ("true", "false") for text in texts):
+        flags = {cell: bool(as_number(text)) for cell, text in zip(cells, texts, strict=True)}
+        return column.astype(object).map(flags).astype("boolean")
+    return as_read(column)
+
+
+def _with_decimal_mark(column: pd.Series, mark: str) -> pd.Series:
+    """As numbers, if the intake would doubt that mark or take the other."""
+    form, _, remark = decide_alone(column)
+    if form is None or form.is_date or (form.pattern == mark and not remark):
+        return column
+    has_marks = column.astype(str).str.contains("[.,]").any()
+    return as_read(column, Form(pattern=mark, unit=form.unit)) if has_marks else column

@@ -1,0 +1,196 @@
+"""Decides the form of each column of text, and finds the numbers that stand for a missing cell.
+
+A column's first distinct cells propose some forms. Each is then tried on all its cells, so the
+decision does not depend on how a frame is partitioned.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._errors import counted, listing, quote
+from pandas_imbx._intake.cells import kind_of
+from pandas_imbx._intake.dtypes import factorize
+from pandas_imbx._intake.forms import Form, date_forms, unit_of, with_day_and_month_swapped
+from pandas_imbx._numerics import Array
+
+NUMBERS_AS_TEXT, DATES_AS_TEXT = "numbers stored as text", "dates stored as text"
+N_EXAMPLES = 200  # distinct cells
+MOST_BANDS = 40  # With no more values, a column such as 1, 2 and "3+" makes good levels.
+_FEWEST_IN_A_LEVEL = 3
+_NEARLY_ALL = 0.9
+_SELDOM = 0.01  # of the cells
+_MOST_WORDS = 10  # different ones, such as "<LOD", that may be frequent among numbers
+_MOST_STRAYS = 1_000  # different cells that fit no form. A model stores them.
+_GUESSED_CELLS = 5
+_NUMBERS = ("padded", "number", "formatted", "quantity")
+
+
+def examples_of(cells: pd.Series) -> list[str]:
+    """The first of these distinct cells, without those that mean "missing"."""
+    texts = dict.fromkeys(str(cell).strip() for cell in cells.iloc[: 2 * N_EXAMPLES].tolist())
+    return [text for text in texts if kind_of(text) != "placeholder"][:N_EXAMPLES]
+
+
+def may_have_a_form(examples: list[str]) -> bool:
+    return 2 * sum(kind_of(cell) in (*_NUMBERS, "date") for cell in examples) > len(examples)
+
+
+def proposed_forms(examples: list[str], known: Form | None) -> list[Form]:
+    """Those that read the most examples, a known form first."""
+    forms = [known.proposed()] if known and known.pattern else []
+    dates = [cell for cell in examples if kind_of(cell) == "date"]
+    if 2 * len(dates) > len(examples):
+        spread = dates[:: len(dates) // _GUESSED_CELLS + 1]
+        forms += [form for cell in spread for form in date_forms(cell)]
+    else:
+        units = Counter(filter(None, map(unit_of, examples))).most_common(1)
+        unit = units[0][0] if units and units[0][1] > (1 - _NEARLY_ALL) * len(examples) else ""
+        forms += [Form(pattern=mark, unit=unit) for mark in ".,"]
+    n_read = {form: form.parse(pd.Series(examples, dtype=object)).count() for form in forms}
+    return [form for form in n_read if n_read[form] >= _NEARLY_ALL * max(n_read.values())]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How one form fits a column."""
+
+    n_read: int
+    n_padded: int  # whole numbers with a leading zero
+    is_whole: bool
+    ends: list[pd.Timestamp]  # among which are the first and the last date
+    unread: Counter[str]  # cut short once they are too many
+
+    @classmethod
+    def of(cls, form: Form, cells: pd.Series, values: pd.Series, sizes: Array) -> "Tally":
+        """From the distinct cells, their values in this form, and how many rows each has."""
+        is_read = values.notna().to_numpy()
+        unread = Counter[str]()
+        for j in np.flatnonzero(~is_read)[: 2 * _MOST_STRAYS]:
+            unread[str(cells.iloc[j]).strip()] += int(sizes[j])
+        n_padded, ends = 0, []
+        if form.is_date:
+            ends = [values.min(), values.max()] if is_read.any() else []
+        else:
+            is_padded = cells.astype(str).str.fullmatch(r"\s*0[0-9]+\s*").to_numpy(bool)
+            n_padded = int(sizes[is_padded].sum())
+        is_whole = values.dtype == "Int64" or not is_read.any()
+        return cls(int(sizes[is_read].sum()), n_padded, is_whole, ends, unread)
+
+    def merge(self, later: "Tally") -> "Tally":
+        return Tally(
+            self.n_read + later.n_read,
+            self.n_padded + later.n_padded,
+            self.is_whole and later.is_whole,
+            self.ends + later.ends,
+            Counter(dict((self.unread + later.unread).most_common(2 * _MOST_STRAYS))),
+        )
+
+
+class Decision(NamedTuple):
+    """With no form and no reason to skip it, the column is ordinary text."""
+
+    form: Form | None = None
+    skipped: str | None = None
+    remark: str = ""  # follows the column's name
+
+
+def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) -> Decision:
+    """``known`` is the column's form in a baseline, or in the frame that a model learned from."""
+    most = max(tally.n_read for tally in tallies.values())
+    best = [form for form, tally in tallies.items() if tally.n_read == most]
+    form, doubt = _break_tie(best, tallies, examples, known)
+    tally = tallies[form]
+    strays = Counter({c: n for c, n in tally.unread.items() if kind_of(c) != "placeholder"})
+    n_cells = most + strays.total()
+    has_few_values = len(examples) <= min(MOST_BANDS, n_cells / _FEWEST_IN_A_LEVEL)
+    if not form.is_date and known is None and _are_codes(examples, tally, strays):
+        return Decision()
+    if has_few_values and (most == 0 or strays.total() > 1):
+        return Decision()
+
+    reason = DATES_AS_TEXT if form.is_date else NUMBERS_AS_TEXT
+    are_few = strays.total() <= max(_SELDOM * n_cells, 1) and len(strays) <= _MOST_STRAYS
+    are_words = len(strays) <= _MOST_WORDS < len(examples) - MOST_BANDS and all(
+        kind_of(cell) in ("word", "bound") for cell in strays
+    )
+    if most == 0 or not (are_few or are_words):
+        alike = sum(kind_of(cell) in (*_NUMBERS, "date") for cell in examples)
+        if alike < _NEARLY_ALL * len(examples):
+            return Decision()
+        others = [cell for cell in examples if cell not in strays][:1]
+        cells = listing([*others, next(iter(strays))])
+        problem = "are written in different ways" if others else "are in no form that can be read"
+        return Decision(skipped=reason, remark=f"cells such as {cells} {problem}")
+    if form.is_date and doubt:
+        return Decision(skipped=None if has_few_values else reason, remark=doubt)
+
+    if not form.is_date:
+        form = replace(form, dtype="Int64" if tally.is_whole else "float64")
+    remarks = [doubt] if doubt else []
+    del tally.unread[""]
+    if tally.unread:
+        cells = listing(tally.unread, most=3)
+        remarks.append(f"{cells} taken for missing, in {counted(tally.unread.total(), 'cell')}")
+    return Decision(replace(form, missing=tuple(sorted(strays))), remark="; ".join(remarks))
+
+
+def _break_tie(
+    forms: list[Form], tallies: dict[Form, Tally], examples: list[str], known: Form | None
+) -> tuple[Form, str]:
+    """Among forms that read equally many cells; and what stays in doubt, if anything does."""
+    first = forms[0]
+    if len(forms) == 1 or (known and known.pattern == first.pattern) or not tallies[first].n_read:
+        return first, ""
+    if first.is_date:
+        # A day that is taken for a year of two digits spreads the dates over three decades.
+        spans = {f: max(tallies[f].ends).year - min(tallies[f].ends).year for f in forms}
+        form = min(forms, key=spans.__getitem__)
+        if with_day_and_month_swapped(form.pattern) in {f.pattern for f in forms if f != form}:
+            return form, f"day and month cannot be told apart in cells such as {quote(examples[0])}"
+        return form, ""
+
+    # Every mark has three digits after it. Beside numbers without a mark it parts thousands,
+    # unless none of them ends in 0, as a computer's fractions never do.
+    numbers = [re.sub(r"[^\d.,]", "", cell) for cell in examples]
+    has_bare = any(number.isdigit() and int(number) for number in numbers)
+    if has_bare and any(re.search(r"\.\d\d0$", number) for number in numbers):
+        return forms[-1], ""
+    if not has_bare and "," in numbers[0]:
+        return first, f"the comma in cells such as {quote(examples[0])} taken to part thousands"
+    return first, ""
+
+
+def _are_codes(examples: list[str], tally: Tally, strays: Counter[str]) -> bool:
+    """Leading zeros mark codes, and so do cells such as "V57" and more digits than a number has.
+
+    A very few leading zeros among decimals are slips in a measurement.
+    """
+    n_lettered = sum(n for cell, n in strays.items() if kind_of(cell) == "code")
+    is_too_long = not tally.is_whole and all(cell.isdigit() for cell in examples)
+    if is_too_long and max(map(len, examples)) > np.finfo(float).precision:
+        return True
+    is_frequent = tally.n_padded + n_lettered > max(_SELDOM * tally.n_read, 1)
+    return is_frequent or (tally.is_whole and tally.n_padded > 0)
+
+
+def decide_alone(series: pd.Series, known: Form | None = None) -> Decision:
+    """For a column that is at hand in one piece."""
+    codes, distinct = factorize(series)
+    cells = pd.Series(distinct, None, distinct.dtype)
+    examples = examples_of(cells)
+    if not may_have_a_form(examples):
+        return Decision()
+    sizes = np.bincount(codes + 1)[1:]
+    forms = proposed_forms(examples, known)
+    return decide(examples, {f: Tally.of(f, cells, f.parse(cells), sizes) for f in forms}, known)
+
+
+def as_read(series: pd.Series, known: Form | None = None) -> pd.Series:
+    """The column as numbers or dates if it plainly holds them, else as it is."""
+    form = decide_alone(series, known).form
+    return form.read(series) if form else series

@@ -1,0 +1,181 @@
+"""Reads numbers and dates that are written as text, by the form that their column has.
+
+``find_forms.py`` decides that form. pandas does the parsing.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.cells import CURRENCY, UNIT
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._numerics import Array
+
+FormDtype: TypeAlias = Literal["float64", "Int64", "datetime64[ns]", "datetime64[ns, UTC]"]
+
+ISO = "ISO8601"
+# The patterns that are applied to whole columns must suit both Python's engine and Arrow's.
+_SPACE = "[ \t\u00a0\u2009\u202f]"
+_MINUS = "\u2212\u2013"
+_GROUPING = " \u00a0\u2009\u202f'\u2019"
+_WHOLE = "[-+]?[0-9]+"
+_ZONE = r":\d\d[.\d]* ?(?:Z|[-+]\d\d:?\d*)$"
+_AROUND_A_NUMBER = re.compile(
+    rf"[-+({_MINUS}]?({CURRENCY})?\s?[-+({_MINUS}]?[\d.,{_GROUPING}]*\d\s?(%|{CURRENCY}|{UNIT})?[-)]?",
+    re.IGNORECASE,
+)
+_FORMATS_PANDAS_CANNOT_GUESS = ["%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y", "%Y年%m月%d日"]
+_FIRST_DATE, _LAST_DATE = "1678-01-01", "2261-12-31"  # which every release of pandas can hold
+
+
+@dataclass(frozen=True)
+class Form:
+    """How one column is written."""
+
+    dtype: FormDtype = "float64"  # that it is read as
+    pattern: str = ""  # the decimal mark or the format of the dates; empty if it was no text
+    unit: str = ""  # or a currency, or the percent sign
+    missing: tuple[str, ...] = ()  # the cells that fitted no form, besides such as "n/a"
+    codes: tuple[float, ...] = ()  # the numbers that stand for a missing cell
+
+    def __post_init__(self) -> None:
+        if not self.is_date and self.pattern not in ("", ".", ","):
+            raise ValueError("its decimal mark is unknown")
+
+    @property
+    def is_date(self) -> bool:
+        return self.dtype.startswith("datetime")
+
+    def keeps_the_unit(self, known: "Form | None") -> bool:
+        """A currency sign may only dress the same numbers, where a unit of measure is news."""
+        if known and known.unit:
+            return self.unit in ("", known.unit)
+        return self.unit in ("", "%") or re.fullmatch(CURRENCY, self.unit, re.I) is not None
+
+    def proposed(self) -> "Form":
+        """Only what decides how a cell is parsed."""
+        return Form(self.dtype if self.is_date else "float64", self.pattern, self.unit)
+
+    def read(self, series: pd.Series) -> pd.Series:
+        """The column as a clean frame would hold it."""
+        if dtypes.family(series.dtype) > Family.TIME:
+            codes, cells = dtypes.factorize(series)
+            return self.spread(self.parse(pd.Series(cells, None, cells.dtype)), codes, series)
+        return self._without_codes(series.astype(self.dtype))
+
+    def as_floats(self, series: pd.Series) -> pd.Series:
+        """For the user's own estimators: dates as seconds since 1970, and codes as they are."""
+        values = dtypes.from_origin(replace(self, codes=()).read(series), 0)
+        return pd.Series(values, series.index, name=series.name)
+
+    def spread(self, values: pd.Series, codes: Array, like: pd.Series) -> pd.Series:
+        """The values of the distinct cells, on the rows that have them."""
+        values = self._without_codes(values.astype(self.dtype))
+        return pd.Series(values.array.take(codes, allow_fill=True), like.index, name=like.name)
+
+    def _without_codes(self, values: pd.Series) -> pd.Series:
+        return values.mask(values.isin(self.codes)) if self.codes else values
+
+    def parse(self, cells: pd.Series) -> pd.Series:
+        """Each cell's value, which is missing if the cell is not of this form."""
+        if not isinstance(cells.dtype, pd.StringDtype):
+            cells = pd.Series([self._as_text(cell) for cell in cells], cells.index, object)
+        cells = cells.str.strip()
+        return self._parse_dates(cells) if self.is_date else self._parse_numbers(cells)
+
+    def _as_text(self, cell: Any) -> str:
+        """A spreadsheet's column can hold true numbers among its text."""
+        if isinstance(cell, str) or self.pattern != ",":
+            return str(cell)
+        return str(cell).replace(".", ",")
+
+    def _parse_numbers(self, cells: pd.Series) -> pd.Series:
+        """Whole numbers keep every digit."""
+        grouping = _GROUPING + ("." if self.pattern == "," else ",")
+        # India puts two digits in every group but the last.
+        whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{2,3}})*[{grouping}][0-9]{{3}})"
+        mark = re.escape(self.pattern)
+        number = rf"(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE]{_WHOLE})?"
+        unit = re.escape(self.unit).replace("\\ ", " ")
+        sign = f"[-+{_MINUS}]?"
+        amount = f"(?:{unit}{_SPACE}?{sign}{number}|{number}{_SPACE}?{unit}|{number})"
+        if self.unit == "%":  # A bare 12 could be 12% or 1,200%.
+            amount = f"(?:%{number}|{number}{_SPACE}?%|0)"
+        pattern = rf"(?:{sign}{amount}|\({amount}\)|{amount}-|[-+]?[iI]nf(?:inity)?)"
+        fitting = cells[cells.str.fullmatch(pattern).to_numpy(bool)]
+
+        if self.unit:
+            fitting = fitting.str.replace(self.unit, "", regex=False)
+        is_negated = fitting.str.contains(f"[({_MINUS}]|-$").to_numpy(bool)
+        fitting = fitting.str.replace(f"[\t(){grouping}{_MINUS}]|-$", "", regex=True)
+        if self.pattern == ",":
+            fitting = fitting.str.replace(",", ".", regex=False)
+        values = _as_numbers(fitting) * np.where(is_negated, -1, 1)
+        return (values / 100 if self.unit == "%" else values).reindex(cells.index)
+
+    def _parse_dates(self, cells: pd.Series) -> pd.Series:
+        dates = pd.to_datetime(cells, format=self.pattern, errors="coerce", utc=True, cache=False)
+        has_zone = "UTC" in self.dtype
+        is_date = dates.between(_FIRST_DATE, _LAST_DATE) & ~cells.isin(["now", "today"])
+        if self.pattern == ISO:
+            is_date &= cells.str.contains(_ZONE).to_numpy(bool) == has_zone
+        dates = dates.where(is_date)
+        return dates if has_zone else dates.dt.tz_localize(None)
+
+
+def _as_numbers(plain: pd.Series) -> pd.Series:
+    values = pd.Series(plain.to_numpy(object).astype(float), plain.index)
+    may_be_whole = ((values == values.round()) & (values.abs() < 2**63)).all()
+    if may_be_whole and plain.str.fullmatch(_WHOLE).all():
+        return pd.Series(plain.to_numpy(object).astype(np.int64), plain.index, "Int64")
+    return values
+
+
+def unit_of(cell: str) -> str:
+    """
+    >>> [unit_of(cell) for cell in ["$1,200.50", "12 %", "3,5kg", "7", "1e5"]]
+    ['$', '%', 'kg', '', '']
+    """
+    match = _AROUND_A_NUMBER.fullmatch(cell)
+    return (match[1] or match[2] or "") if match else ""
+
+
+def date_forms(cell: str) -> list[Form]:
+    """Those in which this cell may be a date.
+
+    >>> [form.pattern for form in date_forms("31/12/2023 1:30 PM")]
+    ['%m/%d/%Y %I:%M %p', '%d/%m/%Y %I:%M %p']
+    """
+    if re.match(r"\d{4}-\d\d(-\d\d([T ][-+\d:.Z ]+)?)?$", cell):
+        return [_date_form(ISO, re.search(_ZONE, cell) is not None)]
+    # pandas is asked about a plainer date of the same shape. It would warn of a day that comes
+    # first, and knows neither a year of two digits nor an afternoon.
+    plain = re.sub(r"(?<![\d:])\d\d?([-/. ] ?)\d\d?(?![\d:])", r"01\g<1>02", cell, count=1)
+    plain = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[ap]m", r"10\1AM", plain)
+    has_century = re.search(r"(?<![-+:\d])\d{4}|\d{4}(?!.*:)", plain) is not None
+    if not has_century:
+        plain = re.sub(r"(?<=[-/.A-Za-z ])\d\d(?=$|,? \d+:)", "2021", plain, count=1)
+    pattern = guess_datetime_format(plain) or ""
+    if "%Y" not in pattern or "%d" not in pattern:
+        return [_date_form(pattern, False) for pattern in _FORMATS_PANDAS_CANNOT_GUESS]
+
+    patterns = [pattern]
+    if re.search("%m.*%d.*%Y", pattern):
+        patterns.append(with_day_and_month_swapped(pattern))
+    if not has_century:
+        patterns += [re.sub("%m(.*)%d(.*)%Y", r"%Y\1%m\2%d", pattern)]
+        patterns = [pattern.replace("%Y", "%y") for pattern in patterns]
+    return [_date_form(pattern, "%z" in pattern.lower()) for pattern in patterns]
+
+
+def _date_form(pattern: str, has_zone: bool) -> Form:
+    return Form("datetime64[ns, UTC]" if has_zone else "datetime64[ns]", pattern)
+
+
+def with_day_and_month_swapped(pattern: str) -> str:
+    return re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", pattern)
