@@ -257,7 +257,10 @@ SITUATIONS = {
         ),
     ),
     "free text": (None, with_column(lambda row, x: f"call {row} went {x:.0f} on the scale")),
-    "numbers as text": ("unused", with_column(lambda row, x: f"{x + 9:.2f}".replace(".", ","))),
+    "numbers as text": (
+        "unused",
+        with_column(lambda row, x: f"{x:.2f} {'kg' if row % 2 else 'lb'}"),
+    ),
     "sound": (None, sound),
     "sound, dated": (None, lambda rng, n: dated(rng, sound(rng, n))),
     "sorted by class": (None, lambda rng, n: sound(rng, n).sort_values("y")),

@@ -247,7 +247,7 @@ def test_stored_format(mixed):
     column = keys("name kind n_rows blank scale commonest strange limits known repeated")
     assert shape(mixed.imbx.profile("y").to_dict()) == keys(
         "format version type n_unlabelled repeated_share rows_per_group n_rows telling notes "
-        "doubts exact",
+        "doubts forms exact",
         signals=signals,
         columns=[column | {"distribution": distribution}],
         classes=[keys("class count share")],

@@ -88,7 +88,8 @@ def test_rules_about_whole_columns_see_every_partition(rng):
             skipped = f.imbx.feature_tests("y")["skipped"].dropna().index.tolist()
         outcomes.append((skipped, [str(warning.message) for warning in caught]))
     assert outcomes[0] == outcomes[1]
-    assert outcomes[0][0] == ["counter", "name", "late"]
+    assert outcomes[0][0] == ["counter", "name"]
+    assert "'late' ('?' taken for missing, in 1 cell)" in outcomes[0][1][1]
 
 
 @pytest.mark.parametrize(

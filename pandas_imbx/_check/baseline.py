@@ -93,9 +93,12 @@ class Baseline:
 
     def forms(self) -> dict[Any, Form | None]:
         """How a load's columns should be read, where it can be read in two ways."""
-        numbers = {column.name: Form() for column in self.columns if column.kind == "numbers"}
-        stored = dict(self.profile.forms) if self.profile else {}
-        return dict.fromkeys(self.known_levels()) | numbers | stored
+        forms: dict[Any, Form | None] = dict.fromkeys(self.known_levels())
+        if self.tests is not None:
+            kinds = self.tests["kind"][self.tests["pvalue"].notna()]
+            forms |= {name: Form() if kind == "numeric" else None for name, kind in kinds.items()}
+        forms |= {column.name: Form() for column in self.columns if column.kind == "numbers"}
+        return forms | dict(self.profile.forms if self.profile else ())
 
     def codes_of(self, classes: Classes) -> Array:
         """For each class of a load, its position among the baseline's, or -1."""

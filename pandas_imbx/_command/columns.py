@@ -9,6 +9,8 @@ import pandas as pd
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.cells import distinct_cells
+from pandas_imbx._intake.classes import MOST_CLASSES
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.find_forms import as_read, decide_alone
 from pandas_imbx._intake.forms import ISO, Form
@@ -56,7 +58,9 @@ def with_flags_applied(flags: argparse.Namespace, frame: pd.DataFrame) -> pd.Dat
     for name, column in frame.items():
         if dtypes.family(column.dtype) != Family.TEXT:
             continue
-        if name == target:
+        if (booleans := _booleans(column)) is not None:
+            frame[name] = column.astype(object).map(booleans).astype("boolean")
+        elif name == target:
             frame[name] = _as_labels(column)
         elif flags.decimal:
             frame[name] = _with_decimal_mark(column, flags.decimal)
@@ -87,16 +91,25 @@ def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
     )
 
 
+def _filled_cells(column: pd.Series) -> list[Any]:
+    """The first different ones, without the likes of "NA"."""
+    distinct = distinct_cells(column)
+    cells = [] if distinct is None else distinct[1].iloc[: MOST_CLASSES + 1].tolist()
+    return [cell for cell in cells if str(cell).strip() not in {"", *READ_AS_MISSING}]
+
+
+def _booleans(column: pd.Series) -> dict[Any, bool] | None:
+    """If every cell is true or false, as pandas would read it, what each stands for."""
+    words = {cell: str(cell).strip().lower() for cell in _filled_cells(column)}
+    if words and set(words.values()) <= {"true", "false"}:
+        return {cell: word == "true" for cell, word in words.items()}
+    return None
+
+
 def _as_labels(column: pd.Series) -> pd.Series:
-    """Numbers or booleans if they all are, and then "NA" is a missing label."""
-    cells = [cell for cell in column.dropna().unique() if cell not in READ_AS_MISSING]
-    texts = [str(cell).strip() for cell in cells]
-    if not cells or any(as_number(text) is None for text in texts):
-        return column
-    if all(text.lower() in ("true", "false") for text in texts):
-        flags = {cell: bool(as_number(text)) for cell, text in zip(cells, texts, strict=True)}
-        return column.astype(object).map(flags).astype("boolean")
-    return as_read(column)
+    """Numbers if they all are, and then "NA" is a missing label."""
+    are_numbers = all(as_number(str(cell).strip()) is not None for cell in _filled_cells(column))
+    return as_read(column) if are_numbers else column
 
 
 def _with_decimal_mark(column: pd.Series, mark: str) -> pd.Series:

@@ -103,14 +103,14 @@ def attempt(action: Callable[[], object]) -> Outcome:
 def open_file(
     path: Path, flags: argparse.Namespace, baseline: Any = None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The frame, and the options that the flags give, with each column named as the frame has it."""
+    """The frame, and the options that the flags give, which name columns as it does."""
     frame = read_file(path, flags)
     if baseline is not None:
         known = Baseline.of(baseline)
         frame = with_blanks_of(known, named_as_in(known, frame))
     frame = with_flags_applied(flags, frame)
-    options = {name: getattr(flags, name, None) for name in ["target", *_OPTIONS]}
-    options = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in vars(flags).items() if value is not None}
+    options = {name: given[name] for name in ["target", *_OPTIONS] if name in given}
     for option in options.keys() & _NAMING:
         if isinstance(options[option], list):
             options[option] = [same_name(name, frame.columns) for name in options[option]]

@@ -162,7 +162,11 @@ def _has_fractions(cells: pd.Series) -> bool:
 
 def _require_whole_lines(source: Source, options: dict[str, Any]) -> None:
     """Only pandas' slower engine tells a cell that is absent from one that is empty."""
-    slowly = options | {"engine": "python", "dtype": object, "chunksize": _LINES_AT_ONCE}
+    slowly: dict[str, Any] = options | {
+        "engine": "python",
+        "dtype": object,
+        "chunksize": _LINES_AT_ONCE,
+    }
     with pd.read_csv(_opened(source), **slowly) as chunks:
         is_short = np.concatenate([chunk.iloc[:, -1].isna() for chunk in chunks])
     if is_short[-1] and is_short.sum() == 1:
@@ -206,7 +210,8 @@ def _under_header(header: list[Any], rows: pd.DataFrame) -> pd.DataFrame:
             f"Its header stands again on row {again.index[0] + 1:,}, as when files are joined. "
             "Delete that line."
         )
-    return rows.set_axis(names, axis=1)
+    named: pd.DataFrame = rows.set_axis(names, axis=1)
+    return named
 
 
 def _reads_as_a_row(names: list[Any], rows: pd.DataFrame) -> bool:
@@ -271,8 +276,10 @@ def _parquet(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
         schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
         options["schema"] = pyarrow.unify_schemas(schemas, promote_options="permissive")
     frame = pd.read_parquet(_opened(source), **options)
-    for name in filter(None, frame.index.names):
-        level = pd.Series(frame.index.get_level_values(name), frame.index)
+    for position, name in enumerate(frame.index.names):
+        level = pd.Series(frame.index.get_level_values(position), frame.index)
+        if name is None:
+            continue
         if name not in frame:
             frame.insert(0, name, level.array)
         elif not level.astype(object).equals(frame[name].astype(object)):

@@ -17,6 +17,7 @@ from pandas_imbx._doubts.vectors import like_the_weights, telling_parts_of_time
 from pandas_imbx._encoding.design import CalendarPart, plain_columns
 from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.columns import IDENTIFIER
+from pandas_imbx._intake.part import TIME
 from pandas_imbx._intake.table import Table
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import (
@@ -36,6 +37,7 @@ class Examined(NamedTuple):
     dependences: Dependences
     doubts: tuple[Doubt, ...]  # as they stand if no split is chosen
     settled: tuple[Doubt, ...]  # and if one is
+    parts_of_time: list[CalendarPart]  # that tell the classes apart, and that no feature holds
 
 
 @cached
@@ -93,7 +95,12 @@ def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
         _weights([names[j] for j in weights]) if weights else _leak(trial, rows),
         _copies(copies, table),
     ]
-    last = [_unused(table), _unused_time(telling_parts_of_time(trial, table.vectors.time))]
+    time = table.vectors.time
+    if time is not None and TIME in table.forms:
+        time = pd.Series(dtype=table.forms[TIME].dtype, name=time.name)
+    is_a_feature = time is not None and time.name is not None and time.name in names
+    parts = [] if is_a_feature else telling_parts_of_time(trial, time)
+    last = [_unused(table), _unused_time(parts)]
     dependences = [own for own in (found.subjects, found.order) if own]
     doubts = [_dependence(own, table) for own in dependences]
     settled = doubts.copy()
@@ -104,9 +111,10 @@ def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
     if found.chosen:
         position = 0 if found.chosen is found.subjects else -1
         settled[position] = replace(doubts[position], message=_chosen(found.chosen, table))
-    return Examined(
-        found, *(tuple(filter(None, [*first, *own, *last])) for own in (doubts, settled))
+    unsettled, once_split = (
+        tuple(filter(None, [*first, *own, *last])) for own in (doubts, settled)
     )
+    return Examined(found, unsettled, once_split, parts)
 
 
 def _leak(trial: Trial, rows: Rows) -> Doubt | None:

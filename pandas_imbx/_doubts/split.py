@@ -9,7 +9,7 @@ from pandas_imbx._cache import Cache, cached
 from pandas_imbx._doubts.dependence import Dependence
 from pandas_imbx._doubts.find import examine
 from pandas_imbx._doubts.subjects import without_spikes
-from pandas_imbx._errors import DataError
+from pandas_imbx._errors import DataError, listing, quote
 from pandas_imbx._intake.added_vector import WithVector, on_every_row
 from pandas_imbx._intake.classes import factorize_groups
 from pandas_imbx._intake.table import Source, Table, settle
@@ -18,10 +18,13 @@ from pandas_imbx._sample.reading import Choice, Reading, draw_sample, split_samp
 
 
 def with_honest_split(reading: Reading) -> Reading:
-    """The same reading, unless a random split clearly flatters its table."""
+    """The same reading, unless a random split flatters its table or its calendar goes unused."""
     vectors = reading.source.vectors
-    is_told = vectors.groups is not None or vectors.time is not None or reading.train is not None
-    if is_told or reading.estimation.split == "random":
+    if reading.train is not None or reading.estimation.split == "random":
+        return reading
+    if vectors.time is not None:
+        return _with_calendar(reading)
+    if vectors.groups is not None:
         return reading
     table = _split_table(reading)
     if table is None:
@@ -35,6 +38,35 @@ def with_honest_split(reading: Reading) -> Reading:
     is_named = found.sign in ("key", "order") and found.columns
     name = reading.table.columns.names[found.columns[0]] if is_named else None
     return Reading(table, source, reading.estimation, choice=Choice(found.role, name, reading))
+
+
+def _with_calendar(reading: Reading) -> Reading:
+    """The column of times becomes a feature too, if its hour, weekday, day or month matters."""
+    table = _calendar_table(reading)
+    if table is None:
+        return reading
+    source = table.source
+    if reading.source is not reading.table.source:
+        source = reading.source.with_candidates(reading.source.candidates.with_time())
+    return Reading(table, source, reading.estimation)
+
+
+@cached
+def _calendar_table(reading: Reading) -> Table | None:
+    candidates = reading.table.source.candidates
+    try:
+        parts = examine(reading).parts_of_time if candidates.time_column else []
+    except DataError:
+        return None
+    if not parts:
+        return None
+    candidates = candidates.with_time()
+    table = settle(reading.table.source.with_candidates(candidates), will_sample=True)
+    note = (
+        f"The {listing(parts, str)} of {quote(candidates.names[-1])} helps to tell the classes "
+        "apart, so that column is also a feature. To keep it out, name it in exclude=."
+    )
+    return replace(table, column_notes=[*table.column_notes, note])
 
 
 @cached

@@ -123,8 +123,7 @@ def run_by_segment(
     quicker, no figure may be read but whether each feature was tested and passed.
     """
     direction = table.classes.positive(positive)
-    table.gather_once(feature_test_jobs(table, testing, only_decisions))
-    table = without_codes(table)
+    table = _without_codes(table, testing, only_decisions)
     gathered = table.gather_once(feature_test_jobs(table, testing, only_decisions))
     candidates = table.source.candidates
     positions = np.flatnonzero(~candidates.is_covariate[candidates.positions])
@@ -154,6 +153,15 @@ def run_by_segment(
     }, notes
 
 
+def _without_codes(table: Table, testing: Testing, only_decisions: bool) -> Table:
+    """The summaries show where codes may be, so a table that has none is read no more often."""
+    gathered = table.gather_once(feature_test_jobs(table, testing, only_decisions))
+    if has_design(table):
+        return without_codes(table)
+    summaries = gathered["summaries", _needs_every_shape(table, testing, only_decisions)].by_key
+    return without_codes(table, np.fmin.reduce([own.lows for own in summaries.values()], axis=0))
+
+
 def plain_tests(table: Table) -> Tests:
     """The paper's tests of every candidate, whatever the call's groups, time or covariates."""
     job = partial(summarise, classes=table.classes, columns=table.columns, shapes=False)
@@ -165,8 +173,10 @@ def plain_tests(table: Table) -> Tests:
 
 def feature_test_jobs(table: Table, testing: Testing, only_decisions: bool = False) -> Jobs:
     """For one pass, which a caller may share with other jobs. Independent rows need no other."""
-    jobs = probing_jobs(table) | code_jobs(table)
-    if not has_design(table):
+    jobs = probing_jobs(table)
+    if has_design(table):
+        jobs |= code_jobs(table)
+    else:
         shapes = _needs_every_shape(table, testing, only_decisions)
         job = partial(summarise, classes=table.classes, columns=table.columns, shapes=shapes)
         jobs["summaries", shapes] = job

@@ -89,7 +89,6 @@ def decide_kinds(
         c: d.skipped for c, d in decisions.items() if d.skipped and not candidates.included[c]
     }
     duplicates = {}
-    float_ids = []
     for column, text in survey.text.items():
         if column in reasons or column in misread:
             continue
@@ -101,11 +100,7 @@ def decide_kinds(
             duplicates[column] = text.duplicates
     for column in sorted(survey.climbs):
         if may_skip[column] and _numbers_rows(survey, column, names[column]):
-            # Empty rows turn a file's integers to floats.
-            if families[column] == Family.FLOAT and not survey.n_empty:
-                float_ids.append(names[column])
-            else:
-                reasons[column] = IDENTIFIER
+            reasons[column] = IDENTIFIER
 
     prose = [c for c, text in sorted(survey.text.items()) if reads_text and _is_text(text)]
     prose = [c for c in prose if not is_numeric[c] and c not in {*misread, *survey.unreadable}]
@@ -114,7 +109,6 @@ def decide_kinds(
         "" if candidates.watches_all else _skipped_note(names, unused),
         *_reading_notes(names, decisions, misread),
         _duplicates_note(names, {c: levels for c, levels in duplicates.items() if c not in prose}),
-        "" if candidates.watches_all else _float_id_note(float_ids),
     ]
     reasons |= misread
     kinds = np.array(["nominal", "numeric"], object)[is_numeric.astype(int)]
@@ -215,15 +209,6 @@ def _reading_notes(
             f"Skipped {counted(len(misread), 'column')} of numbers or dates stored as text: "
             f"{listing(misread, show)}. {remedy}, or name it in include= to use it as categories."
         )
-
-
-def _float_id_note(names: list[Hashable]) -> str:
-    if not names:
-        return ""
-    return (
-        f"Used {listing(names)} as a feature because it holds floats, but it looks like an "
-        "identifier; blank rows in a file turn integers to floats. Name it in exclude= or include=."
-    )
 
 
 def _duplicates_note(names: pd.Index, duplicates: dict[int, list[str]]) -> str:

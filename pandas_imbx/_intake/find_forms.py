@@ -76,10 +76,11 @@ class Tally:
         if form.is_date:
             ends = [values.min(), values.max()] if is_read.any() else []
         else:
-            is_padded = cells.astype(str).str.fullmatch(r"\s*0[0-9]+\s*").to_numpy(bool)
-            n_padded = int(sizes[is_padded].sum())
-        is_whole = values.dtype == "Int64" or not is_read.any()
-        return cls(int(sizes[is_read].sum()), n_padded, is_whole, ends, unread)
+            is_whole = (values == values.round()).fillna(False).astype(bool).to_numpy()
+            is_padded = cells[is_whole].astype(str).str.fullmatch(r"\s*0[0-9]+\s*").to_numpy(bool)
+            n_padded = int(sizes[is_whole][is_padded].sum())
+        are_integers = values.dtype == "Int64" or not is_read.any()
+        return cls(int(sizes[is_read].sum()), n_padded, are_integers, ends, unread)
 
     def merge(self, later: "Tally") -> "Tally":
         return Tally(

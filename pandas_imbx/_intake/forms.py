@@ -24,7 +24,7 @@ _SPACE = "[ \t\u00a0\u2009\u202f]"
 _MINUS = "\u2212\u2013"
 _GROUPING = " \u00a0\u2009\u202f'\u2019"
 _WHOLE = "[-+]?[0-9]+"
-_ZONE = r":\d\d[.\d]* ?(?:Z|[-+]\d\d:?\d*)$"
+_WITHOUT_ZONE = "[-0-9]+(?:[T ][0-9:.]+)?"
 _AROUND_A_NUMBER = re.compile(
     rf"[-+({_MINUS}]?({CURRENCY})?\s?[-+({_MINUS}]?[\d.,{_GROUPING}]*\d\s?(%|{CURRENCY}|{UNIT})?[-)]?",
     re.IGNORECASE,
@@ -103,27 +103,32 @@ class Form:
         number = rf"(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE]{_WHOLE})?"
         unit = re.escape(self.unit).replace("\\ ", " ")
         sign = f"[-+{_MINUS}]?"
-        amount = f"(?:{unit}{_SPACE}?{sign}{number}|{number}{_SPACE}?{unit}|{number})"
+        amount = f"(?:{unit}{_SPACE}?{number}|{number}{_SPACE}?{unit}|{number})"
         if self.unit == "%":  # A bare 12 could be 12% or 1,200%.
             amount = f"(?:%{number}|{number}{_SPACE}?%|0)"
-        pattern = rf"(?:{sign}{amount}|\({amount}\)|{amount}-|[-+]?[iI]nf(?:inity)?)"
+        signed = rf"{sign}{amount}|{unit}{_SPACE}?{sign}{number}|\({amount}\)|{amount}-"
+        pattern = f"(?:{signed}|[-+]?[iI]nf(?:inity)?)"
         fitting = cells[cells.str.fullmatch(pattern).to_numpy(bool)]
 
         if self.unit:
             fitting = fitting.str.replace(self.unit, "", regex=False)
-        is_negated = fitting.str.contains(f"[({_MINUS}]|-$").to_numpy(bool)
-        fitting = fitting.str.replace(f"[\t(){grouping}{_MINUS}]|-$", "", regex=True)
+        fitting = fitting.str.replace(grouping[-1], "", regex=False)
         if self.pattern == ",":
             fitting = fitting.str.replace(",", ".", regex=False)
-        values = _as_numbers(fitting) * np.where(is_negated, -1, 1)
+        try:
+            values = _as_numbers(fitting)
+        except ValueError:  # The rarer marks take longer to remove.
+            is_negated = fitting.str.contains(f"[({_MINUS}]|-$").to_numpy(bool)
+            plain = fitting.str.replace(f"[\t(){grouping}{_MINUS}]|-$", "", regex=True)
+            values = _as_numbers(plain) * np.where(is_negated, -1, 1)
         return (values / 100 if self.unit == "%" else values).reindex(cells.index)
 
     def _parse_dates(self, cells: pd.Series) -> pd.Series:
         dates = pd.to_datetime(cells, format=self.pattern, errors="coerce", utc=True, cache=False)
         has_zone = "UTC" in self.dtype
-        is_date = dates.between(_FIRST_DATE, _LAST_DATE) & ~cells.isin(["now", "today"])
+        is_date = dates.between(_FIRST_DATE, _LAST_DATE) & (cells != "now") & (cells != "today")
         if self.pattern == ISO:
-            is_date &= cells.str.contains(_ZONE).to_numpy(bool) == has_zone
+            is_date &= cells.str.fullmatch(_WITHOUT_ZONE).to_numpy(bool) != has_zone
         dates = dates.where(is_date)
         return dates if has_zone else dates.dt.tz_localize(None)
 
@@ -131,7 +136,7 @@ class Form:
 def _as_numbers(plain: pd.Series) -> pd.Series:
     values = pd.Series(plain.to_numpy(object).astype(float), plain.index)
     may_be_whole = ((values == values.round()) & (values.abs() < 2**63)).all()
-    if may_be_whole and plain.str.fullmatch(_WHOLE).all():
+    if may_be_whole and not plain.str.contains("[.eE]").any():
         return pd.Series(plain.to_numpy(object).astype(np.int64), plain.index, "Int64")
     return values
 
@@ -152,7 +157,7 @@ def date_forms(cell: str) -> list[Form]:
     ['%m/%d/%Y %I:%M %p', '%d/%m/%Y %I:%M %p']
     """
     if re.match(r"\d{4}-\d\d(-\d\d([T ][-+\d:.Z ]+)?)?$", cell):
-        return [_date_form(ISO, re.search(_ZONE, cell) is not None)]
+        return [_date_form(ISO, not re.fullmatch(_WITHOUT_ZONE, cell))]
     # pandas is asked about a plainer date of the same shape. It would warn of a day that comes
     # first, and knows neither a year of two digits nor an afternoon.
     plain = re.sub(r"(?<![\d:])\d\d?([-/. ] ?)\d\d?(?![\d:])", r"01\g<1>02", cell, count=1)

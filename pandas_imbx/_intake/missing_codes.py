@@ -1,19 +1,20 @@
 """Finds codes such as -999, which stand for a missing cell in a column that is never negative."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.part import Keyed, Part
-from pandas_imbx._numerics import Array, batches
+from pandas_imbx._numerics import WORKING_CELLS, Array, batches
 
 _NINES = np.array([-float("9" * n + end) for n in range(1, 13) for end in ("", ".9", ".99")])
 CODES = np.union1d(_NINES, _NINES[_NINES > -1e5].astype(np.float32))
-_HEAD, _WIDEST = 64, 512  # rows, and columns
+_HEAD = 32  # rows
+_NARROWEST = 128  # columns that are read together
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,28 @@ class Lows:
         return Lows(np.fmin(self.values, later.values))
 
 
+def lows_of(block: Array) -> Array:
+    """For ``Lows``. Most columns that can be negative show it in their first rows."""
+    lows = np.fmin.reduce(block[:_HEAD], axis=0).astype(float)
+    if ((lows > _NINES.max()) & (lows < 0)).all():
+        return np.asarray(lows)
+    return np.asarray(np.fmin.reduce(block, axis=0), float)
+
+
 def find_lows(part: Part, columns: Array) -> Lows:
     lows = np.full(len(part.families), np.nan)
     columns = columns[part.families[columns] <= Family.INTEGER]
-    for start in range(0, len(columns) if part.n_rows else 0, _WIDEST):
-        panel = columns[start : start + _WIDEST]
-        read = part.reader(panel, {})
-
-        def low(rows: slice, read: Any = read) -> Array:
-            return np.asarray(np.fmin.reduce(read(rows), axis=0), float)
-
-        lows[panel] = low(slice(_HEAD))
-        if not ((lows[panel] < 0) & ~np.isin(lows[panel], CODES)).all():
-            tasks = [partial(low, rows) for rows in batches(part.n_rows, len(panel))]
-            lows[panel] = np.fmin.reduce(part.run(tasks), axis=0)
+    width = max(WORKING_CELLS // max(part.n_rows, 1), _NARROWEST)
+    for start in range(0, len(columns) if part.n_rows else 0, width):
+        panel = columns[start : start + width]
+        task = partial(_lows_in, part.reader(panel, {}))
+        found = part.run([partial(task, rows) for rows in batches(part.n_rows, len(panel))])
+        lows[panel] = np.fmin.reduce(found, axis=0)
     return Lows(lows)
+
+
+def _lows_in(read: Callable[[slice], Array], rows: slice) -> Array:
+    return lows_of(read(rows))
 
 
 @dataclass(frozen=True)

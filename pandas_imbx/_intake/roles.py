@@ -82,6 +82,7 @@ class Candidates:
     notes: list[str]
     watches_all: bool
     selection: Selection | None
+    time_column: tuple[int, Hashable, Any] | None  # its position, name and dtype, if it may join
     # By name, the forms in a baseline or a training frame; None for text that must stay text.
     known_forms: dict[Any, Form | None] | None = None
 
@@ -93,6 +94,19 @@ class Candidates:
             positions=self.positions[positions],
             trusted=self.trusted[positions],
             included=self.included[positions],
+        )
+
+    def with_time(self) -> "Candidates":
+        """With the column that ``time`` names as the last of them."""
+        assert self.time_column is not None
+        position, name, dtype = self.time_column
+        return replace(
+            self,
+            names=self.names.insert(len(self.names), name),
+            dtypes=np.append(self.dtypes, np.array([dtype], object)),
+            positions=np.append(self.positions, position),
+            trusted=np.append(self.trusted, True),
+            included=np.append(self.included, False),
         )
 
 
@@ -224,6 +238,11 @@ def find_candidates(
             "them, or keep the first of each with df.loc[:, ~df.columns.duplicated()]."
         )
     dtypes = frame.dtypes.to_numpy()[positions]
+    time_column = None
+    if vectors.time is not None and _is_column(frame, roles.time, vectors.time):
+        position = int(_locate(columns, vectors.time.name, "time")[0])
+        if roles.features is None and not excluded[position]:
+            time_column = position, columns[position], frame.dtypes.iloc[position]
     is_left_out = ~taken
     is_left_out[positions] = False
     return Candidates(
@@ -248,6 +267,7 @@ def find_candidates(
         notes=notes,
         watches_all=roles.watches_all,
         selection=frame.attrs.get(SELECTION_KEY),
+        time_column=time_column,
     )
 
 
@@ -462,7 +482,9 @@ def misread_hint(columns: Iterable[Hashable]) -> str:
         if any(separator in name for name in names) and len(names) <= 2:
             return f" The file seems to be separated by {separator!r}: pass sep={separator!r}."
     unnamed = sum(name.startswith("Unnamed:") for name in names[1:])
-    if unnamed or len(names) == 1:
+    if len(names) == 1:
+        return " If the file has more columns, read it with sep=, or under a title with skiprows=."
+    if unnamed:
         return " If the header is not the file's first line, read it with skiprows= or header=."
     if any(isinstance(name, str) and re.fullmatch(r"-?\d+\.\d+", name) for name in columns):
         return " The names look like data: if the file has no header, read it with header=None."

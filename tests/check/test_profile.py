@@ -104,7 +104,7 @@ def tenth(frame):
         ),
         (
             lambda f: f.assign(price=f.price.astype(str) + " kg"),
-            "'price' held numbers, and now has cells such as '.* kg'",
+            "'price' had no unit, and is now in 'kg'",
         ),
         (lambda f: f.assign(member=False), "'member' is stuck on 0"),
         (

@@ -35,10 +35,8 @@ def test_a_european_csv(gate, mixed, tmp_path):
     frame.to_csv(tmp_path / "t.csv", sep=";", decimal=",", encoding="cp1252", index=False)
     options = ["--encoding", "cp1252", "--sep", ";", "--decimal", ","]
     outcomes = [gate("t.csv", "y", *options[:given]) for given in (0, 2, 4, 6)]
-    assert [status for status, _ in outcomes] == [2, 2, 1, 0]
+    assert [status for status, _ in outcomes] == [2, 0, 0, 0]
     assert "--encoding" in outcomes[0][1]["error"]
-    assert "sep=';'" in outcomes[1][1]["error"]
-    assert "decimal=" in outcomes[2][1]["warnings"][0]
 
 
 def test_a_missing_file(gate):

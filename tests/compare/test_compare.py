@@ -87,7 +87,7 @@ def test_groups_widen_the_models_interval(frame):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (lambda f: f.y.astype(str), "lacks: '0' and '1'. The classes are 0 and 1"),
+        (lambda f: f.y.map("c{}".format), "lacks: 'c0' and 'c1'. The classes are 0 and 1"),
         (lambda f: f.y + 1, "lacks: 2"),
         (lambda f: f.y.where(f.index > 2), "missing on 3 rows"),
         (lambda f: 1 / (1 + np.exp(-f.x0.to_numpy())), "probabilities"),

@@ -125,13 +125,12 @@ def test_a_pickle_without_the_new_fields_opens_whole(study):
 def test_dates_as_text_split_by_time_and_dask_agrees(rng, tmp_path):
     frame = dated(rng, sensors(rng, 1_500)).astype({"day": str})
     dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
-    with pytest.warns(ImbxWarning, match="stored as text"):
-        found, lazy = (f.imbx.report("y") for f in (frame, dd.read_parquet(tmp_path)))
-    expected = frame.imbx.report("y", time=pd.to_datetime(frame["day"]))
+    found, lazy = (f.imbx.report("y") for f in (frame, dd.read_parquet(tmp_path)))
+    expected = frame.assign(day=pd.to_datetime(frame["day"])).imbx.report("y")
     for report in (found, lazy):
         assert (report.attainable.split, report.bound.split_by) == ("time", "day")
         assert report.attainable.kappa == approx(expected.attainable.kappa)
-        pvalues = report.feature_tests["pvalue"].drop("day")
+        pvalues = report.feature_tests["pvalue"]
         assert pvalues.tolist() == approx(expected.feature_tests["pvalue"].tolist())
 
 

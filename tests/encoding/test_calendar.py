@@ -74,9 +74,21 @@ def test_a_date_without_a_cycle_derives_nothing(rng):
     assert not set(frame.imbx.attainable_kappa("y").derived["kind"]) & set(RULES)
 
 
-def test_the_hour_of_time_is_named_until_it_is_a_column(rng):
+def test_a_time_whose_hour_matters_is_a_feature_too(rng):
     frame, _ = events(rng, RULES["hour"])
-    (doubt,) = frame.imbx.attainable_kappa("y", time="when").doubts
+    study = frame.imbx.study("y", time="when")
+    found = study.attainable_kappa(by=frame.index % 2)
+    by_hand = frame.assign(hour=frame["when"].dt.hour).imbx.attainable_kappa("y", time="when")
+    assert found.kappa == pytest.approx(by_hand.kappa, abs=0.05)
+    assert not found.doubts
+    assert "The hour of 'when' helps" in " ".join(found.notes)
+    assert "when" in study.model().feature_names_in_
+
+
+@pytest.mark.parametrize("option", [{"exclude": "when"}, {"split": "random"}])
+def test_the_hour_of_an_unused_time_is_named_until_it_is_a_column(rng, option):
+    frame, _ = events(rng, RULES["hour"])
+    (doubt,) = frame.imbx.attainable_kappa("y", time="when", **option).doubts
     assert doubt.kind == "unused"
     assert ".dt.hour" in doubt.message
     with_it = frame.assign(hour=frame["when"].dt.hour)

@@ -1,7 +1,6 @@
 """Labels and columns as people really have them: used rightly, or warned of with a remedy."""
 
 import re
-import warnings
 
 import dask
 import dask.dataframe as dd
@@ -52,26 +51,6 @@ def test_true_classes_stay_quiet(labels):
     assert ratio_of(labels * 30) == 1
 
 
-@pytest.mark.parametrize(
-    "twins",
-    [
-        ("1", "1.0"),
-        (1, "1.0"),
-        (">50K", ">50K."),
-        ("ok", "'ok'"),
-        ("no_show", "No show"),
-        ("a", "a\u200b"),
-    ],
-)
-def test_the_remedy_for_two_spellings_works(twins):
-    labels = pd.Series([twins[0]] * 30 + [twins[1]] * 10 + ["other"] * 20, dtype=object)
-    with pytest.warns(ImbxWarning, match="differ only by") as caught:
-        ratio_of(labels)
-    remedy = str(caught[0].message).split("merge them with ")[1].removesuffix(".")
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of pandas 2
-        assert ratio_of(eval("labels" + remedy)) == 2
-
-
 @pytest.mark.parametrize("write", ["{:.1f}".format, lambda x: f"{x:.1f} kg".replace(".", ",")])
 def test_a_measurement_as_text_is_no_target(write):
     with pytest.raises(ImbxError, match="looks continuous"):
@@ -83,7 +62,6 @@ def test_a_measurement_as_text_is_no_target(write):
     [
         ["0", "1", "2", "3+"],
         ["<1", *map(str, range(1, 21)), ">20"],
-        ["$10", "$25", "$40"],
         ["08:00", "12:30", "18:00"],
         [*(f"{400 + n}.{n % 4}" for n in range(40)), "V10", "E812"],
         ["042", "0042", "42"],
@@ -102,43 +80,12 @@ def test_a_stray_leading_zero_among_decimals_is_a_number():
     assert row_of(cells)["r"] == approx(stats.pearsonr([*map(float, cells)], Y).statistic)
 
 
-@pytest.mark.parametrize(
-    ("decimals", "message"), [(1, "stored as text.*'E1'"), (0, "'E1'.*loses their order")]
-)
-def test_two_error_codes_in_a_measurement_are_warned_of(decimals, message):
-    with pytest.warns(ImbxWarning, match=message):
-        row_of(["E1", "E2", *(f"{50 + 9 * x:.{decimals}f}" for x in X[2:])])
-
-
-WHEN = pd.Timestamp("2019-01-01 09:30") + pd.to_timedelta((X * 400).round(), "D")
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        *(
-            [f"{70 + 9 * x:.1f}{unit}" for x in X]
-            for unit in ("kg", "\u00b0C", "mg/dL", " m2", "K")
-        ),
-        *(
-            WHEN.strftime(spelling)
-            for spelling in (
-                "%d%b%Y",
-                "%A, %B %d, %Y",
-                "%a %b %d %H:%M:%S %Y",
-                "%G-W%V",
-                "%m/%Y",
-                "%Y%m%dT%H%M",
-                "%b-%y",
-            )
-        ),
-        [f"{day.day}. M\u00e4rz {day.year}" for day in WHEN],
-    ],
-)
-def test_units_and_dates_are_warned_of_unless_included(column):
-    with pytest.warns(ImbxWarning, match="stored as text.*include="):
-        assert row_of(column)["skipped"]
-    assert row_of(column, include="x")["kind"] == "nominal"
+@pytest.mark.parametrize("decimals", [1, 0])
+def test_two_error_codes_in_a_measurement_are_missing(decimals):
+    cells = [f"{50 + 9 * x:.{decimals}f}" for x in X[2:]]
+    with pytest.warns(ImbxWarning, match="'E1' and 'E2' taken for missing"):
+        found = row_of(["E1", "E2", *cells])
+    assert found["r"] == approx(stats.pearsonr([*map(float, cells)], Y[2:]).statistic)
 
 
 @pytest.mark.parametrize(

@@ -96,25 +96,6 @@ def test_two_levels_leave_missing_out(levels, backend):
 
 
 @pytest.mark.parametrize(
-    ("write", "remedy"),
-    [
-        (lambda i: f"{i % 9},5", "decimal="),
-        (lambda i: f"{i}%", "strip the symbols"),
-        (lambda i: f"${i},200.50", "thousands="),
-        (lambda i: f"{i % 40} kg", "to one unit"),
-        (lambda i: "?" if i % 3 == 1 else f"{i}.5", "na_values="),
-        (lambda i: "twelve" if i == 7 else str(i % 9), "'twelve'"),
-        (lambda i: f"2021-03-{i % 28 + 1:02}", "to_datetime"),
-        (lambda i: f"{i % 28 + 1}/3/2021 10:30", "to_datetime"),
-        (lambda i: f"March {i % 28 + 1}, 2021", "to_datetime"),
-    ],
-)
-def test_numbers_or_dates_as_text_are_not_guessed(write, remedy, backend):
-    with pytest.warns(ImbxWarning, match=f"'x' \\(a cell is.*{remedy}"):
-        assert "stored as text" in row_of(backend(pd.Series(map(write, range(N)))))["skipped"]
-
-
-@pytest.mark.parametrize(
     "levels", [["10-19", "20-29", "30-39"], ["12 months", "36 months", "no"], ["<30", ">30", "NO"]]
 )
 def test_bands_are_ordinary_levels(levels):
@@ -153,9 +134,9 @@ def test_what_is_not_an_identifier(name, column):
     assert row_of(column, name)["test"] == "pearson"
 
 
-def test_an_identifier_stored_as_floats_is_used_but_named():
-    with pytest.warns(ImbxWarning, match="Used 'id' as a feature because it holds floats"):
-        assert row_of(np.arange(N) * 1.0, "id")["test"] == "pearson"
+def test_an_identifier_stored_as_floats_is_skipped():
+    with pytest.warns(ImbxWarning, match="Skipped 1 column"):
+        assert row_of(np.arange(N) * 1.0, "id")["skipped"] == "identifier"
     assert row_of(np.arange(N) + 0.5, "id")["test"] == "pearson"
 
 
@@ -193,11 +174,6 @@ def test_a_constant_with_blanks_has_only_a_test_of_its_presence(backend):
     assert frame.imbx.feature_tests("y")["test"].item() == "presence"
     plain = frame.imbx.feature_tests("y", skew_adjust=False)
     assert plain["skipped"].item() == "constant apart from missing cells"
-
-
-def test_a_frequent_word_among_numbers_is_named():
-    with pytest.warns(ImbxWarning, match="'<LOD'.*loses their order"):
-        assert row_of([f"{i}.5" if i % 5 else "<LOD" for i in range(N)])["kind"] == "nominal"
 
 
 def test_levels_that_differ_by_case_are_named():

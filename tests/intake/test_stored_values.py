@@ -14,7 +14,7 @@ from pytest import approx
 from situations import turning
 from studies import studied
 
-from pandas_imbx import CheckError, ImbxError, ImbxWarning
+from pandas_imbx import CheckError, ImbxError
 from pandas_imbx._doubts.find import find_doubts
 
 GRADES = ["none", "low", "mid", "high"]
@@ -161,22 +161,6 @@ def test_time_with_the_year_last_is_refused_with_a_remedy_that_works(pattern):
     parsed = eval(remedy, {"pd": pd, "time": time})
     assert (parsed.dt.strftime(pattern) == frame["day"].dt.strftime(pattern)).all()
     assert (parsed.dt.month == frame["day"].dt.month).all()
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        "${:.1f}K".format,
-        "\u20ac{:.2f}m".format,
-        "R$ {:.1f} mil".format,
-        "US${:.1f}bn".format,
-        lambda v: f"${v:.1f}K" if v > 70 else f"${10 * v:.0f}",
-    ],
-)
-def test_amounts_with_a_currency_and_a_unit_are_named(rng, write):
-    frame = load(0)[["rate", "y"]].assign(pay=[write(v) for v in rng.normal(70, 4, 500)])
-    with pytest.warns(ImbxWarning, match="'pay' .a cell is .* to one unit"):
-        assert frame.imbx.feature_tests("y")["skipped"]["pay"] == "numbers stored as text"
 
 
 def test_a_lone_surrogate_in_any_name_crashes_no_call():

@@ -44,13 +44,6 @@ def test_unlabelled_rows_reach_no_statistic(mixed):
     pd.testing.assert_frame_equal(*(pd.DataFrame(r["feature_tests"]) for r in (found, clean)))
 
 
-@pytest.mark.parametrize("twins", [("Yes", "yes"), ("a", " a"), (1, "1")])
-def test_lookalike_labels_stay_apart(twins):
-    with pytest.warns(ImbxWarning, match="differ only by") as caught:
-        assert pd.DataFrame({"y": [*twins, *twins, "z"]}).imbx.metrics("y")["n_classes"] == 3
-    assert all(repr(label) in str(caught[0].message) for label in twins)
-
-
 @pytest.mark.parametrize("stray", ["Total", "y", "?"])
 def test_a_row_that_is_not_data_is_named(stray):
     with pytest.warns(ImbxWarning, match=re.escape(f"Counted {stray!r} as a class")):

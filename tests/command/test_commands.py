@@ -65,10 +65,8 @@ def test_a_report_and_a_model_are_baselines_too(imbx, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "options", "title"),
     [
-        ("--sep ;", {"sep": ";"}, ""),
-        ("--sep \\t", {"sep": "\t"}, ""),
+        ("--sep ~", {"sep": "~"}, ""),
         ("--encoding utf-16", {"encoding": "utf-16"}, ""),
-        ("--decimal ,", {"decimal": ","}, ""),
         ("--skiprows 1", {}, "March,,,,\n"),
         ("--skiprows 1", {}, "March\n"),
     ],

@@ -1,0 +1,225 @@
+"""One table, saved in every ordinary way, and what the command must refuse."""
+
+import io
+import json
+import os
+import stat
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pandas_imbx._command import main
+from pandas_imbx._storage import archive
+
+RNG = np.random.default_rng(4)
+N = 300
+TABLE = pd.DataFrame(
+    {
+        "key": pd.array(17 * 10**17 + np.arange(N), "Int64"),
+        "amount": RNG.normal(4_000, 900, N).round(2),
+        "age": pd.array(RNG.integers(18, 80, N), "Int64"),
+        "code": RNG.choice(["0383", "383", "042"], N),
+        "town": RNG.choice(["Nîmes", "a, b; c|d"], N),
+        "member": RNG.random(N) < 0.4,
+        "day": pd.Timestamp("2023") + pd.to_timedelta(RNG.integers(365, size=N), "D"),
+        "y": np.resize(["None", "None", "NA", "Severe"], N),
+    }
+)
+TABLE.loc[7, ["key", "age"]] = pd.NA
+CSV = TABLE.to_csv(index=False)
+LINES = CSV.splitlines(keepends=True)
+
+
+@pytest.fixture
+def imbx(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        status = main(line.split())
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+def text(content):
+    return lambda path: path.write_bytes(content.encode())
+
+
+def split_in_two(path):
+    path.mkdir()
+    TABLE[:7].assign(age=None).drop(columns="age").to_parquet(path / "0.parquet")
+    TABLE[7:].to_parquet(path / "1.parquet")
+
+
+def summary(profile):
+    columns = {
+        c["name"]: (c["kind"], c["blank"], c["limits"], c["known"]) for c in profile["columns"]
+    }
+    return columns, profile["classes"], profile["n_rows"], profile["n_unlabelled"]
+
+
+SAVED = {
+    "plain.csv": text(CSV),
+    "windows.csv": text("\ufeff" + CSV.replace("\n", "\r\n")),
+    "german.csv": text(TABLE.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")),
+    "tabs.tsv": text(TABLE.to_csv(index=False, sep="\t", date_format="%m/%d/%y")),
+    "bars.txt": text(TABLE.to_csv(index=False, sep="|")),
+    "gaps.csv": text(CSV.replace("Severe\n", "Severe\n,,,,,,,\n\n")),
+    "trailing.csv": text(CSV.replace("\n", ",\n")),
+    "packed.csv.gz": lambda path: TABLE.to_csv(path, index=False),
+    "sheet.xlsx": lambda path: TABLE.astype({"key": "string"}).to_excel(path, index=False),
+    "lines.jsonl": text(
+        TABLE.astype(object).to_json(orient="records", lines=True, date_format="iso")
+    ),
+    "indexed.parquet": lambda path: TABLE.set_index("code", drop=False).to_parquet(path),
+    "keyed.parquet": lambda path: TABLE.set_index("key").to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_file_gives_the_profile_of_the_frame(imbx, name):
+    SAVED[name](Path(name))
+    assert imbx(f"profile {name} --target y --output p.json")[0] == 0
+    with pytest.warns(UserWarning, match="as a class"):
+        expected = TABLE.imbx.profile("y").to_dict()
+    found = json.loads(Path("p.json").read_text())
+    assert summary(found) == summary(expected)
+    assert found["columns"][0]["repeated"] == 0
+
+
+def test_standard_input_and_a_long_separator(imbx, monkeypatch):
+    content = TABLE.assign(town="a~~b").to_csv(index=False, sep="~").replace("~", "~~")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert imbx("profile - --sep ~~ --output p.json")[0] == 0
+    assert json.loads(Path("p.json").read_text())["columns"][4]["known"] == ["a~~~~b"]
+
+
+def test_a_column_of_the_later_files_of_a_folder(imbx):
+    split_in_two(Path("t.parquet"))
+    assert imbx("profile t.parquet --output p.json")[0] == 0
+    blanks = {c["name"]: c["blank"] for c in json.loads(Path("p.json").read_text())["columns"]}
+    assert blanks["age"] == pytest.approx(8 / N)
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "cause"),
+    [
+        ("t.csv", text(CSV[:-40]), "cut short"),
+        ("t.csv", text(CSV + '1,2,3,4,"Nî'), "do not fit the header"),
+        ("t.csv", text(LINES[0] + CSV), "header stands again on row 1"),
+        ("t.csv", text(CSV + CSV), "header stands again on row 301"),
+        ("t.csv", text(CSV.replace("age", "amount", 1)), "'amount' more than once"),
+        ("t.csv", text("March\n" + CSV), "--skiprows"),
+        ("t.csv", text("March,,,,,,,\n" + CSV), "--skiprows"),
+        ("t.csv", text("".join(LINES[1:])), "no header"),
+        ("t.csv", text(TABLE[["age", "y"]].to_csv(index=False, sep=" ")), "--sep"),
+        ("t.csv", text(""), "empty"),
+        ("t.csv", lambda path: path.write_bytes(CSV.encode("utf-16-le")), "--encoding"),
+        ("t.csv", SAVED["keyed.parquet"], "holds Parquet"),
+        ("t.csv", SAVED["lines.jsonl"], "holds JSON Lines"),
+        ("t.csv", lambda path: path.write_bytes(b"PK\x03\x04"), "holds Excel"),
+        ("t.xlsx", text(CSV), "By its name it is Excel"),
+        ("t.parquet", text(CSV), "By its name it is Parquet"),
+        ("t.jsonl", text('{"a": 1}\n{"a": '), "cut short"),
+        ("t.json", text(TABLE[["age"]].to_json()), "lines=True"),
+        ("t.json", text(TABLE[["age"]].to_json(orient="records")), "lines=True"),
+    ],
+)
+def test_a_refusal_names_its_cause(imbx, name, save, cause):
+    save(Path(name))
+    status, printed = imbx(f"profile {name}")
+    assert (status, cause in printed) == (2, True), printed
+
+
+def test_names_match_a_baseline_and_the_flags_but_for_case_spaces_and_type(imbx):
+    frame = pd.DataFrame(
+        {0: TABLE["amount"], 1: TABLE["age"].fillna(30), "Has Paid": TABLE["member"] * 1}
+    )
+    frame["region"] = np.resize(["north", "south", None], N)
+    Path("b.json").write_text(json.dumps(frame.imbx.profile("Has Paid").to_dict()))
+    frame.rename(columns={"Has Paid": " HASPAID"}).to_csv("t.csv", index=False, na_rep="NA")
+    assert imbx("check t.csv --baseline b.json --target haspaid --include 1") == (
+        0,
+        "t.csv: passed\n",
+    )
+
+
+def test_na_among_numbered_classes_is_no_class(imbx):
+    Path("t.csv").write_text("x,y\n" + "1,0\n2,1\n3,0\n" * 5 + "4,NA\n")
+    status, printed = imbx("check t.csv --target y --max-ir 2")
+    assert (status, "Dropped 1 row" in printed) == (0, True)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "jsonl"])
+def test_dates_and_their_format_for_every_kind_of_file(imbx, suffix):
+    frame = pd.DataFrame({"day": [f"{1 + j % 12}/{1 + j // 25}/2023" for j in range(N)], "x": 1})
+    write = {"csv": "to_csv", "parquet": "to_parquet", "xlsx": "to_excel"}.get(suffix, "to_json")
+    options = {"orient": "records", "lines": True} if suffix == "jsonl" else {"index": False}
+    getattr(frame, write)(f"t.{suffix}", **options)
+    assert "--date-format" in imbx(f"profile t.{suffix}")[1]
+    assert imbx(f"profile t.{suffix} --dates day")[0] == 2
+    assert imbx(f"profile t.{suffix} --dates day --date-format %Y/%m/%d")[0] == 2
+    status, printed = imbx(f"profile t.{suffix} --dates day --date-format %d/%m/%Y")
+    assert (status, "warning" in printed) == (0, False)
+
+
+def test_the_decimal_flag_settles_a_comma(imbx):
+    Path("t.csv").write_text("x;y\n" + "1,250;a\n3,500;b\n" * 9)
+    assert "--decimal" in imbx("profile t.csv")[1]
+    assert "mostly 1.25" in imbx("profile t.csv --decimal ,")[1]
+
+
+def test_a_message_names_only_flags_that_the_command_has(imbx):
+    TABLE.assign(w=np.arange(N) % 3 + 1).to_csv("t.csv", index=False)
+    assert imbx("profile t.csv --weights w --output b.json")[0] == 0
+    assert "see --weights." in imbx("check t.csv --baseline b.json")[1]
+    assert "see --dates and --date-format" in imbx("report t.csv --target y --time town")[1]
+
+
+@pytest.mark.parametrize("command", ["profile t.csv --output", "report t.csv --target y --html"])
+@pytest.mark.parametrize("output", ["./t.csv", "link", "other.csv"])
+def test_no_output_replaces_a_table(imbx, command, output):
+    for name in ("t.csv", "other.csv"):
+        Path(name).write_bytes(CSV.encode())
+    os.link("t.csv", "link")
+    status, printed = imbx(f"{command} {output}")
+    assert (status, "would be overwritten" in printed) == (2, True)
+    assert Path(output).read_bytes() == CSV.encode()
+
+
+def test_a_failed_write_keeps_the_earlier_page(imbx, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    Path("t.csv").write_text("y\n" + "a\nb\n" * 9)
+    Path("page.html").write_text("earlier")
+    monkeypatch.setattr(archive.os, "fsync", full_disk)
+    status, printed = imbx("report t.csv --target y --html page.html")
+    assert (status, "No space" in printed) == (2, True)
+    assert sorted(os.listdir()) == ["page.html", "t.csv"]
+    assert Path("page.html").read_text() == "earlier"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs named pipes and /dev/full")
+def test_a_pipe_is_written_to_and_a_full_device_is_status_2(imbx):
+    Path("t.csv").write_text("x,y\n1,a\n2,b\n")
+    os.mkfifo("pipe")
+    received = []
+    reader = threading.Thread(target=lambda: received.append(Path("pipe").read_text()), daemon=True)
+    reader.start()
+    assert imbx("profile t.csv --output pipe")[0] == 0
+    reader.join(10)
+    assert stat.S_ISFIFO(os.stat("pipe").st_mode)
+    assert json.loads(received[0])["n_rows"] == 2
+    with open("/dev/full", "w") as full:
+        line = [sys.executable, "-m", "pandas_imbx", "check", "t.csv", "--min-rows", "1"]
+        done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "imbx: error: [Errno 28] No space left on device\n",
+    )
