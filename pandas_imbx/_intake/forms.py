@@ -119,7 +119,7 @@ class Form:
             values = _as_numbers(fitting)
         except ValueError:  # The rarer marks take longer to remove.
             is_negated = fitting.str.contains(f"[({_MINUS}]|-$").to_numpy(bool)
-            plain = fitting.str.replace(f"[\t(){grouping}{_MINUS}]|-$", "", regex=True)
+            plain = fitting.str.replace(f"[\t(){_GROUPING}{_MINUS}]|-$", "", regex=True)
             values = _as_numbers(plain) * np.where(is_negated, -1, 1)
         return (values / 100 if self.unit == "%" else values).reindex(cells.index)
 

@@ -230,6 +230,12 @@ def test_an_empty_row_is_no_row(target):
         assert f"Left out {N} rows with every cell empty." in found.notes
 
 
+def model_of(frame):
+    """Rows of one day share their label, which raises a doubt."""
+    with warnings.catch_warnings(action="ignore", category=ImbxWarning):
+        return frame.imbx.study("y", split="random").model()
+
+
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """A clean frame, the same as text, and a model of the text that went through a file."""
@@ -244,14 +250,13 @@ def served(tmp_path_factory):
     )
     clean.loc[5, "pay"] = np.nan
     path = tmp_path_factory.mktemp("served") / "model.imbx"
-    with pytest.warns(ImbxWarning):
-        text.imbx.study("y", split="random").model().save(path)
+    model_of(text).save(path)
     return clean, text, load_model(path)
 
 
 def test_a_model_of_text_is_the_model_of_the_clean_frame(served):
     clean, text, model = served
-    expected = clean.imbx.study("y", split="random").model().predict_proba(clean)
+    expected = model_of(clean).predict_proba(clean)
     assert model.predict_proba(text) == approx(expected, abs=1e-6)
     assert model.predict_proba(clean.assign(rate=text["rate"])) == approx(expected, abs=1e-6)
     alone = np.vstack([model.predict_proba(text[row : row + 1]) for row in range(30)])
@@ -277,7 +282,7 @@ def test_a_model_refuses_another_form(served, column, cell, cause):
 
 def test_a_model_of_a_clean_frame_reads_text_that_is_beyond_doubt(served):
     clean, text, _ = served
-    model = clean.imbx.study("y", split="random").model()
+    model = model_of(clean)
     rows = clean.assign(day=text["day"], pay=clean["pay"].map("${:,.2f}".format, "ignore"))
     assert model.predict_proba(rows) == approx(model.predict_proba(clean))
     with pytest.raises(ImbxError, match="'01/01/2023'"):
