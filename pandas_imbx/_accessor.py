@@ -503,7 +503,8 @@ class ImbxAccessor:
         """Hold a model's predictions against both limits, and give a verdict.
 
         The predictions must be out of sample, as those of ``cross_val_predict`` are. Pass
-        ``predicted``, ``probabilities`` or both.
+        ``predicted``, ``probabilities`` or both. If the frame has no feature, or none beside
+        ``by``, the model's own figures come without limits or a verdict.
 
         Returns
         -------
@@ -751,7 +752,8 @@ class ImbxAccessor:
         Parameters
         ----------
         target : label, Series, array or function, optional
-            The classes. Without them, only ``min_rows`` and ``baseline`` can be checked.
+            The classes. Without them, only ``min_rows``, ``baseline`` and a model's
+            ``max_kappa_drop`` can be checked.
         max_ir : float, optional
             Held against ``imbalance_ratio``.
         max_adjusted_ir : float, optional
@@ -767,14 +769,15 @@ class ImbxAccessor:
         baseline : Profile, Report, dict or BlendClassifier, optional
             What a sound load looked like. The frame fails where it differs beyond sampling noise.
             A profile watches every column, a report those that told the classes apart and free
-            text, and a model those that it reads and its predictions. With labels, a profile or a
+            text, and a model those that it reads, its predictions and its kappa. With
+            labels, a profile or a
             report also watches the classes.
         tolerance : float
             How large a change must also be: a share of the baseline's value, or for shifted values
             a share of the rows.
         max_kappa_drop : float, optional
-            How far the attainable kappa may fall from the baseline's. A fall within sampling noise
-            passes too.
+            How far the attainable kappa may fall from a report's, or a model's kappa from its
+            promise; for a model it is 0.1 by default. A fall within sampling noise passes too.
         forbid : list of {"order", "subjects", "copies", "leak", "unused"}, optional
             Kinds of doubt that fail the frame. With ``groups`` no subjects are sought, and with
             ``time`` no order.

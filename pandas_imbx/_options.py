@@ -50,6 +50,7 @@ DISTANCE: Final = "hellinger"
 HOLM: Final = ("h", "holm")
 LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
+CONFIDENCE_LEVEL: Final = 0.95
 RNG: Final = 0
 TOLERANCE: Final = 0.2
 RAREST_SHARE: Final = 1e-6  # the end of the prevalence curve
@@ -239,7 +240,7 @@ class Estimation:
     """How kappa is estimated."""
 
     max_rows: int = MAX_ROWS
-    confidence_level: float = 0.95
+    confidence_level: float = CONFIDENCE_LEVEL
     rng: Seed = RNG
     progress: bool | None = None
     positive: Hashable = None
@@ -393,7 +394,7 @@ _OPTIONS = {
     "probabilities": (
         "label, Series, array or DataFrame, optional",
         "What ``predict_proba`` returns, a DataFrame with a column named after each class, or\n"
-        "    one column for the positive class.",
+        "    one column for the positive class. Scores outside 0 to 1 are taken as a ranking.",
     ),
     "train": (
         "DataFrame, optional",

@@ -165,8 +165,8 @@ class Study:
             )
         vectors: dict[str, Any] = {"predicted": predicted, "probabilities": probabilities, "by": by}
         if train is None:
-            with self._reading(**vectors) as reading:
-                return compare(reading)
+            with self._turn:
+                return compare(self._as_called(**vectors))
 
         roles = replace(self._roles, **vectors)
         open_train = getattr(getattr(train, "imbx", None), "_source", None)  # Dask brings its own.

@@ -245,9 +245,10 @@ def test_stored_format(mixed):
     distribution = keys("edges levels shares n_rows")
     signals = [keys("feature edges levels votes merit variance sizes", distribution=distribution)]
     column = keys("name kind n_rows blank scale commonest strange limits known repeated")
+    column |= keys("common shares distinct")
     assert shape(mixed.imbx.profile("y").to_dict()) == keys(
         "format version type n_unlabelled repeated_share rows_per_group n_rows telling notes "
-        "doubts forms exact",
+        "doubts forms repeated_features links exact",
         signals=signals,
         columns=[column | {"distribution": distribution}],
         classes=[keys("class count share")],
@@ -257,7 +258,8 @@ def test_stored_format(mixed):
         "summary notes target ranking advice answers",
         "positive alpha correction skew_adjust ordered lam adjust_for",
         profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals)
-        | keys("columns n_rows classes telling notes doubts", options={}),
+        | keys("columns n_rows classes telling notes doubts", options={})
+        | keys("forms repeated_features links"),
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "

@@ -9,10 +9,10 @@ import pandas as pd
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._intake.classes import Classes, find_labels
 from pandas_imbx._intake.forms import Form
-from pandas_imbx._intake.values import Lookup
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES
 from pandas_imbx._profile.columns import Description
+from pandas_imbx._profile.links import Link
 from pandas_imbx._profile.profile import Profile
 from pandas_imbx._profile.signals import Signal
 from pandas_imbx._report.result import Report
@@ -54,6 +54,10 @@ class Baseline:
     @property
     def columns(self) -> tuple[Description, ...]:
         return self.profile.columns if self.profile else ()
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return self.profile.links if self.profile else ()
 
     @property
     def signals(self) -> list[Signal] | None:
@@ -103,9 +107,7 @@ class Baseline:
     def codes_of(self, classes: Classes) -> Array:
         """For each class of a load, its position among the baseline's, or -1."""
         assert self.classes is not None
-        known = self.classes.index.tolist()
-        codes = Lookup(known).positions(classes.labels)
-        return np.where(codes < 0, find_labels(classes.labels, known), codes)
+        return find_labels(classes.labels, self.classes.index.tolist())
 
     def has_labels_as(self, load: Reading) -> bool:
         return self.classes is not None and load.table.vectors.has_target

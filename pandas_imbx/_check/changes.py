@@ -20,8 +20,8 @@ class Failure:
     ----------
     name : str
         The argument of ``check``, such as ``"max_ir"``. Against a baseline: ``"classes"``,
-        ``"class_shares"``, ``"unlabelled"``, ``"features"``, ``"repeated_rows"`` or
-        ``"predictions"``.
+        ``"class_shares"``, ``"unlabelled"``, ``"features"``, ``"repeated_rows"``,
+        ``"predictions"`` or ``"kappa"``.
     limit : float
         The limit, or what the baseline had.
     value : float or None
@@ -87,6 +87,7 @@ class Change:
     size: float | None = None
     allowed: float | None = None  # None for the tolerance itself
     shared: str = ""  # the words for several columns to which the same has happened
+    partner: Any = None  # a second column, whose own failure would explain this one
 
     def exceeds(self, tolerance: float) -> bool:
         if self.size is None:
@@ -101,7 +102,8 @@ def as_failures(changes: list[Change], n_columns: int) -> list[Failure]:
     """One for each column, or one for several columns that fail in the same way."""
     firsts: dict[Any, Change] = {}
     for position, change in enumerate(changes):
-        firsts.setdefault(position if change.feature is None else (change.feature,), change)
+        if change.partner is None or (change.partner,) not in firsts:
+            firsts.setdefault(position if change.feature is None else (change.feature,), change)
 
     by_cause = defaultdict(list)
     for change in firsts.values():

@@ -8,7 +8,6 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
@@ -16,25 +15,22 @@ from pandas_imbx._cache import cached
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Failure, as_failures
 from pandas_imbx._check.columns import column_changes, unit_changes
-from pandas_imbx._check.rows import class_changes, prediction_changes, row_changes
+from pandas_imbx._check.model import kappa_failures, prediction_changes, raw_jobs, scored_batch
+from pandas_imbx._check.rows import class_changes, row_changes, shared_columns
 from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
 from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
-from pandas_imbx._intake.classes import Classes, require_two_classes
-from pandas_imbx._intake.part import TIME, Part
+from pandas_imbx._intake.classes import require_two_classes
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, read_table
-from pandas_imbx._learners.estimators import RawRows
-from pandas_imbx._numerics import Array
 from pandas_imbx._options import DoubtKind, Estimation, Testing, require_choice, require_number
 from pandas_imbx._profile.columns import DESCRIBED_ROWS
 from pandas_imbx._profile.profile import watched_rows, watching_jobs
 from pandas_imbx._profile.repeats import hashing_jobs
 from pandas_imbx._sample.reading import Reading
-from pandas_imbx._sample.sample import Plan, plan_draw, planned_rows
 from pandas_imbx._storage.upgrades import formats_without
 from pandas_imbx._storage.writing import as_stored
 
@@ -69,8 +65,13 @@ class Limits:
             require_number(name, limit)
         for kind in self.forbid:
             require_choice("A kind in forbid", kind, DoubtKind)
-        if self.max_kappa_drop is not None and not (self.baseline and self.baseline.report):
-            raise ImbxError("max_kappa_drop needs a baseline to drop from. Pass a report as that.")
+        has_kappa = self.baseline and (self.baseline.report or self.baseline.model)
+        if self.max_kappa_drop is not None:
+            require_number("max_kappa_drop", self.max_kappa_drop)
+            if not has_kappa:
+                raise ImbxError(
+                    "max_kappa_drop needs a baseline to drop from. Pass a report or a model."
+                )
         if self.baseline:
             require_number("tolerance", self.tolerance)
             if self.tolerance < 0:
@@ -86,6 +87,8 @@ class Limits:
     @property
     def numbers(self) -> dict[str, Any]:
         named = {name: v for name, v in vars(self).items() if name in _UPPER_LIMITS + _LOWER_LIMITS}
+        if self.baseline and self.baseline.model:  # It is then part of the baseline's check.
+            del named["max_kappa_drop"]
         return {name: limit for name, limit in named.items() if limit is not None}
 
     @property
@@ -96,7 +99,7 @@ class Limits:
 
     @property
     def need_kappa(self) -> bool:
-        return self.min_kappa is not None or self.max_kappa_drop is not None
+        return self.min_kappa is not None or "max_kappa_drop" in self.numbers
 
     @property
     def need_features(self) -> bool:
@@ -111,7 +114,7 @@ def find_failures(
         given["forbid"] = 0
     if limits.baseline and not limits.baseline.model:
         _require_same_weighting(limits.baseline, source)
-    if limits.baseline and limits.max_kappa_drop is not None:
+    if limits.baseline and "max_kappa_drop" in given:
         _require_same_splits(limits.baseline, source)
     try:
         load = _read(source, limits, testing, estimation)
@@ -131,7 +134,7 @@ def find_failures(
         "min_discriminative": n_discriminative,
         "min_kappa": lambda: attainable().kappa,
     }
-    broken = _baseline_failures(limits.baseline, load, limits.tolerance) if limits.baseline else []
+    broken = _baseline_failures(limits.baseline, load, limits) if limits.baseline else []
     for name, limit in given.items():
         try:
             if name != "min_rows":
@@ -164,20 +167,28 @@ def _unreadable(
     return [Failure(name, limit, None, str(error)) for name, limit in given.items()]
 
 
-def _baseline_failures(baseline: Baseline, load: Reading, tolerance: float) -> list[Failure]:
+def _baseline_failures(baseline: Baseline, load: Reading, limits: Limits) -> list[Failure]:
     changes = list(class_changes(baseline, load)) if baseline.has_labels_as(load) else []
     changes += unit_changes(baseline, load)
     changes += column_changes(baseline, load)
     changes += signal_changes(baseline, load)
     changes += new_leaks(baseline, load)
 
-    unscored = []
+    of_model, unscored = [], []
     if baseline.model:
         try:
-            changes += prediction_changes(baseline, load, _for_the_model(load))
+            batch = scored_batch(baseline, load)
         except ImbxError as error:
             unscored.append(Failure("predictions", 0, None, str(error)))
-    elif baseline.profile:
+        else:
+            changes += prediction_changes(baseline, batch)
+            of_model = kappa_failures(baseline, load, batch, limits.max_kappa_drop, FALSE_ALARMS)
+    elif load.table.vectors.has_target and baseline.classes is None:
+        warn(
+            "The baseline was made without a target, so it cannot say whether these labels still "
+            "follow from the columns. Store one that has the target."
+        )
+    if baseline.profile:
         changes += row_changes(baseline, load)
     else:
         warn(
@@ -189,12 +200,12 @@ def _baseline_failures(baseline: Baseline, load: Reading, tolerance: float) -> l
     failing = []
     for change in changes:  # with Bonferroni's correction
         is_real = change.pvalue * len(changes) <= FALSE_ALARMS
-        if is_real and (change.name == "classes" or change.exceeds(tolerance)):
+        if is_real and (change.name == "classes" or change.exceeds(limits.tolerance)):
             failing.append(change)
         elif change.name == "classes" and change.was == 0:
             warn(f"{change.words} That is too few to fail: the baseline may have missed it.")
     n_watched = len({*baseline.clear_features(), *(column.name for column in baseline.columns)})
-    return as_failures(failing, n_watched) or unscored
+    return (as_failures(failing, n_watched) or unscored) + of_model
 
 
 def _breaks(name: str, value: float, limit: float) -> bool:
@@ -225,35 +236,15 @@ def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimati
         jobs |= feature_test_jobs(table, testing, only_decisions=True)
     if baseline:
         jobs |= watching_jobs(load)
-        jobs |= _raw_jobs(load) if baseline.model else hashing_jobs(table)
+        jobs |= hashing_jobs(table, shared_columns(baseline, load)[0])
+        if baseline.model:
+            jobs |= raw_jobs(load)
     elif trains:
         jobs |= load.drawing_jobs()
     table.gather_once(jobs)
     if baseline:
         watched_rows(load)
     return load
-
-
-def _raw_jobs(load: Reading) -> Jobs:
-    """The rows that are drawn, as the frame holds them."""
-    plan = plan_draw(load.table, load.estimation)
-    return {
-        "raw": partial(_draw_raw, classes=load.classes, plan=plan, columns=load.table.selection)
-    }
-
-
-def _for_the_model(load: Reading) -> pd.DataFrame:
-    """The drawn rows as they were read. A model wants to see a percent sign for itself."""
-    rows: pd.DataFrame = load.cache["raw"].frame.copy()
-    for position, form in load.table.forms.items():
-        if position != TIME and form.unit != "%":
-            rows.isetitem(position, form.read(rows.iloc[:, position]).array)
-    return rows
-
-
-def _draw_raw(part: Part, classes: Classes, plan: Plan, columns: Array) -> RawRows:
-    rows = part.row_numbers(planned_rows(part, classes, plan))
-    return RawRows(part.as_it_is(rows, columns).reset_index(drop=True))
 
 
 @cached

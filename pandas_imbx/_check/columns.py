@@ -1,40 +1,35 @@
 """How each column of a load differs from its description in the baseline."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._check.baseline import Baseline, positions_by_name
 from pandas_imbx._check.changes import GONE, Change
 from pandas_imbx._check.rows import more_repeats
-from pandas_imbx._errors import ImbxError, listing, percent, quote
+from pandas_imbx._check.values import MORE_CELLS, UNEXPECTED_CELLS, ColumnCheck, has_moved_on
+from pandas_imbx._errors import ImbxError, percent, quote
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.roles import misread_hint
 from pandas_imbx._intake.table import Table
 from pandas_imbx._model.new_rows import NumberReader
 from pandas_imbx._numerics import Array
-from pandas_imbx._profile.bins import OTHER, bins_of, drawn_values, mean_group_size, shifts
+from pandas_imbx._profile.bins import distribution_bins, drawn_values, mean_group_size
 from pandas_imbx._profile.columns import (
     Cases,
     Description,
     blanks_of,
     holds_dates,
-    is_far,
-    lengths_of,
     pvalue_of_rise,
-    uncommon_words,
 )
+from pandas_imbx._profile.links import Link, correlation, two_by_two
 from pandas_imbx._profile.profile import watched_rows
 from pandas_imbx._profile.repeats import RowHashes, cell_hashes
 from pandas_imbx._sample.reading import Reading
-from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage.writing import as_stored
 
-_MORE_CELLS = 0.05  # that may be blank, new or far; a tenth of the rows spoilt must fail clearly
+_LEFT_OF_A_LINK = 0.5  # With less of its correlation, two columns no longer move together.
 
 
 def unit_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
@@ -57,21 +52,60 @@ def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
     allowance = baseline.allowance(load)
     positions = positions_by_name(load)
 
+    target = load.options()["target"]
+    linked = {name for link in baseline.links for name in link.names}
+    bins = {}
     for column in baseline.columns:
+        position = positions.get(as_stored(column.name))
         if as_stored(column.name) not in positions:
             yield gone(column.name, f"{quote(column.name)} is gone.", load)
-        elif (position := positions[as_stored(column.name)]) is not None:
+            continue
+        if position is not None:
             if column.kind == "other" and position in load.table.forms:
                 continue  # The baseline could not read it, and so counted its blanks otherwise.
-            try:
-                values = _read_as(column, load.table, drawn, position)
-            except OtherKindError as error:
-                words = f"{quote(column.name)} held {column.scale or column.kind}, and now {error}."
-                shared = "hold another kind of value."
-                yield Change("features", 1, 0, 0, words, column.name, shared=shared)
-                continue
-            yield from _value_changes(column, values, cases, allowance)
+            values = drawn_values(drawn, load.table, position)
+        elif target is not None and as_stored(column.name) == as_stored(target):
+            values = np.fromiter(load.classes.labels, object)[drawn.y]  # It was no target then.
+        else:
+            continue
+        try:
+            values = _read_as(column, values, load.table, position)
+        except OtherKindError as error:
+            words = f"{quote(column.name)} held {column.scale or column.kind}, and now {error}."
+            shared = "hold another kind of value."
+            yield Change("features", 1, 0, 0, words, column.name, shared=shared)
+            continue
+        yield from ColumnCheck(column, cases, allowance).changes(values)
+        if position is not None:
             yield from _repeats(column, baseline, cell_hashes(load.table, position), n_rows)
+        own = column.distribution
+        if (
+            own
+            and column.name in linked
+            and not (blanks_of(values).all() or has_moved_on(column, values))
+        ):
+            bins[column.name] = distribution_bins(values, own.edges, own.levels)
+    for link in baseline.links:
+        if all(name in bins for name in link.names):
+            yield _link_change(link, [bins[name] for name in link.names], cases)
+
+
+def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
+    """The test is of the first column's rarer side: do as many of its rows have the second's?"""
+    table = two_by_two(link.sides, bins, cases)
+    was, now = correlation(link.table), correlation(table)
+    side = int(link.table.sum(axis=1).argmin())
+    before, after = link.table[side], table[side]
+    pvalue = 1.0
+    if now < _LEFT_OF_A_LINK * was and table.sum(axis=0).all() and table.sum(axis=1).all():
+        shares = after[side] / after.sum(), before[side] / before.sum()
+        pvalue = pvalue_of_rise(shares[0], after.sum(), shares[1], before.sum())
+    first, second = link.names
+    words = (
+        f"{quote(first)} no longer moves with {quote(second)}: their correlation was {was:.2f}, "
+        f"and is now {now:z.2f}. A join may have matched the wrong rows."
+    )
+    return Change("features", was, now, pvalue, words, first, size=1, allowed=0, partner=second)
 
 
 def gone(name: Any, words: str, load: Reading) -> Change:
@@ -83,11 +117,10 @@ class OtherKindError(Exception):
     """Its message says what a column holds now."""
 
 
-def _read_as(column: Description, table: Table, drawn: Drawn, position: int) -> Array:
+def _read_as(column: Description, values: Array, table: Table, position: int | None) -> Array:
     """The load's values in the form of the baseline's, however the load alone would be read."""
-    values = drawn_values(drawn, table, position)
     is_blank = blanks_of(values)
-    scale = table.columns.time_scales.get(position)
+    scale = None if position is None else table.columns.time_scales.get(position)
     if is_blank.all() or column.blank == 1 or column.kind in ("identifier", "other"):
         return values
     example = f"has cells such as {quote(values[~is_blank][0])}"
@@ -120,84 +153,6 @@ def _read_as(column: Description, table: Table, drawn: Drawn, position: int) -> 
     return np.array([*numbers, np.nan])[codes]
 
 
-def _value_changes(
-    column: Description, values: Array, cases: Cases, allowance: float
-) -> Iterator[Change]:
-    name = quote(column.name)
-    change = partial(Change, "features", feature=column.name)
-
-    def rise(was: float, now: float, words: str, shared: str = "") -> Change:
-        pvalue = pvalue_of_rise(was, column.n_rows, now, cases.n_rows())
-        return change(was, now, pvalue, words, size=now - was, allowed=_MORE_CELLS, shared=shared)
-
-    is_blank = blanks_of(values)
-    was, now = column.blank, cases.share(is_blank)
-    words = f"{name} was blank on {percent(was)} of the rows, and now is on {percent(now)}."
-    yield rise(was, now, words, shared="are blank more often.")
-    if is_blank.all() or column.kind not in ("numbers", "levels", "text") or was == 1:
-        return
-
-    commonest, value = cases.commonest(values)
-    if commonest == 1:
-        n_before, n_after = column.n_rows * (1 - was), cases.n_rows() * (1 - now)
-        pvalue = pvalue_of_rise(column.commonest, n_before, 1, n_after)
-        words = (
-            f"{name} is stuck on {quote(value)}, where its commonest value filled "
-            f"{percent(column.commonest)} of its cells."
-        )
-        yield change(column.commonest, 1, pvalue, words, size=1, allowed=0)
-
-    if column.kind == "text":
-        yield _word_change(column, values, cases)
-        values = lengths_of(values)
-    if column.distribution and column.kind == "levels":
-        yield _strange_cells(column, values, cases, rise)
-    if column.distribution:
-        subject = f"The length of {name}" if column.kind == "text" else name
-        in_all = replace(column.distribution, n_rows=column.distribution.n_rows * cases.together)
-        for shift in shifts(in_all, values, cases.weights, cases.together, allowance):
-            meaning = "" if column.kind == "text" else shift.meaning
-            words = f"{subject} {shift.was}, and now {shift.now}. {meaning}".strip()
-            yield change(0, shift.size, shift.pvalue, words, size=shift.size)
-    if column.limits:
-        yield _strange_cells(column, values, cases, rise)
-
-
-def _strange_cells(
-    column: Description, values: Array, cases: Cases, rise: Callable[[float, float, str], Change]
-) -> Change:
-    if column.limits:
-        is_strange = is_far(values, column.limits)
-        what = "values outside {:.4g} to {:.4g}".format(*column.limits)
-    else:
-        is_strange = bins_of(values, np.empty(0), column.known) == OTHER
-        what = "new levels"
-    now = cases.share(is_strange)
-    examples = listing(pd.unique(values[is_strange])[:2], _in_few_digits)
-    words = (
-        f"{quote(column.name)} has {what} on {percent(now)} of the rows, such as {examples}, "
-        f"where {percent(column.strange)} were expected."
-    )
-    return rise(column.strange, now, words)
-
-
-def _in_few_digits(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else quote(value)
-
-
-def _word_change(column: Description, cells: Array, cases: Cases) -> Change:
-    """The p-value is Hoeffding's bound."""
-    uncommon, n_cells = uncommon_words(cells, column.known)
-    was, now = 1 - column.strange, 1 - uncommon
-    variance = cases.together / n_cells + 1 / column.n_rows
-    pvalue = float(np.exp(-2 * max(was - now, 0) ** 2 / variance))
-    words = (
-        f"In {quote(column.name)}, common words such as {listing(column.known[:3])} made up "
-        f"{percent(was)} of the text, and now {percent(now)}."
-    )
-    return Change("features", was, now, pvalue, words, column.name)
-
-
 def _repeats(
     column: Description, baseline: Baseline, hashes: RowHashes | None, n_rows: int
 ) -> Iterator[Change]:
@@ -210,6 +165,7 @@ def _repeats(
         f"{percent(now)} do."
     )
     # A busy day has more equal times, and a key that repeats may do so more or less often.
-    was_unique = column.kind == "identifier" and was < _MORE_CELLS
-    allowed = _MORE_CELLS if was_unique else None
+    allowed = None
+    if column.kind == "identifier" and was < MORE_CELLS:
+        allowed = UNEXPECTED_CELLS if was < UNEXPECTED_CELLS / 10 else MORE_CELLS
     yield Change("features", was, now, pvalue, words, column.name, comparable - was, allowed)

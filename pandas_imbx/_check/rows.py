@@ -10,16 +10,13 @@ from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Change, share_change
 from pandas_imbx._errors import counted, listing, percent, quote, warn
 from pandas_imbx._numerics import Array, Tally, shares_pvalue
-from pandas_imbx._profile.columns import Cases, pvalue_of_rise
-from pandas_imbx._profile.profile import watched_rows
+from pandas_imbx._profile.columns import DESCRIBED_ROWS, pvalue_of_rise
 from pandas_imbx._profile.repeats import SKETCH_SIZE, RowHashes, row_hashes
 from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 
 _REPEATS_AT_ONCE = 2  # A repeat is a pair of rows, so repeats vary as half as many rows would.
-# A model's shares were counted on the splits' fits, whose difference from its own is taken to
-# double their variance. benchmarks/gate.py measures the false alarms that follow.
-_REFIT_NOISE = 2
+_MOST_REPEATS_IN_A_COLUMN = 0.4  # With more, a load that was sent twice would not stand out.
 
 
 def class_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
@@ -74,19 +71,61 @@ def row_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
         what = "{} of the rows lacked a label, and now {} do."
         yield share_change("unlabelled", what, before, after, profile.rows_per_group).if_higher()
 
+    yield from _repeated_rows(baseline, load, n_before, n_after)
+
+
+def shared_columns(baseline: Baseline, load: Reading) -> tuple[Array, list[Any]]:
+    """Of the columns by which the baseline counted repeats: those usable here, and the rest."""
+    hashed = [c.name for c in baseline.columns if c.kind not in ("text", "other", "identifier")]
+    if baseline.tests is not None:
+        hashed = baseline.tests.index[baseline.tests["pvalue"].notna()].tolist()
+    columns = load.table.columns
+    usable = np.union1d(columns.numeric, columns.nominal).tolist()
+    positions = {as_stored(columns.names[position]): position for position in usable}
+    # A key or a text of few values counted too.
+    known = [*hashed, *(column.name for column in baseline.columns if column.kind != "other")]
+    shared = [positions[as_stored(name)] for name in known if as_stored(name) in positions]
+    return np.unique(shared).astype(np.intp), [n for n in hashed if as_stored(n) not in positions]
+
+
+def _repeated_rows(
+    baseline: Baseline, load: Reading, n_before: int, n_after: int
+) -> Iterator[Change]:
+    profile = baseline.profile
+    assert profile is not None
     if load.table.vectors.counts is not None or baseline.options.get("counts") is not None:
         return  # Counted cases repeat by design.
-    if (baseline.classes is not None) != load.table.vectors.has_target:
-        return  # More rows look alike without their labels.
-    if lacking := _lacking(baseline, load):
-        warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
+    if baseline.model and profile.repeated_features is None:
         return
-    was = profile.repeated_share
-    now, comparable, pvalue = more_repeats(was, n_before, row_hashes(load.table), n_after, baseline)
-    where = "the label and every feature" if baseline.classes is not None else "every feature"
-    words = f"{percent(was)} of the rows repeated another in {where}, and now {percent(now)} do."
-    rise = comparable / was - 1 if was else np.inf
-    yield Change("repeated_rows", was, now, pvalue, words, size=rise)
+    shared, lacking = shared_columns(baseline, load)
+    repeats = row_hashes(load.table, shared)
+    target = load.options()["target"]
+    had_it_as_a_column = target is not None and as_stored(target) in map(as_stored, lacking)
+    lacking = [name for name in lacking if target is None or as_stored(name) != as_stored(target)]
+
+    was, hashes, where = profile.repeated_share, repeats.of_features, "every feature"
+    if baseline.has_labels_as(load) or had_it_as_a_column:
+        hashes, where = repeats.with_labels, "the label and every feature"
+    elif profile.repeated_features is not None:
+        was = profile.repeated_features
+    elif baseline.classes is not None:  # Two equal rows share a label at least this often.
+        was = min(was * len(baseline.classes), 1)
+    words = f"{percent(was)} of the rows repeated another in {where}"
+    if lacking:
+        # Rows repeat no more often than the cells of any one column do.
+        names = set(map(as_stored, load.table.columns.names[shared]))
+        distinct = [c.distinct or 0 for c in baseline.columns if as_stored(c.name) in names]
+        was, n_before = 1 - max(distinct, default=0), min(n_before, DESCRIBED_ROWS)
+        words = f"At most {percent(was)} of the rows repeated another in the columns that are left"
+        if was > _MOST_REPEATS_IN_A_COLUMN:
+            warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
+            return
+    if len(shared):
+        now, comparable, pvalue = more_repeats(was, n_before, hashes, n_after, baseline)
+        rise = comparable / was - 1 if was else np.inf
+        yield Change(
+            "repeated_rows", was, now, pvalue, f"{words}, and now {percent(now)} do.", size=rise
+        )
 
 
 def more_repeats(
@@ -100,34 +139,6 @@ def more_repeats(
     together = _REPEATS_AT_ONCE * baseline.rows_per_group
     sizes = [min(n, SKETCH_SIZE) / together for n in (n_before, min(n_before, n_after))]
     return now, comparable, pvalue_of_rise(was, sizes[0], comparable, sizes[1])
-
-
-def _lacking(baseline: Baseline, load: Reading) -> list[Any]:
-    """The baseline's features that the load lacks. Without them, more rows look alike."""
-    names = set(map(as_stored, load.table.columns.names))
-    tests = baseline.tests
-    hashed = [c.name for c in baseline.columns if c.kind not in ("text", "other", "identifier")]
-    if tests is not None:
-        hashed = tests.index[tests["pvalue"].notna()].tolist()
-    return [name for name in hashed if as_stored(name) not in names]
-
-
-def prediction_changes(baseline: Baseline, load: Reading, rows: pd.DataFrame) -> Iterator[Change]:
-    """``rows`` are the drawn ones, as the frame holds them."""
-    model = baseline.model
-    fitted = model._fitted
-    watch = fitted.watch
-    probabilities = np.vstack([chunk for _, chunk in model._chunks(rows, warns=False)])
-    codes = model._decide(probabilities, watch.threshold)
-    cases = Cases.of(watched_rows(load), load.table, baseline.rows_per_group, is_weighted=False)
-
-    n_before, n_after = watch.n_scored / _REFIT_NOISE, cases.n_rows()
-    for label, code in zip(fitted.classes.tolist(), fitted.codes, strict=True):
-        if fitted.positive in (None, code):
-            before = (watch.predicted[code] * n_before, n_before)
-            after = (cases.share(codes == code) * n_after, n_after)
-            what = f"The model gave class {quote(label)} to {{}} of its rows, and now to {{}}."
-            yield share_change("predictions", what, before, after, 1)
 
 
 def _as_counts(shares: Array, effective_sizes: Array) -> list[Tally]:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas_imbx._check.baseline import CLEAR_PVALUE, Baseline, positions_by_name
 from pandas_imbx._check.changes import Change
 from pandas_imbx._check.columns import gone
+from pandas_imbx._check.values import are_later_periods
 from pandas_imbx._errors import percent, quote
 from pandas_imbx._imbalance.feature_tests import plain_tests
 from pandas_imbx._numerics import Array, shares_pvalue
@@ -58,6 +59,9 @@ def signal_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
             if before:
                 yield _emptied(name, before[name]["n"], baseline, load)
         elif signal and drawn and (values := _read_as(signal, load, drawn, position)) is not None:
+            edges = signal.distribution.edges if signal.distribution else signal.edges
+            if len(edges) and are_later_periods(values, edges, edges[-1], beyond=1 / 2):
+                continue
             moves = list(_shifts(signal, baseline, load, drawn, values))
             if baseline.report:  # A profile has its own description of the column.
                 yield from moves

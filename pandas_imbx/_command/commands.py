@@ -37,7 +37,7 @@ LIMITS = {
     "min_class_size": (int, "the fewest rows in a class"),
     "min_discriminative": (int, "the fewest features that pass their test"),
     "min_kappa": (float, "the least attainable kappa"),
-    "max_kappa_drop": (float, "how far that may fall from a report's"),
+    "max_kappa_drop": (float, "how far kappa may fall from a report's or a model's"),
     "tolerance": (float, "how large a change from the baseline must be; 0.2 by default"),
 }
 _COLUMN_LISTS = {

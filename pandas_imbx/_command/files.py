@@ -232,12 +232,13 @@ def _excel(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
         )
     except ImportError as error:
         raise ImbxError(f"{error} The extra pandas-imbx[excel] reads xlsx files.") from error
-    filled = [name for name, sheet in sheets.items() if sheet.notna().any(axis=None)]
-    if not filled:
+    sizes = {name: sheet.count().sum() for name, sheet in sheets.items() if sheet.count().any()}
+    if not sizes:
         raise ImbxError("It has no header and no rows.")
-    if filled[1:]:
-        warn(f"Read the sheet {quote(filled[0])} alone, and not {listing(filled[1:])}.")
-    sheet = sheets[filled[0]].dropna(how="all").reset_index(drop=True)
+    largest = max(sizes, key=sizes.__getitem__)
+    if others := [name for name in sizes if name != largest]:
+        warn(f"Read the largest sheet, {quote(largest)}, and not {listing(others)}.")
+    sheet = sheets[largest].dropna(how="all").reset_index(drop=True)
     return _typed(_under_header(sheet.iloc[0].tolist(), sheet.iloc[1:].reset_index(drop=True)))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
@@ -34,6 +34,7 @@ from pandas_imbx._display.outline import (
     segments_section,
 )
 from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import listing, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import label_index
@@ -43,8 +44,9 @@ from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.bound import PAIR, KappaBound, by_pair, kappa_bound, prepare
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Neighbours
-from pandas_imbx._sample.reading import Reading
-from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, sign
+from pandas_imbx._sample.reading import Reading, draw_sample
+from pandas_imbx._sample.sample import NoFeatureError
+from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, scores_of, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
@@ -64,13 +66,14 @@ if TYPE_CHECKING:
 
 Verdict: TypeAlias = Literal["above the ceiling", "room to improve", "no clear gap"]
 
+_SCORE_COLUMNS = ["model", "attainable", "headroom", "low", "high"]
 _OF_CURVES = ("roc_auc", "average_precision")
 _WORTH_HAVING = 0.005  # A smaller gain in a score rounds to nothing in the text.
 
 
 _VALIDATION = read.checked(
     read.table(["score"], **read.numbers("estimate low high")),
-    lambda table: table.index.tolist() in (RATES, MEASURES),
+    lambda table: table.index.tolist() in (RATES, [*RATES, "roc_auc"], MEASURES),
     "its scores are not the known ones",
 )
 _CALIBRATION = read.checked(
@@ -118,13 +121,15 @@ class Comparison(KappaResult):
         Crow and Watts' K, ``-log2(1 - kappa)``.
     pairs : DataFrame
         Their ``k_12`` and ``k_21`` for each pair of classes, in bits.
-    bound : KappaBound
+    bound : KappaBound or None
         The verdict does not need it, so it is estimated when it is first read, plotted or stored.
         Until then the result holds the sample.
-    attainable : AttainableKappa
+    attainable : AttainableKappa or None
+        Both are None if the frame has no feature, or none beside ``by``.
     headroom : float
         The attainable kappa less the model's.
-    verdict : {"above the ceiling", "room to improve", "no clear gap"}
+    verdict : {"above the ceiling", "room to improve", "no clear gap"} or None
+        None without features, or if the model beats what a single one allows.
     notes : tuple of str
     doubts : tuple of Doubt
         Reasons why the figures may not hold in use. ``notes`` has their messages too.
@@ -140,9 +145,10 @@ class Comparison(KappaResult):
         The options of the call. A column is given by its name.
     validation : DataFrame or None
         For two classes, the ``estimate``, ``low`` and ``high`` of the model's ``recall``,
-        ``specificity``, ``precision``, ``npv`` and ``flagged``. With probabilities, also of its
-        ``roc_auc``, ``brier``, ``calibration_slope`` and ``observed_over_expected``; the last two
-        should be 1. A figure that is not defined is NaN.
+        ``specificity``, ``precision``, ``npv`` and ``flagged``. With any scores, also of its
+        ``roc_auc``; with probabilities, of ``brier``, ``calibration_slope`` and
+        ``observed_over_expected``, of which the last two should be 1.
+        A figure that is not defined is NaN.
     calibration : DataFrame or None
         With probabilities, up to ten bins of them: ``n_rows``, the mean ``predicted``, and the
         ``observed`` share with its ``low`` and ``high``. It is that of the positive class, or among
@@ -150,7 +156,7 @@ class Comparison(KappaResult):
     segments : DataFrame or None
         For each value of ``by``: ``n_rows``, the positive class's ``share``, and the model's
         ``kappa``, ``recall``, ``precision``, ``flagged`` and ``roc_auc``, as far as they are
-        defined.
+        defined; and the ``low`` and ``high`` of that kappa.
 
     See Also
     --------
@@ -171,10 +177,10 @@ class Comparison(KappaResult):
     confusion_matrix: pd.DataFrame
     k_bits: float
     pairs: pd.DataFrame
-    bound: KappaBound
-    attainable: AttainableKappa
+    bound: KappaBound | None
+    attainable: AttainableKappa | None
     headroom: float
-    verdict: Verdict
+    verdict: Verdict | None
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
     summary: str = ""
@@ -190,17 +196,17 @@ class Comparison(KappaResult):
         "confusion_matrix": partial(read.confusion_matrix, may_end_empty=True),
         "k_bits": read.optional(math.inf, read.number),
         "pairs": read.table(PAIR, **read.numbers("k_12 k_21", missing=math.inf)),
-        "bound": nested(KappaBound),
-        "attainable": nested(AttainableKappa),
-        "headroom": read.between(-2, 2, read.number),
-        "verdict": read.one_of(Verdict),
+        "bound": read.optional(None, nested(KappaBound)),
+        "attainable": read.optional(None, nested(AttainableKappa)),
+        "headroom": read.optional(math.nan, read.between(-2, 2, read.number)),
+        "verdict": read.optional(None, read.one_of(Verdict)),
         "summary": read.text,
-        "scores": read.scores("model", "attainable", "headroom", "low", "high"),
-        "threshold": read.optional(None, read.share),
+        "scores": read.scores(*_SCORE_COLUMNS),
+        "threshold": read.optional(None, read.number),
         "validation": read.optional(None, _VALIDATION),
         "calibration": read.optional(None, _CALIBRATION),
         "segments": read.optional(
-            None, read.segments("kappa", "share recall precision flagged roc_auc")
+            None, read.segments("kappa", "share recall precision flagged roc_auc", "low high")
         ),
         "roc": read.optional(None, _ROC),
     }
@@ -227,13 +233,21 @@ class Comparison(KappaResult):
     def _outline(self) -> list[Block]:
         formats = formats_without("Comparison", "summary")
         no_summary = f"The result was stored in {formats}, which kept no explanation."
+        against_ours: list[Block] = []
+        if self.attainable:
+            against_ours = [
+                estimates_of({"Your model": self, "Attainable": self.attainable}),
+                Paragraph(ceiling_of(self.attainable)),
+                *_paired(vars(self)["scores"]),
+            ]
+        title = f"Verdict: {self.verdict}"
+        if self.verdict is None:
+            title = f"Your model's kappa: {self._with_interval()}"
         return [
-            Heading(f"Verdict: {self.verdict}"),
+            Heading(title),
             Paragraph(self.summary or no_summary),
             *self._doubt_blocks(),
-            estimates_of({"Your model": self, "Attainable": self.attainable}),
-            Paragraph(ceiling_of(self.attainable)),
-            *_paired(vars(self)["scores"]),
+            *against_ours,
             *_validation(self.validation),
             *([] if self.segments is None else segments_section(self.segments)),
             *matrix_section("The model's confusion matrix", self.confusion_matrix),
@@ -244,7 +258,10 @@ class Comparison(KappaResult):
         yield from super()._problems()
         if len(self.pairs) != math.comb(int(self.confusion_matrix.any(axis=1).sum()), 2):
             yield "its pairs are not those of its classes"
-        has_curve = self.attainable.curve is not None and vars(self)["scores"] is not None
+        if (self.attainable is None) != (self.bound is None):
+            yield "it has only one of the two estimates"
+        has_curve = self.attainable is None or self.attainable.curve is not None
+        has_curve = has_curve and vars(self)["scores"] is not None
         if self.roc is not None and not (has_curve and set(_OF_CURVES) <= set(self.scores.index)):
             yield "its curve does not fit its scores"
 
@@ -254,6 +271,14 @@ Comparison.bound = PostponedField("bound")  # type: ignore[assignment]
 
 
 def compare(reading: Reading) -> Comparison:
+    """``reading`` is as it was called; the split is chosen here, if there is anything to learn."""
+    if not _has_features(reading):
+        outputs = model_outputs(reading, is_paired=False)
+        return _of_the_model(
+            reading, outputs, standing(outputs, reading.estimation.confidence_level)
+        )
+
+    reading = with_honest_split(reading)
     confidence_level = reading.estimation.confidence_level
     outputs = model_outputs(reading)
     model = standing(outputs, confidence_level)
@@ -262,24 +287,65 @@ def compare(reading: Reading) -> Comparison:
     scores = _paired_scores(
         outputs, cross_validate_blend(reading).oof, attainable, reading.positive(), confidence_level
     )
+    verdict = _verdict(model, attainable, scores, reading)
+    own = _of_the_model(reading, outputs, model, _explain(verdict, model, scores, reading))
+    return replace(
+        own,
+        bound=partial(kappa_bound, prepare(reading), Neighbours()),  # type: ignore[arg-type]
+        attainable=attainable,
+        headroom=attainable.kappa - model.kappa,
+        verdict=verdict,
+        notes=(*unlike, *_note_on_absent(outputs.absent), *attainable.notes),
+        doubts=attainable.doubts,
+        scores=scores,
+    )
+
+
+def _has_features(reading: Reading) -> bool:
+    """Beside those of ``by``, which are in the frame for the segments' sake."""
+    columns = reading.table.columns
+    by = [key.name for key in reading.source.vectors.by]
+    if all(name in by for name in columns.names[columns.learned()]):
+        return False
+    try:
+        return any(name not in by for name in draw_sample(reading).sample.schema.names)
+    except NoFeatureError:
+        return False
+
+
+def _of_the_model(
+    reading: Reading, outputs: ModelOutputs, model: Standing, explanation: str | None = None
+) -> Comparison:
+    """All that needs no estimate of ours."""
     exponents = crow_watts.k_of_matrix(model.matrix[: len(reading.classes)])
-    outcome = _verdict(model, attainable, scores, reading)
-    scored = ScoredLines.of(outputs, confidence_level)
+    scored = ScoredLines.of(outputs, reading.estimation.confidence_level)
     by = reading.source.vectors.by
-    findings = [on_segments(scored, outputs.segments), on_calibration(scored)]
+    notes: list[str] = []
+    scores = None
+    if explanation is None:
+        notes = [*_note_on_absent(outputs.absent, has_ours=False), *reading.notes()]
+        measured = {score: outputs.measure(score) for score in scores_of(reading.classes)}
+        own = pd.Series({score: pair[0] for score, pair in measured.items() if pair})
+        scores = pd.DataFrame({"model": own}, columns=_SCORE_COLUMNS, dtype=float).rename_axis(
+            "score"
+        )
+        explanation = (
+            "The frame has no feature to learn from, so there is no verdict on how much better a "
+            f"model could do. {_threshold(model, scores, reading)}"
+        ).strip()
+    findings = [explanation, on_segments(scored, outputs.segments), on_calibration(scored)]
     return Comparison(
         kappa=model.kappa,
         ci=model.ci,
         confusion_matrix=_labelled(model.matrix, reading.classes, outputs.absent),
         k_bits=crow_watts.k_of(model.kappa),
         pairs=by_pair(reading.classes, k_12=exponents, k_21=exponents.T),
-        bound=partial(kappa_bound, prepare(reading), Neighbours()),  # type: ignore[arg-type]
-        attainable=attainable,
-        headroom=attainable.kappa - model.kappa,
-        verdict=outcome,
-        notes=(*unlike, *_note_on_absent(outputs.absent), *attainable.notes),
-        doubts=attainable.doubts,
-        summary=" ".join(filter(None, [_explain(outcome, model, scores, reading), *findings])),
+        bound=None,
+        attainable=None,
+        headroom=math.nan,
+        verdict=None,
+        notes=tuple(notes),
+        summary=" ".join(filter(None, findings)),
         scores=scores,
         threshold=model.threshold,
         options=reading.options(
@@ -299,13 +365,15 @@ def _labelled(matrix: Array, classes: Classes, absent: list[Any]) -> pd.DataFram
     return pd.DataFrame(matrix, label_index(labels, "true"), label_index(labels, "predicted"))
 
 
-def _note_on_absent(absent: list[Any]) -> list[str]:
+def _note_on_absent(absent: list[Any], has_ours: bool = True) -> list[str]:
     if not absent:
         return []
     note = (
         f"The model predicts {listing(absent)}, which no row here has, so those predictions count "
-        "as errors. Our models have one class less to choose from."
+        "as errors."
     )
+    if has_ours:
+        note += " Our models have one class less to choose from."
     warn(note)
     return [note]
 
@@ -330,17 +398,17 @@ def _paired_scores(
         estimate = attainable.scores["estimate"][score]
         headroom = sign(score) * (estimate - shown)
         lines[score] = [shown, estimate, headroom, min(*ends, headroom), max(*ends, headroom)]
-    columns = ["model", "attainable", "headroom", "low", "high"]
-    return pd.DataFrame(list(lines.values()), pd.Index(lines, name="score"), columns)
+    return pd.DataFrame(list(lines.values()), pd.Index(lines, name="score"), _SCORE_COLUMNS)
 
 
 def _verdict(
     model: Standing, attainable: AttainableKappa, scores: pd.DataFrame, reading: Reading
-) -> Verdict:
+) -> Verdict | None:
     # The user may have split at random, and a split that we chose does not make that a leak.
     at_random = kappa_at_random(reading)
     if model.ci.low > max(attainable.ceiling, at_random.ceiling if at_random else 0):
-        return "above the ceiling"
+        # A frame with one feature is seldom all that a model had.
+        return "above the ceiling" if len(draw_sample(reading).sample.schema.names) > 1 else None
     has_room = attainable.ci.low > 0 and scores["headroom"]["kappa"] > _WORTH_HAVING
     if has_room and (scores["low"]["kappa"] > 0 or _ranks_worse(scores)):
         return "room to improve"
@@ -353,8 +421,15 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
     return bool(scores["low"]["roc_auc"] > 0 and scores["headroom"]["roc_auc"] > _WORTH_HAVING)
 
 
-def _explain(verdict: Verdict, model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
-    if verdict == "above the ceiling":
+def _explain(
+    verdict: Verdict | None, model: Standing, scores: pd.DataFrame, reading: Reading
+) -> str:
+    if verdict is None:
+        sentences = [
+            "The model scores higher than this frame's one feature allows, so it seems to have "
+            "used others. For a verdict, add those to the frame."
+        ]
+    elif verdict == "above the ceiling":
         opening = "The model scores higher than these rows and columns seem to allow."
         sentences = [opening, _causes(reading)]
     elif verdict == "room to improve":
@@ -387,6 +462,8 @@ def _causes(reading: Reading) -> str:
     left_out = unused or reading.source.candidates.excluded
     if left_out:
         causes.append(f"it used a column that we left out ({listing(left_out)})")
+    else:
+        causes.append("it used a column that this frame lacks")
     causes.append("it found a pattern that our models missed")
     causes.append("there is a leak, such as predictions made on its own training rows")
     numbered = "; ".join(f"({position}) {cause}" for position, cause in enumerate(causes, 1))
@@ -414,7 +491,7 @@ def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     positive = reading.positive()
     if positive is not None:
         label = quote(reading.classes.labels[positive])
-        cut = f"{model.threshold} on the probability of class {label}"
+        cut = f"{model.threshold} on the {model.output} of class {label}"
         rule = f"its best threshold on these rows, {cut}"
     if reading.source.vectors.predicted is None:
         return f"The model's kappa is at {rule}."
@@ -423,7 +500,7 @@ def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     if gain <= _WORTH_HAVING:
         return f"It would gain nothing from {rule}."
     sentence = f"At {rule}, its kappa would be {model.kappa + gain:.2f}"
-    if headroom <= _WORTH_HAVING:
+    if not headroom > _WORTH_HAVING:  # It is NaN without an estimate.
         return f"{sentence}."
     closed = "all" if gain >= headroom - _WORTH_HAVING else f"about {gain / headroom:.0%}"
     return f"{sentence}, which closes {closed} of the gap."

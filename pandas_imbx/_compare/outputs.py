@@ -9,11 +9,18 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError, counted, listing, quote
-from pandas_imbx._intake.outputs import class_columns, require_labels
+from pandas_imbx._intake.outputs import are_scores, class_columns, require_labels
+from pandas_imbx._intake.times import require_every_time
 from pandas_imbx._learners.blend import Predicted
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
-from pandas_imbx._sample.reading import Reading, draw_sample, read_vectors, split_sample
+from pandas_imbx._sample.reading import (
+    Reading,
+    draw_sample,
+    outputs_alone,
+    read_vectors,
+    split_sample,
+)
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
 from pandas_imbx._scores.kappa import best_cut, cohen_kappa, confusion_of, kappa_offsets
@@ -64,11 +71,14 @@ class ModelOutputs:
     segments: dict[tuple[Any, ...], Array]  # for each value of by, its lines of ``whole``
     absent: list[Any]  # classes that it predicted and no row has; they share one more code
     epsilon: float  # of the probabilities' dtype, at which scikit-learn clips them
+    is_ranking: bool  # The probabilities are other scores, which say nothing of calibration.
     cache: Cache = field(default_factory=Cache)
 
     def measure(self, score: Score) -> tuple[float, Measured] | None:
         """On every row, and on the sample's. None if the score needs probabilities."""
         if self.whole.probabilities is None and score in OF_PROBABILITIES:
+            return None
+        if self.is_ranking and score == "log_loss":
             return None
         if self.absent and score == "quadratic_kappa":  # Their place in the order is not known.
             return None
@@ -141,38 +151,55 @@ class Standing:
     ci: Interval
     best_kappa: float | None  # None without probabilities
     threshold: float | None
+    output: str  # what that cuts: a "probability" or a "score"
 
 
-def model_outputs(reading: Reading) -> ModelOutputs:
+def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
+    """Unless it ``is_paired`` with our learners, ``sampled`` is ``whole``."""
+    from scipy.special import softmax
+
     vectors = reading.source.vectors
     classes = reading.classes
     positive = reading.positive()
-    rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
-    drawn, outputs = read_vectors(reading)
+    called = read_vectors(reading) if is_paired else None
+    outputs = called.outputs if called else outputs_alone(reading)
     assert outputs is not None
     require_labels(outputs, classes)
     lines = outputs.lines
-    drawn = drawn.at(rows.positions)
-    if rows.times is not None and reading.train is None:
-        lines = lines[lines["time"] >= rows.times.min()]
+    if is_paired:
+        rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
+        if rows.times is not None and reading.train is None:
+            lines = lines[lines["time"] >= rows.times.min()]
+    elif "time" in lines:
+        require_every_time(int(lines["time"].isna().sum()))
+    values = lines[list(range(len(vectors.probabilities)))].to_numpy(float)
+    _require_present("probabilities", lines[~np.isfinite(values).all(axis=1)])
+    is_ranking = are_scores(values)
+    spread = values.std() if is_ranking else 0
 
     def given(rows: Rows, predicted: Array, values: Array) -> Given:
         labels = probabilities = None
         if vectors.predicted is not None:
             labels = predicted.astype(np.intp)
         if vectors.probabilities:
+            if not is_ranking:
+                values = values.clip(0, 1)
+            elif values.shape[1] > 1:
+                values = softmax(values / (spread or 1), axis=1)
             probabilities = _by_class(values, reading, outputs.unknown)
         return Given(rows, labels, probabilities)
 
-    values = lines[list(range(len(vectors.probabilities)))].to_numpy(float)
-    _require_present("probabilities", lines[np.isnan(values).any(axis=1)])
     if vectors.predicted is not None:
         _require_present("predicted", lines[lines["predicted"] < 0])
     dtypes = {getattr(p.dtype, "numpy_dtype", p.dtype) for p in vectors.probabilities}
+    whole = sampled = given(_as_rows(lines, len(classes)), lines["predicted"].to_numpy(), values)
+    if called:
+        drawn = called.drawn.at(rows.positions)
+        sampled = given(rows, drawn.predicted, drawn.probabilities)
     model = ModelOutputs(
-        whole=given(_as_rows(lines, len(classes)), lines["predicted"].to_numpy(), values),
+        whole=whole,
         n_rows=lines["n_rows"].to_numpy(),
-        sampled=given(rows, drawn.predicted, drawn.probabilities),
+        sampled=sampled,
         positive=positive,
         given_class=positive if len(vectors.probabilities) == 1 else None,
         segments={
@@ -181,9 +208,13 @@ def model_outputs(reading: Reading) -> ModelOutputs:
         },
         absent=outputs.unknown,
         epsilon=float(np.finfo("f4" if dtypes == {np.dtype("f4")} else float).eps),
+        is_ranking=is_ranking,
     )
-    if model.sampled.probabilities is not None:
-        require_right_columns(model.sampled.probabilities, rows, reading)
+    if sampled.probabilities is not None:
+        rows = sampled.rows
+        if not is_paired and vectors.groups is None:  # Then the lines are all in one bucket.
+            rows = replace(rows, clusters=np.arange(len(rows)))
+        require_right_columns(sampled.probabilities, rows, reading)
     return model
 
 
@@ -200,7 +231,10 @@ def standing(model: ModelOutputs, confidence_level: float) -> Standing:
         best_kappa = measure_kappa(rows, rule(model.whole.probabilities)).value
     if rows.sample_weight is None:
         matrix = matrix.round().astype(np.int64)
-    return Standing(matrix, kappa, Interval(low, high, confidence_level), best_kappa, threshold)
+    output = "score" if model.is_ranking else "probability"
+    return Standing(
+        matrix, kappa, Interval(low, high, confidence_level), best_kappa, threshold, output
+    )
 
 
 def _as_rows(lines: pd.DataFrame, n_classes: int) -> Rows:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas_imbx._attainable.curve import figures
 from pandas_imbx._display.plots import BLUE, GREEN, GREY, VERMILION, bar_axes, new_axes
 from pandas_imbx._errors import ImbxError
+from pandas_imbx._intake.classes import find_labels
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import require_choice
 from pandas_imbx._storage.result import KappaResult
@@ -28,12 +29,12 @@ def plot_comparison(result: Comparison, kind: PlotKind, ax: Axes | None) -> Axes
     require_choice("kind", kind, PlotKind)
     if kind == "kappa":
         return _kappas(result, ax)
-    if result.calibration is None:
+    if result.calibration is None and (result.roc is None or kind == "calibration"):
         raise ImbxError(
             f"kind={kind!r} needs the model's probabilities, which this result does not hold. Run "
             "compare again with probabilities=."
         )
-    if kind == "calibration":
+    if result.calibration is not None and kind == "calibration":
         return _calibration(result.calibration, result.validation is not None, ax)
     if result.roc is None or result.validation is None:
         raise ImbxError(
@@ -44,26 +45,27 @@ def plot_comparison(result: Comparison, kind: PlotKind, ax: Axes | None) -> Axes
 
 
 def _kappas(result: Comparison, ax: Axes | None) -> Axes:
-    lines: dict[str, tuple[KappaResult, str]] = {
-        "Your model": (result, VERMILION),
-        "Attainable": (result.attainable, GREEN),
-        "Crow-Watts limit": (result.bound, BLUE),
-    }
+    lines: dict[str, tuple[KappaResult, str]] = {"Your model": (result, VERMILION)}
+    if result.attainable and result.bound:
+        lines |= {
+            "Attainable": (result.attainable, GREEN),
+            "Crow-Watts limit": (result.bound, BLUE),
+        }
     ax = bar_axes(ax, lines)
     for position, (found, colour) in enumerate(lines.values()):
         errors = np.maximum([[found.kappa - found.ci.low], [found.ci.high - found.kappa]], 0)
         ax.errorbar([found.kappa], [position], xerr=errors, fmt="o", color=colour, capsize=4)
         at = found.kappa, position
         ax.annotate(f"{found.kappa:z.2f}", at, (0, 6), textcoords="offset points", ha="center")
-    ax.set(xlim=(min(result.ci.low, 0) - 0.04, 1.04), title=f"Verdict: {result.verdict}")
+    title = f"Verdict: {result.verdict}" if result.verdict else "Your model's kappa"
+    ax.set(xlim=(min(result.ci.low, 0) - 0.04, 1.04), title=title)
     ax.set_xlabel(f"Cohen's kappa, with its {100 * result.ci.confidence_level:g}% interval")
     return ax
 
 
 def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Axes | None) -> Axes:
-    curve = result.attainable.curve
-    assert curve is not None
-    share = curve.own_share
+    curve = result.attainable.curve if result.attainable else None
+    share = curve.own_share if curve else _positive_share(result)
 
     def placed(rates: Array) -> tuple[Array, Array]:
         recall, alarms = rates.T
@@ -74,7 +76,8 @@ def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Ax
     name = "ROC AUC" if kind == "roc" else "average precision"
     theirs, ours = result.scores.loc[score, ["model", "attainable"]].to_numpy(float)
     ax.plot(*placed(roc), color=VERMILION, label=f"your model: {name} {theirs:.2f}")
-    ax.plot(*placed(curve.rates()), "--", color=GREEN, label=f"attainable: {ours:.2f}")
+    if curve:
+        ax.plot(*placed(curve.rates()), "--", color=GREEN, label=f"attainable: {ours:.2f}")
     ax.plot(*placed(np.array([[1e-9, 1e-9], [1, 1]])), ":", color=GREY, label="guessing")
     point = placed(np.array([own["recall"], 1 - own["specificity"]]))
     ax.plot(*point, "o", color=VERMILION, label="your model's predictions")
@@ -87,6 +90,12 @@ def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Ax
     ax.set(xlim=_UNIT, ylim=_UNIT)
     ax.legend(loc="lower right" if kind == "roc" else "best")
     return ax
+
+
+def _positive_share(result: Comparison) -> float:
+    sizes = result.confusion_matrix.sum(axis=1).iloc[:2]
+    (code,) = find_labels([result.options["positive"]], sizes.index.tolist())
+    return float((sizes.min() if code < 0 else sizes.iloc[code]) / sizes.sum())
 
 
 def _calibration(bins: pd.DataFrame, has_two_classes: bool, ax: Axes | None) -> Axes:

@@ -24,7 +24,8 @@ RATES = ["recall", "specificity", "precision", "npv", "flagged"]
 MEASURES = [*RATES, "roc_auc", "brier", "calibration_slope", "observed_over_expected"]
 
 _N_BINS = 10  # as in Hosmer and Lemeshow's test
-_LOGIT_STEP = 0.01  # Rows this close are one row of the regression, which moves no printed digit.
+# Rows are one row of the regression if they lie this close, and in one of so many equal bins.
+_LOGIT_STEP, _SLOPE_BINS = 0.01, 5_000
 _POINTS = 100  # of each class, on the stored curve
 # A finding is put in words if it is beyond chance at this level, and large enough to act on: a
 # ratio outside these ends, a bin that is off by this much, or a segment that is worse by this much.
@@ -48,12 +49,13 @@ class ScoredLines:
     probabilities: Array | None
     positive: int | None
     confidence_level: float
+    is_ranking: bool
 
     @classmethod
     def of(cls, model: ModelOutputs, confidence_level: float) -> Self:
         rows = model.rows_of(model.whole, "kappa")
         outputs = model.labels(), model.whole.probabilities
-        return cls(rows, model.n_rows, *outputs, model.positive, confidence_level)
+        return cls(rows, model.n_rows, *outputs, model.positive, confidence_level, model.is_ranking)
 
     def take(self, lines: Array) -> Self:
         return replace(
@@ -127,9 +129,11 @@ def validation(scored: ScoredLines) -> pd.DataFrame | None:
         return None
     figures = [scored.rate(name) for name in RATES]
     if scored.probabilities is not None:
+        figures.append(scored.roc_auc())
+    if scored.probabilities is not None and not scored.is_ranking:
         p = scored.probabilities[:, scored.positive]
         y = (scored.rows.y == scored.positive).astype(float)
-        figures += [scored.roc_auc(), _brier(scored, y, p), _slope(scored, y, p)]
+        figures += [_brier(scored, y, p), _slope(scored, y, p)]
         figures.append(_observed_over_expected(scored, y, p))
     return pd.DataFrame(figures, pd.Index(MEASURES[: len(figures)], name="score"), dtype=float)
 
@@ -142,7 +146,7 @@ def _brier(scored: ScoredLines, y: Array, p: Array) -> Figure:
 
 def _observed_over_expected(scored: ScoredLines, y: Array, p: Array) -> Figure:
     observed, expected = scored.rows.weights @ y, scored.rows.weights @ p
-    if not expected:
+    if expected < np.finfo(float).eps:
         return Figure()
     return Figure(*np.exp(scored.normal(np.log(observed / expected), y / observed - p / expected)))
 
@@ -157,8 +161,10 @@ def _slope(scored: ScoredLines, y: Array, p: Array) -> Figure:
     if len(inside) == 0:
         return Figure()
     # A forest's 0 and 1 have no log odds, so they stand halfway to the nearest other value.
-    logits = logit(p.clip(inside.min() / 2, min((1 + inside.max()) / 2, np.nextafter(1, 0))))
-    steps = np.round(logits / _LOGIT_STEP)
+    least = max(inside.min() / 2, np.nextafter(0, 1))
+    logits = logit(p.clip(least, min((1 + inside.max()) / 2, np.nextafter(1, 0))))
+    edges = np.sort(logits)[:: len(logits) // _SLOPE_BINS + 1]
+    steps = np.round(logits / _LOGIT_STEP) + np.searchsorted(edges, logits)
     if steps[y == 1].min() >= steps[y == 0].max() or steps[y == 0].min() >= steps[y == 1].max():
         return Figure()  # The classes do not overlap, so there is no best slope.
 
@@ -166,16 +172,18 @@ def _slope(scored: ScoredLines, y: Array, p: Array) -> Figure:
     cells = pd.factorize(2 * steps + y)[0]
     totals = np.bincount(cells, weights)
     of_cells, labels = (np.bincount(cells, weights * values) / totals for values in (logits, y))
-    design = np.column_stack([np.ones(len(totals)), of_cells])
-    line = GLM(labels.round(), design, Binomial(), var_weights=totals).fit()
-    effects = (design @ line.cov_params()[1]) * line.resid_response
-    return scored.normal(float(line.params[1]), effects[cells])
+    centre, spread = logits.mean(), logits.std()
+    design = np.column_stack([np.ones(len(totals)), (of_cells - centre) / spread])
+    with np.errstate(over="ignore", under="ignore"):
+        line = GLM(labels.round(), design, Binomial(), var_weights=totals).fit()
+        effects = (design @ line.cov_params()[1]) * line.resid_response
+    return scored.normal(float(line.params[1]) / spread, effects[cells] / spread)
 
 
 def calibration(scored: ScoredLines) -> pd.DataFrame | None:
     """In bins of about equal weight. Rows with one probability stay in one bin."""
     probabilities, rows = scored.probabilities, scored.rows
-    if probabilities is None:
+    if probabilities is None or scored.is_ranking:
         return None
     judged = probabilities.argmax(axis=1) if scored.positive is None else scored.positive
     p = probabilities[np.arange(len(rows)), judged]
@@ -217,17 +225,20 @@ def segments(
         line = {"n_rows": part.n_rows.sum()}
         if scored.positive is not None:
             line["share"] = part.rows.shares()[scored.positive]
-        line["kappa"] = part.kappa().estimate
+        kappa = part.kappa()
+        line["kappa"] = kappa.estimate
         if scored.positive is not None:
             line |= {name: part.rate(name).estimate for name in ("recall", "precision", "flagged")}
         if scored.probabilities is not None:
             line["roc_auc"] = part.roc_auc().estimate
-        lines.append(line)
+        lines.append(line | {"low": kappa.low, "high": kappa.high})
     return pd.DataFrame(lines, segment_index(keys, by))
 
 
 def on_calibration(scored: ScoredLines) -> str:
     """A sentence, if the probabilities are clearly off."""
+    if scored.is_ranking:
+        return "Its scores lie outside 0 to 1, so they were taken as a ranking, and not as risks."
     if scored.probabilities is None:
         return ""
     strict = replace(scored, confidence_level=_CLEAR)

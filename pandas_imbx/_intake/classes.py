@@ -14,7 +14,7 @@ from pandas_imbx._errors import DataError, ImbxError, listing, quote
 from pandas_imbx._intake.cells import is_fraction
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family, label_index
 from pandas_imbx._intake.find_forms import as_read
-from pandas_imbx._intake.values import spelling_of, subject_of
+from pandas_imbx._intake.values import Lookup, spelling_of, subject_of
 from pandas_imbx._numerics import Array, effective_size
 
 MOST_CLASSES = 1_000
@@ -105,6 +105,8 @@ def find_labels(labels: Iterable[Any], classes: list[Any]) -> Array:
     positions = {label: position for position, label in enumerate(classes)}
     labels = list(labels)
     codes = np.array([positions.get(label, -1) for label in labels], int)
+    if (codes < 0).any():
+        codes = np.where(codes < 0, Lookup(classes).positions(labels), codes)
     for keeps_case in (True, False):
         if (codes < 0).any():
             spellings = [spelling_of(label, keeps_case) for label in classes]

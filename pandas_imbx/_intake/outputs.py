@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import ImbxError, counted, listing, quote
+from pandas_imbx._errors import ImbxError, counted, listing
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels, in_order
 from pandas_imbx._intake.dtypes import hash_levels
 from pandas_imbx._intake.part import Part
@@ -119,6 +119,11 @@ def _are_absent_classes(outputs: Outputs, classes: Classes) -> bool:
     return bool(is_one_kind and not is_replaced and 2 * rows[-1] < rows.sum())
 
 
+def are_scores(values: Array) -> bool:
+    """Whether they only rank the rows, as points do, and so are no probabilities."""
+    return bool(((values < -_ROUNDING) | (values > 1 + _ROUNDING)).any())
+
+
 def read_probabilities(part: Part, classes: Classes) -> Array:
     """(labelled rows, given columns), NaN where missing."""
     columns = [part.labelled(column) for column in part.vectors.probabilities]
@@ -128,14 +133,8 @@ def read_probabilities(part: Part, classes: Classes) -> Array:
         values = np.column_stack([c.to_numpy(float, na_value=np.nan) for c in columns])
     except (TypeError, ValueError) as error:
         raise ImbxError("probabilities must be numbers. Pass labels as predicted=.") from error
-    outside = values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]
-    if len(outside):
-        raise ImbxError(
-            f"probabilities must lie between 0 and 1, and one is {quote(outside[0])}. Divide "
-            "percentages by 100. Turn any other score into ranks with "
-            "scipy.stats.rankdata(score) / len(score), and ignore log_loss. For a score of each "
-            "class, use scipy.special.softmax(scores, axis=1)."
-        )
+    if are_scores(values):
+        return values
     sums = values.sum(axis=1)
     wrong = sums[np.abs(sums - 1) > _ROUNDING * len(columns) + 1e-6]
     if len(columns) > len(classes) and len(wrong):
@@ -145,7 +144,7 @@ def read_probabilities(part: Part, classes: Classes) -> Array:
             f"Each row of probabilities must add up to 1, and one adds up to {wrong[0]:.3g}. "
             "Pass a column for every class, or one column for the positive class."
         )
-    return values.clip(0, 1)
+    return values
 
 
 def _wrong_columns(n_columns: int, classes: Classes) -> ImbxError:

@@ -17,16 +17,20 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 import pandas_imbx
 from pandas_imbx._attainable.result import needs_two_classes, one_constraint
 from pandas_imbx._doubts.split import with_honest_split
-from pandas_imbx._errors import ImbxError, counted, quote, warn
+from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
+from pandas_imbx._intake.classes import factorize_labels, find_labels
+from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.roles import is_name
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._learners.estimators import raw_features
 from pandas_imbx._model.new_rows import FrameReader, RawReader, find_columns
+from pandas_imbx._model.performance import Batch, Figure, figures_of
 from pandas_imbx._model.state import Fitted, Parser, Writer, try_out
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
 from pandas_imbx._numerics import Array, batches
 from pandas_imbx._options import (
+    CONFIDENCE_LEVEL,
     MAX_ROWS,
     RNG,
     Estimation,
@@ -38,6 +42,7 @@ from pandas_imbx._options import (
     as_list,
 )
 from pandas_imbx._sample.reading import Reading, draw_sample, read_frame
+from pandas_imbx._sample.rows import Features
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
 
@@ -154,9 +159,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         BlendClassifier
         """
         frame = _as_frame(X)
-        labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
-        if len(labels) != len(frame):
-            raise ImbxError(f"y has {counted(len(labels), 'label')} for {len(frame):,} rows.")
+        labels = _as_labels(y, len(frame))
         weights = None
         if sample_weight is not None:
             weights = _checked_weights(sample_weight, len(frame))
@@ -230,7 +233,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's probability of each of ``classes_``, at the class shares that were fitted."""
         frame = self._frame_of(X)
         probabilities = np.empty((len(frame), len(self.classes_)))
-        for rows, by_code in self._chunks(frame):
+        for rows, by_code, _ in self._chunks(frame):
             probabilities[rows] = by_code[:, self._fitted.codes]
         return probabilities
 
@@ -239,9 +242,79 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame_of(X)
         by_code = self.classes_[np.argsort(self._fitted.codes)]
         labels = np.empty(len(frame), self.classes_.dtype)
-        for rows, probabilities in self._chunks(frame):
+        for rows, probabilities, _ in self._chunks(frame):
             labels[rows] = by_code[self._decide(probabilities, self.threshold_)]
         return labels
+
+    def performance(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """What the model promised on new rows, beside what it reaches on these.
+
+        Without labels the figures are estimates. They allow for another mix of people and for
+        other class shares, but cannot see a change in how the labels follow from the columns.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+        y : array-like, optional
+            The true classes, matched to the rows by position.
+
+        Returns
+        -------
+        DataFrame
+            A row for ``kappa``, and for two classes for ``recall``, ``precision`` and the positive
+            class's ``share``. The columns are ``promised``, ``estimate``, and the ``low`` and
+            ``high`` of a 95% interval. A model from release 0.3.0 or before promised nothing.
+
+        See Also
+        --------
+        ImbxAccessor.check : Fails a load on which kappa has clearly fallen.
+        """
+        frame = self._frame_of(X)
+        if len(frame) == 0:
+            raise ImbxError("X has no rows. Check the filters that came before.")
+        codes = None if y is None else self._codes_of(y, len(frame))
+        watch, positive = self._fitted.watch, self._fitted.positive
+        promise = watch.promise if watch else None
+        n_rows = len(frame) / (watch.profile.rows_per_group if watch else 1)
+        batch = self._batch(frame, np.ones(len(frame)), max(n_rows, 1))
+        outcomes = batch.expected(promise) if codes is None else [batch.counted(codes)]
+        table = pd.DataFrame(figures_of(outcomes, positive, CONFIDENCE_LEVEL), Figure._fields).T
+        table.insert(0, "promised", np.nan)
+        if promise:
+            promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL)
+            table["promised"] = [figure.estimate for figure in promised.values()]
+        return table.rename_axis("score")
+
+    def _codes_of(self, y: Any, n_rows: int) -> Array:
+        """The pipeline's code for each label, or -1 if it is missing."""
+        which, labels = factorize_labels(usual(pd.Series(_as_labels(y, n_rows))), "y")
+        codes = self._codes_of_classes(labels)
+        if unknown := [label for label, code in zip(labels, codes, strict=True) if code < 0]:
+            raise ImbxError(
+                f"y has labels that the model never learned: {listing(unknown)}. Its classes are "
+                f"{listing(self.classes_)}. Map the labels onto those, or drop their rows."
+            )
+        if not labels:
+            raise ImbxError("Every label is missing or blank. Leave y out for an estimate.")
+        if n_missing := int((which < 0).sum()):
+            warn(f"Dropped {counted(n_missing, 'row')} with a missing or blank label.")
+        return np.asarray(np.append(codes, -1)[which])
+
+    def _codes_of_classes(self, labels: list[Any]) -> Array:
+        classes = pd.Index(self._fitted.classes, tupleize_cols=False).tolist()
+        return np.asarray(np.append(self._fitted.codes, -1)[find_labels(labels, classes)])
+
+    def _batch(
+        self, frame: pd.DataFrame, weights: Array, n_rows: float, warns: bool = True
+    ) -> Batch:
+        promise = self._fitted.watch.promise if self._fitted.watch else None
+        chunks, indicators = [], []
+        for _, probabilities, features in self._chunks(frame, warns):
+            chunks.append(probabilities)
+            indicators.append(promise.indicators(features) if promise else probabilities[:, :0])
+        probabilities = np.vstack(chunks)
+        predicted = self._decide(probabilities, self.threshold_)
+        return Batch(probabilities, predicted, np.vstack(indicators), weights, n_rows)
 
     def _decide(self, probabilities: Array, threshold: float | None) -> Array:
         positive = self._fitted.positive
@@ -272,7 +345,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_fitted"):
             check_is_fitted(self, "classes_")
 
-    def _chunks(self, frame: pd.DataFrame, warns: bool = True) -> Iterator[tuple[slice, Array]]:
+    def _chunks(
+        self, frame: pd.DataFrame, warns: bool = True
+    ) -> Iterator[tuple[slice, Array, Features]]:
         """The probabilities of a few thousand rows at a time, and at the end any warning."""
         fitted = self._fitted
         positions = find_columns(frame, fitted.reader.names)
@@ -290,7 +365,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 odd_cells.append(watch.count(fitted.reader, features, n_new))
             with np.errstate(under="ignore"):
                 probabilities = fitted.pipeline.predict_proba(features, raw)
-            yield rows, probabilities
+            yield rows, probabilities, features
         if watch:
             watch.warn(np.sum(odd_cells, axis=0), len(frame))
 
@@ -404,6 +479,13 @@ def _split_warning(reading: Reading) -> str:
         f"{by}. To name the groups or the time, take the model from df.imbx.study. If it will "
         "serve the same subjects or period again, pass split='random'."
     )
+
+
+def _as_labels(y: Any, n_rows: int) -> Any:
+    labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ImbxError(f"y has {counted(len(labels), 'label')} for {n_rows:,} rows.")
+    return labels
 
 
 def _has_names(X: Any) -> bool:

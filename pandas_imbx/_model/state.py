@@ -39,6 +39,7 @@ from pandas_imbx._model.new_rows import (
     RawReader,
     TextReader,
 )
+from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.watch import Watch
 from pandas_imbx._numerics import Array, Linear
 from pandas_imbx._profile.profile import Profile
@@ -176,6 +177,18 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "threshold": _or_none(_finite),
             "predicted": _floats("classes"),
             "n_scored": _positive,
+            "promise": _or_none(_part(Promise)),
+        },
+    ),
+    "promise": (
+        Promise,
+        {
+            "matrix": _floats("classes classes"),
+            "n_scored": _positive,
+            "features": _positions("indicators"),
+            "values": _floats("indicators"),
+            "means": _floats("indicators classes"),
+            "class_sizes": _floats("classes"),
         },
     ),
     "pipeline": (
@@ -330,6 +343,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
 _ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
     "number reader": {"form": None},
     "raw reader": {"parsers": []},
+    "watch": {"promise": None},
 }
 _NAME_OF = {kind: name for name, (kind, _) in _PARTS.items()}
 
@@ -462,6 +476,13 @@ def _require_consistent(part: Any, lengths: dict[str, int]) -> None:
             fits = bool((np.diff(part.knots_) > 0).all())
         case NaiveBayes():
             fits = lengths["bins"] == 2 * part.furthest_score * part.bins_per_unit + 1
+        case Promise():
+            shares = part.matrix.sum(axis=1)
+            fits = (
+                min(part.matrix.min(), part.means.min(initial=0))
+                >= 0
+                < min(*shares, *part.class_sizes)
+            )
         case Fitted():
             fits = _is_whole(part)
     if not fits:
@@ -474,6 +495,9 @@ def _is_whole(fitted: Fitted) -> bool:
     if watch and (len(watch.profile.columns), len(watch.predicted)) != (n_features, n_classes):
         return False
     if watch and (watch.mattering >= n_features).any():
+        return False
+    promise = watch and watch.promise
+    if promise and (len(promise.matrix) != n_classes or (promise.features >= n_features).any()):
         return False
     return (
         sorted(fitted.codes) == list(range(n_classes))

@@ -8,6 +8,7 @@ from pandas_imbx._cache import cached
 from pandas_imbx._errors import listing, percent, quote, warn
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._model.new_rows import FrameReader, LevelReader, TextReader
+from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.threshold import fit_on_every_row, on_final_scale
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._profile.bins import mean_group_size
@@ -18,7 +19,8 @@ from pandas_imbx._profile.columns import (
     is_far,
     pvalue_of_rise,
 )
-from pandas_imbx._profile.profile import Profile
+from pandas_imbx._profile.profile import Profile, links_among
+from pandas_imbx._profile.repeats import row_hashes
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Features
 
@@ -34,6 +36,7 @@ class Watch:
     threshold: float | None  # at which ``predicted`` was counted
     predicted: Array  # by code, the share of new rows that each class is expected to get
     n_scored: float  # the independent rows behind that
+    promise: Promise | None  # A file of format 1 has none.
 
     def count(self, reader: FrameReader, features: Features, n_new: Array) -> Array:
         """(2, features that matter): the blank cells, and the strange ones."""
@@ -91,10 +94,11 @@ def _finding(column: Description, blank: float, strange: float) -> str:
 def watch_of(reading: Reading, threshold: float | None) -> Watch:
     profile = _profile_of(reading)
     final = fit_on_every_row(reading)
+    sample = draw_sample(reading).sample
     # What the user's own learners rely on is not known.
     mattering = np.arange(len(profile.columns)) if reading.learners else final.mattering
 
-    rows = draw_sample(reading).sample.rows.take(split_sample(reading).scored())
+    rows = sample.rows.take(split_sample(reading).scored())
     positive = reading.positive()
     if positive is None:
         scores = cross_validate_blend(reading).scores[:, -len(rows) :]
@@ -104,9 +108,12 @@ def watch_of(reading: Reading, threshold: float | None) -> Watch:
     cases = rows.cases() / rows.cases().sum()
     predicted = np.bincount(codes, cases, rows.n_classes)
     by_cluster = np.bincount(rows.clusters, cases)
-    return Watch(
-        profile, mattering, threshold, predicted, effective_size(1, by_cluster @ by_cluster)
-    )
+    n_scored = effective_size(1, by_cluster @ by_cluster)
+    # Dates move on whatever the class, and the length of a text says little.
+    is_steady = [profile.columns[j].kind in ("numbers", "levels") for j in final.mattering]
+    steady = final.mattering[np.array(is_steady, bool)]
+    promise = Promise.of(rows, codes, sample.rows, sample.features, steady)
+    return Watch(profile, mattering, threshold, predicted, n_scored, promise)
 
 
 @cached
@@ -119,10 +126,23 @@ def _profile_of(reading: Reading) -> Profile:
     cases = Cases.of(drawn, reading.table, rows_per_group, is_weighted=False)
     positions = sample.schema.column_positions.tolist()
     columns = describe_columns(drawn, reading.table, positions, cases, keeps_every_level=True)
-    options = {"exclude": reading.options()["exclude"]}
+    options = {name: reading.options()[name] for name in ("exclude", "counts")}
     if reading.choice and reading.choice.role == "groups" and reading.choice.name is not None:
         options["exclude"] = (*(options["exclude"] or ()), reading.choice.name)  # the key
-    forms = tuple(reading.table.forms_by_name().items())
+    mattering = fit_on_every_row(reading).mattering
+    in_turn = np.argsort(~np.isin(np.arange(len(columns)), mattering), kind="stable").tolist()
+    repeats = row_hashes(reading.table, sample.schema.column_positions)
     return Profile(
-        0, 0.0, rows_per_group, None, tuple(columns), n_rows, options=options, forms=forms
+        n_unlabelled=0,
+        repeated_share=0.0,
+        rows_per_group=rows_per_group,
+        signals=None,
+        columns=tuple(columns),
+        n_rows=n_rows,
+        options=options,
+        forms=tuple(reading.table.forms_by_name().items()),
+        repeated_features=repeats.of_features.repeated_share(n_rows),
+        links=links_among(
+            [(positions[j], columns[j]) for j in in_turn], drawn, reading.table, cases
+        ),
     )

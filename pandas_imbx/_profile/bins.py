@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,23 +90,57 @@ def bins_of(values: Array, edges: Array, levels: list[str]) -> Array:
 
 
 def distribution_of(values: Array, weights: Array, among: list[str] | None = None) -> Distribution:
-    """Half the rows choose the bins, and the others fill them. ``among`` limits the levels."""
-    chooses = values[::2] if values.dtype == object else values[::2][values[::2] != 0]
-    edges, levels = choose_bins(chooses, _EDGE_SHARES)
+    """``among`` limits the levels."""
+    chooses = fills = np.ones(len(values), bool)
+    if values.dtype == object:  # Levels look commoner on the rows for which they were chosen.
+        chooses = random_half(len(values))
+        fills = ~chooses
+    else:
+        chooses = values != 0
+    edges, levels = choose_bins(values[chooses], _EDGE_SHARES)
     if among is not None:
         levels = [level for level in levels if level in among] or among[:1]
-    shares, n_rows = _fill(values[1::2], weights[1::2], edges, levels)
+    shares, n_rows = _fill(values[fills], weights[fills], edges, levels)
     return Distribution(edges, levels, shares.round(5), n_rows)
 
 
-def _fill(values: Array, weights: Array, edges: Array, levels: list[str]) -> tuple[Array, float]:
-    """Zeros get their own bin, because another unit leaves them as they are."""
+@lru_cache(maxsize=2)
+def random_half(n_rows: int) -> Array:
+    """Every other row would be no fair half of a table whose rows alternate. Never write to it."""
+    return np.asarray(np.random.default_rng(0).permutation(n_rows) % 2 == 0)
+
+
+def distribution_bins(values: Array, edges: Array, levels: list[str]) -> Array:
+    """From 0. Zeros get their own bin, because another unit leaves them as they are."""
     bins = bins_of(values, edges, levels)
-    n_bins = count_bins(edges, levels)
     if not levels:
         bins[values == 0] = OTHER
-    shares = np.bincount(bins % n_bins, weights, n_bins) / weights.sum()
+    return bins % count_bins(edges, levels)
+
+
+def _fill(values: Array, weights: Array, edges: Array, levels: list[str]) -> tuple[Array, float]:
+    bins = distribution_bins(values, edges, levels)
+    shares = np.bincount(bins, weights, count_bins(edges, levels)) / weights.sum()
     return shares, float(effective_size(weights.sum(), weights @ weights))
+
+
+def moved_share(
+    was: Array, n_before: float, now: Array, n_after: float, allowance: float
+) -> tuple[float, float]:
+    """The share of the rows that are in other bins, less chance's part in that, and its p-value.
+
+    This is the total variation distance, with McDiarmid's bound on how far chance takes it.
+    """
+    if not (was.any() and now.any()):
+        return 0.0, 1.0
+    n_before, n_after = n_before * was.sum(), n_after * now.sum()
+    was, now = was / was.sum(), now / now.sum()
+    distance = max(np.abs(was - now).sum() / 2 - allowance, 0)
+    variance = 1 / n_before + 1 / n_after
+    pooled = (was * n_before + now * n_after) / (n_before + n_after)
+    by_chance = np.sqrt(np.maximum(pooled * (1 - pooled), 0) * variance).sum() / 2
+    pvalue = np.exp(-2 * max(distance - by_chance, 0) ** 2 / variance)
+    return float(np.sqrt(max(distance**2 - by_chance**2, 0))), float(pvalue)
 
 
 def shifts(
@@ -121,6 +156,12 @@ def shifts(
         variance = together * (1 / (before.n_rows * was_among) + 1 / (n_rows * now_among))
         size = max(size - allowance, 0)
         return Shift(size, min(2 * len(shares) * np.exp(-2 * size**2 / variance), 1), *words)
+
+    def spread_out() -> Shift:
+        n_before, n_after = before.n_rows / together, n_rows / together
+        size, pvalue = moved_share(before.shares[:-1], n_before, shares[:-1], n_after, allowance)
+        moved = f"has about {percent(size)} of its rows on other values"
+        return Shift(size, pvalue, "was spread in one way", moved, "")
 
     was, now = before.shares[MISSING], shares[MISSING]
     words = f"was missing on {percent(was)} of the rows", f"is missing on {percent(now)}"
@@ -141,6 +182,7 @@ def shifts(
             f"is that on {percent(now)}",
         )
         yield shift(abs(was - now), 1, 1, *words, "Rows may have been filtered out, or recoded.")
+        yield spread_out()
         return
     if was_among and now_among and len(before.edges):
         gaps = (before.shares[:OTHER] / was_among - shares[:OTHER] / now_among).cumsum()
@@ -155,6 +197,7 @@ def shifts(
     words = f"was 0 on {percent(was)} of the rows", f"is 0 on {percent(now)}"
     meaning = "Missing values may have been filled with 0." if now > was else ""
     yield shift(abs(now - was), 1, 1, *words, meaning)
+    yield spread_out()
 
 
 def clusters_of(drawn: Drawn) -> Array:

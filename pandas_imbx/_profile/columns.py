@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -16,7 +16,10 @@ from pandas_imbx._intake.survey import is_named_like_id
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array, effective_size, shares_pvalue
 from pandas_imbx._profile.bins import (
+    MISSING,
+    OTHER,
     Distribution,
+    bins_of,
     clusters_of,
     distribution_of,
     drawn_values,
@@ -33,6 +36,10 @@ DESCRIBED_ROWS = 10_000  # They show a change in a share of a few parts in a hun
 # range. benchmarks/gate.py measures the false alarms that follow.
 _ENDS, _MARGIN = 0.001, 0.5
 _MOST_LEVELS = 500
+COMMON_VALUE = 0.01  # of the rows. So there are at most a hundred in a column.
+_YEAR = (
+    365 * 86_400
+)  # seconds. A date is far if it lies so long before the start, or its whole span.
 # A word is common if it is in this share of the different cells, and in at least so many.
 _COMMON, _FEWEST_CELLS = 0.02, 10
 _MOST_WORDS, _CELLS_FOR_WORDS = 100, 2_000
@@ -52,10 +59,39 @@ class Description:
     scale: str | None = None  # of times
     commonest: float = 1.0  # the share of the filled cells that have the commonest value
     strange: float = 0.0  # the far numbers, unknown levels or uncommon words of sound rows
-    limits: tuple[float, ...] = ()  # beyond which a number is far
+    limits: tuple[float, ...] = ()  # beyond which a number or a date is far
     known: list[str] = field(default_factory=list)  # levels, or common words
     distribution: Distribution | None = None  # for text, of its length
     repeated: float | None = None  # of the cells of a date or an identifier, if it was counted
+    # Format 4 lacks these.
+    common: tuple[float, ...] = ()  # numbers, in rising order
+    shares: Array | None = None  # of those, or of the known levels
+    distinct: float | None = None  # the different values in the sample, as a share of its rows
+
+    def values_with_shares(self) -> tuple[Sequence[Any], Array]:
+        """The levels or the numbers whose shares are known, and those."""
+        if self.shares is not None:
+            return self.known or self.common, self.shares
+        assert self.distribution is not None
+        bins = self.distribution
+        if bins.levels:
+            return bins.levels, bins.shares[: len(bins.levels)]
+        # Of numbers, format 4 knows only the zeros, and so the ones of a flag.
+        if bins.edges.tolist() == [1] and self.limits[1] <= 1 + _MARGIN:
+            return [0.0, 1.0], bins.shares[[OTHER, 0]]
+        return [0.0], bins.shares[[OTHER]]
+
+    def codes_of(self, values: Array) -> Array:
+        """Positions among ``values_with_shares``; else ``OTHER`` or ``MISSING``."""
+        labels = self.values_with_shares()[0]
+        if values.dtype == object:
+            return bins_of(values, np.empty(0), list(labels))
+        # A load may have rounded them to float32.
+        with np.errstate(over="ignore", under="ignore"):
+            known, rounded = np.array([*labels, np.nan], np.float32), values.astype(np.float32)
+        nearest = np.searchsorted(known[:-1], rounded)
+        codes = np.where(known[nearest] == rounded, nearest, OTHER)
+        return np.where(np.isfinite(values), codes, MISSING)
 
 
 @dataclass(frozen=True)
@@ -82,6 +118,10 @@ class Cases:
 
     def share(self, is_counted: Array) -> float:
         return float(min(self.weights @ is_counted / self.weights.sum(), 1))
+
+    def shares_of(self, codes: Array, n_codes: int) -> Array:
+        """Negative codes count from the end."""
+        return np.asarray(np.bincount(codes % n_codes, self.weights, n_codes) / self.weights.sum())
 
     def commonest(self, values: Array) -> tuple[float, Any]:
         """The commonest value's share of the filled cells, and that value."""
@@ -115,6 +155,8 @@ def describe_columns(
         plain = Description(name, kind, float(cases.n_rows()), cases.share(is_blank), scale)
         if kind in ("numbers", "levels", "text") and (~is_blank).sum() > 1:
             plain = _with_values(plain, values, cases, keeps_every_level)
+        elif kind == "dates" and scale == "dates" and values.dtype != object and not is_blank.all():
+            plain = _with_start(plain, values, cases)
         descriptions.append(plain)
     return descriptions
 
@@ -142,17 +184,27 @@ def holds_dates(cells: Array) -> bool:
     return sum(kind_of(str(cell)) == "date" for cell in some) > _MOSTLY * len(some)
 
 
+def _with_start(plain: Description, seconds: Array, cases: Cases) -> Description:
+    first, last = _ends(seconds[np.isfinite(seconds)])
+    limits = first - max(last - first, _YEAR), float(np.finfo(float).max)
+    return replace(plain, limits=limits, strange=cases.share(is_far(seconds, limits)))
+
+
 def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: bool) -> Description:
     column = replace(plain, commonest=cases.commonest(values)[0])
     among = None
     if column.kind == "numbers":
-        limits = _limits(values[np.isfinite(values)])
+        present = np.sort(values[np.isfinite(values)])
+        limits = _limits(present)
         column = replace(column, limits=limits, strange=cases.share(is_far(values, limits)))
+        column = _with_common_numbers(column, values, present, cases)
     elif column.kind == "levels":
-        among, strange = _known_levels(values, cases, keeps_all)
-        column = replace(column, known=among, strange=strange)
+        among, strange, n_levels = _known_levels(values, cases, keeps_all)
+        column = replace(column, known=among, strange=strange, distinct=n_levels / len(values))
         if not among:
             return column
+        shares = cases.shares_of(bins_of(values, np.empty(0), among), len(among) + 2)
+        column = replace(column, shares=shares[:OTHER].round(6))
     else:
         words = _common_words(values)
         column = replace(column, known=words, strange=uncommon_words(values, words)[0])
@@ -160,6 +212,20 @@ def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: boo
     distribution = distribution_of(values, cases.weights, among)
     n_rows = max(distribution.n_rows / cases.together, 1)
     return replace(column, distribution=replace(distribution, n_rows=n_rows))
+
+
+def _with_common_numbers(
+    column: Description, values: Array, in_order: Array, cases: Cases
+) -> Description:
+    starts = np.flatnonzero(np.r_[True, in_order[1:] != in_order[:-1], True])
+    sizes = np.diff(starts)
+    numbers = in_order[starts[:-1][(sizes > 1) & (sizes >= COMMON_VALUE * len(values))]]
+    column = replace(column, distinct=len(sizes) / len(values), shares=np.empty(0))
+    if len(numbers) == 0:
+        return column
+    column = replace(column, common=tuple(numbers.tolist()))
+    shares = cases.shares_of(column.codes_of(values), len(numbers) + 2)
+    return replace(column, shares=shares[:OTHER].round(6))
 
 
 def lengths_of(cells: Array) -> Array:
@@ -191,14 +257,19 @@ def uncommon_words(cells: Array, common: list[str]) -> tuple[float, int]:
     return float(np.mean(shares)), len(shares)
 
 
-def _limits(present: Array) -> tuple[float, float]:
+def _ends(present: Array) -> list[float]:
     n_beyond = int(_ENDS * len(present))
-    low, high = np.sort(present)[[n_beyond, -1 - n_beyond]].tolist()
+    return list(np.sort(present)[[n_beyond, -1 - n_beyond]].tolist())
+
+
+def _limits(present: Array) -> tuple[float, float]:
+    low, high = _ends(present)
     margin = _MARGIN * high - _MARGIN * low
-    # Amounts that were never near 0 are also far when they shrink, as they do in a larger unit.
-    floor = _MARGIN * low if low > 0 else -np.inf
+    # Amounts are also far when they change sign, or shrink as they do in a larger unit.
     largest = float(np.finfo(float).max)
-    return max(low - margin, floor, -largest), min(high + margin, largest)
+    floor = _MARGIN * low if low >= 0 else -largest
+    ceiling = _MARGIN * high if low < 0 and high <= 0 else largest
+    return max(low - margin, floor), min(high + margin, ceiling)
 
 
 def is_far(values: Array, limits: tuple[float, ...]) -> Array:
@@ -206,10 +277,10 @@ def is_far(values: Array, limits: tuple[float, ...]) -> Array:
     return np.asarray(np.isfinite(values) & ((values < low) | (values > high)))
 
 
-def _known_levels(values: Array, cases: Cases, keeps_all: bool) -> tuple[list[str], float]:
-    """The levels to keep, and the share of later rows that will have another.
+def _known_levels(values: Array, cases: Cases, keeps_all: bool) -> tuple[list[str], float, int]:
+    """The levels to keep, the share of later rows that will have another, and the number of all.
 
-    That is the share whose level would not be kept without their own cluster (Good 1953).
+    That share is the one whose level would not be kept without their own cluster (Good 1953).
     """
     codes, levels = factorize_objects(values)
     width = cases.clusters.max() + 1
@@ -220,7 +291,7 @@ def _known_levels(values: Array, cases: Cases, keeps_all: bool) -> tuple[list[st
     if not keeps_all and len(levels) > _MOST_LEVELS:
         fewest = np.sort(n_clusters)[-_MOST_LEVELS - 1] + 1
     strange = cases.share((codes >= 0) & (n_clusters[codes] <= fewest))
-    return [str(level) for level in levels[n_clusters >= fewest]], strange
+    return [str(level) for level in levels[n_clusters >= fewest]], strange, len(levels)
 
 
 def pvalue_of_rise(was: float, n_before: float, now: float, n_after: float) -> float:
@@ -230,15 +301,36 @@ def pvalue_of_rise(was: float, n_before: float, now: float, n_after: float) -> f
     return shares_pvalue((was * n_before, n_before), (now * n_after, n_after), 1)
 
 
-read_description = read.record(
-    Description,
-    name=read.label,
-    kind=read.one_of(ColumnKind),
-    n_rows=read.between(1, 2**62, read.number),
-    scale=read.optional(None, read.text),
-    limits=read.checked(read.each(read.number), lambda ends: len(ends) in (0, 2), "it needs two"),
-    known=read.each(read.text, list),
-    distribution=read.optional(None, read_distribution),
-    repeated=read.optional(None, read.share),
-    **dict.fromkeys(["blank", "commonest", "strange"], read.share),
+def _is_whole(column: Description) -> bool:
+    bins = column.distribution
+    if column.shares is not None and len(column.shares) != len(column.known or column.common):
+        return False
+    if bins is None:
+        return True
+    if column.kind == "levels":
+        return bool(bins.levels and column.known)
+    return not bins.levels and (
+        column.kind != "numbers" or bool(column.limits and not column.known)
+    )
+
+
+read_description = read.checked(
+    read.record(
+        Description,
+        name=read.label,
+        kind=read.one_of(ColumnKind),
+        n_rows=read.between(1, 2**62, read.number),
+        scale=read.optional(None, read.text),
+        limits=read.checked(
+            read.each(read.number), lambda ends: len(ends) in (0, 2), "it needs two"
+        ),
+        known=read.each(read.text, list),
+        distribution=read.optional(None, read_distribution),
+        common=read.each(read.number),
+        shares=read.optional(None, read.array_between(0, 1)),
+        **dict.fromkeys(["repeated", "distinct"], read.optional(None, read.share)),
+        **dict.fromkeys(["blank", "commonest", "strange"], read.share),
+    ),
+    _is_whole,
+    "its parts do not fit together",
 )

@@ -15,7 +15,7 @@ from pandas_imbx._intake.survey import named_like_ids
 from pandas_imbx._intake.table import Jobs, Source, Table, read_table
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
-from pandas_imbx._profile.bins import OTHER, mean_group_size
+from pandas_imbx._profile.bins import OTHER, distribution_bins, drawn_values, mean_group_size
 from pandas_imbx._profile.columns import (
     DESCRIBED_ROWS,
     Cases,
@@ -23,6 +23,7 @@ from pandas_imbx._profile.columns import (
     describe_columns,
     read_description,
 )
+from pandas_imbx._profile.links import MOST_COLUMNS, Link, find_links, read_link
 from pandas_imbx._profile.repeats import cell_hashes, cell_hashing_jobs, hashing_jobs, row_hashes
 from pandas_imbx._profile.signals import Signal, find_signals, read_signal, skill_alone
 from pandas_imbx._sample.reading import MOST_KAPPA_CLASSES, Reading, drawing_of
@@ -71,6 +72,8 @@ class Profile(Result):
     doubts: tuple[Doubt, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     forms: tuple[tuple[Any, Form], ...] = ()  # by name, of the columns that were text or had codes
+    repeated_features: float | None = None  # as repeated_share, whatever the label
+    links: tuple[Link, ...] = ()
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
         "n_unlabelled": read.count,
@@ -81,6 +84,8 @@ class Profile(Result):
         "n_rows": read.count,
         "classes": read.optional(None, read.classes_table),
         "telling": read.optional(None, read.each(read.label)),
+        "repeated_features": read.optional(None, read.share),
+        "links": read.each(read_link),
         "forms": read.each(lambda pair: (read.label(pair[0]), read.form(pair[1]))),
     }
 
@@ -105,6 +110,10 @@ class Profile(Result):
     def _problems(self) -> Iterator[str]:
         if self.n_rows < 1:
             yield "it has no rows"
+        bins = {c.name: len(c.distribution.shares) for c in self.columns if c.distribution}
+        for link in self.links:
+            if [*map(bins.get, link.names)] != [*map(len, link.sides)]:
+                yield "its links are not those of its columns"
         if self.classes is None:
             return
         if (self.options.get("weights") is not None) != ("effective_rows" in self.classes):
@@ -155,7 +164,9 @@ def profile_of_table(source: Source, estimation: Estimation) -> Profile:
     ]
     profile = Profile(
         n_unlabelled=table.survey.n_unlabelled,
-        repeated_share=row_hashes(table).repeated_share(n_rows),
+        repeated_share=row_hashes(table).with_labels.repeated_share(n_rows),
+        repeated_features=row_hashes(table).of_features.repeated_share(n_rows),
+        links=links_among(list(enumerate(columns)), drawn, table, cases),
         rows_per_group=rows_per_group,
         signals=None,
         columns=tuple(columns),
@@ -178,6 +189,21 @@ def profile_of_table(source: Source, estimation: Estimation) -> Profile:
         find_signals(drawn, table, ranking) if len(table.classes) <= MOST_KAPPA_CLASSES else None
     )
     return replace(profile, classes=class_sizes(table.classes), signals=signals, telling=telling)
+
+
+def links_among(
+    columns: list[tuple[int, Description]], drawn: Drawn, table: Table, cases: Cases
+) -> tuple[Link, ...]:
+    """Among the first of these, each of which comes with its position."""
+    searched: list[Description] = []
+    bins = []
+    for position, column in columns:
+        own = column.distribution
+        if own and column.kind != "text" and len(searched) < MOST_COLUMNS:
+            searched.append(column)
+            values = drawn_values(drawn, table, position)
+            bins.append(distribution_bins(values, own.edges, own.levels))
+    return find_links(searched, bins, cases)
 
 
 def watching_jobs(reading: Reading) -> Jobs:
@@ -209,9 +235,10 @@ def profile_in_report(reading: Reading, ranking: Array) -> Profile:
     table = reading.table
     drawn = reading.random_rows()
     n_rows = int(reading.classes.counts.sum())
-    repeated_share = row_hashes(table).repeated_share(n_rows)
+    repeated_share = row_hashes(table).with_labels.repeated_share(n_rows)
     forms = tuple(table.forms_by_name().items())
     bare = Profile(table.survey.n_unlabelled, repeated_share, 1.0, None, n_rows=n_rows, forms=forms)
+    bare = replace(bare, repeated_features=row_hashes(table).of_features.repeated_share(n_rows))
     if drawn is None:
         return bare
 

@@ -1,7 +1,7 @@
 """Counts the rows that repeat another, in bounded memory."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -44,20 +44,39 @@ class RowHashes:
         return float(max(1 - (1 - (1 - kept) ** self.times).sum() / (kept * self.times.sum()), 0))
 
 
-def hashing_jobs(table: Table) -> Jobs:
-    return {"hashes": partial(hash_rows, classes=table.classes, columns=table.columns)}
+@dataclass(frozen=True)
+class Repeats:
+    of_features: RowHashes
+    with_labels: RowHashes
+
+    def merge(self, later: "Repeats") -> "Repeats":
+        of_features = self.of_features.merge(later.of_features)
+        return Repeats(of_features, self.with_labels.merge(later.with_labels))
 
 
-def row_hashes(table: Table) -> RowHashes:
-    hashes: RowHashes = table.gather_once(hashing_jobs(table))["hashes"]
-    return hashes
+def hashing_jobs(table: Table, among: Array | None = None) -> Jobs:
+    """Over the usable features, or those of them that are ``among`` these."""
+    columns = table.columns
+    if among is not None:
+        numeric, nominal = (
+            np.intersect1d(own, among) for own in (columns.numeric, columns.nominal)
+        )
+        columns = replace(columns, numeric=numeric, nominal=nominal)
+    key = "hashes", columns.numeric.tobytes(), columns.nominal.tobytes()
+    return {key: partial(hash_rows, classes=table.classes, columns=columns)}
 
 
-def hash_rows(part: Part, classes: Classes, columns: Columns) -> RowHashes:
-    """Over the label and the usable features. pandas' own row hash is ten times as slow."""
+def row_hashes(table: Table, among: Array | None = None) -> Repeats:
+    (repeats,) = table.gather_once(hashing_jobs(table, among)).values()
+    assert isinstance(repeats, Repeats)
+    return repeats
+
+
+def hash_rows(part: Part, classes: Classes, columns: Columns) -> Repeats:
+    """pandas' own row hash is ten times as slow."""
     n_terms = len(columns.numeric) + len(columns.nominal) + 1
     odd = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
-    hashes = part.y(classes).astype(np.uint64) * odd[-1]
+    hashes = np.zeros(part.n_rows, np.uint64)
     for column, factor in zip(columns.nominal, odd[len(columns.numeric) :], strict=False):
         cells = part.nominal(column)
         hashes += (hash_levels(cells.levels) * factor)[cells.codes]
@@ -71,7 +90,9 @@ def hash_rows(part: Part, classes: Classes, columns: Columns) -> RowHashes:
             partial(lambda rows, r, f: _mix(r(rows), f), b, read, odd[positions]) for b in blocks
         ]
         hashes += np.concatenate(part.run(tasks))
-    return RowHashes.of(pd.util.hash_array(hashes))
+    of_features = RowHashes.of(pd.util.hash_array(hashes))
+    hashes += part.y(classes).astype(np.uint64) * odd[-1]
+    return Repeats(of_features, RowHashes.of(pd.util.hash_array(hashes)))
 
 
 def cell_hashing_jobs(positions: Iterable[int]) -> Jobs:

@@ -57,7 +57,8 @@ def find_signals(drawn: Drawn, table: Table, ranking: Array) -> list[Signal]:
     """``ranking`` has the positions of the candidates, the strongest first."""
     if np.bincount(drawn.y).min() < 4:
         return []
-    by_class = np.argsort(drawn.y, kind="stable")
+    shuffled = np.random.default_rng(0).permutation(len(drawn.y))  # Rows may alternate.
+    by_class = shuffled[np.argsort(drawn.y[shuffled], kind="stable")]
     positions = ranking[:_MOST_FEATURES].tolist()
     signals = (_signal(drawn, table, position, by_class) for position in positions)
     return [signal for signal in signals if signal]

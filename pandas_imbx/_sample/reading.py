@@ -255,8 +255,7 @@ def read_vectors(reading: Reading) -> CallVectors:
     if reading.source is reading.table.source:
         return CallVectors(drawn, reading.cache.get("outputs"))
 
-    no_features = reading.source.candidates.take(np.empty(0, np.intp))
-    table = settle(reading.source.with_candidates(no_features), will_sample=True)
+    table = _without_features(reading)
     jobs = Jobs()
     jobs["drawn"] = partial(
         read_again,
@@ -269,6 +268,18 @@ def read_vectors(reading: Reading) -> CallVectors:
         jobs["outputs"] = partial(read_outputs, classes=table.classes)
     gathered = table.gather(jobs)
     return CallVectors(gathered["drawn"], gathered.get("outputs"))
+
+
+def outputs_alone(reading: Reading) -> Outputs:
+    """A model's, for a call that draws no sample."""
+    table = _without_features(reading)
+    outputs: Outputs = table.gather({0: partial(read_outputs, classes=table.classes)})[0]
+    return outputs
+
+
+def _without_features(reading: Reading) -> Table:
+    no_features = reading.source.candidates.take(np.empty(0, np.intp))
+    return settle(reading.source.with_candidates(no_features), will_sample=True)
 
 
 def sample_caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[str]:

@@ -32,6 +32,10 @@ from pandas_imbx._sample.splits import N_FOLDS, Split, in_time_blocks
 _N_TIME_BLOCKS = 40
 
 
+class NoFeatureError(DataError):
+    """``compare`` can do without features, and so tells this from other errors."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """Which cases to draw, by their rank within their class over the whole frame.
@@ -385,7 +389,7 @@ def _varying_columns(
         x[:, j], levels[j] = factorize_objects(cells)
     varies = (x != x[0]).any(axis=0) & ~np.isnan(x).all(axis=0)
     if not varies.any():
-        raise DataError(
+        raise NoFeatureError(
             "There is no usable feature: every other column is constant, empty, skipped or "
             "excluded. feature_tests gives the reason for each."
         )

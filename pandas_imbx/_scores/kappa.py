@@ -99,6 +99,6 @@ def _shortest_between(low: float, high: float) -> float:
     """
     for digits in range(1, 17):
         cut = float(f"{(low + high) / 2:.{digits}g}")
-        if low * (1 + _FLOAT32_STEP) < cut < high * (1 - _FLOAT32_STEP):
+        if low + abs(low) * _FLOAT32_STEP < cut < high - abs(high) * _FLOAT32_STEP:
             return cut
     return high

@@ -192,13 +192,15 @@ def classes_table(stored: Any) -> pd.DataFrame:
     return classes
 
 
-def segments(scores: str, shares: str) -> Reader:
-    """A table by the user's keys, with ``n_rows``, these scores, and any of these shares."""
+def segments(scores: str, shares: str, later_scores: str = "") -> Reader:
+    """A table by the user's keys, with ``n_rows``, these scores, and any of the others."""
 
     def read(stored: Any) -> pd.DataFrame:
         keys, names = (each(label, list)(stored[part]) for part in ("keys", "by"))
         present = stored["rows"][0]
-        known = numbers(scores, score) | numbers(shares, share) | {"n_rows": count}
+        known = (
+            numbers(f"{scores} {later_scores}", score) | numbers(shares, share) | {"n_rows": count}
+        )
         needed = ["n_rows", *scores.split()]
         columns = {name: known[name] for name in dict.fromkeys([*present, *needed])}
         lines = [fields(row, columns) for row in stored["rows"]]

@@ -35,7 +35,8 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     5: {
         "KappaBound": dict.fromkeys(["split", "split_by"]),
         "AttainableKappa": dict.fromkeys(["split", "split_by", "kappa_at_random"]),
-        "Profile": {"forms": []},
+        "Profile": {"forms": [], "repeated_features": None, "links": []},
+        "Description": {"common": [], "shares": None, "distinct": None},
     },
 }
 # Format 1 did not name its type, but each type had a key of its own.
@@ -68,9 +69,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     if result["format"] == 3:
         _from_format_3(result)
     if result["format"] == 4:
-        result.update(_ADDED[5].get(result["type"], {}), format=5)
-        if result["type"] == "Report" and result["profile"]:
-            result["profile"].update(_ADDED[5]["Profile"])
+        _from_format_4(result)
     return result
 
 
@@ -97,6 +96,15 @@ def _from_format_3(result: dict[str, Any]) -> None:
     result.update(_ADDED[4].get(result["type"], {}), format=4)
     if result["type"] == "Report" and result["profile"]:
         result["profile"].update(_ADDED[4]["Profile"])
+
+
+def _from_format_4(result: dict[str, Any]) -> None:
+    result.update(_ADDED[5].get(result["type"], {}), format=5)
+    profile = {"Profile": result, "Report": result.get("profile")}.get(result["type"])
+    if profile:
+        profile.update(_ADDED[5]["Profile"])
+        for column in profile["columns"]:
+            column.update(_ADDED[5]["Description"])
 
 
 def added_fields(type_name: str) -> dict[str, Any]:

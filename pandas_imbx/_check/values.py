@@ -1,0 +1,237 @@
+"""How the values of one column differ from its description in the baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._check.changes import Change
+from pandas_imbx._errors import listing, percent, quote
+from pandas_imbx._numerics import Array
+from pandas_imbx._profile.bins import OTHER, bins_of, moved_share, shifts
+from pandas_imbx._profile.columns import (
+    COMMON_VALUE,
+    Cases,
+    Description,
+    blanks_of,
+    is_far,
+    lengths_of,
+    pvalue_of_rise,
+    uncommon_words,
+)
+
+# The rise in a share of the rows that fails: of those that are blank, or have a new level where new
+# levels are usual; of those that the baseline gave no reason to expect; and of those on one value.
+MORE_CELLS, UNEXPECTED_CELLS, _ON_ONE_VALUE = 0.05, 0.01, 0.1
+_NEWLY = 3  # times the share that the value had
+_VANISHED = 0.1  # of the share that it had
+_FEW_LEVELS = 50
+_MOSTLY = 0.9
+_PERIOD_DIGITS = (0, 1, 2, 4)  # after the year: none, a quarter, a month or a week, and a day
+_YEARS = (1900, 2099)
+
+
+@dataclass(frozen=True)
+class ColumnCheck:
+    """A column of the baseline, and the load's rows."""
+
+    column: Description
+    cases: Cases
+    allowance: float  # the share of the rows whose values other class shares could have moved
+
+    def changes(self, values: Array) -> Iterator[Change]:
+        """The likeliest causes come first, as only the first that fails is named."""
+        column = self.column
+        is_blank = blanks_of(values)
+        was, now = column.blank, self.cases.share(is_blank)
+        words = f"was blank on {percent(was)} of the rows, and now is on {percent(now)}."
+        yield replace(self._rise(was, now, words, MORE_CELLS), shared="are blank more often.")
+        yield self._fall(1 - was, 1 - now, words)
+        if is_blank.all() or was == 1:
+            return
+        if column.kind == "dates" and column.limits and values.dtype != object:
+            yield self._early_dates(values)
+        elif column.kind == "numbers" and has_moved_on(column, values):
+            is_odd = ~is_blank & ~_are_periods(values, column.limits[1])
+            yield self._unexpected(values, is_odd, "values that are no year or period")
+        elif column.kind in ("numbers", "levels", "text"):
+            yield from self._of_filled_cells(values, now)
+
+    def _of_filled_cells(self, values: Array, blank: float) -> Iterator[Change]:
+        column, cases = self.column, self.cases
+        commonest, value = cases.commonest(values)
+        if commonest == 1:
+            n_before, n_after = column.n_rows * (1 - column.blank), cases.n_rows() * (1 - blank)
+            pvalue = pvalue_of_rise(column.commonest, n_before, 1, n_after)
+            words = (
+                f"is stuck on {quote(value)}, where its commonest value filled "
+                f"{percent(column.commonest)} of its cells."
+            )
+            yield self._change(column.commonest, 1, pvalue, words, size=1, allowed=0)
+        if column.distribution is None:
+            return
+        if column.kind == "text":
+            yield self._words(values)
+            yield from self._shifts(lengths_of(values))
+            return
+
+        codes = column.codes_of(values)
+        if column.kind == "levels":
+            # Format 4 has shares for only some of the levels that it knows.
+            among = bins_of(values, np.empty(0), column.known) if column.shares is None else codes
+            yield self._unexpected(values, among == OTHER, "new levels")
+        yield from self._shifts(values)
+        if column.kind == "numbers":
+            limits = _with_floor(column.limits)
+            what = "values outside {:.4g} to {:.4g}".format(*limits)
+            yield self._unexpected(values, is_far(values, limits), what)
+        yield from self._single_values(values, codes, commonest * (1 - blank))
+
+    def _single_values(self, values: Array, codes: Array, commonest: float) -> Iterator[Change]:
+        """``codes`` number the baseline's levels or common numbers."""
+        column, cases = self.column, self.cases
+        labels, before = column.values_with_shares()
+        shares = cases.shares_of(codes, len(labels) + 2)
+        after, of_others = shares[:OTHER], shares[OTHER]
+        for j in np.flatnonzero((before >= COMMON_VALUE) & (after < _VANISHED * before))[:1]:
+            words = f"was {_shown(labels[j])} on {percent(before[j])} of the rows, and now is on"
+            change = self._fall(before[j], after[j], f"{words} {percent(after[j])}.")
+            yield replace(change, pvalue=change.pvalue * np.count_nonzero(before >= COMMON_VALUE))
+
+        if commonest >= _ON_ONE_VALUE:
+            candidates = [
+                (labels[j], before[j], after[j])
+                for j in np.flatnonzero(after >= _ON_ONE_VALUE).tolist()
+            ]
+            if of_others >= _ON_ONE_VALUE:
+                others = values.copy()
+                others[codes != OTHER] = None  # which among numbers becomes NaN
+                share, value = cases.commonest(others)
+                most = COMMON_VALUE if column.shares is not None else column.commonest
+                candidates.append((value, most, share * of_others))
+            for value, was, now in candidates:
+                if now - self.allowance >= _NEWLY * was:
+                    words = (
+                        f"is {_shown(value)} on {percent(now)} of the rows, where it was on at "
+                        f"most {percent(was)}. Blanks may have been filled with that."
+                    )
+                    change = self._rise(was, now, words, _ON_ONE_VALUE + self.allowance)
+                    yield replace(change, pvalue=change.pvalue / COMMON_VALUE)
+
+        if column.kind == "levels" and column.shares is not None:
+            was = np.append(before, 1 - column.blank - before.sum()).clip(0)
+            now = np.append(after, of_others)
+            size, pvalue = moved_share(was, column.n_rows, now, cases.n_rows(), self.allowance)
+            j = int(np.abs(before - after).argmax())
+            words = (
+                f"has another mix of levels: about {percent(size)} of the rows have moved. "
+                f"{_shown(labels[j])} had {percent(before[j])}, and has {percent(after[j])}."
+            )
+            yield self._change(0, size, pvalue, words, size=size)
+
+    def _shifts(self, values: Array) -> Iterator[Change]:
+        column, cases = self.column, self.cases
+        assert column.distribution is not None
+        in_all = replace(column.distribution, n_rows=column.distribution.n_rows * cases.together)
+        for shift in shifts(in_all, values, cases.weights, cases.together, self.allowance):
+            meaning = "" if column.kind == "text" else shift.meaning
+            words = f"{shift.was}, and now {shift.now}. {meaning}".strip()
+            change = self._change(0, shift.size, shift.pvalue, words, size=shift.size)
+            yield (
+                replace(change, words=f"The length of {change.words}")
+                if column.kind == "text"
+                else change
+            )
+
+    def _unexpected(self, values: Array, is_odd: Array, what: str) -> Change:
+        column = self.column
+        now = self.cases.share(is_odd)
+        examples = listing(pd.unique(values[is_odd])[:2], _shown) if now else ""
+        words = (
+            f"has {what} on {percent(now)} of the rows, such as {examples}, where "
+            f"{percent(column.strange)} were expected."
+        )
+        is_settled = len(column.known) <= _FEW_LEVELS and column.strange < UNEXPECTED_CELLS / 2
+        return self._rise(
+            column.strange, now, words, UNEXPECTED_CELLS if is_settled else MORE_CELLS
+        )
+
+    def _early_dates(self, seconds: Array) -> Change:
+        earliest = self.column.limits[0]
+        dates = np.nan_to_num(seconds).astype("M8[s]").astype("M8[D]")
+        is_early = seconds < earliest
+        cells = np.full(len(seconds), None)
+        cells[is_early] = dates[is_early].astype(str)
+        before = np.datetime64(int(earliest), "s").astype("M8[D]")
+        return self._unexpected(cells, is_early, f"dates before {before}")
+
+    def _words(self, cells: Array) -> Change:
+        """The p-value is Hoeffding's bound."""
+        column = self.column
+        uncommon, n_cells = uncommon_words(cells, column.known)
+        was, now = 1 - column.strange, 1 - uncommon
+        variance = self.cases.together / n_cells + 1 / column.n_rows
+        pvalue = float(np.exp(-2 * max(was - now, 0) ** 2 / variance))
+        words = (
+            f"In {quote(column.name)}, common words such as {listing(column.known[:3])} made up "
+            f"{percent(was)} of the text, and now {percent(now)}."
+        )
+        return Change("features", was, now, pvalue, words, column.name)
+
+    def _rise(self, was: float, now: float, words: str, allowed: float) -> Change:
+        pvalue = 1.0
+        if now - was >= allowed:
+            pvalue = pvalue_of_rise(was, self.column.n_rows, now, self.cases.n_rows())
+        return self._change(was, now, pvalue, words, size=now - was, allowed=allowed)
+
+    def _fall(self, was: float, now: float, words: str) -> Change:
+        """To next to nothing."""
+        pvalue = 1.0
+        if now < _VANISHED * was:
+            pvalue = pvalue_of_rise(now, self.cases.n_rows(), was, self.column.n_rows)
+        return self._change(was, now, pvalue, words, size=1, allowed=0)
+
+    def _change(self, was: float, now: float, pvalue: float, words: str, **size: Any) -> Change:
+        name = self.column.name
+        return Change("features", was, now, pvalue, f"{quote(name)} {words}", name, **size)
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else quote(value)
+
+
+def _with_floor(limits: tuple[float, ...]) -> tuple[float, ...]:
+    """A profile of format 4 left half the range under a column that started at 0."""
+    low, high = limits
+    return (0.0, high) if np.isclose(-3 * low, high, rtol=1e-12, atol=0) else limits
+
+
+def has_moved_on(column: Description, values: Array) -> bool:
+    """Whether it holds years or periods such as 202403, and the load's are later ones."""
+    if column.kind != "numbers" or column.distribution is None or not column.limits:
+        return False
+    low, high = column.limits
+    latest = low / 4 + 3 * high / 4  # The limits lie half the range beyond its ends.
+    return are_later_periods(values, column.distribution.edges, latest, MORE_CELLS)
+
+
+def are_later_periods(values: Array, edges: Array, latest: float, beyond: float) -> bool:
+    """Either most are at least the ``latest``, or this share of them lies ``beyond`` it."""
+    if len(edges) == 0 or values.dtype == object or not _are_periods(edges, latest).all():
+        return False
+    filled = values[np.isfinite(values)]
+    periods = filled[_are_periods(filled, latest)]
+    if len(periods) <= _MOSTLY * len(filled):
+        return False
+    return bool(np.median(periods) >= latest or np.mean(periods > latest) >= beyond)
+
+
+def _are_periods(values: Array, like: float) -> Array:
+    """Whole numbers that start with a year, and have as many digits as this one."""
+    digits = [n for n in _PERIOD_DIGITS if _YEARS[0] <= like / 10**n < 10**4]
+    if not digits:
+        return np.zeros(len(values), bool)
+    years = np.floor(values / 10 ** digits[0])
+    return np.asarray((values == np.floor(values)) & (years >= _YEARS[0]) & (years <= _YEARS[1]))
