@@ -153,10 +153,11 @@ class ColumnCheck:
             f"has {what} on {percent(now)} of the rows, such as {examples}, where "
             f"{percent(column.strange)} were expected."
         )
-        is_settled = len(column.known) <= _FEW_LEVELS and column.strange < UNEXPECTED_CELLS / 2
-        return self._rise(
-            column.strange, now, words, UNEXPECTED_CELLS if is_settled else MORE_CELLS
-        )
+        allowed = UNEXPECTED_CELLS
+        if len(column.known) > _FEW_LEVELS or column.strange >= UNEXPECTED_CELLS / 2:
+            # The more usual they are, the more their share moves from one sound period to the next.
+            allowed = max(MORE_CELLS, min(column.strange, 1 - column.strange) / 2)
+        return self._rise(column.strange, now, words, allowed)
 
     def _early_dates(self, seconds: Array) -> Change:
         earliest = self.column.limits[0]

@@ -25,6 +25,8 @@ _MOST_ROWS = 20_000  # of a batch, that show its indicators and class shares
 # the first they differ, and from the second there is no doubt of it. benchmarks/performance.py
 # measures the error and the coverage that follow.
 _DIFFERS, _SURELY_DIFFERS = 1.0, 4.0
+# Of a class's share. Reweighting drives it under this on many a batch of other people.
+_COLLAPSED = 0.1
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ class Batch:
         misfit = promise.excess(observed, n_observed, new_shares)
         if misfit > _SURELY_DIFFERS:
             return [new_people]
-        if misfit > _DIFFERS or moved <= _DIFFERS:
+        if misfit > _DIFFERS or (new_shares < _COLLAPSED * shares).any():
             return [new_people, new_classes]
         return [new_classes] if moved > _SURELY_DIFFERS else [new_classes, new_people]
 

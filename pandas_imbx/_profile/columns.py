@@ -173,8 +173,10 @@ def _kind_of(table: Table, position: int, values: Array) -> ColumnKind:
         return "dates"
     if columns.skipped[position] is not None:
         return "identifier" if columns.skipped[position] in (IDENTIFIER, FREE_TEXT) else "other"
-    if is_named_like_id(columns.names[position]) and len(pd.unique(values)) > _MANY_KEYS:
-        return "identifier"
+    if is_named_like_id(columns.names[position]):
+        n_keys = len(pd.unique(values))
+        if n_keys > _MANY_KEYS or n_keys == len(values):
+            return "identifier"
     return "levels" if values.dtype == object else "numbers"
 
 
