@@ -52,7 +52,9 @@ def batches(rest: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str,
     codes = codes.loc[:, codes.nunique() > 1].rank(pct=True).fillna(0.5)
     telling = codes.corrwith(pd.Series(is_rare, rest.index)).abs().nlargest(2).index
     by_class = [np.where(is_rare, 1 / 3, 1), np.where(is_rare, 1, 1 / 3)]
-    by_column = [1 / (1 + np.exp(sign * (codes[name] - 0.5))) for name in telling for sign in (8, -8)]
+    by_column = [
+        1 / (1 + np.exp(sign * (codes[name] - 0.5))) for name in telling for sign in (8, -8)
+    ]
     chances = {
         "nothing": [1],
         "class shares": by_class,

@@ -1,5 +1,6 @@
 """How the values of one column differ from its description in the baseline."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,7 +49,8 @@ class ColumnCheck:
         was, now = column.blank, self.cases.share(is_blank)
         words = f"was blank on {percent(was)} of the rows, and now is on {percent(now)}."
         yield replace(self._rise(was, now, words, MORE_CELLS), shared="are blank more often.")
-        yield self._fall(1 - was, 1 - now, words)
+        if now > was:
+            yield self._fall(1 - was, 1 - now, words)
         if is_blank.all() or was == 1:
             return
         if column.kind == "dates" and column.limits and values.dtype != object:
@@ -77,8 +79,9 @@ class ColumnCheck:
             yield from self._shifts(lengths_of(values))
             return
 
-        codes = column.codes_of(values)
+        codes = None
         if column.kind == "levels":
+            codes = column.codes_of(values)
             # Format 4 has shares for only some of the levels that it knows.
             among = bins_of(values, np.empty(0), column.known) if column.shares is None else codes
             yield self._unexpected(values, among == OTHER, "new levels")
@@ -87,7 +90,10 @@ class ColumnCheck:
             limits = _with_floor(column.limits)
             what = "values outside {:.4g} to {:.4g}".format(*limits)
             yield self._unexpected(values, is_far(values, limits), what)
-        yield from self._single_values(values, codes, commonest * (1 - blank))
+        on_one_value = commonest * (1 - blank)
+        if on_one_value >= _ON_ONE_VALUE or len(column.values_with_shares()[0]):
+            codes = column.codes_of(values) if codes is None else codes
+            yield from self._single_values(values, codes, on_one_value)
 
     def _single_values(self, values: Array, codes: Array, commonest: float) -> Iterator[Change]:
         """``codes`` number the baseline's levels or common numbers."""
@@ -206,7 +212,7 @@ def _shown(value: Any) -> str:
 def _with_floor(limits: tuple[float, ...]) -> tuple[float, ...]:
     """A profile of format 4 left half the range under a column that started at 0."""
     low, high = limits
-    return (0.0, high) if np.isclose(-3 * low, high, rtol=1e-12, atol=0) else limits
+    return (0.0, high) if math.isclose(-3 * low, high) else limits
 
 
 def has_moved_on(column: Description, values: Array) -> bool:
@@ -220,7 +226,9 @@ def has_moved_on(column: Description, values: Array) -> bool:
 
 def are_later_periods(values: Array, edges: Array, latest: float, beyond: float) -> bool:
     """Either most are at least the ``latest``, or this share of them lies ``beyond`` it."""
-    if len(edges) == 0 or values.dtype == object or not _are_periods(edges, latest).all():
+    if latest < _YEARS[0] or len(edges) == 0 or values.dtype == object:
+        return False
+    if not _are_periods(edges, latest).all():
         return False
     filled = values[np.isfinite(values)]
     periods = filled[_are_periods(filled, latest)]

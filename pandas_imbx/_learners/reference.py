@@ -27,8 +27,12 @@ class Reference(NamedTuple):
 
 @cached
 def reference_rows(reading: Reading) -> list[Reference]:
-    """For each split that is scored. There are none where no threshold can be asked for."""
-    if len(reading.classes) > 2 or reading.train is not None:
+    """For each split that is scored. There are none where no threshold can be asked for.
+
+    Nor are there with groups: each fit knows its own subjects by a single cell, swapped or not.
+    """
+    has_groups = reading.table.vectors.groups is not None
+    if len(reading.classes) > 2 or reading.train is not None or has_groups:
         return []
     sample = draw_sample(reading).sample
     rng = reading.estimation.stream("reference")

@@ -278,12 +278,10 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_rows = len(frame) / (watch.profile.rows_per_group if watch else 1)
         batch = self._batch(frame, np.ones(len(frame)), max(n_rows, 1))
         outcomes = batch.expected(promise) if codes is None else [batch.counted(codes)]
-        table = pd.DataFrame(figures_of(outcomes, positive, CONFIDENCE_LEVEL), Figure._fields).T
-        table.insert(0, "promised", np.nan)
-        if promise:
-            promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL)
-            table["promised"] = [figure.estimate for figure in promised.values()]
-        return table.rename_axis("score")
+        figures = figures_of(outcomes, positive, CONFIDENCE_LEVEL)
+        promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL) if promise else {}
+        lines = np.array([[promised[n][0] if promised else np.nan, *f] for n, f in figures.items()])
+        return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Figure._fields])
 
     def _codes_of(self, y: Any, n_rows: int) -> Array:
         """The pipeline's code for each label, or -1 if it is missing."""

@@ -6,7 +6,9 @@ people has moved. If the class shares have moved instead, the probabilities must
 distributed as the stored classes were, mixed by the new shares.
 """
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -189,15 +191,14 @@ def _kappa(scored: Scored, confidence_level: float) -> Figure:
 
 
 def _rate(part: float, whole: float, n_rows: float, confidence_level: float) -> Figure:
-    """With the interval of Wilson (1927)."""
-    from statsmodels.stats.proportion import proportion_confint
-
+    """With the interval of Wilson (1927). statsmodels' is slow beside a small batch's scoring."""
     if whole <= 0:
         return Figure(np.nan, 0, 1)
     rate = min(part / whole, 1)
-    n_rows *= whole
-    low, high = proportion_confint(rate * n_rows, n_rows, 1 - confidence_level, method="wilson")
-    return Figure(rate, min(float(low), rate), max(float(high), rate))
+    added = NormalDist().inv_cdf((1 + confidence_level) / 2) ** 2 / (n_rows * whole)
+    centre = (rate + added / 2) / (1 + added)
+    reach = math.sqrt(added * rate * (1 - rate) + added**2 / 4) / (1 + added)
+    return Figure(rate, min(max(centre - reach, 0), rate), max(min(centre + reach, 1), rate))
 
 
 def _spanning(figures: list[Figure]) -> Figure:

@@ -128,6 +128,10 @@ def on_final_scale(reading: Reading, positive: int) -> Array:
     def odds(probabilities: Array) -> Array:
         return log_odds(probabilities)[:, positive].round(_DECIMALS)
 
+    scored = odds(pipeline.blend.predict_proba(validated.scores[:, -len(cv.scored()) :]))
+    if not references:
+        return np.asarray(expit(scored))
+
     by_splits = list(validated.reference_scores)
     raw = None
     if reading.learners:
@@ -141,7 +145,6 @@ def on_final_scale(reading: Reading, positive: int) -> Array:
     after = odds(pipeline.trimmed().predict_proba(features, raw))
     of_split = np.repeat(np.arange(len(references)), [len(r.features) for r in references])
 
-    scored = odds(pipeline.blend.predict_proba(validated.scores[:, -len(cv.scored()) :]))
     by_split = np.split(scored, np.cumsum([len(split.test) for split in cv.splits[:-1]]))
     moved = [
         at_same_rank(own, before[of_split == s], after[of_split == s], rng)

@@ -1,5 +1,6 @@
 """What each column of a table looked like, and which of some later cells are strange to it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -94,7 +95,7 @@ class Description:
         return np.where(np.isfinite(values), codes, MISSING)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cases:
     """The sampled rows that are described."""
 
@@ -111,17 +112,20 @@ class Cases:
             weights / weights.max(), clusters_of(drawn), 1 + (rows_per_group - 1) * drawn_share
         )
 
+    def __post_init__(self) -> None:
+        """Every column asks for these several times."""
+        self._total = self.weights.sum()
+        self._n_rows = effective_size(self._total, self.weights @ self.weights) / self.together
+
     def n_rows(self) -> float:
-        return max(
-            effective_size(self.weights.sum(), self.weights @ self.weights) / self.together, 1.0
-        )
+        return float(max(self._n_rows, 1))
 
     def share(self, is_counted: Array) -> float:
-        return float(min(self.weights @ is_counted / self.weights.sum(), 1))
+        return float(min(self.weights @ is_counted / self._total, 1))
 
     def shares_of(self, codes: Array, n_codes: int) -> Array:
         """Negative codes count from the end."""
-        return np.asarray(np.bincount(codes % n_codes, self.weights, n_codes) / self.weights.sum())
+        return np.asarray(np.bincount(codes % n_codes, self.weights, n_codes) / self._total)
 
     def commonest(self, values: Array) -> tuple[float, Any]:
         """The commonest value's share of the filled cells, and that value."""
@@ -187,7 +191,7 @@ def holds_dates(cells: Array) -> bool:
 
 
 def _with_start(plain: Description, seconds: Array, cases: Cases) -> Description:
-    first, last = _ends(seconds[np.isfinite(seconds)])
+    first, last = _ends(np.sort(seconds[np.isfinite(seconds)]))
     limits = first - max(last - first, _YEAR), float(np.finfo(float).max)
     return replace(plain, limits=limits, strange=cases.share(is_far(seconds, limits)))
 
@@ -196,10 +200,7 @@ def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: boo
     column = replace(plain, commonest=cases.commonest(values)[0])
     among = None
     if column.kind == "numbers":
-        present = np.sort(values[np.isfinite(values)])
-        limits = _limits(present)
-        column = replace(column, limits=limits, strange=cases.share(is_far(values, limits)))
-        column = _with_common_numbers(column, values, present, cases)
+        column = _with_numbers(column, values, cases)
     elif column.kind == "levels":
         among, strange, n_levels = _known_levels(values, cases, keeps_all)
         column = replace(column, known=among, strange=strange, distinct=n_levels / len(values))
@@ -216,15 +217,19 @@ def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: boo
     return replace(column, distribution=replace(distribution, n_rows=n_rows))
 
 
-def _with_common_numbers(
-    column: Description, values: Array, in_order: Array, cases: Cases
-) -> Description:
-    starts = np.flatnonzero(np.r_[True, in_order[1:] != in_order[:-1], True])
-    sizes = np.diff(starts)
-    numbers = in_order[starts[:-1][(sizes > 1) & (sizes >= COMMON_VALUE * len(values))]]
-    column = replace(column, distinct=len(sizes) / len(values), shares=np.empty(0))
+def _with_numbers(column: Description, values: Array, cases: Cases) -> Description:
+    in_order = np.sort(values[np.isfinite(values)])
+    limits = _limits(in_order)
+    strange = cases.share(is_far(values, limits))
+    is_new = in_order[1:] != in_order[:-1]
+    distinct = (1 + int(np.count_nonzero(is_new))) / len(values)
+    column = replace(column, limits=limits, strange=strange, distinct=distinct, shares=np.empty(0))
+    fewest = max(math.ceil(COMMON_VALUE * len(values)), 2)
+    later = in_order[fewest - 1 :]
+    numbers = later[later == in_order[: len(later)]]
     if len(numbers) == 0:
         return column
+    numbers = np.unique(numbers)
     column = replace(column, common=tuple(numbers.tolist()))
     shares = cases.shares_of(column.codes_of(values), len(numbers) + 2)
     return replace(column, shares=shares[:OTHER].round(6))
@@ -259,13 +264,13 @@ def uncommon_words(cells: Array, common: list[str]) -> tuple[float, int]:
     return float(np.mean(shares)), len(shares)
 
 
-def _ends(present: Array) -> list[float]:
-    n_beyond = int(_ENDS * len(present))
-    return list(np.sort(present)[[n_beyond, -1 - n_beyond]].tolist())
+def _ends(in_order: Array) -> list[float]:
+    n_beyond = int(_ENDS * len(in_order))
+    return list(in_order[[n_beyond, -1 - n_beyond]].tolist())
 
 
-def _limits(present: Array) -> tuple[float, float]:
-    low, high = _ends(present)
+def _limits(in_order: Array) -> tuple[float, float]:
+    low, high = _ends(in_order)
     margin = _MARGIN * high - _MARGIN * low
     # Amounts are also far when they change sign, or shrink as they do in a larger unit.
     largest = float(np.finfo(float).max)

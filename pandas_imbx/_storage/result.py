@@ -239,6 +239,12 @@ def nested(kind: type[Result]) -> Reader:
     return partial(_read_result, expected=kind)
 
 
+def _read_options(stored: Any) -> dict[str, Any]:
+    names = read.optional(None, read.each(read.label))
+    return read.fields(stored, {key: names if key in _LISTS else read.label for key in stored})
+
+
+_LISTS = ("features", "exclude", "include", "adjust_for")  # among the options
 _INTERVAL = read.checked(
     read.record(Interval, low=read.score, high=read.score, confidence_level=read.open_share),
     lambda ci: ci.low <= ci.high,
@@ -251,7 +257,7 @@ _DOUBT = read.record(
 RESULT_FIELDS: dict[str, Reader] = {
     "notes": read.texts,
     "doubts": read.each(_DOUBT),
-    "options": lambda stored: {name: read.label(value) for name, value in stored.items()},
+    "options": _read_options,
 }
 SPLIT_FIELDS = {"split": read.optional(None, read.one_of(Split)), "split_by": read.label}
 KAPPA_FIELDS = RESULT_FIELDS | {

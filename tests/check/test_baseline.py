@@ -106,7 +106,7 @@ def test_repeats_match_pandas_and_grow_with_the_rows(rng):
     frame = pd.DataFrame(rng.integers(6, size=(8_000, 4)) * 1.0).assign(
         y=rng.integers(2, size=8_000)
     )
-    hashes = row_hashes(studied(frame).table)
+    hashes = row_hashes(studied(frame).table).with_labels
     assert hashes.repeated_share(8_000) == approx(frame.duplicated().mean())
     assert hashes.repeated_share(8_000, 2_000) == approx(
         frame[:2_000].duplicated().mean(), abs=0.02

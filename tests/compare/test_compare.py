@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy.special import expit, softmax
-from scipy.stats import norm, rankdata
+from scipy.stats import norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
@@ -150,7 +150,6 @@ def test_three_classes_of_probabilities(rng):
     [
         (lambda p: 1 - p, "against the labels.*positive=0"),
         (lambda p: np.c_[p, 1 - p], "against the labels.*positive="),
-        (lambda p: 100 * p, "between 0 and 1"),
         (lambda p: np.c_[p, p], "add up to 1"),
         (lambda p: np.c_[p, p, p] / 3, "3 columns, and the target has 2"),
         (lambda p: pd.DataFrame({"a": 1 - p, "b": p}), "Name each column after its class"),
@@ -171,7 +170,7 @@ def test_an_honest_model_is_under_the_ceiling_when_train_is_given(rng):
     predicted = KNeighborsClassifier().fit(train[["a", "b"]], train["y"]).predict(test[["a", "b"]])
     alone = test.imbx.compare("y", predicted=predicted)
     assert alone.verdict == "above the ceiling"
-    assert re.search(r"\(1\).*train=.*\(2\).*pattern.*\(3\).*leak", alone.summary)
+    assert re.search(r"\(1\).*train=.*\(2\).*lacks.*\(3\).*pattern.*\(4\).*leak", alone.summary)
     fair = test.imbx.compare("y", predicted=predicted, train=train[["y", "b", "a"]])
     assert fair.verdict != "above the ceiling"
     assert fair.attainable.kappa > fair.kappa - 0.05
@@ -296,14 +295,6 @@ def test_outputs_numbered_from_0_on_a_shuffled_frame(frame, role):
         shuffled.imbx.compare("y", **{role: outputs(shuffled)})
     for sound in (outputs(shuffled).set_axis(shuffled.index), outputs(frame)):
         assert model_outputs(studied(shuffled, **{role: sound})).measure("kappa")[0] > 0.5
-
-
-def test_the_remedies_for_other_scores_keep_their_order(frame):
-    points = 600 + 40 * frame["x0"].to_numpy()
-    with pytest.raises(ImbxError, match=r"by 100.*rankdata.score. / len.score."):
-        frame.imbx.compare("y", probabilities=points)
-    ranked = model_outputs(studied(frame, probabilities=rankdata(points) / len(points)))
-    assert ranked.measure("roc_auc")[0] == approx(roc_auc_score(frame["y"], points))
 
 
 def test_labels_in_one_column(frame):

@@ -118,7 +118,7 @@ def test_more_classes_are_calibrated_on_the_likeliest(rng):
     p = softmax(-3 * (frame[["x0"]].to_numpy() - [0, 1.5, 3]) ** 2, axis=1)
     found = frame.imbx.compare("y", probabilities=p, by=frame.index % 2)
     assert found.validation is None
-    assert found.segments.columns.tolist() == ["n_rows", "kappa", "roc_auc"]
+    assert found.segments.columns.tolist() == ["n_rows", "kappa", "roc_auc", "low", "high"]
     assert found.calibration["observed"].mean() == approx((p.argmax(axis=1) == frame["y"]).mean())
     assert "clearly off" in found.summary
 
