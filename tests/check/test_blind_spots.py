@@ -8,7 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from stored import through_json
 
@@ -139,6 +139,7 @@ def test_a_year_of_birth_is_still_watched(rng):
     assert "is 1972 on" in failures(on(6, "born", 1972)(load), baseline=trusted.imbx.profile())[0]
 
 
+@example(period=1, n_rows=900, target=None)
 @given(period=st.integers(1, 7), n_rows=st.integers(2, 900), target=st.sampled_from(["y", None]))
 def test_a_table_passes_its_own_profile_however_its_rows_take_turns(period, n_rows, target):
     turn = np.arange(n_rows) % (period + 1)

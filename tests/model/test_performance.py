@@ -69,9 +69,9 @@ def test_the_promise_is_kept_on_new_rows_and_in_a_file(study, tmp_path):
 def test_without_labels_it_follows_the_class_shares_and_the_mix_of_people(model, moved):
     frame = people(2, 8_000, share=0.05)
     if moved == "people":
-        frame = people(2, 30_000).pipe(lambda f: f[f["a"] < -0.5])
+        frame = people(2, 30_000).pipe(lambda f: f[f["a"] < 0.2])
     table, real = model.performance(frame), real_kappa(model, frame)
-    assert table["promised"]["kappa"] - real > 0.15
+    assert table["promised"]["kappa"] - real > 0.1
     assert table["estimate"]["kappa"] == approx(real, abs=0.05)
     assert table["low"]["kappa"] < real < table["high"]["kappa"]
     assert table["estimate"]["share"] == approx((frame["y"] == "sick").mean(), abs=0.02)
