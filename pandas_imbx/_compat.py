@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._learners.trees import forest_of_trees, forests_of_booster
+from pandas_imbx._learners.forest import forest_of_trees, forests_of_booster
 from pandas_imbx._model.new_rows import (
     FrameReader,
     LevelReader,
@@ -176,7 +176,9 @@ def _update_learner(learner: Any) -> None:
         learner.floors_ = np.clip(0.1 * learner.shares_, 0.005, 0.02)
     if "log_shares_" in state:
         booster, log_shares = state.pop("model_"), state.pop("log_shares_")
-        learner.forests_, learner.offsets_ = forests_of_booster(booster, log_shares)
+        blank_row = np.zeros((1, booster.n_features_in_), np.float32)
+        learner.forests_, baseline = forests_of_booster(booster, blank_row)
+        learner.offsets_ = baseline - log_shares
     if "fitted_" in state:
         learner.sorted_codes_ = state.pop("classes").sorted_codes()
 

@@ -29,6 +29,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _ROWS_FOR_A_THREAD = 2**13  # enough that NumPy, and not Python, takes the time
+_CHECKED_ROWS = 64
 
 
 @dataclass(kw_only=True)
@@ -53,6 +54,10 @@ class Learner(ABC):
 
         Splits differ in those shares, which the blend must not take for signal.
         """
+
+    def exported(self, design: Design) -> Self:
+        """As plain arrays, for any thread and for a file. These rows check the conversion."""
+        return self
 
     def could_grow(self, n_rows: int) -> bool:
         """Whether a larger size could make more of so many training rows."""
@@ -152,7 +157,11 @@ def fit_to_whole_sample(
     sample: Sample, learners: Sequence[Learner], rng: np.random.Generator, run: Runner
 ) -> tuple[EncodedSplit, list[Learner]]:
     split = encode_whole_sample(sample, rng)
-    return split, for_each_learner(fit_learner, learners, [split], run)
+
+    def fit_and_export(learner: Learner, split: EncodedSplit) -> Learner:
+        return fit_learner(learner, split).exported(split.train.design.head(_CHECKED_ROWS))
+
+    return split, for_each_learner(fit_and_export, learners, [split], run)
 
 
 @dataclass(frozen=True)

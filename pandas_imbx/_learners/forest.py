@@ -1,4 +1,8 @@
-"""Fitted trees as plain arrays, which outlast any version of scikit-learn."""
+"""Fitted trees as plain arrays, which outlast any version of scikit-learn.
+
+Only a model has them. No other file uses anything private of scikit-learn's, and here each use is
+checked against a public answer.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pandas_imbx._errors import ImbxError
 from pandas_imbx._numerics import Array, batches
 
 # On this many rows, NumPy's walk and scikit-learn's take about as long. Neither moves a result.
@@ -125,3 +130,55 @@ class Forest:
             raise ValueError("a tree loops, or points outside itself")
         if self.columns.max() >= n_columns:
             raise ValueError("a tree reads a column that is not there")
+
+
+def forest_of_trees(trees: list[Any]) -> Forest:
+    """From the ``tree_`` of scikit-learn's regression trees."""
+    return Forest.of(
+        Nodes(
+            is_leaf=tree.children_left < 0,
+            left=tree.children_left,
+            right=tree.children_right,
+            column=tree.feature,
+            threshold=tree.threshold,
+            values=tree.value[:, :, 0],
+        )
+        for tree in trees
+    )
+
+
+def forests_of_booster(booster: Any, x: Array) -> tuple[list[Forest], Array]:
+    """A forest for each score, and what to add for each class. They are checked on these rows."""
+    import sklearn
+
+    expected = booster.decision_function(x).reshape(len(x), -1)
+    try:
+        by_score = zip(*booster._predictors, strict=True)
+        forests = [Forest.of(_nodes_of(tree.nodes) for tree in trees) for trees in by_score]
+        baselines = expected - np.hstack([forest.total(x) for forest in forests])
+        agrees = np.allclose(baselines, booster._baseline_prediction)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        agrees = False
+    if not agrees:
+        raise ImbxError(
+            f"The boosted trees of scikit-learn {sklearn.__version__} cannot be turned into a "
+            "model by this pandas-imbx. Upgrade pandas-imbx, or install an earlier scikit-learn. "
+            "The estimates and saved models are not affected."
+        )
+    return forests, by_class(baselines)[0]
+
+
+def _nodes_of(table: Array) -> Nodes:
+    return Nodes(
+        is_leaf=table["is_leaf"].astype(bool),
+        left=table["left"],
+        right=table["right"],
+        column=table["feature_idx"],
+        threshold=table["num_threshold"],
+        values=table["value"][:, None],
+    )
+
+
+def by_class(scores: Array) -> Array:
+    """Two classes have one score, which is the difference of their logits."""
+    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores

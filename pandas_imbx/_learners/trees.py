@@ -1,6 +1,6 @@
 """The learners that grow trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from pandas_imbx._encoding.design import Design, block
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._learners.fitting import Learner, log_shares
-from pandas_imbx._learners.forest import Forest, Nodes
+from pandas_imbx._learners.forest import Forest, by_class, forest_of_trees, forests_of_booster
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import subsample
 
@@ -28,6 +28,7 @@ class ExtraTrees(Learner):
     max_columns: int
     max_features: float = 0.35
     min_samples_leaf: int = 1
+    forest_: Forest | None = field(default=None, init=False)  # once it is exported
 
     def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
         from sklearn import config_context
@@ -41,7 +42,7 @@ class ExtraTrees(Learner):
         one_hot = y[:, None].astype(float) if y.max() == 1 else np.eye(y.max() + 1)[y]
         rng = self.rng()
         state = np.random.RandomState(self.random_state)
-        trees = []
+        self.trees_ = []
         for _ in range(np.clip(self.row_budget // len(y), *self.n_trees)):
             fit = subsample(y, min(self.max_rows, _MOST_LEAF_CELLS // one_hot.shape[1]), rng)
             tree = ExtraTreeRegressor(
@@ -51,18 +52,25 @@ class ExtraTrees(Learner):
             )
             with config_context(skip_parameter_validation=True):
                 tree.fit(x[fit], one_hot[fit], _unless_equal(sample_weight[fit]), check_input=False)
-            trees.append(tree.tree_)
-        self.forest_ = forest_of_trees(trees)
+            self.trees_.append(tree)
         self.shares_ = np.bincount(y[fit]) / len(fit)
         self.floors_ = np.clip(_VOTE_FLOOR_SHARE * self.shares_, *_VOTE_FLOOR_RANGE)
         return self
 
     def decision_function(self, design: Design) -> Array:
         x = np.ascontiguousarray(design.values[:, self.columns_])
-        votes = self.forest_.total(x) / len(self.forest_.roots)
+        if self.forest_:
+            votes = self.forest_.total(x) / len(self.forest_.roots)
+        else:
+            total: Any = sum(tree.predict(x, check_input=False) for tree in self.trees_)
+            votes = total.reshape(len(x), -1) / len(self.trees_)
         if len(self.shares_) == 2:
             votes = np.hstack([1 - votes, votes])
         return np.asarray(np.log((votes + self.floors_) / self.shares_))
+
+    def exported(self, design: Design) -> Self:
+        self.forest_ = forest_of_trees([tree.tree_ for tree in vars(self).pop("trees_")])
+        return self
 
     def could_grow(self, n_rows: int) -> bool:
         return self.max_rows < n_rows
@@ -79,6 +87,7 @@ class BoostedTrees(Learner):
     columns: tuple[int, int] = (32, 160)  # the fewest and the most
     bins_per_unit: int = 16  # Rounded normal scores spare the booster its search for quantiles.
     is_thread_safe: ClassVar[bool] = False  # scikit-learn's input checks swap the warning filters.
+    forests_: list[Forest] | None = field(default=None, init=False)  # once it is exported
 
     def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
         from sklearn.ensemble import HistGradientBoostingClassifier
@@ -97,13 +106,22 @@ class BoostedTrees(Learner):
             random_state=self.random_state,
         )
         booster.fit(self._binned(train.design, fit), y[fit], _unless_equal(sample_weight[fit]))
-        self.forests_, self.offsets_ = forests_of_booster(booster, log_shares(y[fit]))
+        self.booster_, self.offsets_ = booster, -log_shares(y[fit])
         return self
 
     def decision_function(self, design: Design) -> Array:
         x = np.ascontiguousarray(self._binned(design, None))
-        scores = np.hstack([forest.total(x) for forest in self.forests_])
-        return np.asarray(_by_class(scores) + self.offsets_)
+        if self.forests_:
+            scores = np.hstack([forest.total(x) for forest in self.forests_])
+        else:
+            scores = self.booster_.decision_function(x).reshape(len(x), -1)
+        return np.asarray(by_class(scores) + self.offsets_)
+
+    def exported(self, design: Design) -> Self:
+        x = np.ascontiguousarray(self._binned(design, None))
+        self.forests_, baseline = forests_of_booster(vars(self).pop("booster_"), x)
+        self.offsets_ = self.offsets_ + baseline
+        return self
 
     def _binned(self, design: Design, rows: Array | None) -> Array:
         return np.round(block(design.scores, rows, self.columns_) * self.bins_per_unit)
@@ -112,46 +130,3 @@ class BoostedTrees(Learner):
 def _unless_equal(sample_weight: Array) -> Array | None:
     """scikit-learn checks weights, and fits more slowly with them."""
     return sample_weight if np.ptp(sample_weight) else None
-
-
-def forest_of_trees(trees: list[Any]) -> Forest:
-    """From the ``tree_`` of scikit-learn's regression trees."""
-    forest = Forest.of(
-        Nodes(
-            is_leaf=tree.children_left < 0,
-            left=tree.children_left,
-            right=tree.children_right,
-            column=tree.feature,
-            threshold=tree.threshold,
-            values=tree.value[:, :, 0],
-        )
-        for tree in trees
-    )
-    forest.compiled = trees
-    return forest
-
-
-def forests_of_booster(booster: Any, log_shares: Array) -> tuple[list[Forest], Array]:
-    """A forest for each score, and each class's offset. scikit-learn has no public way to them."""
-    forests = []
-    for of_class in zip(*booster._predictors, strict=True):
-        tables = [predictor.nodes for predictor in of_class]
-        forests.append(
-            Forest.of(
-                Nodes(
-                    is_leaf=nodes["is_leaf"].astype(bool),
-                    left=nodes["left"],
-                    right=nodes["right"],
-                    column=nodes["feature_idx"],
-                    threshold=nodes["num_threshold"],
-                    values=nodes["value"][:, None],
-                )
-                for nodes in tables
-            )
-        )
-    return forests, _by_class(booster._baseline_prediction)[0] - log_shares
-
-
-def _by_class(scores: Array) -> Array:
-    """Two classes have one score, which is the difference of their logits."""
-    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores

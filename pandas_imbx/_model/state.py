@@ -468,7 +468,8 @@ def _require_consistent(part: Any, lengths: dict[str, int]) -> None:
     fits = lengths.get("sides", 2) == 2
     match part:
         case ExtraTrees() | BoostedTrees():
-            for forest in part.forests_ if isinstance(part, BoostedTrees) else [part.forest_]:
+            forests: Any = part.forests_ if isinstance(part, BoostedTrees) else [part.forest_]
+            for forest in forests:
                 forest.require_sound(lengths["columns"])
         case TargetEncoder() | CountEncoder():
             fits = lengths["levels"] == len(part.levels_) + 1 and part.levels_.is_unique

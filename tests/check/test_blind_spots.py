@@ -143,7 +143,7 @@ def test_a_year_of_birth_is_still_watched(rng):
 @given(period=st.integers(1, 7), n_rows=st.integers(2, 900), target=st.sampled_from(["y", None]))
 def test_a_table_passes_its_own_profile_however_its_rows_take_turns(period, n_rows, target):
     turn = np.arange(n_rows) % (period + 1)
-    frame = pd.DataFrame({"side": turn.astype(str) + np.array(["x"], object), "dose": 10.0**turn})
+    frame = pd.DataFrame({"side": np.array([*"LRabcdef"])[turn], "dose": 10.0**turn})
     frame["y"] = np.arange(n_rows) < n_rows / 3
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
         baseline = frame.imbx.profile(target)

@@ -23,7 +23,8 @@ from sklearn.tree import ExtraTreeRegressor
 from tables import gaussians
 
 from pandas_imbx import BlendClassifier, ImbxError, ImbxWarning, load_model
-from pandas_imbx._learners.trees import forest_of_trees, forests_of_booster
+from pandas_imbx._learners import forest as export
+from pandas_imbx._learners.forest import forest_of_trees, forests_of_booster
 
 seeded = settings(derandomize=True, deadline=None, max_examples=80)
 
@@ -233,7 +234,7 @@ def test_both_walks_give_what_scikit_learns_trees_give(rng, n_classes, monkeypat
     x, y = np.float32(rng.normal(size=(400, 3)).round(1)), rng.integers(n_classes, size=400)
     booster = HistGradientBoostingClassifier(max_iter=5).fit(x, y)
     trees = [ExtraTreeRegressor(random_state=seed).fit(x[:200], y[:200]) for seed in range(3)]
-    forests, _ = forests_of_booster(booster, np.zeros(n_classes))
+    forests, _ = forests_of_booster(booster, x)
     expected = booster.decision_function(x).reshape(400, -1) - booster._baseline_prediction
     pairs = [*zip(forests, expected.T, strict=True)]
     pairs.append((forest_of_trees([t.tree_ for t in trees]), sum(t.predict(x) for t in trees)))
@@ -246,3 +247,18 @@ def test_both_walks_give_what_scikit_learns_trees_give(rng, n_classes, monkeypat
             later_version.delattr("sklearn.tree._tree.NODE_DTYPE")
             forest.compiled = None
             assert forest.total(x)[:, 0] == approx(scores)
+
+
+@pytest.mark.parametrize("change", ["renamed", "rescaled"])
+def test_other_private_state_stops_the_export_and_no_estimate(rng, monkeypatch, change):
+    def nodes_of(table):
+        nodes = real(table)
+        return table["gone"] if change == "renamed" else nodes._replace(values=2 * nodes.values)
+
+    real = export._nodes_of
+    monkeypatch.setattr(export, "_nodes_of", nodes_of)
+    frame = pd.DataFrame(rng.random((1_500, 2)), columns=["a", "b"])
+    study = frame.assign(y=(frame["a"] > 0.5) & (frame["b"] > 0.3)).imbx.study("y")
+    assert "boosted trees" in study.attainable_kappa().learners.index
+    with pytest.raises(ImbxError, match="cannot be turned into a model"):
+        study.model()
