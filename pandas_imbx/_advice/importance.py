@@ -226,7 +226,7 @@ def alone(sample: Sample, cv: Splitter, feature: int, levels: Array | None) -> I
         yield _counted(sample, cv, feature, levels, blur=False)
     if not sample.features.is_nominal[feature]:
         column = sample.features.x[:, feature]
-        score = NumberEncoder().fit(column).transform(column)[-1].score
+        score = NumberEncoder.of(column).transform(column)[-1].score
         bins = np.round((score - score.min()) / _BIN_WIDTH).astype(np.intp) + 1
         yield _counted(sample, cv, feature, np.where(np.isnan(column), 0, bins), blur=True)
 

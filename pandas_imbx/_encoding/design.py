@@ -4,15 +4,16 @@ Those use no label, and make units, tails, missing values and levels stop matter
 transformers check their input in a way that is not safe on our threads: see _parallel.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from itertools import compress, pairwise
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import cached
-from pandas_imbx._numerics import Array
+from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._sample.reading import Reading, draw_sample
 from pandas_imbx._sample.rows import Features
 
@@ -102,55 +103,112 @@ def block(view: Array, rows: Array | None, columns: Array) -> Array:
 
 
 class NumberEncoder:
-    """A flag for missing values if training had any, and then the numbers if they varied."""
+    """What was learned about one column of numbers. ``fit_numbers`` makes many at once."""
 
     # In standard deviations: values are compressed from the first, and cut at the second.
     tail_start: float = 4
     tail_end: float = 8
+    share_present_: float
+    varies_: bool
+    # Only a column that varies has the rest. All but the first are of its values over that.
+    scale_: float
+    knots_: Array
+    scores_: Array  # at the knots
+    middle_: float
+    spread_: float
+    mean_: float  # of the compressed values
 
-    @np.errstate(over="ignore", under="ignore")  # Extreme values are clipped.
-    def fit(self, column: Array) -> Self:
-        from scipy.special import ndtr, ndtri
+    @staticmethod
+    def of(column: Array) -> "NumberEncoder":
+        return fit_numbers(column[None])[0]
 
-        ordered = np.sort(column)
-        ordered = ordered[: np.searchsorted(ordered, np.nan)]
-        n = len(ordered)
-        self.share_present_ = n / len(column)
-        self.varies_ = bool(n and ordered[0] < ordered[-1])
-        if not self.varies_:
-            return self
-
-        self.scale_ = max(-ordered[0], ordered[-1])
-        ordered /= self.scale_
-        knots = ordered[(ndtr(_KNOTS) * n).astype(np.intp)]
-        self.knots_ = knots[np.append(True, knots[1:] > knots[:-1])]
-        below, up_to = (np.searchsorted(ordered, self.knots_, side) for side in ("left", "right"))
-        self.scores_ = ndtri((below + up_to) / (2 * n))
-
-        low, self.middle_, high = ordered[[n // 20, n // 2, 19 * n // 20]]
-        self.spread_ = (high - low) / _NORMAL_90_RANGE
-        if self.spread_ == 0:  # Nearly every row has one value, so the others set the scale.
-            self.spread_ = np.median(np.abs(ordered[ordered != low] - low)) / 3
-        self.scores_ -= np.interp(ordered, self.knots_, self.scores_).mean()
-        self.mean_ = self._tamed(ordered).mean()
-        return self
-
-    @np.errstate(over="ignore", under="ignore")
     def transform(self, column: Array) -> list[Views]:
-        is_missing = np.isnan(column)
-        views = [_indicator(~is_missing, self.share_present_)] if self.share_present_ < 1 else []
+        """A flag for missing values if training had any, and then the numbers if they varied."""
+        views = self.flags(column)
         if self.varies_:
-            scaled = column / self.scale_
-            score = np.interp(scaled, self.knots_, self.scores_).astype(np.float32)
-            value = self._tamed(scaled) - self.mean_
-            score[is_missing] = value[is_missing] = 0
-            views.append(Views(score, value))
+            scores, values = transform_numbers([self], column[None])
+            views.append(Views(scores[0], values[0]))
         return views
 
-    def _tamed(self, scaled: Array) -> Array:
-        deviates = ((scaled - self.middle_) / (self.tail_start * self.spread_)).astype(np.float32)
-        compressed = self.tail_start * np.arcsinh(deviates)
-        return np.asarray(np.maximum(np.minimum(compressed, self.tail_end), -self.tail_end))
+    def flags(self, column: Array) -> list[Views]:
+        if self.share_present_ == 1:
+            return []
+        return [_indicator(~np.isnan(column), self.share_present_)]
+
+
+@np.errstate(over="ignore", under="ignore")  # Extreme values are clipped.
+def fit_numbers(x: Array) -> list[NumberEncoder]:
+    """For each row of ``x``, which is (columns, rows)."""
+    ordered = np.sort(x, axis=1)
+    n_present = x.shape[1] - np.isnan(ordered).sum(axis=1)
+    last = ordered[np.arange(len(x)), n_present - 1]
+    varies = ordered[:, 0] < last
+    encoders = [NumberEncoder() for _ in x]
+    for encoder, n, its_varies in zip(encoders, n_present.tolist(), varies.tolist(), strict=True):
+        encoder.share_present_, encoder.varies_ = n / x.shape[1], its_varies
+    if not varies.any():
+        return encoders
+
+    scales = np.maximum(-ordered[:, 0], last)[varies]
+    ordered, n = ordered[varies] / scales[:, None], n_present[varies]
+    low, middles, high = np.take_along_axis(ordered, n[:, None] * [1, 10, 19] // 20, axis=1).T
+    spreads = (high - low) / _NORMAL_90_RANGE
+    for j in np.flatnonzero(spreads == 0):  # Nearly every row has one value, so the others decide.
+        others = ordered[j, : n[j]][ordered[j, : n[j]] != low[j]]
+        spreads[j] = np.median(np.abs(others - low[j])) / 3
+    tails = NumberEncoder.tail_start, NumberEncoder.tail_end
+    means = np.nansum(_compressed(ordered, middles[:, None], spreads[:, None], *tails), axis=1) / n
+
+    by_column = np.column_stack([scales, middles, spreads, means]).tolist()
+    learned = zip(compress(encoders, varies), _normal_scores(ordered, n), by_column, strict=True)
+    for encoder, knots, numbers in learned:
+        encoder.knots_, encoder.scores_ = knots
+        encoder.scale_, encoder.middle_, encoder.spread_, encoder.mean_ = numbers
+    return encoders
+
+
+def _normal_scores(ordered: Array, n_present: Array) -> list[tuple[Array, Array]]:
+    """For each sorted column, its distinct knots and their scores, whose mean over it is 0."""
+    from scipy.special import ndtr, ndtri
+
+    sizes, which = np.unique(n_present, return_inverse=True)
+    ranks = np.unique((sizes[:, None] * ndtr(_KNOTS)).astype(np.intp), axis=1)[which]
+    knots = np.take_along_axis(ordered, ranks, axis=1)
+    is_new = np.diff(knots, axis=1, prepend=-np.inf) > 0
+    middle_ranks = ranks + 0.5
+    for j in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):  # those with ties
+        below, up_to = (ordered[j].searchsorted(knots[j], side) for side in ("left", "right"))
+        middle_ranks[j] = (below + up_to) / 2
+    # The distinct knots of one column after another.
+    knots, scores = knots[is_new], ndtri(middle_ranks / n_present[:, None])[is_new]
+    n_knots = is_new.sum(axis=1)
+    spans = [slice(*ends) for ends in pairwise([0, *n_knots.cumsum().tolist()])]
+    of_rows = [np.interp(ordered[j], knots[span], scores[span]) for j, span in enumerate(spans)]
+    scores -= np.repeat(np.nansum(of_rows, axis=1) / n_present, n_knots)
+    return [(knots[span], scores[span]) for span in spans]
+
+
+@np.errstate(over="ignore", under="ignore")
+def transform_numbers(encoders: list[NumberEncoder], x: Array) -> tuple[Array, Array]:
+    """The scores and values of (columns, rows) numbers that varied; 0 where they are missing."""
+    learned = [
+        (e.scale_, e.mean_, e.middle_, e.spread_, e.tail_start, e.tail_end) for e in encoders
+    ]
+    scales, means, *shape = np.array(learned).T[:, :, None]
+    scaled = x / scales
+    scores = np.empty(x.shape, np.float32)
+    for j, encoder in enumerate(encoders):
+        scores[j] = np.interp(scaled[j], encoder.knots_, encoder.scores_)
+    values = _compressed(scaled, *shape) - means.astype(np.float32)
+    is_missing = np.isnan(x)
+    scores[is_missing] = values[is_missing] = 0
+    return scores, values
+
+
+def _compressed(scaled: Array, middle: Any, spread: Any, tail_start: Any, tail_end: Any) -> Array:
+    deviates = ((scaled - middle) / (tail_start * spread)).astype(np.float32)
+    start, end = np.float32(tail_start), np.float32(tail_end)
+    return np.asarray(np.maximum(np.minimum(start * np.arcsinh(deviates), end), -end))
 
 
 class IndicatorEncoder:
@@ -162,7 +220,7 @@ class IndicatorEncoder:
         self.shares_ = np.bincount(codes)[: len(self.levels_)] / len(codes)
         return self
 
-    def transform(self, column: Array) -> list[Views]:
+    def flags(self, column: Array) -> list[Views]:
         flags = column == self.levels_[:, None]
         flags = np.where(flags.any(axis=0), flags, self.shares_[:, None])
         views = [_indicator(flag, share) for flag, share in zip(flags, self.shares_, strict=True)]
@@ -178,21 +236,45 @@ class ColumnEncoder:
     """Gives each feature the encoder of its kind."""
 
     def fit(self, features: Features) -> Self:
-        self.encoders_ = [
-            (IndicatorEncoder() if is_nominal else NumberEncoder()).fit(column)
-            for column, is_nominal in zip(features.x.T, features.is_nominal, strict=True)
+        x = features.x.T
+        numeric = np.flatnonzero(~features.is_nominal)
+        numbers = (e for some in _in_cache(numeric, len(features)) for e in fit_numbers(x[some]))
+        self.encoders_: list[NumberEncoder | IndicatorEncoder] = [
+            IndicatorEncoder().fit(x[feature]) if is_nominal else next(numbers)
+            for feature, is_nominal in enumerate(features.is_nominal.tolist())
         ]
         return self
 
     def transform(self, features: Features) -> Design:
-        columns = [
-            Column(views, (feature,), "plain")
-            for feature, encoder in enumerate(self.encoders_)
-            for views in encoder.transform(features.x[:, feature])
-        ]
-        if not columns:  # Nominal columns of many levels leave nothing to encode without a label.
-            columns = [Column(Views(*np.zeros((2, len(features)))), (0,), "plain")]
-        return Design.of(columns, len(features))
+        """A feature's flags come first, and then its numbers."""
+        x = features.x.T
+        owners: list[int] = []
+        flags: dict[int, Array] = {}
+        numbers: dict[int, NumberEncoder] = {}  # Both are by their position in the design.
+        for feature, encoder in enumerate(self.encoders_):
+            for views in encoder.flags(x[feature]):
+                flags[len(owners)] = views.score
+                owners.append(feature)
+            if isinstance(encoder, NumberEncoder) and encoder.varies_:
+                numbers[len(owners)] = encoder
+                owners.append(feature)
+
+        # Nominal columns of many levels may leave nothing to encode without a label.
+        sources = np.array(owners or [0], np.intp)
+        scores, values = np.zeros((2, len(sources), len(features)), np.float32)
+        for position, flag in flags.items():
+            scores[position] = values[position] = flag
+        for some in _in_cache(np.array(list(numbers), np.intp), len(features)):
+            encoders = [numbers[position] for position in some.tolist()]
+            scores[some], values[some] = transform_numbers(encoders, x[sources[some]])
+        kinds = np.full(len(sources), "plain", object)
+        return Design(scores.T, values.T, sources[:, None].repeat(_MOST_SOURCES, axis=1), kinds)
+
+
+def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:
+    """As many at a time as stay in the processor's cache."""
+    step = max(CACHED_CELLS // 4 // max(n_rows, 1), 1)
+    return (columns[start : start + step] for start in range(0, len(columns), step))
 
 
 @cached

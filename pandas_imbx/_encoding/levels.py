@@ -74,7 +74,7 @@ class CountEncoder:
         codes, levels = pd.factorize(level_keys(train.x[:, [self.feature]]))
         self.levels_ = pd.Index(levels)
         self.sizes_ = np.append(np.bincount(codes), 0)
-        self.numbers_ = NumberEncoder().fit(np.log(self.sizes_[codes]))
+        self.numbers_ = NumberEncoder.of(np.log(self.sizes_[codes]))
         return self
 
     def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:

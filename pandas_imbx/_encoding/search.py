@@ -167,7 +167,7 @@ class RelationEncoder:
     kind: Literal["difference", "quotient"]
 
     def fit(self, train: Features, plain: Design) -> Self:
-        self.numbers_ = NumberEncoder().fit(self.combine(train.x))
+        self.numbers_ = NumberEncoder.of(self.combine(train.x))
         return self
 
     def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
@@ -188,7 +188,7 @@ class ProductEncoder:
     columns: Array
 
     def fit(self, train: Features, plain: Design) -> Self:
-        self.numbers_ = NumberEncoder().fit(self._product(plain))
+        self.numbers_ = NumberEncoder.of(self._product(plain))
         return self
 
     def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:

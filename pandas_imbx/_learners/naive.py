@@ -124,7 +124,12 @@ def _fit_means(
     deviates = sums / sizes[:, None] / spread / errors
     shrunk = np.zeros_like(deviates)
     for family in filter(np.any, families):
-        shrunk[:, family] = [shrink(d[family], is_symmetric=is_symmetric) for d in deviates]
+        own = deviates[:, family]
+        # Two classes mirror each other, unless their weights are unequally spread.
+        if len(own) == 2 and np.allclose(own[0], -own[1], atol=1e-3):
+            shrunk[:, family] = np.outer([-1, 1], shrink(own[1], is_symmetric=is_symmetric))
+        else:
+            shrunk[:, family] = [shrink(of_class, is_symmetric=is_symmetric) for of_class in own]
     coefficients = (errors * shrunk / spread).T.astype(x.dtype)
     return Linear(coefficients, -centre @ coefficients)
 

@@ -70,7 +70,7 @@ def test_every_learner_follows_the_heavier_rows(rng, learner):
 def test_new_numbers_get_the_normal_scores_of_the_training_rows(rng):
     """The normal score of a lognormal value is its logarithm."""
     new = np.array([0.2, 1, 7, np.nan])
-    (views,) = NumberEncoder().fit(rng.lognormal(size=100_000)).transform(new)
+    (views,) = NumberEncoder.of(rng.lognormal(size=100_000)).transform(new)
     assert views.score == approx([*np.log(new[:3]), 0], abs=0.02)
 
 
