@@ -21,7 +21,7 @@ TABLES = ["contraceptive", "kr-vs-k", "nursery", "page-blocks0", "splice", "vehi
 # For the forecast: tables that set none of its constants.
 FLAT = ["one weak column", "Student tails", "waiting times", "20 flags", "25 codes"]
 STEEP = ["kr-vs-k-zero-one_vs_draw", "car-vgood", "vowel0", "vehicle2", "vehicle0"]
-MOST_ROWS, FLIPPED = 4_000, 0.03
+MAX_ROWS, FLIPPED = 4_000, 0.03
 
 
 def forecast(name: str, seed: int, rows: int) -> dict:
@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small table, to see that it runs")
     quick = parser.parse_args().quick
-    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(30), MOST_ROWS)
+    names, seeds, rows = (TABLES[:1], [0], 400) if quick else (TABLES, range(30), MAX_ROWS)
     for kind, tables in (
         {"flat": FLAT[:1]}.items() if quick else {"flat": FLAT, "steep": STEEP}.items()
     ):

@@ -80,11 +80,11 @@ def derive_attainable(cases: list[dict]) -> None:
     margin = least(
         np.arange(0, 1, 0.05),
         lambda m: (
-            attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _LEAST_MARGIN=m)[1] >= CEILING_HOLDS
+            attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _MIN_MARGIN=m)[1] >= CEILING_HOLDS
         ),
     )
-    rates = attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _LEAST_MARGIN=margin)
-    print(f"_BIAS_ALLOWANCE = {unlearned}, _LEAST_MARGIN = {margin}")
+    rates = attainable_rates(cases, _BIAS_ALLOWANCE=unlearned, _MIN_MARGIN=margin)
+    print(f"_BIAS_ALLOWANCE = {unlearned}, _MIN_MARGIN = {margin}")
     print(line.format(*rates))
 
 

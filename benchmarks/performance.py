@@ -28,7 +28,7 @@ OTHER_TABLES = {
     "email": ("openintro", "spam"),
     "Arrests": ("carData", "released"),
 }
-SIMULATED_ROWS, FEWEST_RARE_ROWS = 8_000, 100
+SIMULATED_ROWS, MIN_RARE_ROWS = 8_000, 100
 
 
 def table(name: str, n_rows: int) -> pd.DataFrame:
@@ -77,7 +77,7 @@ def scored(name: str, quick: bool) -> list[dict]:
     warnings.simplefilter("ignore")
     frame = table(name, 900 if quick else SIMULATED_ROWS)
     known, rest = frame[::2], frame[1::2]
-    if known["y"].value_counts().min() < FEWEST_RARE_ROWS:
+    if known["y"].value_counts().min() < MIN_RARE_ROWS:
         return []
     model = known.imbx.study("y", split="random", progress=False).model()
     lines = []

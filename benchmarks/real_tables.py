@@ -59,7 +59,7 @@ SMALL_TABLES = [
     "spectfheart",
 ]
 TEXT_TABLES = ["tweets", "Chinese reviews"]
-FEWEST_IN_A_CLASS, TEXT_ROWS = 20, 4_000
+MIN_IN_A_CLASS, TEXT_ROWS = 20, 4_000
 
 
 def load(name: str) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def load(name: str) -> pd.DataFrame:
 def load_every_class(name: str) -> pd.DataFrame:
     """Without repeated rows, which the peers' folds would part and ours do not."""
     frame = _read(name).drop_duplicates()
-    return frame[frame.groupby("y")["y"].transform("size") >= FEWEST_IN_A_CLASS]
+    return frame[frame.groupby("y")["y"].transform("size") >= MIN_IN_A_CLASS]
 
 
 def load_text(name: str) -> pd.DataFrame:

@@ -12,8 +12,8 @@ from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._advice.learning_curve import LearningCurve
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.changes import CheckError, Failure
-from pandas_imbx._compare.comparison import Comparison
 from pandas_imbx._compare.remedies import Remedies
+from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import ImbxError, ImbxWarning
 from pandas_imbx._limit.bound import KappaBound
 from pandas_imbx._model import load_model

@@ -12,8 +12,8 @@ from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import CheckError
 from pandas_imbx._check.check import Limits, find_failures
-from pandas_imbx._compare.comparison import Comparison
 from pandas_imbx._compare.remedies import Remedies
+from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import run_feature_tests

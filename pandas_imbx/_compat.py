@@ -59,7 +59,7 @@ _RESULT_PARTS = {
     "_attainable.curve": "Curve",
     "_attainable.result": "AttainableKappa",
     "_check.changes": "Failure",
-    "_compare.comparison": "Comparison",
+    "_compare.result": "Comparison",
     "_compare.remedies": "Remedies",
     "_limit.bound": "KappaBound",
     "_profile.bins": "Distribution",

@@ -12,11 +12,11 @@ Tally: TypeAlias = tuple[float, float]  # so many, of so many rows
 WORKING_CELLS = 2**22  # the most that a step holds at once in one array: 32 MB of float64
 CACHED_CELLS = 2**18  # few enough to stay in the processor's cache, for the fastest passes
 
-MOST_EXACT_ROWS = 10_000_000  # scipy's exact methods take time and memory for each row.
-_MOST_DENSE_CLASSES = 16
+MAX_EXACT_ROWS = 10_000_000  # scipy's exact methods take time and memory for each row.
+_MAX_DENSE_CLASSES = 16
 
-_MOST_STEPS, _TOLERANCE = 40, 1e-4  # The tolerance is scikit-learn's.
-_LEAST_CURVATURE = 1e-4  # above the rounding of float32 products
+_MAX_STEPS, _TOLERANCE = 40, 1e-4  # The tolerance is scikit-learn's.
+_MIN_CURVATURE = 1e-4  # above the rounding of float32 products
 
 
 def batches(n_items: int, cells_each: int) -> list[slice]:
@@ -43,7 +43,7 @@ def membership(y: Array, n_classes: int, weights: Array | None = None) -> Any:
 
     With (weightings, rows) ``weights``, it has the classes of one weighting after another.
     """
-    if n_classes <= _MOST_DENSE_CLASSES:
+    if n_classes <= _MAX_DENSE_CLASSES:
         is_member = y == np.arange(n_classes)[:, None]
         if weights is None:
             return is_member.astype(float)
@@ -75,8 +75,7 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
     """Minimises the summed log loss plus ``ridge`` times half the squared coefficients.
 
     The search runs in whitened coordinates, where correlated columns do not slow it down.
-    scikit-learn warns when it stops short of the optimum, which does a blend no harm, and a
-    warning cannot be silenced for one thread alone.
+    scikit-learn's is as fast and as accurate, but unsafe on threads: see _parallel.py.
     """
     from scipy.linalg import cholesky, solve_triangular
     from scipy.optimize import minimize
@@ -94,7 +93,7 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
     x = x - centre
     variance = np.mean(shares * (1 - shares))
     curvature = variance * (x.T @ x).astype(float) / len(y)
-    curvature += np.diag(penalty + _LEAST_CURVATURE * (curvature.diagonal() + _LEAST_CURVATURE))
+    curvature += np.diag(penalty + _MIN_CURVATURE * (curvature.diagonal() + _MIN_CURVATURE))
     whiten = solve_triangular(cholesky(curvature), np.eye(n_columns)) if n_columns else curvature
 
     def unpacked(flat: Array) -> tuple[Array, Array]:
@@ -110,7 +109,7 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
         value += penalty * (coefficients**2).sum() / 2
         return value, np.vstack([gradient, slope.sum(axis=1) / np.sqrt(variance)]).ravel()
 
-    options = {"maxiter": _MOST_STEPS, "gtol": _TOLERANCE, "ftol": 1e-5}
+    options = {"maxiter": _MAX_STEPS, "gtol": _TOLERANCE, "ftol": 1e-5}
     start = np.zeros((n_columns + 1) * len(to_classes))
     solution = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     coefficients, intercepts = (part @ to_classes for part in unpacked(solution.x))
@@ -130,7 +129,7 @@ def upper_tail(hits: Any, n_rows: Any, n_marked: Any, n_drawn: Any) -> Any:
     """The chance of drawing so many marked rows or more. Among very many, a bound on it."""
     from scipy.stats import binom, hypergeom
 
-    if n_rows <= MOST_EXACT_ROWS:
+    if n_rows <= MAX_EXACT_ROWS:
         return hypergeom.sf(hits - 1, n_rows, n_marked, n_drawn)
     return binom.sf(hits - 1, np.minimum(n_marked, n_drawn), np.maximum(n_marked, n_drawn) / n_rows)
 

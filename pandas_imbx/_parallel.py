@@ -7,6 +7,9 @@ Thread limits, warning filters and matplotlib's style belong to the whole proces
 restored around a step. That is safe only if no two such steps overlap, so steps on different
 threads take turns. No such step runs the user's code or a Dask graph, which might wait for a turn
 of its own. Nothing in the package filters warnings itself.
+
+scikit-learn's input checks do: fitting Ridge on two threads left the filters changed in 3 of 20
+trials. joblib's threads, in place of these, make adjusted_ir on 100,000 rows 66% slower.
 """
 
 import multiprocessing
@@ -23,10 +26,10 @@ import numpy as np
 
 T = TypeVar("T")
 
-_MOST_THREADS = 4  # Each holds a block of the frame, and more would mostly wait for the GIL.
+_MAX_THREADS = 4  # Each holds a block of the frame, and more would mostly wait for the GIL.
 _PROGRESS_DELAY = 2.0  # seconds
 
-_turn = threading.RLock()
+_lock = threading.RLock()
 
 
 class Runner(Protocol):
@@ -84,7 +87,7 @@ def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
 
 
 @contextmanager
-def in_turn(description: str, progress: bool | None) -> Iterator[Runner]:
+def serial_runner(description: str, progress: bool | None) -> Iterator[Runner]:
     """A runner for the user's own estimators: one at a time, with all the threads that they use."""
     with _start_method_kept(), _bar(description, progress) as bar:
 
@@ -125,7 +128,7 @@ def _progress_bar() -> Any:
 def _n_threads() -> int:
     from joblib import cpu_count
 
-    threads = min(int(cpu_count()), _MOST_THREADS)
+    threads = min(int(cpu_count()), _MAX_THREADS)
     # joblib and Dask set this in their worker processes, to ask libraries to hold back.
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit():
@@ -135,8 +138,8 @@ def _n_threads() -> int:
 
 def _start_afresh() -> None:
     """A forked child inherits the lock, but not the thread that would release it."""
-    global _turn
-    _turn = threading.RLock()
+    global _lock
+    _lock = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -153,7 +156,7 @@ def borrowed_process(limit_threads: bool = True) -> Iterator[Callable[[], object
     import scipy.linalg  # noqa: F401  (it brings a second BLAS)
     from threadpoolctl import ThreadpoolController
 
-    with _turn, _start_method_kept():
+    with _lock, _start_method_kept():
         limit: Callable[[], Any] = nullcontext
         if limit_threads:
             limit = partial(ThreadpoolController().limit, limits=1)

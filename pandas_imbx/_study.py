@@ -15,9 +15,10 @@ from pandas_imbx._advice.suspects import out_of_fold, suspect_labels
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._cache import Cache
-from pandas_imbx._compare.comparison import Comparison, compare
+from pandas_imbx._compare.comparison import compare
 from pandas_imbx._compare.models import compare_models
 from pandas_imbx._compare.remedies import Remedies, remedies
+from pandas_imbx._compare.result import Comparison
 from pandas_imbx._compare.train import read_both
 from pandas_imbx._doubts.find import warn_of_doubts
 from pandas_imbx._doubts.split import with_honest_split
@@ -68,7 +69,7 @@ class Study:
         self._estimation = pick(Estimation, options)
         self._roles = pick(Roles, options, target=target, by_is_feature=True)
         self._cache = Cache()
-        self._turn: AbstractContextManager[Any] = nullcontext()
+        self._lock: AbstractContextManager[Any] = nullcontext()
 
     def _opened(self) -> Self:
         """After the first pass, so that a mistake shows at once and the options are fixed."""
@@ -78,13 +79,13 @@ class Study:
         self._roles = replace(self._roles, **lists)
         # Threads take turns, and so share their work, unless that could run the user's own code.
         if isinstance(reading.source, FrameSource) and not reading.learners:
-            self._turn = threading.RLock()
+            self._lock = threading.RLock()
         return self
 
     @contextmanager
     def _reading(self, **vectors: Any) -> Iterator[Reading]:
         """The frame as a call with these vectors of its own reads it, for the length of a turn."""
-        with self._turn:
+        with self._lock:
             yield with_honest_split(self._as_called(**vectors))
 
     def _as_called(self, **vectors: Any) -> Reading:
@@ -92,7 +93,7 @@ class Study:
             return self._cache.fetch("no vectors", self._read)
         return self._read(**vectors)
 
-    def _reading_without_a_turn(self) -> Reading:
+    def _reading_without_lock(self) -> Reading:
         """For a call that fits the user's estimators, which might wait for the turn."""
         with self._reading() as reading:
             return reading
@@ -140,7 +141,7 @@ class Study:
         """The classes, both kappa estimates and the features, opening with a plain summary."""
         require_number("lam", lam)
         testing = pick(Testing, options)
-        with self._turn:  # The report chooses the split, after one pass for all its parts.
+        with self._lock:  # The report chooses the split, after one pass for all its parts.
             reading = self._as_called(adjust_for=options.get("adjust_for"))
             return build_report(reading, testing, float(lam))
 
@@ -165,7 +166,7 @@ class Study:
             )
         vectors: dict[str, Any] = {"predicted": predicted, "probabilities": probabilities, "by": by}
         if train is None:
-            with self._turn:
+            with self._lock:
                 return compare(self._as_called(**vectors))
 
         roles = replace(self._roles, **vectors)
@@ -180,12 +181,12 @@ class Study:
     @with_shared_options
     def compare_models(self, models: Estimators) -> pd.DataFrame:
         """Cross-validate your own models on the study's splits, beside the attainable kappa."""
-        return compare_models(self._reading_without_a_turn(), models)
+        return compare_models(self._reading_without_lock(), models)
 
     @with_shared_options
     def remedies(self, model: Any = None) -> Remedies:
         """Do class weights or resampling help this model more than a tuned threshold does?"""
-        return remedies(self._reading_without_a_turn(), model)
+        return remedies(self._reading_without_lock(), model)
 
     @with_shared_options
     def learning_curve(self, *, grow: Grow = "all") -> LearningCurve:

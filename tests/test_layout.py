@@ -44,6 +44,18 @@ def test_the_folders_form_no_circle():
     TopologicalSorter(imports_by_part()).prepare()  # raises on one
 
 
+def test_no_files_import_each_other():
+    graph = {}
+    for path in PACKAGE.rglob("*.py"):
+        if path.name != "__init__.py":
+            module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+            nodes = [
+                n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if hasattr(n, "module")
+            ]
+            graph[module] = {node.module for node in nodes}
+    TopologicalSorter(graph).prepare()  # raises on a circle
+
+
 def test_nothing_imports_from_a_higher_floor():
     for part, imported in imports_by_part().items():
         higher = [other for other in imported if FLOOR_OF[other] > FLOOR_OF[part]]

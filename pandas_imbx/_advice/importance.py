@@ -32,7 +32,7 @@ from pandas_imbx._scores.uncertainty import Measured, kappa_step, paired_interva
 
 _SEEDS = 3
 
-_MOST_REFITTED = 30  # features
+_MAX_REFITTED = 30  # features
 _COLUMNS = ["alone", "loss", "low", "high", "log_loss"]  # The last only orders the rows.
 
 # In standard deviations of a normal score. The blur is Silverman's rule of thumb.
@@ -173,7 +173,7 @@ def _by_feature(refitter: Refitter, whole: Measured, run: Runner) -> pd.DataFram
         others = refitter.without_features([feature])
         return [*refitter.loss(whole, others, len(strongest)), others.log_loss]
 
-    strongest = _strongest(refitter.splits, len(positions))[:_MOST_REFITTED].tolist()
+    strongest = _strongest(refitter.splits, len(positions))[:_MAX_REFITTED].tolist()
     lines = np.full((len(columns.names), len(_COLUMNS)), np.nan)
     lines[:, 0], lines[:, 1:] = refitter.no_skill(), 0  # for a constant column
     lines[positions, 0] = [on_its_own(feature) for feature in range(len(positions))]

@@ -46,12 +46,13 @@ _SHARES = (1 / 4, 1 / 2)  # of the training rows, besides all of them
 _SCORES: tuple[Score, ...] = ("kappa", "roc_auc", "average_precision")
 # These three were set on tuning problems and public tables; benchmarks/advice.py checks them.
 _DECAY = 0.5  # A score approaches its limit as the rows to the power of minus this.
-_BY_LOG_LOSS = 0.5  # of kappa's slope. Skill by log loss rises about as fast, and is less noisy.
+# Of kappa's slope. Skill by log loss rises about as fast, and is less noisy.
+_LOG_LOSS_WEIGHT = 0.5
 _SHRINKAGE = 0.5  # A slope of one standard error is divided by 1 plus this.
-_LEAST_SPAN = 2  # the largest size over the smallest
-_MORE, _WORTHWHILE = 4, 0.02  # times the rows; a gain in kappa
-_SURE = 1.28  # standard errors: nine times in ten
-_FEWEST_TO_TELL = 30  # clusters of the smallest class, so that the first point has about six
+_MIN_SPAN = 2  # the largest size over the smallest
+_ROW_MULTIPLE, _MIN_USEFUL_GAIN = 4, 0.02  # times the rows; a gain in kappa
+_Z_AT_90_PERCENT = 1.28  # standard errors: nine times in ten
+_MIN_CLUSTERS = 30  # clusters of the smallest class, so that the first point has about six
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,14 +172,14 @@ class LearningCurve(Result):
         rows = [
             [f"{size:,}", *(f"{s:z.2f}" for s in line)] for size, *line in self.table.itertuples()
         ]
-        more = _MORE * self.n_rows
+        more = _ROW_MULTIPLE * self.n_rows
         unit = rows_of(self)
         estimate, low, high = self.forecast(more).loc["kappa"]
         return [
             Heading(f"Learning curve: {self.verdict}"),
             *self._doubt_blocks(),
             Paragraph(
-                f"With {more:,} {unit}, {_MORE} times as many, kappa should be about "
+                f"With {more:,} {unit}, {_ROW_MULTIPLE} times as many, kappa should be about "
                 f"{estimate:.2f} ({low:.2f} to {high:.2f}) if the trend holds."
             ),
             Grid([f"{unit} trained on", *self.table.columns], rows, ">>>>"),
@@ -221,7 +222,7 @@ def learning_curve(reading: Reading, grow: Grow) -> LearningCurve:
     trend = _trend(table, by_size, positive, n_rows * _share_learned_from(reading, grows))
     verdict = _verdict(trend, n_rows, reading)
     notes = notes_on_sample(reading)
-    if table.index[-1] < _LEAST_SPAN * table.index[0]:
+    if table.index[-1] < _MIN_SPAN * table.index[0]:
         verdict = "too few rows to tell"
         notes.append(
             "The training rows could not be cut to clearly smaller sizes, as happens when one "
@@ -325,26 +326,32 @@ def _trend(
 
     # Kappa comes first. Its slope is averaged with that of the log loss, which is less noisy.
     _, room_by_loss, error_by_loss = fit_line("log_loss")
-    room[0] += _BY_LOG_LOSS * (room_by_loss - room[0])
-    room_error[0] += _BY_LOG_LOSS * (error_by_loss - room_error[0])
+    room[0] += _LOG_LOSS_WEIGHT * (room_by_loss - room[0])
+    room_error[0] += _LOG_LOSS_WEIGHT * (error_by_loss - room_error[0])
 
     kept_share = room**2 / (room**2 + _SHRINKAGE * room_error**2)
     room = kept_share * np.maximum(room, 0)
     last = table.to_numpy()[-1]
-    if sizes[-1] < _LEAST_SPAN * sizes[0]:
+    if sizes[-1] < _MIN_SPAN * sizes[0]:
         room = np.zeros_like(room)
         room_error = (1 - last) / 2
     return Trend(n_rows, last, error, room, room_error, _DECAY)
 
 
 def _verdict(trend: Trend, n_rows: int, reading: Reading) -> RowsVerdict:
-    if draw_sample(reading).sample.rows.effective_sizes().min() < _FEWEST_TO_TELL:
+    if draw_sample(reading).sample.rows.effective_sizes().min() < _MIN_CLUSTERS:
         return "too few rows to tell"
-    now, then = (trend.at(size, confidence_level=0)[0, 0] for size in (n_rows, _MORE * n_rows))
-    noise = _SURE * trend.room_error[0] * (trend.progress(_MORE * n_rows) - trend.progress(n_rows))
-    if then - now >= max(_WORTHWHILE, noise):
+    now, then = (
+        trend.at(size, confidence_level=0)[0, 0] for size in (n_rows, _ROW_MULTIPLE * n_rows)
+    )
+    noise = (
+        _Z_AT_90_PERCENT
+        * trend.room_error[0]
+        * (trend.progress(_ROW_MULTIPLE * n_rows) - trend.progress(n_rows))
+    )
+    if then - now >= max(_MIN_USEFUL_GAIN, noise):
         return "more rows should help"
-    if then - now < _WORTHWHILE and then - now + noise < 2 * _WORTHWHILE:
+    if then - now < _MIN_USEFUL_GAIN and then - now + noise < 2 * _MIN_USEFUL_GAIN:
         return "more rows will add little"
     return "too few rows to tell"
 

@@ -22,7 +22,13 @@ from pandas_imbx._learners.estimators import unweighted
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import MATTERS, Reading, draw_sample, read_vectors, split_sample
+from pandas_imbx._sample.reading import (
+    MIN_KAPPA_GAP,
+    Reading,
+    draw_sample,
+    read_vectors,
+    split_sample,
+)
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, kappa_offsets
@@ -205,7 +211,7 @@ def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
     overall = np.sum(matrices, axis=0)
     by_chance = sum(matrix.sum() * chance_disagreement(matrix) for matrix in matrices)
     within = max(1 - (overall.sum() - overall.trace()) / by_chance, 0) if by_chance else 0
-    if min(best.kappa, cohen_kappa(overall)) - within < MATTERS:
+    if min(best.kappa, cohen_kappa(overall)) - within < MIN_KAPPA_GAP:
         return ""
     return (
         f"Within each step of time, kappa averages only {within:.2f}. The rest of the "

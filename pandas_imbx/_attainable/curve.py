@@ -20,7 +20,7 @@ from pandas_imbx._storage.readers import LARGEST
 
 FIGURES = ["precision", "recall", "flagged", "f1", "kappa", "specificity", "npv"]
 KAPPA = FIGURES.index("kappa")
-_LEAST_RECALL = 0.02  # A precision at less recall rests on too few rows to aim at.
+_MIN_RECALL = 0.02  # A precision at less recall rests on too few rows to aim at.
 _PIN_WIDTH = 1.0  # in log odds: how far from the table's share its own best point is felt
 _KAPPA_ROUNDS = 8  # of Dinkelbach's iteration, which doubles its digits in each
 
@@ -28,8 +28,8 @@ Constraint = tuple[str, float] | None
 
 _EVEN_CUTS, _CUTS_PER_CLASS, _FURTHEST_DEVIATE = 24, 19, 3.0
 # Where a cut leaves this few rows of a class on one side, labels and probabilities count equally.
-_FEW_BEYOND = 5
-_BY_CHANCE = 0.05  # the usual level of a test
+_PRIOR_ROWS = 5
+_ALPHA = 0.05  # the usual level of a test
 _MEASURED_CUTS = 12  # The variances change slowly, so they are found at this many cuts.
 
 
@@ -90,7 +90,7 @@ class Curve:
 
     def require_precision(self, wanted: float, share: float) -> None:
         precision, recall = figures(self.rates(), share)[:2]
-        best = np.nanargmax(np.where(recall >= _LEAST_RECALL, precision, np.nan))
+        best = np.nanargmax(np.where(recall >= _MIN_RECALL, precision, np.nan))
         if precision[best] < wanted:
             raise ImbxError(
                 f"precision={wanted:g} is out of reach. The nearest point has a precision of "
@@ -144,9 +144,9 @@ class Curve:
         if name != "precision":
             return _crossing((recall if name == "recall" else flagged) - value)
         surplus = share * recall - value * flagged  # Unlike precision, it is linear between cuts.
-        reached = np.flatnonzero((surplus >= 0) & (recall >= _LEAST_RECALL))
+        reached = np.flatnonzero((surplus >= 0) & (recall >= _MIN_RECALL))
         if len(reached) == 0:
-            return float(np.nanargmax(np.where(recall >= _LEAST_RECALL, precision, np.nan)))
+            return float(np.nanargmax(np.where(recall >= _MIN_RECALL, precision, np.nan)))
         last = reached[-1]
         if last == len(rates) - 1:
             return float(last)
@@ -202,7 +202,7 @@ def condense(oof: OutOfFold, positive: int, smoothing: float, shrinkage: float) 
     rates = expected / expected[-1]
     totals = counted[-1]
     n_beyond = np.minimum(rates, 1 - rates).clip(0) * n_effective
-    by_labels = (1 - smoothing) * n_beyond / (n_beyond + _FEW_BEYOND)
+    by_labels = (1 - smoothing) * n_beyond / (n_beyond + _PRIOR_ROWS)
     flagged = np.maximum.accumulate(by_labels * counted + (1 - by_labels) * rates * totals)
     flagged = np.minimum(flagged, totals)
 
@@ -266,7 +266,7 @@ def _between_fits(deviations: Array, rows: OutOfFold, variance: float) -> float:
         return 0.0
     by_fold = np.bincount(rows.split, deviations)
     df = max(len(by_fold) - 1, 1)
-    by_chance = variance * chdtri(df, _BY_CHANCE) / df
+    by_chance = variance * chdtri(df, _ALPHA) / df
     return max(float(by_fold @ by_fold * len(by_fold) / df - by_chance), 0.0)
 
 

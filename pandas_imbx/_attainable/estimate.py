@@ -31,13 +31,13 @@ from pandas_imbx._scores.uncertainty import (
     variance_of_sum,
 )
 
-_MOST_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
+_MAX_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
 
 # What the learners miss grows with the signal, and shrinks with the cube root of the smallest
 # class. Both constants were set on the tuning problems, and benchmarks/allowances.py measures them
 # there. Covering the hardest of those too would widen the interval on every other table.
 _BIAS_ALLOWANCE = 0.95
-_LEAST_MARGIN = 0.1
+_MIN_MARGIN = 0.1
 
 PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
 
@@ -109,7 +109,7 @@ def smoothing_weight(rows: OutOfFold, predicted: Array, counted: Counted) -> flo
     if not rows.cv.exchangeable:
         return 0.0
     gap = abs(cohen_kappa(confusion(soft_labels_of(rows, 1), predicted)) - counted.kappa)
-    return _MOST_TRUST * counted.standard_error / max(gap, counted.standard_error)
+    return _MAX_TRUST * counted.standard_error / max(gap, counted.standard_error)
 
 
 def soft_labels_of(rows: OutOfFold, smoothing: float) -> Array:
@@ -122,7 +122,7 @@ def soft_labels_of(rows: OutOfFold, smoothing: float) -> Array:
 
 
 def allowance_for_few_rows(rows: Rows, kappa: float) -> float:
-    """The share of the way from this kappa to 1 that the learners may have left untravelled."""
+    """The allowance for underfitting, as a share of the distance from this kappa to 1."""
     return float(_BIAS_ALLOWANCE * kappa / np.cbrt(rows.effective_sizes().min()))
 
 
@@ -140,7 +140,7 @@ def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_leve
     )
     most_skill += max(bias_allowance * high, rows.growth_allowance) * (1 - most_skill)
     # Under pure label noise the root equals kappa, and leaves no room for an imperfect learner.
-    with_margin = high + _LEAST_MARGIN * high * (1 - high)
+    with_margin = high + _MIN_MARGIN * high * (1 - high)
     return float(max(np.sqrt(most_skill), with_margin))
 
 

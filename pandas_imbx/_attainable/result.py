@@ -45,11 +45,11 @@ _DERIVED_WORDS = {
     "text": "words",
     "day": "day of the month",
 }
-_MOST_DESCRIBED = 3
+_MAX_DESCRIBED = 3
 
 _CLASSES_SHOWN = 12
 
-_MOST_NUMBERED_CLASSES, _LONGEST_COLUMN_LABEL = 10, 14
+_MAX_NUMBERED_CLASSES, _LONGEST_COLUMN_LABEL = 10, 14
 
 
 def _read_derived(stored: Any) -> pd.DataFrame:
@@ -351,7 +351,7 @@ def describe(derived: pd.DataFrame) -> str:
         f"the {_DERIVED_WORDS.get(kind, kind)} of {listing(columns)}"
         for kind, columns in zip(derived["kind"], derived["columns"], strict=True)
     ]
-    return listing(phrases, str, _MOST_DESCRIBED)
+    return listing(phrases, str, _MAX_DESCRIBED)
 
 
 def _scores(scores: pd.DataFrame | None) -> list[Block]:
@@ -475,7 +475,7 @@ def _plot_confusion(result: AttainableKappa, ax: Axes | None) -> Axes:
         labels = [f"{label} ({number})" for label, number in zip(labels, columns, strict=True)]
     ax.set_xticks(range(k), columns, parse_math=False, usetex=False, rotation=90, size=size)
     ax.set_yticks(range(k), labels, parse_math=False, usetex=False, size=size)
-    if k <= _MOST_NUMBERED_CLASSES:
+    if k <= _MAX_NUMBERED_CLASSES:
         for (true, predicted), share in np.ndenumerate(shares):
             colour = "white" if share > 0.5 else "black"
             ax.text(predicted, true, f"{share:.0%}", ha="center", va="center", color=colour)

@@ -8,7 +8,7 @@ from typing import Any
 from pandas_imbx._errors import ImbxError, listing, percent
 from pandas_imbx._numerics import Tally, shares_pvalue
 
-_FEWEST_ALIKE, _MOST_NAMED = 3, 20  # columns that fail for one cause
+_MIN_ALIKE, _MAX_NAMED = 3, 20  # columns that fail for one cause
 GONE = "are gone."
 
 
@@ -113,11 +113,11 @@ def as_failures(changes: list[Change], n_columns: int) -> list[Failure]:
     for change in firsts.values():
         alike = by_cause[change.shared] if change.shared else []
         words = change.words
-        if len(alike) >= max(min(_FEWEST_ALIKE, n_columns), 2):
+        if len(alike) >= max(min(_MIN_ALIKE, n_columns), 2):
             if change is not alike[0]:
                 continue
             words = (
-                f"{listing([other.feature for other in alike], most=_MOST_NAMED)} {change.shared}"
+                f"{listing([other.feature for other in alike], most=_MAX_NAMED)} {change.shared}"
             )
             if not change.shared.startswith(GONE):
                 words += f" For example, {change.words}"

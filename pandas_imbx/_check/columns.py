@@ -29,7 +29,7 @@ from pandas_imbx._profile.repeats import RowHashes, cell_hashes
 from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 
-_LEFT_OF_A_LINK = 0.5  # With less of its correlation, two columns no longer move together.
+_MIN_CORRELATION_LEFT = 0.5  # With less of its correlation, two columns no longer move together.
 
 
 def unit_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
@@ -97,7 +97,7 @@ def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
     side = int(link.table.sum(axis=1).argmin())
     before, after = link.table[side], table[side]
     pvalue = 1.0
-    if now < _LEFT_OF_A_LINK * was and table.sum(axis=0).all() and table.sum(axis=1).all():
+    if now < _MIN_CORRELATION_LEFT * was and table.sum(axis=0).all() and table.sum(axis=1).all():
         shares = after[side] / after.sum(), before[side] / before.sum()
         pvalue = pvalue_of_rise(shares[0], after.sum(), shares[1], before.sum())
     first, second = link.names

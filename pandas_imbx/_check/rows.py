@@ -16,7 +16,7 @@ from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 
 _REPEATS_AT_ONCE = 2  # A repeat is a pair of rows, so repeats vary as half as many rows would.
-_MOST_REPEATS_IN_A_COLUMN = 0.4  # With more, a load that was sent twice would not stand out.
+_MAX_REPEATS_IN_A_COLUMN = 0.4  # With more, a load that was sent twice would not stand out.
 
 
 def class_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
@@ -117,7 +117,7 @@ def _repeated_rows(
         distinct = [c.distinct or 0 for c in baseline.columns if as_stored(c.name) in names]
         was, n_before = 1 - max(distinct, default=0), min(n_before, DESCRIBED_ROWS)
         words = f"At most {percent(was)} of the rows repeated another in the columns that are left"
-        if was > _MOST_REPEATS_IN_A_COLUMN:
+        if was > _MAX_REPEATS_IN_A_COLUMN:
             warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
             return
     if len(shared):

@@ -20,13 +20,14 @@ from pandas_imbx._sample.reading import Reading
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage.writing import as_stored
 
-_REVERSED, _LOST, _ONE_BIN, _SEVERAL = -0.25, 0.25, 0.95, 3  # These only choose the words.
+# These only choose the words.
+_REVERSED, _LOST, _SHARE_IN_ONE_BIN, _MIN_LOST_COLUMNS = -0.25, 0.25, 0.95, 3
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
 _KINDS = {"numeric": "numbers", "nominal": "categories"}
 
-_GIVES_THE_LABEL = 0.9  # as a kappa
-_STRONG = 0.5  # of the merit of a perfect signal
+_LEAK_KAPPA = 0.9  # as a kappa
+_STRONG_SIGNAL_SHARE = 0.5  # of the merit of a perfect signal
 
 
 def signal_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
@@ -105,7 +106,7 @@ def _with_clearest_move(link: Change, moves: list[Change]) -> Change:
 
 
 def _change_of_labels(links: list[Change]) -> Iterator[Change]:
-    if len(links) < _SEVERAL:
+    if len(links) < _MIN_LOST_COLUMNS:
         return
     left, pvalue = np.median([(link.now, link.pvalue) for link in links], axis=0)
     if left < _LOST:
@@ -183,7 +184,7 @@ def _signal_change(
     missing = np.bincount(y, bins == MISSING, n_classes)[present] / sizes[present]
     if missing.max(initial=0) - (1 - was_present) > (1 - left) / 2 > 0:
         fate = f"is now missing on {percent(missing.max())} of one class's rows"
-    elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _ONE_BIN * len(bins):
+    elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _SHARE_IN_ONE_BIN * len(bins):
         fate = "has lost its signal, or has another sign, unit or spelling"
     strength = f"a rule from the baseline works {max(left, 0):.0%} as well as it did"
     if left <= _REVERSED:
@@ -224,7 +225,7 @@ def new_leaks(baseline: Baseline, load: Reading) -> Iterator[Change]:
         return
     innocent = set(map(as_stored, _innocent(baseline)))
     for name, skill in zip(load.table.columns.names[skills.index], skills, strict=True):
-        if skill >= _GIVES_THE_LABEL and as_stored(name) not in innocent:
+        if skill >= _LEAK_KAPPA and as_stored(name) not in innocent:
             words = (
                 f"{quote(name)} alone almost gives the label, as it did not in the baseline. If "
                 "it would not be known at prediction time, name it in exclude=."
@@ -245,7 +246,9 @@ def _innocent(baseline: Baseline) -> list[Any]:
     if signals is None or report.attainable is None or report.doubts:
         return [*tests.index, *untested]
     perfect = len(report.classes) - 1
-    names = [signal.feature for signal in signals if signal.merit.sum() >= _STRONG * perfect]
+    names = [
+        signal.feature for signal in signals if signal.merit.sum() >= _STRONG_SIGNAL_SHARE * perfect
+    ]
     names += untested
     # Dates get no signal, and nor does a feature of a small baseline.
     measured = [signal.feature for signal in signals]

@@ -25,11 +25,11 @@ from pandas_imbx._profile.columns import (
 
 # The rise in a share of the rows that fails: of those that are blank, or have a new level where new
 # levels are usual; of those that the baseline gave no reason to expect; and of those on one value.
-MORE_CELLS, UNEXPECTED_CELLS, _ON_ONE_VALUE = 0.05, 0.01, 0.1
-_NEWLY = 3  # times the share that the value had
-_VANISHED = 0.1  # of the share that it had
+MORE_CELLS, UNEXPECTED_CELLS, _SPIKE_SHARE = 0.05, 0.01, 0.1
+_SPIKE_FACTOR = 3  # times the share that the value had
+_VANISHED_FRACTION = 0.1  # of the share that it had
 _FEW_LEVELS = 50
-_MOSTLY = 0.9
+_MIN_SHARE_OF_PERIODS = 0.9
 _PERIOD_DIGITS = (0, 1, 2, 4)  # after the year: none, a quarter, a month or a week, and a day
 _YEARS = (1900, 2099)
 
@@ -91,7 +91,7 @@ class ColumnCheck:
             what = "values outside {:.4g} to {:.4g}".format(*limits)
             yield self._unexpected(values, is_far(values, limits), what)
         on_one_value = commonest * (1 - blank)
-        if on_one_value >= _ON_ONE_VALUE or len(column.values_with_shares()[0]):
+        if on_one_value >= _SPIKE_SHARE or len(column.values_with_shares()[0]):
             codes = column.codes_of(values) if codes is None else codes
             yield from self._single_values(values, codes, on_one_value)
 
@@ -101,29 +101,31 @@ class ColumnCheck:
         labels, before = column.values_with_shares()
         shares = cases.shares_of(codes, len(labels) + 2)
         after, of_others = shares[:OTHER], shares[OTHER]
-        for j in np.flatnonzero((before >= COMMON_VALUE) & (after < _VANISHED * before))[:1]:
+        for j in np.flatnonzero((before >= COMMON_VALUE) & (after < _VANISHED_FRACTION * before))[
+            :1
+        ]:
             words = f"was {_shown(labels[j])} on {percent(before[j])} of the rows, and now is on"
             change = self._fall(before[j], after[j], f"{words} {percent(after[j])}.")
             yield replace(change, pvalue=change.pvalue * np.count_nonzero(before >= COMMON_VALUE))
 
-        if commonest >= _ON_ONE_VALUE:
+        if commonest >= _SPIKE_SHARE:
             candidates = [
                 (labels[j], before[j], after[j])
-                for j in np.flatnonzero(after >= _ON_ONE_VALUE).tolist()
+                for j in np.flatnonzero(after >= _SPIKE_SHARE).tolist()
             ]
-            if of_others >= _ON_ONE_VALUE:
+            if of_others >= _SPIKE_SHARE:
                 others = values.copy()
                 others[codes != OTHER] = None  # which among numbers becomes NaN
                 share, value = cases.commonest(others)
                 most = COMMON_VALUE if column.shares is not None else column.commonest
                 candidates.append((value, most, share * of_others))
             for value, was, now in candidates:
-                if now - self.allowance >= _NEWLY * was:
+                if now - self.allowance >= _SPIKE_FACTOR * was:
                     words = (
                         f"is {_shown(value)} on {percent(now)} of the rows, where it was on at "
                         f"most {percent(was)}. Blanks may have been filled with that."
                     )
-                    change = self._rise(was, now, words, _ON_ONE_VALUE + self.allowance)
+                    change = self._rise(was, now, words, _SPIKE_SHARE + self.allowance)
                     yield replace(change, pvalue=change.pvalue / COMMON_VALUE)
 
         if column.kind == "levels" and column.shares is not None:
@@ -196,7 +198,7 @@ class ColumnCheck:
     def _fall(self, was: float, now: float, words: str) -> Change:
         """To next to nothing."""
         pvalue = 1.0
-        if now < _VANISHED * was:
+        if now < _VANISHED_FRACTION * was:
             pvalue = pvalue_of_rise(now, self.cases.n_rows(), was, self.column.n_rows)
         return self._change(was, now, pvalue, words, size=1, allowed=0)
 
@@ -232,7 +234,7 @@ def are_later_periods(values: Array, edges: Array, latest: float, beyond: float)
         return False
     filled = values[np.isfinite(values)]
     periods = filled[_are_periods(filled, latest)]
-    if len(periods) <= _MOSTLY * len(filled):
+    if len(periods) <= _MIN_SHARE_OF_PERIODS * len(filled):
         return False
     return bool(np.median(periods) >= latest or np.mean(periods > latest) >= beyond)
 

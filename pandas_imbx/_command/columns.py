@@ -10,7 +10,7 @@ from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import distinct_cells
-from pandas_imbx._intake.classes import MOST_CLASSES
+from pandas_imbx._intake.classes import MAX_CLASSES
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.find_forms import as_read, decide_alone
 from pandas_imbx._intake.forms import ISO, Form
@@ -94,7 +94,7 @@ def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
 def _filled_cells(column: pd.Series) -> list[Any]:
     """The first different ones, without the likes of "NA"."""
     distinct = distinct_cells(column)
-    cells = [] if distinct is None else distinct[1].iloc[: MOST_CLASSES + 1].tolist()
+    cells = [] if distinct is None else distinct[1].iloc[: MAX_CLASSES + 1].tolist()
     return [cell for cell in cells if str(cell).strip() not in {"", *READ_AS_MISSING}]
 
 

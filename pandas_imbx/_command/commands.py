@@ -26,7 +26,7 @@ from pandas_imbx._errors import ImbxError, listing
 from pandas_imbx._model import load_model
 from pandas_imbx._options import DoubtKind, SplitOption
 from pandas_imbx._storage.archive import write_atomically
-from pandas_imbx._storage.result import Result, from_dict
+from pandas_imbx._storage.result import from_dict
 
 PASSED, FAILED, UNUSABLE = 0, 1, 2
 
@@ -138,10 +138,6 @@ def read_baseline(path: Path) -> Any:
         raise ImbxError(f"The baseline {path} is not JSON, nor a whole model: {error}.") from error
 
 
-def store(result: Result, path: Path) -> None:
-    write_atomically(path, json.dumps(result.to_dict(), allow_nan=False).encode())
-
-
 def _with_flags(message: str, flags: argparse.Namespace) -> str:
     """Only those that this command has."""
     names = [
@@ -185,7 +181,7 @@ def _profile(flags: argparse.Namespace) -> int:
         frame, options = open_file(flags.file, flags)
         profile = ImbxAccessor(frame).profile(**options)
         if flags.output:
-            store(profile, flags.output)
+            write_atomically(flags.output, json.dumps(profile.to_dict(), allow_nan=False).encode())
         print(profile)
 
     return _finish(attempt(run), flags)

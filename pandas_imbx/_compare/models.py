@@ -24,7 +24,7 @@ from pandas_imbx._learners.estimators import (
 )
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import cloned
-from pandas_imbx._parallel import estimating, in_turn
+from pandas_imbx._parallel import estimating, serial_runner
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import positions_in
@@ -33,7 +33,7 @@ from pandas_imbx._scores.uncertainty import Measured, kappa_step, measure_kappa,
 
 MODEL_COLUMNS = ["kappa", "tuned_kappa", "roc_auc", "average_precision", "log_loss"]
 _OURS = "attainable"
-_FEWEST_KEPT = 10  # training rows of a class
+_MIN_KEPT = 10  # training rows of a class
 
 
 class Training(NamedTuple):
@@ -69,7 +69,7 @@ def _sides(reading: Reading) -> list[tuple[Array, Array]]:
         kept = []
         for c, share in enumerate(drawn_shares.min() / drawn_shares):
             members = rng.permutation(train[rows.y[train] == c])
-            kept.append(members[: max(round(share * len(members)), _FEWEST_KEPT)])
+            kept.append(members[: max(round(share * len(members)), _MIN_KEPT)])
         sides.append((np.sort(np.concatenate(kept)), test))
     return sides
 
@@ -105,7 +105,7 @@ def cross_validate_model(
         tested = x.take(test)
         return fitted.scores(tested), fitted.predict(tested), fitted.has_probabilities()
 
-    with in_turn(str(name), reading.estimation.progress) as run:
+    with serial_runner(str(name), reading.estimation.progress) as run:
         scores, labels, has_probabilities = zip(
             *run([partial(fit_and_score, *side) for side in _sides(reading)]), strict=True
         )

@@ -43,7 +43,7 @@ from pandas_imbx._storage.result import Interval
 Rule = Callable[[Array], Array]
 
 _N_TIME_BLOCKS = 20  # as many as the scored half of a sample has
-_CLEAR = 3.0  # standard errors
+_MIN_Z_SCORE = 3.0  # standard errors
 _NAME_THEM = (
     "Put the columns in the sorted order of the classes, or name each after its class, as in "
     "pd.DataFrame(probabilities, df.index, model.classes_)."
@@ -277,7 +277,7 @@ def require_right_columns(probabilities: Array, rows: Rows, reading: Reading) ->
     variance = max(
         variance_of_sum(auc.influence_values, rows), (1 / np.bincount(rows.y).clip(1)).max() / 12
     )
-    if auc.value >= 0.5 - _CLEAR * np.sqrt(variance):
+    if auc.value >= 0.5 - _MIN_Z_SCORE * np.sqrt(variance):
         return
     remedy = _NAME_THEM
     if positive is not None:
@@ -305,6 +305,6 @@ def _other_owners(probabilities: Array, rows: Rows) -> dict[int, int]:
     # The error of a difference between two ROC AUCs, under shuffled labels.
     errors = np.sqrt(2 / (12 * rows.clusters_per_class() * (1 - sizes / len(rows))))
     gains = ((auc[classes, columns] - auc.diagonal()) / errors)[moved]
-    if len(moved) == 0 or gains.mean() < _CLEAR:
+    if len(moved) == 0 or gains.mean() < _MIN_Z_SCORE:
         return {}
     return dict(sorted(zip(columns[moved].tolist(), moved.tolist(), strict=True)))

@@ -52,9 +52,9 @@ _REMEDY_TABLE = read.table(
     **dict.fromkeys(["gain", "low", "high"], read.between(-1e3, 1e3, read.number)),
 )
 
-_WORTH_HAVING = 0.02  # of kappa
+_MIN_GAIN = 0.02  # of kappa
 _NOTABLY_WORSE = 1.05  # times the log loss
-_MOST_CATEGORIES = 255  # that scikit-learn's boosted trees take
+_MAX_CATEGORIES = 255  # that scikit-learn's boosted trees take
 _ADVICE = {
     "class_weights": "Weight the classes equally",
     "undersample": "Undersample the training rows",
@@ -65,8 +65,8 @@ _ADVICE = {
 _NEIGHBOURS = 5  # imbalanced-learn's default
 # SMOTE's variants hold a flag for each level of each neighbour, or a distance for each pair of
 # rows. These keep that to a few hundred megabytes.
-_MOST_LEVELS, _MOST_FLAGS, _MOST_NOMINAL_ROWS = 30, 200, 4_000
-_MOST_MADE_ROWS = 1_000_000
+_MAX_LEVELS, _MAX_FLAGS, _MAX_NOMINAL_ROWS = 30, 200, 4_000
+_MAX_MADE_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -194,7 +194,7 @@ def _default_model(reading: Reading) -> tuple[Any, pd.DataFrame, list[str]]:
         if sample.features.is_nominal[j]:  # The rarest levels are taken as missing.
             codes, _ = pd.factorize(values)
             by_size = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
-            levels = pd.RangeIndex(min(codes.max() + 1, _MOST_CATEGORIES))
+            levels = pd.RangeIndex(min(codes.max() + 1, _MAX_CATEGORIES))
             columns[j] = pd.Categorical.from_codes(
                 np.where(by_size < len(levels), by_size, -1), levels
             )
@@ -221,12 +221,12 @@ def _verdict(scored: dict[str, ModelScores], rows: Rows, confidence_level: float
     corrected = 1 - (1 - confidence_level) / max(len(scored) - 1, 1)
     for remedy in [remedy for remedy in _REMEDIES if remedy in scored]:
         change, low, _ = paired_gain(scored[remedy].tuned_kappa, plain.tuned_kappa, rows, corrected)
-        if change >= _WORTH_HAVING and low > 0:
+        if change >= _MIN_GAIN and low > 0:
             helpful[remedy] = change
     if helpful:
         return max(helpful, key=lambda remedy: helpful[remedy])
     change, low, _ = paired_gain(plain.tuned_kappa, plain.kappa, rows, confidence_level)
-    return "move the threshold" if change >= _WORTH_HAVING and low > 0 else "nothing to do"
+    return "move the threshold" if change >= _MIN_GAIN and low > 0 else "nothing to do"
 
 
 def _what_to_do(verdict: str, table: pd.DataFrame) -> str:
@@ -310,8 +310,8 @@ def oversample(training: Training, seed: int) -> Training:
 
 def _require_room(training: Training) -> None:
     sizes = np.bincount(training.y)
-    if (n_rows := sizes.max() * len(sizes)) > _MOST_MADE_ROWS:
-        raise DataError(f"It would make {n_rows:,} rows, and the limit is {_MOST_MADE_ROWS:,}.")
+    if (n_rows := sizes.max() * len(sizes)) > _MAX_MADE_ROWS:
+        raise DataError(f"It would make {n_rows:,} rows, and the limit is {_MAX_MADE_ROWS:,}.")
 
 
 def _picked(training: Training, sampler: Any) -> Training:
@@ -362,7 +362,7 @@ def _few_levels(x: pd.DataFrame) -> dict[Any, Array]:
     n_flags = 0
     for name, column in x.items():
         codes = factorize(column)[0] + 1
-        if codes.max() <= _MOST_LEVELS and n_flags + codes.max() < _MOST_FLAGS:
+        if codes.max() <= _MAX_LEVELS and n_flags + codes.max() < _MAX_FLAGS:
             levels[name] = codes
             n_flags = n_flags + codes.max() + 1
     return levels
@@ -394,8 +394,8 @@ def _sampler(y: Array, n_numeric: int, n_nominal: int, seed: int) -> Any:
         return SMOTE(**options)
     if not n_nominal:
         raise DataError("It needs a column of numbers, or of a few levels.")
-    if sizes[-2] > _MOST_NOMINAL_ROWS:
-        raise DataError(f"On levels alone it takes classes of at most {_MOST_NOMINAL_ROWS:,} rows.")
+    if sizes[-2] > _MAX_NOMINAL_ROWS:
+        raise DataError(f"On levels alone it takes classes of at most {_MAX_NOMINAL_ROWS:,} rows.")
     return SMOTEN(**options)
 
 

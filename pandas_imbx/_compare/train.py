@@ -23,8 +23,8 @@ from pandas_imbx._profile.bins import (
 from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
 
 # A share of the rows. Doubling a lognormal amount of unit spread moves 0.27 of them.
-_FAR_APART, _BY_CHANCE = 0.25, 1e-4
-_MOST_NAMED = 5
+_MIN_SHIFT, _ALPHA = 0.25, 1e-4
+_MAX_NAMED = 5
 _CONSEQUENCE = (
     "Our models learn from train, so our figures may be too low. Prepare both frames alike."
 )
@@ -125,14 +125,14 @@ def warn_of_unlike_columns(reading: Reading) -> list[str]:
         values = drawn_values(tested, here, position)
         weights = rows_stood_for(tested, here)
         for shift in shifts(before, values, weights, together, allowance):
-            if shift.size > _FAR_APART and shift.pvalue < _BY_CHANCE:
+            if shift.size > _MIN_SHIFT and shift.pvalue < _ALPHA:
                 finding = (
                     f"In train, {quote(columns.names[position])} {shift.was}; here it {shift.now}."
                 )
                 notes.append(" ".join(filter(None, [finding, shift.meaning, _CONSEQUENCE])))
                 break
-    if len(notes) > _MOST_NAMED:
-        notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns differ in such ways."]
+    if len(notes) > _MAX_NAMED:
+        notes[_MAX_NAMED:] = [f"{len(notes) - _MAX_NAMED:,} more columns differ in such ways."]
     for note in notes:
         warn(note)
     return notes

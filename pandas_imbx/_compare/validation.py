@@ -29,8 +29,8 @@ _LOGIT_STEP, _SLOPE_BINS = 0.01, 5_000
 _POINTS = 100  # of each class, on the stored curve
 # A finding is put in words if it is beyond chance at this level, and large enough to act on: a
 # ratio outside these ends, a bin that is off by this much, or a segment that is worse by this much.
-_CLEAR, _FAIR_RATIOS, _OFF, _WORSE = 0.99, (0.8, 1.25), 0.05, 0.1
-_MOST_NAMED = 3
+_FINDING_CONFIDENCE, _FAIR_RATIOS, _MIN_BIN_ERROR, _MIN_SEGMENT_GAP = 0.99, (0.8, 1.25), 0.05, 0.1
+_MAX_NAMED = 3
 
 
 class Figure(NamedTuple):
@@ -241,13 +241,13 @@ def on_calibration(scored: ScoredLines) -> str:
         return "Its scores lie outside 0 to 1, so they were taken as a ranking, and not as risks."
     if scored.probabilities is None:
         return ""
-    strict = replace(scored, confidence_level=_CLEAR)
+    strict = replace(scored, confidence_level=_FINDING_CONFIDENCE)
     faults = []
     if scored.positive is None:
         bins = calibration(strict)
         assert bins is not None
         is_outside = ~bins["predicted"].between(bins["low"], bins["high"])
-        n_off = (is_outside & ((bins["predicted"] - bins["observed"]).abs() > _OFF)).sum()
+        n_off = (is_outside & ((bins["predicted"] - bins["observed"]).abs() > _MIN_BIN_ERROR)).sum()
         if n_off > 1:
             faults.append(f"clearly off in {n_off} of {len(bins)} bins")
     else:
@@ -276,7 +276,7 @@ def on_segments(scored: ScoredLines, members: dict[tuple[Any, ...], Array]) -> s
     """A sentence, if a segment is clearly worse than the other rows: by recall, or else kappa."""
     if len(members) < 2:
         return ""
-    strict = replace(scored, confidence_level=1 - (1 - _CLEAR) / len(members))
+    strict = replace(scored, confidence_level=1 - (1 - _FINDING_CONFIDENCE) / len(members))
 
     def measured(part: ScoredLines, name: str) -> Figure:
         return part.rate(name) if name == "recall" else part.kappa()
@@ -285,13 +285,15 @@ def on_segments(scored: ScoredLines, members: dict[tuple[Any, ...], Array]) -> s
         figures = {key: measured(strict.take(lines), name) for key, lines in members.items()}
         defined = [key for key in figures if not np.isnan(figures[key].estimate)]
         worse = []
-        for key in sorted(defined, key=lambda key: figures[key].high)[:_MOST_NAMED]:
+        for key in sorted(defined, key=lambda key: figures[key].high)[:_MAX_NAMED]:
             own = figures[key]
             others = measured(
                 strict.take(np.delete(np.arange(len(scored.rows)), members[key])), name
             )
             gap = others.estimate - own.estimate
-            if gap > max(np.hypot(own.high - own.estimate, others.estimate - others.low), _WORSE):
+            if gap > max(
+                np.hypot(own.high - own.estimate, others.estimate - others.low), _MIN_SEGMENT_GAP
+            ):
                 label = quote(key[0] if len(key) == 1 else key)
                 worse.append(
                     f"{label} ({own.estimate:z.2f}, against {others.estimate:.2f} elsewhere)"

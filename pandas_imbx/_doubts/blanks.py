@@ -7,9 +7,9 @@ from pandas_imbx._intake.classes import Classes
 from pandas_imbx._numerics import Array, membership
 from pandas_imbx._sample.sample import Sample
 
-_BY_CHANCE = 0.001  # for the whole table
-_TELLING = 0.1  # Cramer's V; Cohen (1988) calls that a small effect
-_FEWEST_BLANKS = 10  # with fewer, Pearson's test is not to be trusted
+_ALPHA = 0.001  # for the whole table
+_MIN_CRAMERS_V = 0.1  # Cramer's V; Cohen (1988) calls that a small effect
+_MIN_BLANKS = 10  # with fewer, Pearson's test is not to be trusted
 
 
 def telling_blanks(sample: Sample, classes: Classes) -> list[str]:
@@ -24,13 +24,13 @@ def telling_blanks(sample: Sample, classes: Classes) -> list[str]:
         is_blank = column < 0 if features.is_nominal[j] else np.isnan(column)
         if j in features.terms:
             is_blank = column == 0
-        if not _FEWEST_BLANKS <= is_blank.sum() <= len(rows) - _FEWEST_BLANKS:
+        if not _MIN_BLANKS <= is_blank.sum() <= len(rows) - _MIN_BLANKS:
             continue
         shares = members @ is_blank / rows.totals()
         effect = np.sqrt(_explained(shares, rows.shares()))
         chi_square = sizes.sum() * _explained(shares, sizes / sizes.sum())
         pvalue = chdtrc(rows.n_classes - 1, chi_square)
-        if effect >= _TELLING and pvalue < _BY_CHANCE / features.x.shape[1]:
+        if effect >= _MIN_CRAMERS_V and pvalue < _ALPHA / features.x.shape[1]:
             found[sample.schema.names[j]] = effect, shares
     if not found:
         return []

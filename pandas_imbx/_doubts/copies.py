@@ -13,12 +13,13 @@ from pandas_imbx._sample.sample import Sample
 # Copies that stay in one fold move kappa only through the class shares, and it takes about this
 # share of a class to move it by 0.03. Repeats that cross folds give their label away.
 _MANY_COPIES, _MANY_CROSSING = 0.2, 0.05
-_UNEVEN = 1.5  # how much more one class was copied than another
+_MIN_COPY_RATIO = 1.5  # how much more one class was copied than another
 # These were set on benchmarks/doubts.py.
-_PROBES, _REFERENCES, _NEIGHBOURS, _MOST_COLUMNS = 100, 10_000, 12, 32
-_MANY_BETWEEN, _FEWEST_BETWEEN = 0.1, 5  # a share of a class's probes beyond another's; a count
-_STRAIGHT = 1e-4  # One less the cosine, for four columns or more: allows for rounding.
-_STRAIGHT_IN_FEW = 1e-9  # In two or three columns, nearly straight lines are common.
+_PROBES, _REFERENCES, _NEIGHBOURS, _MAX_COLUMNS = 100, 10_000, 12, 32
+_MANY_BETWEEN, _MIN_BETWEEN = 0.1, 5  # a share of a class's probes beyond another's; a count
+_COLLINEAR_TOLERANCE = 1e-4  # One less the cosine, for four columns or more: allows for rounding.
+# In two or three columns, nearly straight lines are common.
+_COLLINEAR_TOLERANCE_IN_FEW_COLUMNS = 1e-9
 _CONTINUOUS_VALUES, _MANY_COLUMNS = 20, 4
 _DECIMALS, _LARGEST_ROUNDED = 2, 1e5  # float32 can still tell such a number from its neighbours.
 
@@ -58,7 +59,7 @@ def _n_copies(sample: Sample, has_groups: bool) -> int:
     y = sample.drawn.y
     originals = np.bincount(y, ~is_copy) / np.bincount(y)
     # A subject's rows may well repeat, and the intervals count groups, so only the shares matter.
-    if has_groups and originals.max() < _UNEVEN * originals.min():
+    if has_groups and originals.max() < _MIN_COPY_RATIO * originals.min():
         return 0
     return _if_notable(is_copy, y, _MANY_COPIES)
 
@@ -80,7 +81,7 @@ def _if_notable(marked: Array, y: Array, share: float) -> int:
 def _find_interpolated(trial: Trial) -> Interpolated | None:
     features, rows = trial.sample.features, trial.sample.rows
     is_number = ~features.is_nominal & ~trial.sample.schema.is_date()
-    x = features.x[:, np.flatnonzero(is_number)[: 4 * _MOST_COLUMNS]]
+    x = features.x[:, np.flatnonzero(is_number)[: 4 * _MAX_COLUMNS]]
     x = x[:, ~np.isnan(x).any(axis=0)]
     return _on_lines(x, rows, trial.rng()) or _off_the_grid(x, rows)
 
@@ -118,7 +119,7 @@ def _on_lines(x: Array, rows: Rows, rng: np.random.Generator) -> Interpolated | 
         x = x[:, has_fractions]
     if x.shape[1] < 2:
         return None
-    x = x[:, :_MOST_COLUMNS] / np.abs(x[:, :_MOST_COLUMNS]).max(axis=0)
+    x = x[:, :_MAX_COLUMNS] / np.abs(x[:, :_MAX_COLUMNS]).max(axis=0)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     # Rounded values line up by chance, above all in few columns. They also repeat, as made ones
     # do not.
@@ -131,7 +132,7 @@ def _on_lines(x: Array, rows: Rows, rng: np.random.Generator) -> Interpolated | 
     # Columns that depend on each other put rows on lines too, but in every class.
     shares = np.array([between.mean() for between in by_class])
     code = int(shares.argmax())
-    if shares[code] >= _MANY_BETWEEN + 3 * shares.min() and by_class[code].sum() >= _FEWEST_BETWEEN:
+    if shares[code] >= _MANY_BETWEEN + 3 * shares.min() and by_class[code].sum() >= _MIN_BETWEEN:
         return Interpolated(code, float(shares[code]))
     return None
 
@@ -147,5 +148,7 @@ def _lies_between(x: Array) -> Array:
     directions = steps / (np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300)
     directions[~is_oblique] = 0
     cosines = directions @ directions.transpose(0, 2, 1)
-    tolerance = _STRAIGHT if x.shape[1] >= _MANY_COLUMNS else _STRAIGHT_IN_FEW
+    tolerance = (
+        _COLLINEAR_TOLERANCE if x.shape[1] >= _MANY_COLUMNS else _COLLINEAR_TOLERANCE_IN_FEW_COLUMNS
+    )
     return np.asarray(cosines.min(axis=(1, 2)) < tolerance - 1)

@@ -10,10 +10,10 @@ from pandas_imbx._sample.rows import Rows
 
 # As kappas, set on benchmarks/doubts.py. Honest columns can do very well together, so a set must
 # come nearer to 1 than a single column.
-_ALONE, _TOGETHER = 0.85, 0.96
-_EXACT = 0.99  # the share of the label's variance that a sum of columns explains
-_MOST_FEW, _MOST_SUMMED, _MOST_SEARCHED = 3, 50, 200
-_SEARCHED_ROWS, _FEWEST_IN_A_CLASS = 4_000, 20
+_SINGLE_LEAK_KAPPA, _JOINT_LEAK_KAPPA = 0.85, 0.96
+_EXACT_R2 = 0.99  # the share of the label's variance that a sum of columns explains
+_MAX_IN_A_SET, _MAX_SUMMED, _MAX_SEARCHED = 3, 50, 200
+_SEARCHED_ROWS, _MIN_IN_A_CLASS = 4_000, 20
 
 
 def single_leaks(trial: Trial, rows: Rows) -> list[int]:
@@ -22,7 +22,7 @@ def single_leaks(trial: Trial, rows: Rows) -> list[int]:
     skill = np.concatenate([neighbour_skill(block, rows) for block in blocks])
     for feature, counts in trial.sample.features.terms.items():
         skill[feature] = neighbour_skill(_most_telling_term(counts, rows), rows)[0]
-    return np.flatnonzero(skill >= _ALONE).tolist()
+    return np.flatnonzero(skill >= _SINGLE_LEAK_KAPPA).tolist()
 
 
 def _most_telling_term(counts: Any, rows: Rows) -> Array:
@@ -50,13 +50,13 @@ def joint_leak(trial: Trial, rows: Rows) -> list[int]:
     """Columns that add up to the rarest class, or of which a few give it by a threshold."""
     design = trial.design
     features = trial.sample.features
-    if rows.clusters_per_class().min() < _FEWEST_IN_A_CLASS:
+    if rows.clusters_per_class().min() < _MIN_IN_A_CLASS:
         return []
     chosen = rows.subsample(np.arange(len(rows)), _SEARCHED_ROWS, trial.rng())
     is_rarest = (rows.y[chosen] == rows.totals().argmin()).astype(np.intp)
     two_classes = Rows(is_rarest, np.ones(len(chosen)), rows.clusters[chosen], chosen, 2)
 
-    columns = trial.ranking[:_MOST_SEARCHED]
+    columns = trial.ranking[:_MAX_SEARCHED]
     owners = design.owner[columns]
     x = design.values[np.ix_(chosen, columns)].astype(float)
     # A sum holds in the stored values, and not in those whose tails were pulled in.
@@ -65,11 +65,11 @@ def joint_leak(trial: Trial, rows: Rows) -> list[int]:
     x[:, is_plain] = raw[:, is_plain] / np.abs(raw[:, is_plain]).max(axis=0)
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
 
-    most = min(_MOST_SUMMED, np.bincount(is_rarest).min() // 2)
+    most = min(_MAX_SUMMED, np.bincount(is_rarest).min() // 2)
     picks, explained = _forward_selection(x, is_rarest - is_rarest.mean(), most)
-    leak = picks if explained >= _EXACT else _giving_by_threshold(x, picks, two_classes)
+    leak = picks if explained >= _EXACT_R2 else _giving_by_threshold(x, picks, two_classes)
     # Among more classes, one that stands apart is no sign of a leak.
-    if explained < _EXACT and rows.n_classes > 2:
+    if explained < _EXACT_R2 and rows.n_classes > 2:
         return []
     return sorted(set(owners[leak].tolist()))
 
@@ -81,7 +81,7 @@ def _forward_selection(x: Array, y: Array, most: int) -> tuple[list[int], float]
     total = float(y @ y)
     picks: list[int] = []
     explained = 0.0
-    while len(picks) < min(most, x.shape[1]) and explained < _EXACT:
+    while len(picks) < min(most, x.shape[1]) and explained < _EXACT_R2:
         left = np.diag(gram)
         gains = np.where(left > 1e-9 * len(x), cross**2 / np.maximum(left, 1e-300), 0)
         best = int(gains.argmax())
@@ -95,9 +95,9 @@ def _forward_selection(x: Array, y: Array, most: int) -> tuple[list[int], float]
 
 
 def _giving_by_threshold(x: Array, picks: list[int], rows: Rows) -> list[int]:
-    for size in range(2, min(_MOST_FEW, len(picks)) + 1):
+    for size in range(2, min(_MAX_IN_A_SET, len(picks)) + 1):
         few = x[:, picks[:size]]
         logits = fit_logistic(few, rows.y, ridge=0).logits(few)
-        if neighbour_skill(logits[:, 1:], rows)[0] >= _TOGETHER:
+        if neighbour_skill(logits[:, 1:], rows)[0] >= _JOINT_LEAK_KAPPA:
             return picks[:size]
     return []

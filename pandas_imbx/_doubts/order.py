@@ -13,14 +13,14 @@ from pandas_imbx._numerics import Array, as_normal, fit_logistic
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import N_FOLDS
 
-_MOST_DATES, _MOST_TRIED = 8, 2
+_MAX_DATES, _MAX_TRIED = 8, 2
 _YEARS = (1900, 2100)
 _LINKED_COLUMNS = 4  # the strongest, whose link to the label is watched
 _COMPARED_COLUMNS = 32  # the strongest, in which neighbouring rows are compared
-_FEWEST_BLOCKS, _BLOCK_GROWTH = 4, 4
+_MIN_BLOCKS, _BLOCK_GROWTH = 4, 4
 _RUNS_PER_CLASS = 3  # A file with no more runs of one label was sorted by class, maybe in batches.
-_FEWEST_ROWS = 50
-_MOST_TREND_BLOCKS, _SHORTEST_STRETCH, _TREND_DEGREE = 20, 20, 3
+_MIN_ROWS = 50
+_MAX_TREND_BLOCKS, _SHORTEST_STRETCH, _TREND_DEGREE = 20, 20, 3
 _N_BLOCKS = 60  # of neighbours. More would part more subjects, and fewer would widen the intervals.
 _IN_FILE_ORDER = 0.95  # the rank correlation of a date with the rows' places in the file
 
@@ -37,7 +37,7 @@ def suspect_dates(trial: Trial) -> list[Order]:
     """The columns of dates or years along which labels are too alike, the clearest first."""
     dated = [(_evidence(trial, order), order) for order in _dated(trial)]
     dated.sort(key=lambda pair: -pair[0])
-    return [order for evidence, order in dated[:_MOST_TRIED] if evidence >= CLEAR_EVIDENCE]
+    return [order for evidence, order in dated[:_MAX_TRIED] if evidence >= CLEAR_EVIDENCE]
 
 
 @cached
@@ -60,7 +60,7 @@ def _dated(trial: Trial) -> Iterator[Order]:
     schema, first_drawn = sample.schema, sample.first_drawn()
     positions = schema.column_positions.tolist()
     dates = [(positions[j], j, of_drawn) for j, of_drawn in schema.dates.items()]
-    for position, feature, of_drawn in dates[:_MOST_DATES]:
+    for position, feature, of_drawn in dates[:_MAX_DATES]:
         times = np.nan_to_num(of_drawn[first_drawn], nan=-np.inf)
         follows = (
             pd.Series(times).rank().corr(pd.Series(sample.rows.positions).rank())
@@ -69,7 +69,7 @@ def _dated(trial: Trial) -> Iterator[Order]:
         )
         yield Order(times, [position], feature, is_when_seen=abs(follows) >= _IN_FILE_ORDER)
 
-    for feature in years_among(trial)[:_MOST_DATES]:
+    for feature in years_among(trial)[:_MAX_DATES]:
         yield Order(
             sample.features.x[:, feature], [positions[feature]], feature, is_when_seen=False
         )
@@ -94,7 +94,7 @@ def blocks_of_neighbours(trial: Trial) -> Array | None:
     y = rows.y[in_file]
     x = trial.design.scores[np.ix_(in_file, trial.ranking[:_COMPARED_COLUMNS])]
     cells = _sorted_cells(trial)[in_file]
-    if len(y) < _FEWEST_ROWS or not (suspect_file_order(trial) or _are_alike(x, y, cells)):
+    if len(y) < _MIN_ROWS or not (suspect_file_order(trial) or _are_alike(x, y, cells)):
         return None
 
     jumps = np.append(0, (np.diff(x, axis=0) ** 2).sum(axis=1))  # into each row
@@ -121,7 +121,7 @@ def _are_alike(x: Array, y: Array, cells: Array) -> bool:
     """Whether, within a class, at least two columns follow on from row to row."""
     # A class that was sorted by one column has a trend in the others, which stretches take out.
     by_class = pd.Series(y).groupby(y)
-    length = np.maximum(by_class.transform("size") // _MOST_TREND_BLOCKS, _SHORTEST_STRETCH)
+    length = np.maximum(by_class.transform("size") // _MAX_TREND_BLOCKS, _SHORTEST_STRETCH)
     stretches: Array = (by_class.cumcount() // length).to_numpy()
     centred = x - pd.DataFrame(x).groupby([y, cells, stretches]).transform("mean").to_numpy()
     # What follows such a column closely is still alike within a stretch.
@@ -140,7 +140,7 @@ def _evidence(trial: Trial, candidate: Order) -> float:
     shuffle = trial.rng().permutation(len(rows))
     one_of_each_cluster = shuffle[np.sort(np.unique(rows.clusters[shuffle], return_index=True)[1])]
     order = one_of_each_cluster[np.argsort(times[one_of_each_cluster], kind="stable")]
-    if len(order) < _FEWEST_ROWS:
+    if len(order) < _MIN_ROWS:
         return 0.0
     labels = rows.one_hot()[order]
     cells = np.zeros(len(order), np.intp) if candidate.columns else _sorted_cells(trial)[order]
@@ -162,7 +162,7 @@ def _evidence(trial: Trial, candidate: Order) -> float:
 
     strongest_sign, size = 0.0, 2
     # Blocks of a sorted file must be short, or what is left of the trend would count.
-    fewest_blocks = _BLOCK_GROWTH * _MOST_TREND_BLOCKS if has_cells else _FEWEST_BLOCKS
+    fewest_blocks = _BLOCK_GROWTH * _MAX_TREND_BLOCKS if has_cells else _MIN_BLOCKS
     while (n_blocks := len(series) // size) >= fewest_blocks:
         sums = series[: n_blocks * size].reshape(n_blocks, size, -1).sum(axis=1)
         signs = as_normal((sums**2).sum(axis=0) / size, n_blocks - 1)
@@ -215,9 +215,9 @@ def _sorted_cells(trial: Trial) -> Array:
         is_key = not (rises[:, j] & ~starts).any() or not (falls[:, j] & ~starts).any()
         if is_nominal[j] and not is_key:  # The codes of its levels are not in their sorted order.
             is_key = _comes_in_one_run(x[:, j], np.append(0, starts.cumsum()))
-        if is_key and not (starts.any() or is_nominal[j]) and n_changes[j] >= _MOST_TREND_BLOCKS:
+        if is_key and not (starts.any() or is_nominal[j]) and n_changes[j] >= _MAX_TREND_BLOCKS:
             # A measurement, which may be a clock. Only its trend is taken out.
-            starts = np.diff(np.arange(len(x)) * _MOST_TREND_BLOCKS // len(x)) > 0
+            starts = np.diff(np.arange(len(x)) * _MAX_TREND_BLOCKS // len(x)) > 0
             break
         if is_key:
             starts |= rises[:, j] | falls[:, j]

@@ -19,18 +19,21 @@ from pandas_imbx._numerics import Array, as_normal
 from pandas_imbx._sample.rows import Rows
 
 # These were set on benchmarks/doubts.py.
-_FEWEST_SUBJECTS = 12  # as the inverse of the chance that two rows share one
-_LEAST_WITH_A_MATE = 0.15  # of the rows
+_MIN_SUBJECTS = 12  # as the inverse of the chance that two rows share one
+_MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS = 0.15  # of the rows
 _FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
-_FOLLOWS, _FEWEST_FOLLOWERS = 0.25, 2  # the share of a column's variance that subjects explain
-_SPIKE = 10  # times the usual rows of a value, as a 0 or a cap has: such a value is no subject
-_DETERMINED = 0.9  # the share of mates who agree on a column, beyond chance
+# The share of a column's variance that subjects explain.
+_MIN_EXPLAINED_VARIANCE, _MIN_FOLLOWERS = 0.25, 2
+# Times the usual rows of a value, as a 0 or a cap has: such a value is no subject.
+_SPIKE_FACTOR = 10
+_MIN_AGREEMENT = 0.9  # the share of mates who agree on a column, beyond chance
 _COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
 _CONTINUOUS_VALUES = 50
 _VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
-_EVEN = 0.75  # of the values; by chance, under half have any one number of rows above 1
-_IN_THE_COMMONEST = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
+# Of the values; by chance, under half have any one number of rows above 1.
+_MIN_SHARE_OF_EQUAL_SIZES = 0.75
+_MAX_SHARE_IN_TOP_LEVELS = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ def guesses(trial: Trial) -> Iterator[Guess]:
     n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
     n_values[list(features.terms)] = 0  # The length of a text names no subject.
     repeating = np.flatnonzero(
-        (n_values > 0) & (n_values <= (1 - _LEAST_WITH_A_MATE / 2) * len(ordered))
+        (n_values > 0)
+        & (n_values <= (1 - _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS / 2) * len(ordered))
     )
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
     yield from _keys_beyond_the_sample(trial)
     yield from _plain_keys(trial, most_values_first[:_COMBINED_COLUMNS])
-    if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _FEWEST_SUBJECTS]):
+    if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _MIN_SUBJECTS]):
         yield key
     together = _repeating_together(trial, most_values_first[:_COMBINED_COLUMNS])
     continuous = np.flatnonzero((n_values >= _CONTINUOUS_VALUES) & ~features.is_nominal)
@@ -140,7 +144,7 @@ def _best_key(trial: Trial, candidates: Array) -> Guess | None:
 
 def _same_subjects(first: Array, second: Array) -> bool:
     shared = _n_mates(first * len(first) + second)
-    return shared >= _DETERMINED * max(_n_mates(first), _n_mates(second))
+    return shared >= _MIN_AGREEMENT * max(_n_mates(first), _n_mates(second))
 
 
 def without_spikes(codes: Array) -> Array:
@@ -151,7 +155,7 @@ def without_spikes(codes: Array) -> Array:
 def _is_ordinary(codes: Array) -> Array:
     """For each code, whether its rows are few enough to be one subject's."""
     sizes = np.bincount(codes)
-    return np.asarray(sizes <= _SPIKE * max(np.median(sizes[sizes > 0]), 2))
+    return np.asarray(sizes <= _SPIKE_FACTOR * max(np.median(sizes[sizes > 0]), 2))
 
 
 def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
@@ -187,8 +191,8 @@ def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
 def _repeats_enough(codes: Array) -> bool:
     """Whether there are enough values to be subjects, and enough rows that share one."""
     sizes = np.bincount(codes)[codes]
-    has_enough = len(codes) / sizes.mean() >= _FEWEST_SUBJECTS
-    return bool(has_enough and (sizes > 1).mean() >= _LEAST_WITH_A_MATE)
+    has_enough = len(codes) / sizes.mean() >= _MIN_SUBJECTS
+    return bool(has_enough and (sizes > 1).mean() >= _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS)
 
 
 def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
@@ -196,8 +200,7 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
         return False
     sizes = np.bincount(codes)[codes]
     return (
-        bool(np.median(sizes) <= _FEW_ROWS)
-        or _n_followers(trial, codes, columns) >= _FEWEST_FOLLOWERS
+        bool(np.median(sizes) <= _FEW_ROWS) or _n_followers(trial, codes, columns) >= _MIN_FOLLOWERS
     )
 
 
@@ -206,11 +209,13 @@ def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
     levels = trial.sample.schema.levels.get(columns[0], [])
     if len(columns) > 1 or not levels or any(re.search(r"\d", str(level)) for level in levels):
         return False
-    commonest = np.sort(np.bincount(codes))[-_FEWEST_SUBJECTS:]
-    return bool(commonest.sum() > _IN_THE_COMMONEST * len(codes))
+    commonest = np.sort(np.bincount(codes))[-_MIN_SUBJECTS:]
+    return bool(commonest.sum() > _MAX_SHARE_IN_TOP_LEVELS * len(codes))
 
 
-def _n_followers(trial: Trial, codes: Array, columns: list[int], share: float = _FOLLOWS) -> int:
+def _n_followers(
+    trial: Trial, codes: Array, columns: list[int], share: float = _MIN_EXPLAINED_VARIANCE
+) -> int:
     """The other features of which the subjects explain this share, even within a class."""
     design = trial.design
     y = trial.sample.rows.y
@@ -244,13 +249,13 @@ def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
     if not (is_declared or len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)):
         return False
     by_chance = (len(sizes) - 1) / (len(guess.subjects) - 1)
-    share = by_chance + _FOLLOWS * (1 - by_chance)
+    share = by_chance + _MIN_EXPLAINED_VARIANCE * (1 - by_chance)
     return _n_followers(trial, guess.subjects, guess.columns, share) == 0
 
 
 def _are_even(sizes: Array) -> bool:
     usual = np.bincount(sizes).argmax()
-    return bool(usual > 1 and (sizes == usual).mean() >= _EVEN)
+    return bool(usual > 1 and (sizes == usual).mean() >= _MIN_SHARE_OF_EQUAL_SIZES)
 
 
 def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
@@ -280,10 +285,10 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
             subjects = np.unique(subjects * n_rows + codes[j], return_inverse=True)[1]
         chosen += following
         n_mates = _n_mates(subjects)
-        if n_mates < _LEAST_WITH_A_MATE * n_rows:
+        if n_mates < _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS * n_rows:
             return None
         others = {j: agreement(subjects, n_mates, j) for j in codes if j not in chosen}
-        determined = [j for j in others if others[j] >= _DETERMINED]
+        determined = [j for j in others if others[j] >= _MIN_AGREEMENT]
         if determined and n_mates <= _FEW_ROWS * n_rows:
             # If every column agrees, the rows are plain repeats.
             if len(chosen) + len(determined) == len(trial.sample.schema.names):

@@ -9,7 +9,7 @@ from pandas_imbx._encoding.design import Design
 from pandas_imbx._encoding.screening import screen
 from pandas_imbx._errors import DataError
 from pandas_imbx._numerics import Array
-from pandas_imbx._sample.reading import MATTERS
+from pandas_imbx._sample.reading import MIN_KAPPA_GAP
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split, make_splitter
@@ -21,7 +21,7 @@ CLEAR_EVIDENCE = 4.0
 _TRIAL_NOISE = 0.5  # over the root of the smallest class: how far two trials differ by chance
 _SCREENED_ROWS, _FIT_ROWS, _SCORED_ROWS = 4_000, 6_000, 2_500
 _LINEAR_COLUMNS, _NEIGHBOUR_COLUMNS = 32, 6
-_NEAR, _WIDE = 2, 15  # neighbours
+_SMALL_K, _LARGE_K = 2, 15  # neighbours
 _ROWS_IN_A_BIN = 25
 _RIDGE = 10.0  # in rows
 _TIE_JITTER = 0.01  # Ties make a KD-tree quadratic.
@@ -49,7 +49,7 @@ class Trial:
         """Where both trials kept the clusters of ``rows`` whole, those set the noise."""
         sizes = np.bincount(self.sample.rows.y) if rows is None else rows.clusters_per_class()
         smallest = sizes.min()
-        return bool(change >= MATTERS + _TRIAL_NOISE / np.sqrt(smallest))
+        return bool(change >= MIN_KAPPA_GAP + _TRIAL_NOISE / np.sqrt(smallest))
 
     @cached
     def at_random(self) -> float | None:
@@ -141,9 +141,9 @@ def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list
     votes.append(shares + _by_bins(x[fit], truth[fit] - shares, x[split.test]))
 
     near = x[:, :_NEIGHBOUR_COLUMNS]
-    ranks = range(1, min(_WIDE, len(fit)) + 1)
+    ranks = range(1, min(_LARGE_K, len(fit)) + 1)
     neighbours = truth[fit][KDTree(near[fit]).query(near[split.test], ranks)[1]]
-    votes += [neighbours[:, :_NEAR].mean(axis=1), neighbours.mean(axis=1)]
+    votes += [neighbours[:, :_SMALL_K].mean(axis=1), neighbours.mean(axis=1)]
     return votes
 
 

@@ -12,12 +12,12 @@ from pandas_imbx._sample.sample import Sample
 
 # Of the logarithms of a column and of the weights: how far their slope may lie from 1 or -1, and
 # the correlation at which one is nearly the other.
-_SLOPE_TOLERANCE, _NEARLY_THE_SAME = 0.25, 0.95
-_SAME_MEAN = 0.25  # as a share
+_SLOPE_TOLERANCE, _MIN_CORRELATION = 0.25, 0.95
+_MEAN_TOLERANCE = 0.25  # as a share
 # The classes' log weights must differ by this many standard deviations, which gives a kappa of
 # about 0.05.
-_TELLING_WEIGHTS = 0.15
-_FEWEST_ROWS = 20
+_MIN_WEIGHT_EFFECT = 0.15
+_MIN_ROWS = 20
 
 
 def like_the_weights(sample: Sample) -> list[int]:
@@ -31,13 +31,13 @@ def like_the_weights(sample: Sample) -> list[int]:
     if rows.sample_weight is None:
         return []
     logs = np.log(rows.sample_weight)
-    if np.ptp(_class_means(logs, rows.y)) <= _TELLING_WEIGHTS * logs.std() + 1e-6:
+    if np.ptp(_class_means(logs, rows.y)) <= _MIN_WEIGHT_EFFECT * logs.std() + 1e-6:
         return []
     found = []
     for j in np.flatnonzero(~features.is_nominal).tolist():
         column = features.x[:, j]
         used = column > 0
-        if (column < 0).any() or used.sum() < _FEWEST_ROWS or j in features.terms:
+        if (column < 0).any() or used.sum() < _MIN_ROWS or j in features.terms:
             continue
         own, of_weights, y = np.log(column[used]), logs[used], rows.y[used]
         slope, correlation = _line(of_weights, own)
@@ -46,10 +46,10 @@ def like_the_weights(sample: Sample) -> list[int]:
         )
         follows_within = abs(inner_slope - slope) < _SLOPE_TOLERANCE
         follows_within &= abs(inner) * np.sqrt(len(y)) > CLEAR_EVIDENCE
-        has_their_mean = abs(np.nanmean(column) / sample.mean_weight - 1) < _SAME_MEAN
+        has_their_mean = abs(np.nanmean(column) / sample.mean_weight - 1) < _MEAN_TOLERANCE
         is_proportional = abs(abs(slope) - 1) < _SLOPE_TOLERANCE
         if is_proportional and (
-            follows_within or has_their_mean or abs(correlation) > _NEARLY_THE_SAME
+            follows_within or has_their_mean or abs(correlation) > _MIN_CORRELATION
         ):
             found.append(j)
     return found

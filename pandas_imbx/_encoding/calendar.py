@@ -16,7 +16,7 @@ _HOUR, _DAY = 3_600, 86_400  # seconds
 #: Each part with the days in which it comes round.
 CYCLES: dict[CalendarPart, int] = {"hour": 1, "weekday": 7, "day": 30, "month": 365}
 JOINT_CYCLES: dict[CalendarPart, int] = {"hour and weekday": 7}
-_FEWEST_CYCLES = 1.5  # In less time, a part only says how late a row is.
+_MIN_CYCLES = 1.5  # In less time, a part only says how late a row is.
 _THURSDAY = 3  # the first day of 1970
 
 
@@ -42,7 +42,7 @@ def informative_parts(
     n_days = (np.fmax.reduce(seconds) - np.fmin.reduce(seconds)) / _DAY
     found = {}
     for part, length in cycles.items():
-        if n_days >= _FEWEST_CYCLES * length:
+        if n_days >= _MIN_CYCLES * length:
             codes = pd.factorize(calendar_part(seconds, part), use_na_sentinel=False)[0]
             if likeness(codes, residuals) >= CODE_EVIDENCE:
                 found[part] = codes

@@ -17,7 +17,7 @@ from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._sample.reading import Reading, draw_sample
 from pandas_imbx._sample.rows import Features
 
-_MOST_SOURCES = 3
+_MAX_SOURCES = 3
 
 CalendarPart = Literal["hour", "weekday", "day", "month", "hour and weekday"]
 #: A plain column encodes one feature without a label, and a count is the size of a row's level.
@@ -25,7 +25,7 @@ Kind = Literal[
     "plain", "count", "codes", "pair", "difference", "quotient", "product", "text", CalendarPart
 ]
 
-MOST_INDICATORS = 16  # A column with more levels is encoded by the class shares of each.
+MAX_INDICATORS = 16  # A column with more levels is encoded by the class shares of each.
 _NORMAL_90_RANGE = 3.3  # A normal distribution's 5% to 95% range, in standard deviations.
 # The normal scores at which a value is remembered: twice as fine as the boosted trees' bins, and
 # out to the first and last of a million rows.
@@ -57,11 +57,11 @@ class Design:
     @classmethod
     def of(cls, columns: Sequence[Column], n_rows: int) -> "Design":
         shape = (len(columns), n_rows)
-        sources = [(column.features * _MOST_SOURCES)[:_MOST_SOURCES] for column in columns]
+        sources = [(column.features * _MAX_SOURCES)[:_MAX_SOURCES] for column in columns]
         return cls(
             np.array([column.views.score for column in columns], np.float32).reshape(shape).T,
             np.array([column.views.value for column in columns], np.float32).reshape(shape).T,
-            np.array(sources, np.intp).reshape(-1, _MOST_SOURCES),
+            np.array(sources, np.intp).reshape(-1, _MAX_SOURCES),
             np.array([column.kind for column in columns], object),
         )
 
@@ -216,7 +216,7 @@ class IndicatorEncoder:
 
     def fit(self, column: Array) -> Self:
         codes, levels = pd.factorize(column)
-        self.levels_ = levels if 1 < len(levels) <= MOST_INDICATORS else levels[:0]
+        self.levels_ = levels if 1 < len(levels) <= MAX_INDICATORS else levels[:0]
         self.shares_ = np.bincount(codes)[: len(self.levels_)] / len(codes)
         return self
 
@@ -268,7 +268,7 @@ class ColumnEncoder:
             encoders = [numbers[position] for position in some.tolist()]
             scores[some], values[some] = transform_numbers(encoders, x[sources[some]])
         kinds = np.full(len(sources), "plain", object)
-        return Design(scores.T, values.T, sources[:, None].repeat(_MOST_SOURCES, axis=1), kinds)
+        return Design(scores.T, values.T, sources[:, None].repeat(_MAX_SOURCES, axis=1), kinds)
 
 
 def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:

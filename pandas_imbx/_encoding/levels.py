@@ -10,18 +10,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._encoding.design import MOST_INDICATORS, Column, Design, Kind, NumberEncoder, Views
+from pandas_imbx._encoding.design import MAX_INDICATORS, Column, Design, Kind, NumberEncoder, Views
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import ClassCounts, Features, Rows, level_keys
 
 # These were set on the tuning part of benchmarks/accuracy.py and on benchmarks/noise.py.
 # Evidence is in standard errors.
-_MOST_CODED_COLUMNS = 256
-_LEAST_REPEATED = 0.1  # of a numeric column's rows
+_MAX_CODED_COLUMNS = 256
+_MIN_REPEATED = 0.1  # of a numeric column's rows
 _LEVEL_EVIDENCE, CODE_EVIDENCE, _PAIR_EVIDENCE = 3.0, 3.5, 3.5
-_MOST_ENCODED, _MOST_PAIRED, _MOST_PAIRS = 64, 12, 12
+_MAX_ENCODED, _MAX_PAIRED, _MAX_PAIRS = 64, 12, 12
 _PRIOR_ROWS = (1, 1_000)  # the least and the most that a level is shrunk by
-_LEAST_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
+_MIN_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
 
 
 @dataclass
@@ -50,9 +50,7 @@ class TargetEncoder:
         prior = prior_rows(total)
         log_odds = np.array([_log_odds(total - left_out, prior) for left_out in by_fold])
         of_rows = log_odds[folds, codes]
-        log_odds = (log_odds - of_rows.mean(axis=0)) / np.maximum(
-            of_rows.std(axis=0), _LEAST_SPREAD
-        )
+        log_odds = (log_odds - of_rows.mean(axis=0)) / np.maximum(of_rows.std(axis=0), _MIN_SPREAD)
         self.levels_ = pd.Index(levels)
         self.log_odds_ = log_odds.astype(np.float32)
         return self
@@ -89,17 +87,17 @@ class CountEncoder:
 def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
     """Each row's level, in every feature that has levels."""
     chosen = {*np.flatnonzero(features.is_nominal).tolist(), *unsampled}
-    for j in np.flatnonzero(~features.is_nominal)[:_MOST_CODED_COLUMNS].tolist():
+    for j in np.flatnonzero(~features.is_nominal)[:_MAX_CODED_COLUMNS].tolist():
         ordered = np.sort(features.x[:, j])
         n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
-        if n_repeats >= _LEAST_REPEATED * np.searchsorted(ordered, np.nan):
+        if n_repeats >= _MIN_REPEATED * np.searchsorted(ordered, np.nan):
             chosen.add(j)
     chosen -= features.terms.keys()
     return {j: pd.factorize(features.x[:, j], use_na_sentinel=False)[0] for j in sorted(chosen)}
 
 
 def has_many(codes: Array) -> bool:
-    return bool(codes.max() >= MOST_INDICATORS)
+    return bool(codes.max() >= MAX_INDICATORS)
 
 
 def likeness(codes: Array, residuals: Array) -> float:
@@ -142,9 +140,9 @@ def informative_singles(
         if is_informative or is_nominal[j] or not has_many(levels[j]):
             pairable.append(j)
     numbers = [j for j in informative if not is_nominal[j] and j not in unsampled]
-    surplus = numbers[max(_MOST_ENCODED // width**2, 1) :]
+    surplus = numbers[max(_MAX_ENCODED // width**2, 1) :]
     encoded = [j for j in informative if j not in surplus]
-    return encoded[:_MOST_ENCODED], sorted(pairable[:_MOST_PAIRED])
+    return encoded[:_MAX_ENCODED], sorted(pairable[:_MAX_PAIRED])
 
 
 def informative_pairs(
@@ -157,7 +155,7 @@ def informative_pairs(
             codes = pd.factorize(codes)[0]
         evidence[a, b] = likeness(codes, residuals)
     strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
-    most = max(_MOST_PAIRS // width, 1)
+    most = max(_MAX_PAIRS // width, 1)
     return [pair for pair in strongest_first[:most] if evidence[pair] >= _PAIR_EVIDENCE]
 
 

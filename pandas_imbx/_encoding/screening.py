@@ -8,13 +8,13 @@ import numpy as np
 from pandas_imbx._encoding.design import Design, block
 from pandas_imbx._numerics import Array, as_normal, batches, membership
 
-MOST_PAIRED_COLUMNS = 256
-_MOST_TERMS = 128  # of each kind
+MAX_PAIRED_COLUMNS = 256
+_MAX_TERMS = 128  # of each kind
 _FALSE_DISCOVERIES = 0.1
 _BIN_EDGES = (-1.5, -0.9, -0.4, 0.0, 0.4, 0.9, 1.5)
 # In standard errors. Of two equally good explanations, the plainer is ranked first.
 _SHAPE_PENALTY, _PAIR_PENALTY = 0.5, 1.0
-_FEWEST_EXPECTED = 0.5  # Added to a bin's expected count, so that a near-empty bin cannot decide.
+_MIN_EXPECTED = 0.5  # Added to a bin's expected count, so that a near-empty bin cannot decide.
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
     ]
     shift, curve, shape = np.hstack(blocks)
     evidence = np.max([shift, curve - _SHAPE_PENALTY, shape - _SHAPE_PENALTY], axis=0)
-    paired = np.argsort(-evidence, kind="stable")[:MOST_PAIRED_COLUMNS]
+    paired = np.argsort(-evidence, kind="stable")[:MAX_PAIRED_COLUMNS]
     first, second = np.triu_indices(len(paired), 1)
     product = _products(block(design.scores, rows, paired), y, n_classes)[first, second]
     product[design.owner[paired[first]] == design.owner[paired[second]]] = -np.inf
@@ -111,7 +111,7 @@ def _marginal(z: Array, y: Array, n_classes: int) -> Array:
     none = np.zeros_like(below[0])
     bins = np.diff([none, *below, none + sizes], axis=0)  # (bins, classes, columns)
     expected = bins.sum(axis=1, keepdims=True) * sizes / len(y)
-    histogram = ((bins - expected) ** 2 / (expected + _FEWEST_EXPECTED)).sum(axis=(0, 1))
+    histogram = ((bins - expected) ** 2 / (expected + _MIN_EXPECTED)).sum(axis=(0, 1))
     histogram_df = np.maximum(bins.any(axis=1).sum(axis=0) - 1, 1) * (n_classes - 1)
     return np.array(
         [
@@ -143,4 +143,4 @@ def _discoveries(deviates: Array) -> Array:
     if len(deviates) == 0:
         return np.empty(0, np.intp)
     n_passed = (false_discovery_control(ndtr(-deviates)) <= _FALSE_DISCOVERIES).sum()
-    return np.argsort(-deviates, kind="stable")[: min(n_passed, _MOST_TERMS)]
+    return np.argsort(-deviates, kind="stable")[: min(n_passed, _MAX_TERMS)]

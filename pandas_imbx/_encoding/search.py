@@ -39,12 +39,12 @@ _RESIDUAL_AXES = 3
 _SMALL_LEVEL = 30  # rows, on average
 
 # These were set on the tuning part of benchmarks/accuracy.py. Evidence is in standard errors.
-_MOST_COMPARED_COLUMNS, _FEWEST_VALUES, _COMPARED_ROWS = 512, 10, 2_000
-_RELATED, _MOST_RELATED_PAIRS = 0.6, 150  # by the correlation of normal scores
+_MAX_COMPARED_COLUMNS, _MIN_VALUES, _COMPARED_ROWS = 512, 10, 2_000
+_RELATED, _MAX_RELATED_PAIRS = 0.6, 150  # by the correlation of normal scores
 _BIN_SHARES = np.array([0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.85, 0.93, 0.98])
-_RELATION_EVIDENCE, _SHORTLIST, _MOST_RELATIONS = 3.5, 48, 16
+_RELATION_EVIDENCE, _SHORTLIST, _MAX_RELATIONS = 3.5, 48, 16
 _MULTIPLIED_COLUMNS, _PRODUCT_EVIDENCE = 32, 4.5
-_MOST_PRODUCTS = 4  # of two columns, and as many of three
+_MAX_PRODUCTS = 4  # of two columns, and as many of three
 
 
 class Encoder:
@@ -216,7 +216,7 @@ def informative_relations(
     bins = np.array([_bins(relation.combine(x)) for relation in relations])
     candidates = np.arange(len(relations))
     chosen: list[RelationEncoder] = []
-    while len(candidates) and len(chosen) < _MOST_RELATIONS:
+    while len(candidates) and len(chosen) < _MAX_RELATIONS:
         evidence = _binned_evidence(bins[candidates], residuals)
         order = np.argsort(-evidence, kind="stable")[:_SHORTLIST]
         passed = candidates[order[evidence[order] >= _RELATION_EVIDENCE]]
@@ -233,16 +233,16 @@ def informative_relations(
 
 def _related_pairs(features: Features, plain: Design) -> list[tuple[int, int]]:
     some = np.arange(0, len(features), len(features) // _COMPARED_ROWS + 1)
-    numeric = np.flatnonzero(~features.is_nominal)[:_MOST_COMPARED_COLUMNS]
+    numeric = np.flatnonzero(~features.is_nominal)[:_MAX_COMPARED_COLUMNS]
     ordered = np.sort(block(features.x, some, numeric), axis=0)
-    numeric = numeric[(ordered[1:] > ordered[:-1]).sum(axis=0) >= _FEWEST_VALUES]
+    numeric = numeric[(ordered[1:] > ordered[:-1]).sum(axis=0) >= _MIN_VALUES]
     scores = block(plain.scores, some, _numbers_of(plain, numeric))
     scores = scores - scores.mean(axis=0)
     scores /= np.linalg.norm(scores, axis=0) + 1e-12
     first, second = np.triu_indices(len(numeric), 1)
     strength = np.abs(scores.T @ scores)[first, second]
     related = np.flatnonzero(strength >= _RELATED)
-    best = related[np.argsort(-strength[related], kind="stable")][:_MOST_RELATED_PAIRS]
+    best = related[np.argsort(-strength[related], kind="stable")][:_MAX_RELATED_PAIRS]
     return list(zip(numeric[first[best]].tolist(), numeric[second[best]].tolist(), strict=True))
 
 
@@ -294,7 +294,7 @@ def informative_products(
     for chi_square in (of_two, of_three):
         evidence = as_normal(chi_square, residuals.shape[1]).ravel()
         passed = np.flatnonzero(evidence >= _PRODUCT_EVIDENCE)
-        for cell in passed[np.argsort(-evidence[passed], kind="stable")][:_MOST_PRODUCTS]:
+        for cell in passed[np.argsort(-evidence[passed], kind="stable")][:_MAX_PRODUCTS]:
             products.append(ProductEncoder(chosen[list(np.unravel_index(cell, chi_square.shape))]))
     return products
 

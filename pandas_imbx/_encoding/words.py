@@ -9,18 +9,18 @@ from pandas_imbx._encoding.design import Column, Design, Views
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Features, Rows, subsample
 
-_FEWEST_CELLS = 2  # A term of one cell alone says nothing about another.
-_RIDGE, _MOST_STEPS = 1.0, 20  # The ridge is scikit-learn's default, for rows of length 1.
-_MOST_CELLS = 120_000  # rows times classes that one regression sees
+_MIN_CELLS = 2  # A term of one cell alone says nothing about another.
+_RIDGE, _MAX_STEPS = 1.0, 20  # The ridge is scikit-learn's default, for rows of length 1.
+_MAX_CELLS = 120_000  # rows times classes that one regression sees
 # Of a score, over that of the label. A score that varies less is not scaled up to look important.
-_LEAST_SPREAD = 0.1
+_MIN_SPREAD = 0.1
 
 
 @dataclass
 class TextEncoder:
     """Each row's score for each class, from the tf-idf weights of its terms.
 
-    scikit-learn's TfidfTransformer and Ridge are not safe on our threads.
+    scikit-learn's TfidfTransformer and Ridge are as fast, but unsafe on threads: see _parallel.py.
     """
 
     feature: int
@@ -28,8 +28,8 @@ class TextEncoder:
     def fit(self, train: Features, rows: Rows, folds: Array, rng: np.random.Generator) -> Self:
         counts = train.terms[self.feature]
         terms, n_cells = np.unique(counts.indices, return_counts=True)
-        self.terms_ = terms[n_cells >= _FEWEST_CELLS]
-        self.idf_ = 1 + np.log((1 + len(rows)) / (1 + n_cells[n_cells >= _FEWEST_CELLS]))
+        self.terms_ = terms[n_cells >= _MIN_CELLS]
+        self.idf_ = 1 + np.log((1 + len(rows)) / (1 + n_cells[n_cells >= _MIN_CELLS]))
 
         x = self._tf_idf(counts)
         labels = rows.one_hot()
@@ -39,10 +39,10 @@ class TextEncoder:
         scores = np.empty(labels.shape)
         for fold in range(folds.max() + 1):
             others = np.flatnonzero(folds != fold)
-            fit = others[subsample(rows.y[others], _MOST_CELLS // rows.n_classes, rng)]
+            fit = others[subsample(rows.y[others], _MAX_CELLS // rows.n_classes, rng)]
             by_fold.append(_ridge(x[fit], labels[fit]))
             scores[folds == fold] = x[folds == fold] @ by_fold[-1]
-        spread = np.maximum(scores.std(axis=0), _LEAST_SPREAD)
+        spread = np.maximum(scores.std(axis=0), _MIN_SPREAD)
         # The last fold is that of new rows.
         coefficients = np.array([*by_fold, np.mean(by_fold, axis=0)]) / spread
         self.coefficients_ = coefficients.astype(np.float32)
@@ -73,5 +73,5 @@ def _ridge(x: Any, labels: Array) -> Array:
         return np.zeros((x.shape[1], labels.shape[1]))
     centred = labels - labels.mean(axis=0)
     damp = np.sqrt(_RIDGE)
-    solutions = [lsqr(x, y, damp, atol=1e-3, btol=1e-3, iter_lim=_MOST_STEPS) for y in centred.T]
+    solutions = [lsqr(x, y, damp, atol=1e-3, btol=1e-3, iter_lim=_MAX_STEPS) for y in centred.T]
     return np.column_stack([solution[0] for solution in solutions])

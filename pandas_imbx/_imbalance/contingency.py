@@ -3,9 +3,9 @@
 import numpy as np
 
 from pandas_imbx._imbalance.tails import shape_of_values
-from pandas_imbx._numerics import MOST_EXACT_ROWS, Array, upper_tail
+from pandas_imbx._numerics import MAX_EXACT_ROWS, Array, upper_tail
 
-_MOST_DRAWS, _FEWEST_DRAWS = 9_999, 199
+_MAX_DRAWS, _MIN_DRAWS = 9_999, 199
 _CELLS_TO_DRAW = 2_000_000
 _WORTH_BOUNDING = 10
 _CLEARLY_NULL = 200  # Stop once so many simulated tables are as extreme (Besag and Clifford 1991).
@@ -26,7 +26,7 @@ def chi_square(table: Array, weighted: float | None = None) -> tuple[float, floa
         return statistic, float(chdtrc(df, statistic)), False
 
     # Simulation cannot resolve the small p-values that corrections need; a bound can.
-    draws = int(np.clip(_CELLS_TO_DRAW // table.size, _FEWEST_DRAWS, _MOST_DRAWS))
+    draws = int(np.clip(_CELLS_TO_DRAW // table.size, _MIN_DRAWS, _MAX_DRAWS))
     if statistic > df + _WORTH_BOUNDING:
         bound = 2 * min(_one_cell_bound(table, expected), _many_cell_bound(table))
         if weighted is not None:  # The bounds know nothing of weights.
@@ -100,7 +100,7 @@ def _simulate(table: Array, statistic: float, draws: int) -> float:
     drawn = extreme = 0
     while drawn < draws and extreme < _CLEARLY_NULL:
         size = min(2 * _CLEARLY_NULL + drawn, most_at_once, draws - drawn)
-        if table.sum() <= MOST_EXACT_ROWS:
+        if table.sum() <= MAX_EXACT_ROWS:
             null = random_table.rvs(levels, classes, size=size, random_state=rng).reshape(size, -1)
             statistics = (null - expected) ** 2 @ (1 / expected)
         else:

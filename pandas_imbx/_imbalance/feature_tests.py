@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._display.plots import BLUE, GREY, MOST_BARS, VERMILION, bar_axes
+from pandas_imbx._display.plots import BLUE, GREY, MAX_BARS, VERMILION, bar_axes
 from pandas_imbx._errors import DataError, listing, quote, warn
 from pandas_imbx._imbalance.corrections import correct
 from pandas_imbx._imbalance.dependent import dependent_tests
@@ -282,7 +282,7 @@ def plot_features(
     names: pd.Index, evidence: Array, passed: Array, cut: float, ax: Axes | None
 ) -> Axes:
     n_tested = int((~np.isnan(evidence)).sum())
-    shown = np.argsort(-evidence, kind="stable")[: min(n_tested, MOST_BARS)]
+    shown = np.argsort(-evidence, kind="stable")[: min(n_tested, MAX_BARS)]
     ax = bar_axes(ax, names[shown])
     for chosen, colour, label in [
         (passed[shown], BLUE, "discriminative"),

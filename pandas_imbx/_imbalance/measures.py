@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._display.plots import BLUE, MOST_BARS, bar_axes
+from pandas_imbx._display.plots import BLUE, MAX_BARS, bar_axes
 from pandas_imbx._errors import DataError, counted, percent, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import Tests, feature_test_jobs, run_by_segment
@@ -142,8 +142,8 @@ def _measure(counts: Array, tests: Tests | None, lam: float) -> list[float]:
 def plot_classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
     shown = sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
     title = "Class sizes"
-    if len(shown) > MOST_BARS:
-        half = MOST_BARS // 2
+    if len(shown) > MAX_BARS:
+        half = MAX_BARS // 2
         shown = pd.concat([shown.head(half), shown.tail(half)])
         title = f"The {half} largest and {half} smallest of {len(sizes):,} classes"
     if is_ordered:

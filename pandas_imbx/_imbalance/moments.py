@@ -9,7 +9,7 @@ import numpy as np
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._numerics import CACHED_CELLS, Array, membership
 
-_MOST_OUTPUTS_UNDER_GIL = 500  # NumPy's threshold, in NPY_BEGIN_THREADS_THRESHOLDED
+_MAX_OUTPUTS_UNDER_GIL = 500  # NumPy's threshold, in NPY_BEGIN_THREADS_THRESHOLDED
 _TINY = np.finfo(float).tiny
 
 
@@ -295,7 +295,7 @@ def _sums_of_two(members: Array, tile: Array) -> Array:
     class. The rows are cut into blocks, so that there are enough outputs to release the GIL.
     """
     n_rows, n_columns = tile.shape
-    n_blocks = _MOST_OUTPUTS_UNDER_GIL // (2 * max(n_columns, 1)) + 1
+    n_blocks = _MAX_OUTPUTS_UNDER_GIL // (2 * max(n_columns, 1)) + 1
     height = n_rows // n_blocks
     end = n_blocks * height
     blocks = tile[:end].reshape(n_blocks, height, n_columns)

@@ -15,9 +15,10 @@ from pandas_imbx._numerics import Array, dot_products
 # Shares of a sum of squares under which what is left is rounding error. Eigenvalues have half the
 # digits that residuals have.
 _NO_RESIDUAL, _NO_EIGENVALUE = 1e-18, 1e-10
-_CANCELLED = 1e-6  # of a sum of squares: a smaller difference has lost too many digits
-_LONG = 10_000  # rows, from which a loop over the columns costs less than transposing them
-_PERFECT = 1 - 1e-13  # a squared correlation
+_CANCELLATION_LIMIT = 1e-6  # of a sum of squares: a smaller difference has lost too many digits
+# Rows, from which a loop over the columns costs less than transposing them.
+_LOOP_FROM_ROWS = 10_000
+_PERFECT_R2 = 1 - 1e-13  # a squared correlation
 
 
 def weighted(x: Array, weights: Array | None) -> Array:
@@ -44,7 +45,7 @@ class Sums:
         self.sizes = np.bincount(codes, weights)
 
     def __call__(self, x: Array) -> Array:
-        if len(x) > 1 and x.shape[1] >= _LONG:
+        if len(x) > 1 and x.shape[1] >= _LOOP_FROM_ROWS:
             return np.array([self._matrix @ column for column in x])
         return np.asarray((self._matrix @ x.T).T)
 
@@ -163,7 +164,7 @@ class Regression:
         length = np.linalg.norm(scores, axis=1)
         with np.errstate(all="ignore"):
             explained = np.where(squares > 0, length**2 / squares, np.nan)
-            explained[explained > _PERFECT] = 1
+            explained[explained > _PERFECT_R2] = 1
             if self.df_classes == 1:
                 contrasts = self.contrasts
                 sign = np.sign(scores[:, 0])
@@ -187,7 +188,7 @@ class Regression:
         if self.strata is not None:
             means = self.strata.means(x) if means is None else means
             residual -= sum_of_squares(means, self.strata.sizes)
-        residual[residual <= _CANCELLED * squares] = np.nan
+        residual[residual <= _CANCELLATION_LIMIT * squares] = np.nan
         return sum_of_squares(products[:, : self.df_classes]) / residual, residual / self.n
 
     @cached

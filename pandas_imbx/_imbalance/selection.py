@@ -5,7 +5,8 @@ import numpy as np
 from pandas_imbx._imbalance.feature_tests import Tests
 from pandas_imbx._intake.roles import Selection
 
-_SURE = 1e-3  # With a p-value under this after Bonferroni's correction, any sample would choose it.
+# With a p-value under this after Bonferroni's correction, any sample would choose it.
+_SURE_PVALUE = 1e-3
 
 
 def selection_of(tests: Tests, n_classes: int, n_rows: int, earlier: Selection | None) -> Selection:
@@ -17,7 +18,7 @@ def selection_of(tests: Tests, n_classes: int, n_rows: int, earlier: Selection |
     from scipy.special import chdtri
 
     passed = tests.discriminative
-    is_sure = tests.figures.pvalue[passed] * tests.n_tested < _SURE
+    is_sure = tests.figures.pvalue[passed] * tests.n_tested < _SURE_PVALUE
     evidence = tests.evidence(n_classes)[passed] ** 2
     doubtful = np.sort(evidence[~is_sure])[::-1]
     ranks = np.arange(1, len(doubtful) + 1) / (tests.n_tested - is_sure.sum() + 1)

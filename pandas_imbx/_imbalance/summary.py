@@ -17,14 +17,14 @@ from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
 
 # A panel is the most that one thread converts at a time: a small share of a large frame.
 _PANELS = 32
-_NARROWEST = 128  # columns
+_MIN_PANEL_WIDTH = 128  # columns
 
 # The probe is a fixed cost of a few milliseconds, however large the frame.
-_PROBED_CELLS, _MOST_ROWS, _MOST_COLUMNS = 2**18, 8_192, 512
-_FEWEST_REPEATS = 3
-_FAR = 2  # times the range of all the other values
-_FEWEST_OTHERS = 6  # distinct values; with fewer, a far one may be just another code
-_MOST_ZEROS = 0.25  # A far 0 that is commoner than this is a true amount of nothing.
+_PROBED_CELLS, _MAX_ROWS, _MAX_COLUMNS = 2**18, 8_192, 512
+_MIN_REPEATS = 3
+_OUTLIER_RANGES = 2  # times the range of all the other values
+_MIN_OTHERS = 6  # distinct values; with fewer, a far one may be just another code
+_MAX_ZEROS = 0.25  # A far 0 that is commoner than this is a true amount of nothing.
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
     segments = part.segments()
     tallest = max(len(y[rows]) for rows in segments.values())
     cells = int(np.clip(tallest * len(columns.numeric) // _PANELS, CACHED_CELLS, WORKING_CELLS))
-    width = max(cells // tallest, _NARROWEST)
+    width = max(cells // tallest, _MIN_PANEL_WIDTH)
     height = cells // min(width, len(columns.numeric) or 1)
     readers = [
         part.reader(columns.numeric[start : start + width], columns.origins)
@@ -147,13 +147,13 @@ class Probe:
 
 
 def _spaced(n_rows: int, n_columns: int) -> Array:
-    most = min(_PROBED_CELLS // max(n_columns, 1), _MOST_ROWS, n_rows)
+    most = min(_PROBED_CELLS // max(n_columns, 1), _MAX_ROWS, n_rows)
     return np.linspace(0, n_rows - 1, most).astype(np.intp)
 
 
 def _probed(columns: Columns) -> Array:
     """Dates and vast integers are held less an origin, and so not as the user would know them."""
-    return np.setdiff1d(columns.numeric[:_MOST_COLUMNS], list(columns.origins))
+    return np.setdiff1d(columns.numeric[:_MAX_COLUMNS], list(columns.origins))
 
 
 def probe(part: Part, columns: Columns) -> Probe:
@@ -171,7 +171,7 @@ def find_sentinels(table: Table) -> dict[int, float]:
     x = np.where(np.isfinite(values), values, np.nan)
     sentinels = {}
     for end in (np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)):
-        for j in np.flatnonzero((x == end).sum(axis=0) >= _FEWEST_REPEATS):
+        for j in np.flatnonzero((x == end).sum(axis=0) >= _MIN_REPEATS):
             if _is_sentinel(float(end[j]), x[~np.isnan(x[:, j]), j]):
                 sentinels[int(_probed(table.columns)[j])] = float(end[j])
     return sentinels
@@ -179,13 +179,13 @@ def find_sentinels(table: Table) -> dict[int, float]:
 
 def _is_sentinel(value: float, column: Array) -> bool:
     others = column[column != value]
-    if len(others) < _FEWEST_REPEATS:
+    if len(others) < _MIN_REPEATS:
         return False
     low, high = float(others.min()), float(others.max())
-    if not 0 < _FAR * (high - low) < max(low - value, value - high):
+    if not 0 < _OUTLIER_RANGES * (high - low) < max(low - value, value - high):
         return False
-    if value == 0 and len(others) < (1 - _MOST_ZEROS) * len(column):
+    if value == 0 and len(others) < (1 - _MAX_ZEROS) * len(column):
         return False
     if is_sentinel_like(value) or value < 0 <= low:
         return True
-    return len(np.unique(others)) >= _FEWEST_OTHERS and (others == 0).mean() < 0.5
+    return len(np.unique(others)) >= _MIN_OTHERS and (others == 0).mean() < 0.5

@@ -72,10 +72,10 @@ _KIND = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _KINDS.items()), re.IGNO
 _LONGEST_NUMBER = 400
 # Tags make more different lists than there are items, and this share of the items come both first
 # and later.
-_ITEMS_FOR_A_LIST, _ROAMING = 0.9, 0.2
+_MAX_ITEMS_PER_LIST, _MIN_SHARE_OF_ITEMS_THAT_CHANGE_POSITION = 0.9, 0.2
 
 
-MOST_CHARACTERS = 5_000  # of a cell, which is about two pages
+MAX_CHARACTERS = 5_000  # of a cell, which is about two pages
 COUNTED_CHARACTERS = 200  # so that one vast cell cannot make a column look like prose
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words.
@@ -83,9 +83,8 @@ _UNSPACED = (
     r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
     r"\U00020000-\U0002ffff"
 )
-_MARKS = (
-    r"!-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u303f\uff01-\uff0f\U0001f300-\U0001faff"  # and emoji
-)
+# And emoji.
+_MARKS = r"!-/:-@\[-`{-\x7f\u2000-\u206f\u3000-\u303f\uff01-\uff0f\U0001f300-\U0001faff"
 _SPACES = r"\s\ud800-\udfff"
 #: A word, or else one character. scikit-learn's own pattern would drop punctuation, which often
 #: tells who wrote a text, and would cut the words of Indian scripts at every vowel sign.
@@ -208,7 +207,10 @@ def are_tags(levels: list[str]) -> bool:
     first = {items[0] for items in lists}
     later = {item for items in lists for item in items[1:]}
     n_items = len(first | later)
-    return n_items < _ITEMS_FOR_A_LIST * len(lists) and len(first & later) > _ROAMING * n_items
+    return (
+        n_items < _MAX_ITEMS_PER_LIST * len(lists)
+        and len(first & later) > _MIN_SHARE_OF_ITEMS_THAT_CHANGE_POSITION * n_items
+    )
 
 
 def shortened(levels: list[Any]) -> Array:
@@ -216,7 +218,7 @@ def shortened(levels: list[Any]) -> Array:
 
     One character beyond the limit is kept, which shows that the cell was longer.
     """
-    return np.array([*(str(level)[: MOST_CHARACTERS + 1] for level in levels), None], object)
+    return np.array([*(str(level)[: MAX_CHARACTERS + 1] for level in levels), None], object)
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from pandas_imbx._intake.find_forms import as_read
 from pandas_imbx._intake.values import Lookup, spelling_of, subject_of
 from pandas_imbx._numerics import Array, effective_size
 
-MOST_CLASSES = 1_000
+MAX_CLASSES = 1_000
 _FIRST_ROWS = 20_000
-_MOST_CODED_CLASSES = 10  # Up to so many texts such as "1.1" and "1.2" are taken for codes.
+_MAX_CODED_CLASSES = 10  # Up to so many texts such as "1.1" and "1.2" are taken for codes.
 
 _WEIGHTS = (1e-100, 1e100)  # so that their squares can be summed
-_MOST_CASES = 2**53  # Up to here float64 counts exactly.
+_MAX_CASES = 2**53  # Up to here float64 counts exactly.
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
     is_categorical = family(dtype) in (Family.CATEGORY, Family.ORDERED)
     fractions: list[Any] = [v for v in labels if isinstance(v, float | Decimal) and v != int(v)]
     as_text = [v for v in labels if isinstance(v, str) and is_fraction(v)]
-    if len(as_text) > max(_MOST_CODED_CLASSES, len(labels) / 2):
+    if len(as_text) > max(_MAX_CODED_CLASSES, len(labels) / 2):
         fractions += as_text
     if fractions and len(labels) > 2 and not is_categorical:
         raise DataError(
@@ -186,9 +186,9 @@ def refuse_too_many(labels: Collection[Any], dtype: Any) -> None:
             f"{listing(fractions[:2])}. Bin its numbers with pd.cut, or if these are classes, "
             "convert it with .astype('category')."
         )
-    if len(labels) > MOST_CLASSES:
+    if len(labels) > MAX_CLASSES:
         raise DataError(
-            f"The target has {len(labels):,} classes or more, and the limit is {MOST_CLASSES:,}. "
+            f"The target has {len(labels):,} classes or more, and the limit is {MAX_CLASSES:,}. "
             "Check that it is not an identifier or a measurement, or merge its classes."
         )
 
@@ -281,8 +281,8 @@ def _require_cases(counts: Array) -> None:
             f"counts must be whole numbers, and one is {quote(fractions[0])}. If a row stands for "
             "a share of a population, pass it as weights=."
         )
-    if counts.max() > _MOST_CASES or counts.sum() > _MOST_CASES:
-        raise DataError(f"counts may add up to {_MOST_CASES:.0e} at most. Pass it as weights=.")
+    if counts.max() > _MAX_CASES or counts.sum() > _MAX_CASES:
+        raise DataError(f"counts may add up to {_MAX_CASES:.0e} at most. Pass it as weights=.")
 
 
 def weigh(weights: Array, codes: Array, n_labels: int) -> list[Weighing]:

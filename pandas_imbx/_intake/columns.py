@@ -11,18 +11,18 @@ from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import are_tags
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import Family, time_scale
-from pandas_imbx._intake.find_forms import MOST_BANDS, Decision
+from pandas_imbx._intake.find_forms import MAX_BANDS, Decision
 from pandas_imbx._intake.roles import Candidates
-from pandas_imbx._intake.survey import FEWEST_ROWS, Survey, TextProfile
-from pandas_imbx._intake.times import LEAST_DATE, as_dates
+from pandas_imbx._intake.survey import MIN_ROWS, Survey, TextProfile
+from pandas_imbx._intake.times import MIN_DATE, as_dates
 from pandas_imbx._numerics import Array
 
-MOST_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
+MAX_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
 _NEARLY_ALL = 0.9  # of a column's cells; the rest may be typing errors
-_MOST_INCLUDED_CELLS = 25 * MOST_TABLE_CELLS  # 400 MB of counts
+_MAX_INCLUDED_CELLS = 25 * MAX_TABLE_CELLS  # 400 MB of counts
 # Names and addresses mostly have under five words, and the labels of a category seldom that many.
 _WORDS_IN_A_SENTENCE, _WORDS_IN_A_PHRASE = 5, 3
-_DISTINCT_IN_FREE_TEXT, _MOST_WORDY_LEVELS = 0.5, 100
+_DISTINCT_IN_FREE_TEXT, _MAX_WORDY_LEVELS = 0.5, 100
 
 IDENTIFIER = "identifier"
 FREE_TEXT = "free text"
@@ -63,7 +63,7 @@ class Columns:
             if position in self.dates:
                 dates[position] = numeric[:, j]
             elif position not in self.time_scales and (
-                largest[j] > LEAST_DATE or position in self.origins
+                largest[j] > MIN_DATE or position in self.origins
             ):
                 stored = numeric[:, j].astype(float) + float(self.origins.get(position, 0))
                 if (in_order := as_dates(stored, self.names[position])) is not None:
@@ -83,7 +83,7 @@ def decide_kinds(
     families = dtypes.families(candidates.dtypes)
     is_numeric = families <= Family.ORDERED
     is_numeric[list(survey.time_scales.keys() - survey.text.keys())] = True
-    may_skip = ~candidates.trusted & (classes.counts.sum() >= FEWEST_ROWS)
+    may_skip = ~candidates.trusted & (classes.counts.sum() >= MIN_ROWS)
     reasons = dict.fromkeys(survey.unreadable, UNREADABLE)
     misread = {
         c: d.skipped for c, d in decisions.items() if d.skipped and not candidates.included[c]
@@ -150,17 +150,17 @@ def _numbers_rows(survey: Survey, column: int, name: Hashable) -> bool:
 
 def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:
     cells = text.distinct.count * len(classes)
-    if is_included and cells > _MOST_INCLUDED_CELLS:
+    if is_included and cells > _MAX_INCLUDED_CELLS:
         raise DataError(
             f"{quote(name)} has too many levels: even with include=, levels times classes may be "
-            f"at most {_MOST_INCLUDED_CELLS:,}. Merge its rare levels."
+            f"at most {_MAX_INCLUDED_CELLS:,}. Merge its rare levels."
         )
-    return cells > MOST_TABLE_CELLS and not is_included
+    return cells > MAX_TABLE_CELLS and not is_included
 
 
 def _as_identifier(text: TextProfile) -> str | None:
     cells = text.n_cells
-    if 2 * cells < FEWEST_ROWS:  # Mostly blank: whether it is filled in may well be a feature.
+    if 2 * cells < MIN_ROWS:  # Mostly blank: whether it is filled in may well be a feature.
         return None
     if text.distinct.count >= _NEARLY_ALL * cells:
         return FREE_TEXT if _is_text(text) else IDENTIFIER
@@ -173,11 +173,11 @@ def _is_text(text: TextProfile) -> bool:
     """Phrases that mostly differ; or many sentences or lists of tags, however often they repeat."""
     n_levels = text.distinct.count
     cells = text.n_cells
-    if text.mean_words >= _WORDS_IN_A_SENTENCE and n_levels > _MOST_WORDY_LEVELS:
+    if text.mean_words >= _WORDS_IN_A_SENTENCE and n_levels > _MAX_WORDY_LEVELS:
         return True
-    if n_levels > MOST_BANDS and are_tags(text.first_levels):
+    if n_levels > MAX_BANDS and are_tags(text.first_levels):
         return True
-    differ = 2 * cells >= FEWEST_ROWS and n_levels > _DISTINCT_IN_FREE_TEXT * cells
+    differ = 2 * cells >= MIN_ROWS and n_levels > _DISTINCT_IN_FREE_TEXT * cells
     return differ and text.mean_words >= _WORDS_IN_A_PHRASE
 
 
@@ -189,7 +189,7 @@ def _skipped_note(names: pd.Index, reasons: dict[int, str]) -> str:
     if FREE_TEXT in reasons.values():
         note += " Only the feature tests skip free text; the kappa estimates read its words."
     if TOO_MANY_LEVELS in reasons.values():
-        note += f" Values times classes may be at most {MOST_TABLE_CELLS:,}; merge rare values."
+        note += f" Values times classes may be at most {MAX_TABLE_CELLS:,}; merge rare values."
     return f"{note} {HOW_TO_INCLUDE}"
 
 

@@ -20,12 +20,12 @@ from pandas_imbx._numerics import Array
 
 NUMBERS_AS_TEXT, DATES_AS_TEXT = "numbers stored as text", "dates stored as text"
 N_EXAMPLES = 200  # distinct cells
-MOST_BANDS = 40  # With no more values, a column such as 1, 2 and "3+" makes good levels.
-_FEWEST_IN_A_LEVEL = 3
+MAX_BANDS = 40  # With no more values, a column such as 1, 2 and "3+" makes good levels.
+_MIN_IN_A_LEVEL = 3
 _NEARLY_ALL = 0.9
-_SELDOM = 0.01  # of the cells
-_MOST_WORDS = 10  # different ones, such as "<LOD", that may be frequent among numbers
-_MOST_STRAYS = 1_000  # different cells that fit no form. A model stores them.
+_MAX_STRAY_SHARE = 0.01  # of the cells
+_MAX_WORDS = 10  # different ones, such as "<LOD", that may be frequent among numbers
+_MAX_STRAYS = 1_000  # different cells that fit no form. A model stores them.
 _GUESSED_CELLS = 5
 _NUMBERS = ("padded", "number", "formatted", "quantity")
 
@@ -70,7 +70,7 @@ class Tally:
         """From the distinct cells, their values in this form, and how many rows each has."""
         is_read = values.notna().to_numpy()
         unread = Counter[str]()
-        for j in np.flatnonzero(~is_read)[: 2 * _MOST_STRAYS]:
+        for j in np.flatnonzero(~is_read)[: 2 * _MAX_STRAYS]:
             unread[str(cells.iloc[j]).strip()] += int(sizes[j])
         n_padded, ends = 0, []
         if form.is_date:
@@ -88,7 +88,7 @@ class Tally:
             self.n_padded + later.n_padded,
             self.is_whole and later.is_whole,
             self.ends + later.ends,
-            Counter(dict((self.unread + later.unread).most_common(2 * _MOST_STRAYS))),
+            Counter(dict((self.unread + later.unread).most_common(2 * _MAX_STRAYS))),
         )
 
 
@@ -108,15 +108,15 @@ def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) 
     tally = tallies[form]
     strays = Counter({c: n for c, n in tally.unread.items() if kind_of(c) != "placeholder"})
     n_cells = most + strays.total()
-    has_few_values = len(examples) <= min(MOST_BANDS, n_cells / _FEWEST_IN_A_LEVEL)
+    has_few_values = len(examples) <= min(MAX_BANDS, n_cells / _MIN_IN_A_LEVEL)
     if not form.is_date and known is None and _are_codes(examples, tally, strays):
         return Decision()
     if has_few_values and (most == 0 or strays.total() > 1):
         return Decision()
 
     reason = DATES_AS_TEXT if form.is_date else NUMBERS_AS_TEXT
-    are_few = strays.total() <= max(_SELDOM * n_cells, 1) and len(strays) <= _MOST_STRAYS
-    are_words = len(strays) <= _MOST_WORDS < len(examples) - MOST_BANDS and all(
+    are_few = strays.total() <= max(_MAX_STRAY_SHARE * n_cells, 1) and len(strays) <= _MAX_STRAYS
+    are_words = len(strays) <= _MAX_WORDS < len(examples) - MAX_BANDS and all(
         kind_of(cell) in ("word", "bound") for cell in strays
     )
     if most == 0 or not (are_few or are_words):
@@ -175,7 +175,7 @@ def _are_codes(examples: list[str], tally: Tally, strays: Counter[str]) -> bool:
     is_too_long = not tally.is_whole and all(cell.isdigit() for cell in examples)
     if is_too_long and max(map(len, examples)) > np.finfo(float).precision:
         return True
-    is_frequent = tally.n_padded + n_lettered > max(_SELDOM * tally.n_read, 1)
+    is_frequent = tally.n_padded + n_lettered > max(_MAX_STRAY_SHARE * tally.n_read, 1)
     return is_frequent or (tally.is_whole and tally.n_padded > 0)
 
 

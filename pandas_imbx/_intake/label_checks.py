@@ -17,16 +17,16 @@ from pandas_imbx._numerics import Array
 _STRAY_SHARE = 0.02
 # These can be true classes, so they count only when they are rare.
 _MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
-_FEWEST_BESIDE_A_HEADER = 3  # rows in every other class
+_MIN_BESIDE_A_HEADER = 3  # rows in every other class
 # A row with this share of its class can move the class's recall by as much. Under 100 rows, an
 # interval for kappa is typically 0.2 wide.
 _HEAVY_SHARE, _FEW_EFFECTIVE_ROWS = 0.1, 100
 _FAR_FROM_EVEN = 5  # times what equal weights would give
 
-MOST_ROWS_OF_COUNTS, MOST_COLUMNS_OF_COUNTS = 5_000, 10
-_MOST_LEVELS = 60  # With more, a column is rather the key of subjects that were measured in pairs.
+MAX_ROWS_OF_COUNTS, MAX_COLUMNS_OF_COUNTS = 5_000, 10
+_MAX_LEVELS = 60  # With more, a column is rather the key of subjects that were measured in pairs.
 _FILLED = 0.8  # of the cells; value_counts leaves out the empty ones
-_FEWEST_ROWS, _FEWEST_DIFFERENT_COUNTS = 4, 3
+_MIN_ROWS, _MIN_DIFFERENT_COUNTS = 4, 3
 _SAME_SHARES = 0.98  # a correlation, which allows for rounding to whole percentages
 
 
@@ -66,7 +66,7 @@ def _headers(classes: Classes, in_file: list[Any]) -> list[Any]:
     sizes = dict(zip(classes.labels, classes.counts, strict=True))
     leading = list(takewhile(lambda label: sizes[label] == 1 and isinstance(label, str), in_file))
     others = [sizes[label] for label in in_file[len(leading) :]]
-    if len(others) < 2 or min(others) < _FEWEST_BESIDE_A_HEADER:
+    if len(others) < 2 or min(others) < _MIN_BESIDE_A_HEADER:
         return []
     return [label for label in leading if as_number(spelling_of(label)) is None]
 
@@ -127,7 +127,7 @@ class SmallFrame:
 
     @staticmethod
     def joined(first: "SmallFrame | None", later: "SmallFrame | None") -> "SmallFrame | None":
-        if first is None or later is None or len(first.labels + later.labels) > MOST_ROWS_OF_COUNTS:
+        if first is None or later is None or len(first.labels + later.labels) > MAX_ROWS_OF_COUNTS:
             return None
         frames = [small.frame for small in (first, later) if small.labels] or [first.frame]
         return SmallFrame(pd.concat(frames), first.labels + later.labels)
@@ -135,7 +135,7 @@ class SmallFrame:
 
 def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
     counts = classes.counts
-    if small is None or len(counts) < 2 or counts.sum() < _FEWEST_ROWS:
+    if small is None or len(counts) < 2 or counts.sum() < _MIN_ROWS:
         return []
     if counts.mean() < _FILLED * counts.max():
         return []
@@ -149,14 +149,14 @@ def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
     codes = codes.drop(columns=[j for j in codes if _is_row_number(columns[j])])
     n_values = codes.nunique()
     is_category = {j: _meets_every_class(own, y) for j, own in codes.items()}
-    for j in n_values.index[n_values >= _FEWEST_DIFFERENT_COUNTS]:
+    for j in n_values.index[n_values >= _MIN_DIFFERENT_COUNTS]:
         if not _could_count(columns[j]):
             continue
         keys = codes.drop(columns=j)
         groupings = [np.zeros(len(y)), y, *(keys[k] for k in keys if is_category[k])]
         shares = [k for k in keys if _is_share(columns[k], columns[j], groupings)]
         keys = keys.drop(columns=shares)
-        if keys.empty or keys.nunique().max() > _MOST_LEVELS:
+        if keys.empty or keys.nunique().max() > _MAX_LEVELS:
             continue
         is_filled = len(keys) >= _FILLED * len(classes) * len(keys.drop_duplicates())
         if is_filled and not keys.assign(y=y).duplicated().any():

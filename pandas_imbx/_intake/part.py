@@ -17,7 +17,7 @@ from pandas_imbx._intake.cells import Cells, distinct_cells, is_written, read_ce
 from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_target, read_weights
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.forms import Form
-from pandas_imbx._intake.label_checks import MOST_COLUMNS_OF_COUNTS, MOST_ROWS_OF_COUNTS, SmallFrame
+from pandas_imbx._intake.label_checks import MAX_COLUMNS_OF_COUNTS, MAX_ROWS_OF_COUNTS, SmallFrame
 from pandas_imbx._intake.roles import Vectors
 from pandas_imbx._numerics import WORKING_CELLS, Array
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
@@ -64,7 +64,7 @@ class Part:
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)
         self.cache = Cache()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         sizes = np.bincount(self.label_codes, self.counts, len(self.labels))
         self.label_sizes = sizes.astype(np.int64)
         held = frame.dtypes.to_numpy()
@@ -97,7 +97,7 @@ class Part:
         return np.asarray(values[values > 0])
 
     def if_small(self) -> SmallFrame | None:
-        if self.n_rows > MOST_ROWS_OF_COUNTS or self._frame.shape[1] > MOST_COLUMNS_OF_COUNTS:
+        if self.n_rows > MAX_ROWS_OF_COUNTS or self._frame.shape[1] > MAX_COLUMNS_OF_COUNTS:
             return None
         frame = self._frame if self._kept is None else self._frame.take(self._kept)
         return SmallFrame(frame, [self.labels[code] for code in self.label_codes])
@@ -210,7 +210,7 @@ class Part:
                 pieces.append(partial(self._read_scattered, positions[start:stop]))
             elif plain[start]:
                 block = self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
-                pieces.append(dtypes.block_reader(block, self._turn))
+                pieces.append(dtypes.block_reader(block, self._lock))
             else:
                 column = int(columns[start])
                 pieces.append(
@@ -230,7 +230,7 @@ class Part:
         return read
 
     def _read_scattered(self, positions: Array, rows: RowChoice) -> Array:
-        return dtypes.block_reader(self._frame.take(positions, axis=1), self._turn)(rows)
+        return dtypes.block_reader(self._frame.take(positions, axis=1), self._lock)(rows)
 
     @cached
     def _as_numbers(self, column: int, origin: int, _: Form | None) -> Array:

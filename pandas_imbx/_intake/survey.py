@@ -20,12 +20,12 @@ from pandas_imbx._intake.label_checks import SmallFrame
 from pandas_imbx._intake.part import TIME, Part, merge_by_key
 from pandas_imbx._numerics import Array
 
-FEWEST_ROWS = 50  # Below this, ordinary features are often all distinct.
+MIN_ROWS = 50  # Below this, ordinary features are often all distinct.
 _SKETCH_SIZE = 8_192
 # Even numbers have a mean of half their range and a variance of a twelfth of its square. These
 # limits lie three standard errors from that at 50 values, and normal values have under half.
 _OFF_CENTRE, _EVEN_VARIANCE = 0.13, 0.62
-_SHORTEST_FILE, _MOST_FILES, _STEADY = 25, 20, 0.8
+_SHORTEST_FILE, _MAX_FILES, _MIN_SHARE_OF_UNIT_STEPS = 25, 20, 0.8
 _CLOCK_PEAKS = {28, 29, 30, 31, 51, 52, 53, 59, 60, 364, 365, 366}
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|level_0|__index_level_0__")
 _NAME_ENDINGS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "row"}
@@ -115,7 +115,7 @@ class Run:
         dense = 2 * n > self.high - self.low
         is_sorted = self.rising or self.falling
         suspect = dense or is_named_like_id(name) or (is_sorted and self._is_even())
-        return suspect and self.distinct.count == n and 2 * n >= FEWEST_ROWS
+        return suspect and self.distinct.count == n and 2 * n >= MIN_ROWS
 
     def _is_even(self) -> bool:
         """Numbers that were handed out spread evenly over their range, and measurements bunch."""
@@ -141,7 +141,7 @@ class Climb:
     def of(cls, values: Array) -> "Climb":
         before, after = values[:-1], values[1:]
         positions = np.flatnonzero(after <= before)
-        drops = [(int(before[j]), int(after[j])) for j in positions[:_MOST_FILES]]
+        drops = [(int(before[j]), int(after[j])) for j in positions[:_MAX_FILES]]
         ends = map(int, (values[0], values[-1], values.min(), values.max()))
         first, last, low, high = ends
         return cls(
@@ -164,7 +164,7 @@ class Climb:
             low=min(self.low, later.low),
             high=max(self.high, later.high),
             n_ones=self.n_ones + later.n_ones + (later.first == self.last + 1),
-            drops=(self.drops + between + later.drops)[:_MOST_FILES],
+            drops=(self.drops + between + later.drops)[:_MAX_FILES],
             n_drops=self.n_drops + len(between) + later.n_drops,
         )
 
@@ -176,12 +176,12 @@ class Climb:
         if self.n_drops == 0 or self.n_rows < _SHORTEST_FILE * (self.n_drops + 1):
             return False
         restarts = self.first <= 1 and all(to <= 1 for _, to in self.drops)
-        if not restarts or self.n_ones < _STEADY * self.n_rows:
+        if not restarts or self.n_ones < _MIN_SHARE_OF_UNIT_STEPS * self.n_rows:
             return False
         # A clock restarts at one height, and a count within each subject restarts often.
         peaks = [peak for peak, _ in self.drops]
         is_clock = max(peaks) - min(peaks) <= 1 and (len(peaks) > 1 or peaks[0] in _CLOCK_PEAKS)
-        return is_named_like_id(name) or not (is_clock or self.n_drops >= _MOST_FILES)
+        return is_named_like_id(name) or not (is_clock or self.n_drops >= _MAX_FILES)
 
 
 def named_like_ids(names: list[Hashable]) -> list[int]:

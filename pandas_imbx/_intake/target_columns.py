@@ -17,7 +17,7 @@ from pandas_imbx._numerics import Array
 
 _SCREENED_ROWS = 100  # Most columns show on so few rows that the classes overlap.
 _MAX_LEVELS = 20  # of a column of text that is searched, unless the classes are more
-_BY_CHANCE = 1e-9  # the most probable that an unrelated column may line up with the classes
+_ALPHA = 1e-9  # the most probable that an unrelated column may line up with the classes
 # A cut through a column leaves a class pressed against it: its mean lies 1.3 standard deviations
 # away if the column is normal, and 1.7 if it is uniform. Normal classes that merely do not overlap
 # lie further from the gap between them.
@@ -121,7 +121,7 @@ def _gives_labels(values: pd.DataFrame, n_columns: int, is_namesake: bool) -> bo
     if len(sizes) < 2 or sizes.min() == 0:
         return False
     log_orders = math.lgamma(sizes.sum() + 1) - sum(math.lgamma(size + 1) for size in sizes)
-    if not is_namesake and log_orders < math.log(n_columns / _BY_CHANCE):
+    if not is_namesake and log_orders < math.log(n_columns / _ALPHA):
         return False
     if "level" not in values:
         return _is_cut(_pooled(values[values["count"] > 0]), is_namesake)

@@ -34,7 +34,7 @@ _SPREADSHEET_EPOCH = 25_569  # the first day of 1970
 _SECONDS_IN = {"days": 86_400, "hours": 3_600, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FURTHEST_SECOND = 9e9  # from 1970, within the range that every part of pandas can handle
 _OFFSET = r"UTC([-+]\d\d:\d\d)?"
-LEAST_DATE = 10_000  # No smaller number is taken for one.
+MIN_DATE = 10_000  # No smaller number is taken for one.
 _NEARLY_ALL = 0.9  # The others may be codes for "unknown", such as 0 and 99991231.
 _PROBED_CELLS = 200
 

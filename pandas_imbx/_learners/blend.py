@@ -12,10 +12,10 @@ from pandas_imbx._sample.rows import Rows, subsample
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split, Splitter, positions_in
 
-_FEWEST_ROWS_PER_CLASS = 100
+_MIN_ROWS_PER_CLASS = 100
 _RIDGE = 0.2  # Keeps the weights finite when the classes are separable.
 # In logits. Scores that hardly vary are not scaled up, since the next fit's may vary far more.
-_LEAST_SPREAD = 0.05
+_MIN_SPREAD = 0.05
 _SMALLEST_PROBABILITY = 1e-300  # Keeps logarithms finite.
 
 
@@ -33,14 +33,14 @@ class Blend:
         """
         from scipy.optimize import minimize
 
-        most = max(self.max_cells // rows.n_classes, _FEWEST_ROWS_PER_CLASS * rows.n_classes)
+        most = max(self.max_cells // rows.n_classes, _MIN_ROWS_PER_CLASS * rows.n_classes)
         fit = subsample(rows.y, most, rng)
         # (learners, classes, rows)
         x = np.ascontiguousarray(scores[:, fit].transpose(0, 2, 1), float)
         x -= x.mean(axis=1, keepdims=True)
         centres = x.mean(axis=2, keepdims=True)
         x -= centres
-        spreads = 2 * x.std(axis=(1, 2)) + _LEAST_SPREAD
+        spreads = 2 * x.std(axis=(1, 2)) + _MIN_SPREAD
         x /= spreads[:, None, None]
 
         y = rows.y[fit]

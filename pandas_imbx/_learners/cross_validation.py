@@ -36,13 +36,13 @@ _FOR_DEEP_TREES = tuple(kind for kind in get_args(Kind) if kind not in ("codes",
 
 # Gains are shares of the log loss of guessing; one of 0.01 is worth about 0.005 of kappa. These
 # were set on public tables, for accuracy against the time of benchmarks/real_accuracy.py.
-_WORTH_KEEPING, _WORTH_TRYING, _WORTH_GROWING = 0.001, 0.003, 0.004
+_MIN_GAIN_TO_KEEP, _MIN_GAIN_TO_TRY, _MIN_GAIN_TO_GROW = 0.001, 0.003, 0.004
 # With less of that loss left, a learner that adds nothing while small often leads when large.
 _STRONG_SIGNAL = 1 / 3
 # A learner that has gained this much in one step may pass over a size that does not suit it.
-_WORTH_PERSISTING = 0.02
+_MIN_GAIN_TO_RETRY = 0.02
 _LARGE_TABLE = 10_000  # rows; fewer would not fill the largest trees
-_LEAST_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
+_MIN_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
 _BLEND_CELLS = 10_000
 
 
@@ -138,7 +138,7 @@ def race_and_score(splits: Sequence[EncodedSplit], cv: Splitter, rows: Rows, run
     """``splits`` are those of ``cv.every_split()``, encoded."""
     trial = cv.trial()
     race = Race(ladders(len(rows)), splits[trial], rows.take(cv.every_split()[trial].test), run)
-    if race.evidence() >= _LEAST_EVIDENCE:
+    if race.evidence() >= _MIN_EVIDENCE:
         race.grow()
         race.drop()
 
@@ -176,7 +176,7 @@ class Race:
         if self._losses(self.scores).sum() < _STRONG_SIGNAL:
             growing = entries
         else:
-            growing = [entry for entry in entries if self._worth_of(entry) >= _WORTH_TRYING]
+            growing = [entry for entry in entries if self._worth_of(entry) >= _MIN_GAIN_TO_TRY]
         waiting = [entry for entry in entries if entry not in growing]
         tried_size = dict.fromkeys(entries, 0)
         last_gain = dict.fromkeys(entries, 0.0)
@@ -193,12 +193,12 @@ class Race:
                 gains = losses - self._losses(before | {entry: scores})
                 gain = gains.sum()
                 error = gains.std() * np.sqrt(len(gains))
-                pays = gain >= max(_WORTH_GROWING, error)
+                pays = gain >= max(_MIN_GAIN_TO_GROW, error)
                 if pays:
                     self.sizes[entry] = tried_size[entry]
                     self.scores[entry] = scores
                 if learner is not self._ladders[entry][-1]:
-                    if pays or last_gain[entry] >= _WORTH_PERSISTING:
+                    if pays or last_gain[entry] >= _MIN_GAIN_TO_RETRY:
                         growing.append(entry)
                 elif pays and learner.could_grow(len(self._split.rows)):
                     self.growth_allowance = max(self.growth_allowance, gain / losses.sum())
@@ -210,7 +210,7 @@ class Race:
     def drop(self) -> None:
         """Learners of one size cost too little to be worth the risk."""
         for entry in [entry for entry in self.sizes if len(self._ladders[entry]) > 1]:
-            if self._worth_of(entry) < _WORTH_KEEPING:
+            if self._worth_of(entry) < _MIN_GAIN_TO_KEEP:
                 del self.sizes[entry], self.scores[entry]
 
     def _worth_of(self, entry: int) -> float:

@@ -18,14 +18,14 @@ from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Table
 from pandas_imbx._learners.routing import Route, find_route
 from pandas_imbx._numerics import Array
-from pandas_imbx._parallel import in_turn
+from pandas_imbx._parallel import serial_runner
 from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
 from pandas_imbx._sample.sample import Drawn, Sample
 from pandas_imbx._sample.splits import Split
 
 _LONGEST_CAUSE = 300  # characters; the whole error stays chained
 _ABOUT_CELLS = r"(?i)\bnan?\b|missing|dtype|convert|\bstr|float|numeric|categor"
-_LEAST_PROBABILITY = 1e-6  # A vote of 0 must not outweigh every other learner.
+_MIN_PROBABILITY = 1e-6  # A vote of 0 must not outweigh every other learner.
 
 
 @dataclass
@@ -143,7 +143,7 @@ class OwnEstimator:
 
 
 def as_logits(probabilities: Array) -> Array:
-    return np.asarray(np.log(probabilities + _LEAST_PROBABILITY))
+    return np.asarray(np.log(probabilities + _MIN_PROBABILITY))
 
 
 @dataclass(frozen=True)
@@ -224,7 +224,7 @@ def score_own(
     fits = {}
     scores = []
     for name in reading.learners:
-        with in_turn(str(name), reading.estimation.progress) as run:
+        with serial_runner(str(name), reading.estimation.progress) as run:
             outcomes = run([partial(fit_and_score, name, split) for split in splits])
         fits[name] = [fitted for fitted, _ in outcomes]
         scores.append(np.vstack([of_split for _, of_split in outcomes]))

@@ -24,7 +24,7 @@ _PRIOR_ROWS = 0.2  # of the smallest class, added to each stretch as wide as the
 _FURTHEST_EFFECT = 10.0  # Keeps the effects within half a standard error of each other.
 # Encoded columns have a spread near 1. Scaling up one that hardly varies would let an odd value in
 # one new row outweigh all the other rows in the blend.
-_LEAST_SPREAD = 0.1
+_MIN_SPREAD = 0.1
 
 
 class Shifts(Learner):
@@ -117,7 +117,7 @@ def _fit_means(
     sizes = np.bincount(y, weights)
     by_row = weights.astype(x.dtype)
     centre = by_row @ x / by_row.sum()
-    spread = np.maximum(x.std(axis=0), _LEAST_SPREAD)
+    spread = np.maximum(x.std(axis=0), _MIN_SPREAD)
     sums = (membership(y, len(sizes)).astype(x.dtype) * by_row) @ (x - centre)
     effective_sizes = effective_size(sizes, np.bincount(y, weights**2))
     errors = np.sqrt((1 - sizes / sizes.sum()) / effective_sizes)[:, None]

@@ -17,7 +17,7 @@ from pandas_imbx._sample.rows import Features, with_text
 # With no swaps trees recall the rows, and with all the rows are unlike any real ones. From 0.2 to
 # 0.5 did equally well on simulated and public tables; benchmarks/service.py measures the outcome.
 _SWAPPED = 0.3
-_FEWEST_ROWS, _SHARE_OF_TEST_ROWS = 500, 0.25
+_MIN_ROWS, _SHARE_OF_TEST_ROWS = 500, 0.25
 
 
 class Reference(NamedTuple):
@@ -38,7 +38,7 @@ def reference_rows(reading: Reading) -> list[Reference]:
     rng = reading.estimation.stream("reference")
     references = []
     for split in split_sample(reading).splits:
-        n_rows = max(_FEWEST_ROWS, int(_SHARE_OF_TEST_ROWS * len(split.test)))
+        n_rows = max(_MIN_ROWS, int(_SHARE_OF_TEST_ROWS * len(split.test)))
         rows = sample.rows.subsample(sample.rows.uniformly_sampled(split.train), n_rows, rng)
         references.append(_with_swaps(sample.features, rows, rng))
     return references

@@ -77,7 +77,7 @@ class KernelRidge(Learner):
     """Kernel ridge regression on Nystroem's landmarks (Williams and Seeger 2001).
 
     It works on the columns' values, since ranks would bend their geometry. scikit-learn's Nystroem
-    and Ridge hold the whole kernel at once, and are not safe on our threads.
+    and Ridge make an estimate that relies on it 25% slower.
     """
 
     n_landmarks: int

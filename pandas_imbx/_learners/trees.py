@@ -13,9 +13,9 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import subsample
 
 # These were set on the tuning part of benchmarks/accuracy.py and on public tables.
-_FEWEST_COLUMNS = 12
+_MIN_COLUMNS = 12
 _VOTE_FLOOR_SHARE, _VOTE_FLOOR_RANGE = 0.1, (0.005, 0.02)  # No vote is not a probability of 0.
-_MOST_LEAF_CELLS = 300_000  # rows times classes in one tree, which keeps a forest near 200 MB
+_MAX_LEAF_CELLS = 300_000  # rows times classes in one tree, which keeps a forest near 200 MB
 
 
 @dataclass(kw_only=True)
@@ -35,7 +35,7 @@ class ExtraTrees(Learner):
         from sklearn.tree import ExtraTreeRegressor
 
         # Those with a sign of signal, and as many again in case they matter beside those.
-        width = np.clip(2 * len(train.screen.relevant), _FEWEST_COLUMNS, self.max_columns)
+        width = np.clip(2 * len(train.screen.relevant), _MIN_COLUMNS, self.max_columns)
         self.columns_ = self.ranking(train)[:width]
         x = np.ascontiguousarray(train.design.values[:, self.columns_])
         # The squared error of these is the Gini impurity. The first class follows from the other.
@@ -44,7 +44,7 @@ class ExtraTrees(Learner):
         state = np.random.RandomState(self.random_state)
         self.trees_ = []
         for _ in range(np.clip(self.row_budget // len(y), *self.n_trees)):
-            fit = subsample(y, min(self.max_rows, _MOST_LEAF_CELLS // one_hot.shape[1]), rng)
+            fit = subsample(y, min(self.max_rows, _MAX_LEAF_CELLS // one_hot.shape[1]), rng)
             tree = ExtraTreeRegressor(
                 max_features=int(np.ceil(self.max_features * len(self.columns_))),
                 min_samples_leaf=self.min_samples_leaf,

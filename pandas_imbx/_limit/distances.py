@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._display.plots import BLUE, GREEN, MOST_BARS, bar_axes
+from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
 from pandas_imbx._learners.cross_validation import encode
 from pandas_imbx._learners.fitting import encode_whole_sample
 from pandas_imbx._limit import crow_watts
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _FALSE_STEP = 0.01  # the chance that a step is taken when no column adds anything
 _SHORTLIST = 8  # steps that are weighed in full, by their best single term
-_LEAST_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats the chosen ones.
+_MIN_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats the chosen ones.
 
 
 def class_distances(reading: Reading) -> pd.DataFrame:
@@ -149,7 +149,7 @@ def forward_steps(sides: Sides) -> list[list[int]]:
         unexplained = covariance.diagonal()[n_terms:].sum() / (rows.n_classes - 1)
         best, best_gain, best_axes = frozenset[int](), 0.0, np.empty(0)
         squares = (covariance[:n_terms, n_terms:] ** 2).sum(axis=1)
-        alone = squares / np.maximum(covariance.diagonal()[:n_terms], _LEAST_VARIANCE)
+        alone = squares / np.maximum(covariance.diagonal()[:n_terms], _MIN_VARIANCE)
         promise = {step: max(alone[terms]) / len(step) for step, terms in terms_by_step.items()}
         for step in heapq.nlargest(_SHORTLIST, promise, key=promise.__getitem__):
             parts = (frozenset(c) for n in range(len(step)) for c in combinations(step, n + 1))
@@ -170,12 +170,12 @@ def forward_steps(sides: Sides) -> list[list[int]]:
 def _new_axes(covariance: Array, terms: list[int]) -> Array:
     """Every variable's covariance with uncorrelated axes of unit spread that span these terms."""
     variances, directions = np.linalg.eigh(covariance[np.ix_(terms, terms)])
-    is_new = variances > _LEAST_VARIANCE
+    is_new = variances > _MIN_VARIANCE
     return np.asarray(covariance[:, terms] @ directions[:, is_new] / np.sqrt(variances[is_new]))
 
 
 def plot_distances(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
-    shown = table.head(MOST_BARS)
+    shown = table.head(MAX_BARS)
     ax = bar_axes(ax, shown.index)
     at = np.arange(len(shown))
     errors = [shown["kappa"] - shown["low"], shown["high"] - shown["kappa"]]

@@ -20,7 +20,7 @@ from pandas_imbx._scores.uncertainty import normal_reach, variance_of_sum
 
 _CALIBRATED_CELLS = 16_000  # rows times classes; plenty for a few weights
 _CODE_JITTER = 0.15  # in standard deviations; set on benchmarks/accuracy.py
-_MOST_TREE_DIMENSIONS = 10  # Beyond this, matrix products find neighbours sooner than a KD-tree.
+_MAX_TREE_DIMENSIONS = 10  # Beyond this, matrix products find neighbours sooner than a KD-tree.
 # The rows shape the score as well as being measured on it. For two normal classes that doubles the
 # standard error.
 _REUSE = 2
@@ -29,8 +29,8 @@ _REUSE = 2
 # smaller class. benchmarks/allowances.py measures the second on the tuning problems.
 _SHORTFALL, _ALLOWANCE = 0.05, 1.5
 _CLEAR_BITS = 2  # odds of four to one for a row's own class
-_TIED = 1e-9  # Scores that differ by less have only been rounded differently.
-_MOST_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
+_TIE_TOLERANCE = 1e-9  # Scores that differ by less have only been rounded differently.
+_MAX_BITS = 50.0  # Keeps 1 - 2**-cdr below 1 in float64, so that it can be inverted.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Terms:
 
 def cdr_of_pairs(divergences: Array) -> Array:
     cdr = crow_watts.class_distance_resistance(divergences, divergences.T)
-    return np.asarray(np.minimum(cdr, _MOST_BITS))
+    return np.asarray(np.minimum(cdr, _MAX_BITS))
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ def log_ratios(queries: Array, p: Array, q: Array, k: int) -> Array:
     p, q = np.sort(p), np.sort(q)
     k = min(k, (min(len(p), len(q)) + 1) // 2)
     to_p, to_q = _radius(queries, p, k), _radius(queries, q, k)
-    radius = np.maximum(to_p, to_q) + _TIED
+    radius = np.maximum(to_p, to_q) + _TIE_TOLERANCE
     in_p, in_q = (
         np.searchsorted(points, queries + radius) - np.searchsorted(points, queries - radius)
         for points in (p, q)
@@ -214,7 +214,7 @@ def kth_distance(queries: Array, references: Array, k: int) -> Array:
     """From each query to its kth nearest reference. It is never quite 0."""
     from scipy.spatial import KDTree
 
-    if references.shape[1] <= _MOST_TREE_DIMENSIONS:
+    if references.shape[1] <= _MAX_TREE_DIMENSIONS:
         distances = KDTree(references).query(queries, [k])[0][:, 0]
     else:
         norms = (references**2).sum(axis=1)

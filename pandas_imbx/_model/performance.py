@@ -20,15 +20,15 @@ from pandas_imbx._sample.rows import Features, Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion_of, influence
 from pandas_imbx._scores.uncertainty import score_interval
 
-_MOST_FEATURES, _MOST_LEVELS = 50, 4  # that have indicators
+_MAX_FEATURES, _MAX_LEVELS = 50, 4  # that have indicators
 _QUARTILES = (0.25, 0.5, 0.75)
-_MOST_ROWS = 20_000  # of a batch, that show its indicators and class shares
+_MAX_ROWS = 20_000  # of a batch, that show its indicators and class shares
 # In standard errors beyond the largest that chance is expected to give among the indicators: from
 # the first they differ, and from the second there is no doubt of it. benchmarks/performance.py
 # measures the error and the coverage that follow.
-_DIFFERS, _SURELY_DIFFERS = 1.0, 4.0
+_DIFFERENT_Z, _SURELY_DIFFERENT_Z = 1.0, 4.0
 # Of a class's share. Reweighting drives it under this on many a batch of other people.
-_COLLAPSED = 0.1
+_MIN_SHARE_RATIO = 0.1
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ class Promise:
 def _choose_indicators(features: Features, mattering: Array) -> tuple[Array, Array]:
     chosen: list[int] = []
     values: list[float] = []
-    for feature in mattering[:_MOST_FEATURES].tolist():
+    for feature in mattering[:_MAX_FEATURES].tolist():
         column = pd.Series(features.x[:, feature]).dropna()
         if features.is_nominal[feature]:
-            own = column.value_counts().index[:_MOST_LEVELS].tolist()
+            own = column.value_counts().index[:_MAX_LEVELS].tolist()
         else:
             own = column.quantile(_QUARTILES, interpolation="lower").dropna().unique().tolist()
         chosen += [feature] * len(own)
@@ -131,7 +131,7 @@ class Batch:
         n_rows = 1 / (1 / self.n_rows + 1 / promise.n_scored)
         new_people = Scored(self._matrix(self.probabilities), n_rows, n_rows)
 
-        some = np.linspace(0, len(self.weights) - 1, min(len(self.weights), _MOST_ROWS)).astype(int)
+        some = np.linspace(0, len(self.weights) - 1, min(len(self.weights), _MAX_ROWS)).astype(int)
         weights = self.weights[some] / self.weights[some].sum()
         ratios = self.probabilities / shares
         new_shares = _likeliest_shares(ratios[some], weights, shares)
@@ -145,11 +145,11 @@ class Batch:
         n_observed = self.n_rows * len(some) / len(self.weights)
         moved = promise.excess(observed, n_observed, shares)
         misfit = promise.excess(observed, n_observed, new_shares)
-        if misfit > _SURELY_DIFFERS:
+        if misfit > _SURELY_DIFFERENT_Z:
             return [new_people]
-        if misfit > _DIFFERS or (new_shares < _COLLAPSED * shares).any():
+        if misfit > _DIFFERENT_Z or (new_shares < _MIN_SHARE_RATIO * shares).any():
             return [new_people, new_classes]
-        return [new_classes] if moved > _SURELY_DIFFERS else [new_classes, new_people]
+        return [new_classes] if moved > _SURELY_DIFFERENT_Z else [new_classes, new_people]
 
     def _matrix(self, soft_labels: Array) -> Array:
         by_prediction = membership(self.predicted, soft_labels.shape[1], self.weights[None])

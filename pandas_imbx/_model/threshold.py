@@ -20,7 +20,7 @@ from pandas_imbx._learners.fitting import (
 )
 from pandas_imbx._learners.reference import Reference, reference_rows
 from pandas_imbx._numerics import Array
-from pandas_imbx._parallel import in_turn
+from pandas_imbx._parallel import serial_runner
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Features
 from pandas_imbx._scores.kappa import kappa_offsets
@@ -48,7 +48,7 @@ def fit_on_every_row(reading: Reading) -> FinalFit:
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
 
     train = sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))
-    with in_turn("model", reading.estimation.progress) as run:
+    with serial_runner("model", reading.estimation.progress) as run:
         own = run([partial(fit_own, reading, name, train) for name in reading.learners])
 
     with learning("model", reading.estimation.progress) as run:

@@ -25,8 +25,8 @@ from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Features
 
 # A service scores many batches, so chance must be ruled out firmly.
-_BY_CHANCE = 1e-6
-_FEWEST_ODD_ROWS = 5
+_ALPHA = 1e-6
+_MIN_ODD_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Watch:
         return counts
 
     def can_judge(self, n_rows: int) -> bool:
-        return n_rows >= _FEWEST_ODD_ROWS
+        return n_rows >= _MIN_ODD_ROWS
 
     def warn(self, counts: Array, n_rows: int) -> None:
         findings = []
@@ -67,10 +67,10 @@ class Watch:
             n_odd = n_blank + n_strange
             was = column.blank if column.kind == "text" else min(column.blank + column.strange, 1)
             # Most cells are odd, and so are most of those that were expected not to be.
-            if n_odd < _FEWEST_ODD_ROWS or n_odd / n_rows - was <= (1 - was) / 2:
+            if n_odd < _MIN_ODD_ROWS or n_odd / n_rows - was <= (1 - was) / 2:
                 continue
             n_independent = n_rows / self.profile.rows_per_group
-            if pvalue_of_rise(was, column.n_rows, n_odd / n_rows, n_independent) < _BY_CHANCE:
+            if pvalue_of_rise(was, column.n_rows, n_odd / n_rows, n_independent) < _ALPHA:
                 findings.append(_finding(column, n_blank / n_rows, n_strange / n_rows))
         if findings:
             warn(
@@ -130,7 +130,9 @@ def _profile_of(reading: Reading) -> Profile:
     if reading.choice and reading.choice.role == "groups" and reading.choice.name is not None:
         options["exclude"] = (*(options["exclude"] or ()), reading.choice.name)  # the key
     mattering = fit_on_every_row(reading).mattering
-    in_turn = np.argsort(~np.isin(np.arange(len(columns)), mattering), kind="stable").tolist()
+    mattering_first = np.argsort(
+        ~np.isin(np.arange(len(columns)), mattering), kind="stable"
+    ).tolist()
     repeats = row_hashes(reading.table, sample.schema.column_positions)
     return Profile(
         n_unlabelled=0,
@@ -143,6 +145,6 @@ def _profile_of(reading: Reading) -> Profile:
         forms=tuple(reading.table.forms_by_name().items()),
         repeated_features=repeats.of_features.repeated_share(n_rows),
         links=links_among(
-            [(positions[j], columns[j]) for j in in_turn], drawn, reading.table, cases
+            [(positions[j], columns[j]) for j in mattering_first], drawn, reading.table, cases
         ),
     )

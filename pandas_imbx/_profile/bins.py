@@ -16,7 +16,7 @@ from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read
 
 OTHER, MISSING = -2, -1  # bins
-_MOST_LEVELS = 24
+_MAX_LEVELS = 24
 _EDGE_SHARES = np.arange(1, 10) / 10
 _FLOAT32_STEP = 2.0**-23
 
@@ -64,7 +64,7 @@ def choose_bins(values: Array, edge_shares: Any) -> tuple[Array, list[str]]:
     """The edges of numbers, or the commonest levels."""
     if values.dtype == object:
         codes, levels = pd.factorize(values)
-        commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:_MOST_LEVELS]
+        commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:_MAX_LEVELS]
         return np.empty(0), [str(level) for level in levels[commonest]]
     present = np.sort(values[np.isfinite(values)])  # several times as fast as np.quantile
     if len(present) == 0:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.cells import MOST_CHARACTERS, TOKEN, kind_of
+from pandas_imbx._intake.cells import MAX_CHARACTERS, TOKEN, kind_of
 from pandas_imbx._intake.columns import FREE_TEXT, IDENTIFIER
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.survey import is_named_like_id
@@ -35,18 +35,18 @@ ColumnKind: TypeAlias = Literal["numbers", "levels", "text", "dates", "identifie
 DESCRIBED_ROWS = 10_000  # They show a change in a share of a few parts in a hundred.
 # A number is far if it lies beyond the range of all but this share at each end, by half of that
 # range. benchmarks/gate.py measures the false alarms that follow.
-_ENDS, _MARGIN = 0.001, 0.5
-_MOST_LEVELS = 500
+_TAIL_SHARE, _MARGIN = 0.001, 0.5
+_MAX_LEVELS = 500
 COMMON_VALUE = 0.01  # of the rows. So there are at most a hundred in a column.
 _YEAR = (
     365 * 86_400
 )  # seconds. A date is far if it lies so long before the start, or its whole span.
 # A word is common if it is in this share of the different cells, and in at least so many.
-_COMMON, _FEWEST_CELLS = 0.02, 10
-_MOST_WORDS, _CELLS_FOR_WORDS = 100, 2_000
+_COMMON_WORD_SHARE, _MIN_CELLS = 0.02, 10
+_MAX_WORDS, _CELLS_FOR_WORDS = 100, 2_000
 _WORD = re.compile(TOKEN)
 _MANY_KEYS = 50  # With fewer values, a column such as store_id is rather a category.
-_MOSTLY, _CELLS_FOR_DATES = 0.5, 200
+_MIN_SHARE_OF_DATES, _CELLS_FOR_DATES = 0.5, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +187,7 @@ def _kind_of(table: Table, position: int, values: Array) -> ColumnKind:
 def holds_dates(cells: Array) -> bool:
     """As text or as objects. A few slips leave a column what it is."""
     some = cells[~pd.isna(cells)][:_CELLS_FOR_DATES]
-    return sum(kind_of(str(cell)) == "date" for cell in some) > _MOSTLY * len(some)
+    return sum(kind_of(str(cell)) == "date" for cell in some) > _MIN_SHARE_OF_DATES * len(some)
 
 
 def _with_start(plain: Description, seconds: Array, cases: Cases) -> Description:
@@ -243,15 +243,15 @@ def _words_of(cells: Array) -> list[list[str]]:
     """Of a few thousand filled cells, without their numbers and punctuation."""
     filled = cells[~pd.isna(cells)]
     some = filled[:: len(filled) // _CELLS_FOR_WORDS + 1]
-    tokens = (_WORD.findall(str(cell)[:MOST_CHARACTERS].lower()) for cell in some)
+    tokens = (_WORD.findall(str(cell)[:MAX_CHARACTERS].lower()) for cell in some)
     return [[word for word in words if word[0].isalpha() or word[-1].isalpha()] for words in tokens]
 
 
 def _common_words(cells: Array) -> list[str]:
     texts = dict.fromkeys(map(tuple, _words_of(cells)))
     counts = Counter(word for words in texts for word in dict.fromkeys(words))
-    fewest = max(_COMMON * len(texts), _FEWEST_CELLS)
-    return [word for word, n_cells in counts.most_common(_MOST_WORDS) if n_cells >= fewest]
+    fewest = max(_COMMON_WORD_SHARE * len(texts), _MIN_CELLS)
+    return [word for word, n_cells in counts.most_common(_MAX_WORDS) if n_cells >= fewest]
 
 
 def uncommon_words(cells: Array, common: list[str]) -> tuple[float, int]:
@@ -265,7 +265,7 @@ def uncommon_words(cells: Array, common: list[str]) -> tuple[float, int]:
 
 
 def _ends(in_order: Array) -> list[float]:
-    n_beyond = int(_ENDS * len(in_order))
+    n_beyond = int(_TAIL_SHARE * len(in_order))
     return list(in_order[[n_beyond, -1 - n_beyond]].tolist())
 
 
@@ -295,8 +295,8 @@ def _known_levels(values: Array, cases: Cases, keeps_all: bool) -> tuple[list[st
     n_clusters = np.bincount(pairs // width)
 
     fewest = 1 if keeps_all else 2
-    if not keeps_all and len(levels) > _MOST_LEVELS:
-        fewest = np.sort(n_clusters)[-_MOST_LEVELS - 1] + 1
+    if not keeps_all and len(levels) > _MAX_LEVELS:
+        fewest = np.sort(n_clusters)[-_MAX_LEVELS - 1] + 1
     strange = cases.share((codes >= 0) & (n_clusters[codes] <= fewest))
     return [str(level) for level in levels[n_clusters >= fewest]], strange, len(levels)
 

@@ -12,11 +12,11 @@ from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._profile.columns import Cases, Description
 from pandas_imbx._storage import readers as read
 
-MOST_COLUMNS = 100  # that are searched, since their pairs grow with the square
+MAX_COLUMNS = 100  # that are searched, since their pairs grow with the square
 _SEARCHED_ROWS = 1_000
 # As correlations of the two sides. Half of a weaker one could not be told from chance on a few
 # thousand rows.
-_WEAKEST = 0.2
+_MIN_CORRELATION = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def find_links(columns: list[Description], bins: list[Array], cases: Cases) -> t
     weights = cases.weights[chooses]
     n_rows = effective_size(weights.sum(), weights @ weights) / cases.together
     strengths = sums - np.outer(sums.diagonal(), sums.diagonal()) / n_rows
-    tree = minimum_spanning_tree(np.triu(-strengths * (strengths > _WEAKEST**2), 1))
+    tree = minimum_spanning_tree(np.triu(-strengths * (strengths > _MIN_CORRELATION**2), 1))
 
     others = Cases(cases.weights[~chooses], cases.clusters[~chooses], cases.together)
     links = []
@@ -68,7 +68,7 @@ def find_links(columns: list[Description], bins: list[Array], cases: Cases) -> t
         left, _, right = np.linalg.svd(block.astype(float), full_matrices=False)
         sides = (left[:, 0] > 0).astype(np.intp), (right[0] > 0).astype(np.intp)
         table = two_by_two(sides, [bins[j][~chooses], bins[k][~chooses]], others)
-        if correlation(table) >= _WEAKEST:
+        if correlation(table) >= _MIN_CORRELATION:
             links.append(Link((columns[j].name, columns[k].name), sides, table.round(2)))
     return tuple(links)
 

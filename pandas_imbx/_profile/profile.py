@@ -23,10 +23,10 @@ from pandas_imbx._profile.columns import (
     describe_columns,
     read_description,
 )
-from pandas_imbx._profile.links import MOST_COLUMNS, Link, find_links, read_link
+from pandas_imbx._profile.links import MAX_COLUMNS, Link, find_links, read_link
 from pandas_imbx._profile.repeats import cell_hashes, cell_hashing_jobs, hashing_jobs, row_hashes
 from pandas_imbx._profile.signals import Signal, find_signals, read_signal, skill_alone
-from pandas_imbx._sample.reading import MOST_KAPPA_CLASSES, Reading, drawing_of
+from pandas_imbx._sample.reading import MAX_KAPPA_CLASSES, Reading, drawing_of
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
@@ -34,7 +34,7 @@ from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result
 
 # As a kappa. A column that was below this reaches the 0.9 of a leak by chance less than once in
 # 10,000 loads.
-_TELLING = 0.5
+_NEAR_LEAK_KAPPA = 0.5
 _COLUMNS_SHOWN = 200
 _OPTIONS = ("target", "groups", "weights", "counts", "features", "exclude", "include")
 
@@ -184,9 +184,11 @@ def profile_of_table(source: Source, estimation: Estimation) -> Profile:
     if skills is not None:
         ranking = ranking[np.argsort(-skills[ranking].to_numpy(), kind="stable")]
         skipped = np.flatnonzero(pd.notna(table.columns.skipped))
-        telling = tuple(table.columns.names[[*skills.index[skills >= _TELLING], *skipped]].tolist())
+        telling = tuple(
+            table.columns.names[[*skills.index[skills >= _NEAR_LEAK_KAPPA], *skipped]].tolist()
+        )
     signals = (
-        find_signals(drawn, table, ranking) if len(table.classes) <= MOST_KAPPA_CLASSES else None
+        find_signals(drawn, table, ranking) if len(table.classes) <= MAX_KAPPA_CLASSES else None
     )
     return replace(profile, classes=class_sizes(table.classes), signals=signals, telling=telling)
 
@@ -199,7 +201,7 @@ def links_among(
     bins = []
     for position, column in columns:
         own = column.distribution
-        if own and column.kind != "text" and len(searched) < MOST_COLUMNS:
+        if own and column.kind != "text" and len(searched) < MAX_COLUMNS:
             searched.append(column)
             values = drawn_values(drawn, table, position)
             bins.append(distribution_bins(values, own.edges, own.levels))
@@ -218,7 +220,7 @@ def watching_jobs(reading: Reading) -> Jobs:
 def watched_rows(reading: Reading) -> Drawn:
     """As ``random_rows``, but for any number of classes."""
     drawn: Drawn = reading.table.gather_once(watching_jobs(reading))["watched"]
-    if len(reading.classes) <= MOST_KAPPA_CLASSES:
+    if len(reading.classes) <= MAX_KAPPA_CLASSES:
         reading.cache.setdefault("drawn", drawn)
     return drawn
 

@@ -29,9 +29,9 @@ from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import LARGEST
 
 _VOTING_EDGE_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_MOST_FEATURES = 200
+_MAX_FEATURES = 200
 _PRIOR_ROWS = 2
-_SEARCHED_ROWS, _FEWEST_IN_A_CLASS = 2_000, 20
+_SEARCHED_ROWS, _MIN_IN_A_CLASS = 2_000, 20
 CLEAR_SIGNAL = 4.0  # standard errors
 
 
@@ -59,7 +59,7 @@ def find_signals(drawn: Drawn, table: Table, ranking: Array) -> list[Signal]:
         return []
     shuffled = np.random.default_rng(0).permutation(len(drawn.y))  # Rows may alternate.
     by_class = shuffled[np.argsort(drawn.y[shuffled], kind="stable")]
-    positions = ranking[:_MOST_FEATURES].tolist()
+    positions = ranking[:_MAX_FEATURES].tolist()
     signals = (_signal(drawn, table, position, by_class) for position in positions)
     return [signal for signal in signals if signal]
 
@@ -67,7 +67,7 @@ def find_signals(drawn: Drawn, table: Table, ranking: Array) -> list[Signal]:
 def skill_alone(drawn: Drawn, table: Table) -> pd.Series | None:
     """By position, the kappa that each usable column gives; None on too few rows."""
     columns = table.columns
-    if (table.classes.counts >= _FEWEST_IN_A_CLASS).sum() < 2:
+    if (table.classes.counts >= _MIN_IN_A_CLASS).sum() < 2:
         return None
     chosen = subsample(drawn.y, _SEARCHED_ROWS, np.random.default_rng(0))
     clusters = clusters_of(drawn)[chosen]

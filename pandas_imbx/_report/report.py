@@ -34,7 +34,7 @@ from pandas_imbx._profile.profile import profile_in_report
 from pandas_imbx._profile.repeats import hashing_jobs
 from pandas_imbx._report.result import Report, with_both_papers
 from pandas_imbx._sample.reading import (
-    MATTERS,
+    MIN_KAPPA_GAP,
     SMALL_CLASS,
     Reading,
     draw_sample,
@@ -276,7 +276,7 @@ def reliance_on_derived(reading: Reading) -> str:
     with refitting(reading, "kappa", "report") as (refitter, run):
         whole = refitter.without_features([], run)
         loss, low, _ = refitter.loss(whole, refitter.without(is_derived, run))
-    if loss < MATTERS or low <= 0:
+    if loss < MIN_KAPPA_GAP or low <= 0:
         return ""
     return (
         f"That rests on features that we derived from the columns: {describe(derived)}. "

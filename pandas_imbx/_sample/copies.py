@@ -8,17 +8,18 @@ import numpy as np
 from pandas_imbx._numerics import Array, batches
 from pandas_imbx._sample.rows import Features
 
-_MOST_DISCRETE_VALUES = 20
-_TERMS_IN_OWN_WORDS = 15  # eight words or marks, and their seven pairs
-_BY_CHANCE = 1e-3  # A repeat is a copy if a row expects fewer chance duplicates than this.
-_SELDOM = 0.5  # Rows that expect more are not copies, however many repeat.
-_BY_CHANCE_IF_DISCRETE = 1e-6
+_MAX_DISCRETE_VALUES = 20
+_MIN_TERMS_IN_A_UNIQUE_TEXT = 15  # eight words or marks, and their seven pairs
+# A repeat is a copy if a row expects fewer chance duplicates than this.
+_MAX_EXPECTED_DUPLICATES = 1e-3
+_NATURAL_FROM_EXPECTED = 0.5  # Rows that expect more are not copies, however many repeat.
+_MAX_EXPECTED_IF_DISCRETE = 1e-6
 # Set on NASA's software-defect table kc1, whose small modules repeat.
-_CLEAR_DISSENT, _DISPUTED = 3, 0.05  # rows; a share of the repeated rows
-_MOST_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
+_MIN_LABEL_CONFLICTS, _MIN_CONFLICT_SHARE = 3, 0.05  # rows; a share of the repeated rows
+_MAX_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
 # Two texts are one if they share this much of their distinctive terms, and as many as six words
 # have pairs.
-_SHARED_TERMS, _FEWEST_SHARED, _COMPARED_TERMS, _MOST_IN_A_FAMILY = 0.55, 5, 64, 50
+_SHARED_TERMS, _MIN_SHARED, _COMPARED_TERMS, _MAX_IN_A_FAMILY = 0.55, 5, 64, 50
 _NOTABLE_SHARE = 0.05  # of a class
 # A class has too many repeats beyond this times chance, plus this.
 _EXCESS_FACTOR, _EXCESS_ROWS = 3, 5
@@ -53,16 +54,16 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     for j, column in enumerate(distinct.T):
         values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         values = values[~np.isnan(values)]
-        continuous[j] = not is_nominal[j] and len(values) > _MOST_DISCRETE_VALUES
+        continuous[j] = not is_nominal[j] and len(values) > _MAX_DISCRETE_VALUES
         if continuous[j]:
             duplicates *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
             has_own_value |= counts[codes] == 1
         else:
             duplicates *= (counts / len(first))[codes]
     has_continuous = (np.abs(distinct[:, continuous]) > 0).any(axis=1)
-    is_copy = has_continuous & (duplicates < _BY_CHANCE) & (times > 1)
+    is_copy = has_continuous & (duplicates < _MAX_EXPECTED_DUPLICATES) & (times > 1)
     # Where no one repeat rules out chance, their number in a class still can.
-    seldom = has_continuous & (duplicates < _SELDOM)
+    seldom = has_continuous & (duplicates < _NATURAL_FROM_EXPECTED)
     observed, expected = (np.bincount(y[first], seldom * part) for part in (times > 1, duplicates))
     if (observed > _EXCESS_FACTOR * expected + _EXCESS_ROWS).any():
         is_copy = seldom & (times > 1)
@@ -73,7 +74,7 @@ def find_repeats(features: Features, y: Array) -> Repeats:
         is_copy &= n_alike[alike] == 1
     is_natural = is_copy & _are_natural(is_copy & ~has_own_value, which, y)
     is_copy &= ~is_natural
-    unlikely = ~has_continuous & (duplicates < _BY_CHANCE_IF_DISCRETE) & (times > 1)
+    unlikely = ~has_continuous & (duplicates < _MAX_EXPECTED_IF_DISCRETE) & (times > 1)
     is_later = first[which] != np.arange(n)
     return Repeats(
         copies=np.where(is_copy[which], first[which], np.arange(n)),
@@ -89,7 +90,7 @@ def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
     """
     each = np.arange(len(y))
     is_mixed = np.isin(repeats.copies, repeats.copies[y != y[repeats.copies]])
-    are_cells = is_mixed[y == np.bincount(y).argmin()].mean() >= _DISPUTED
+    are_cells = is_mixed[y == np.bincount(y).argmin()].mean() >= _MIN_CONFLICT_SHARE
     return Repeats(each if are_cells else repeats.copies, each, np.zeros(len(y), bool))
 
 
@@ -99,7 +100,7 @@ def _with_fingerprints(features: Features) -> tuple[Array, Array]:
     is_nominal = list(features.is_nominal)
     for feature, counts in features.terms.items():
         fingerprint = counts @ np.random.default_rng(0).random(counts.shape[1])
-        is_long = features.x[:, feature] >= _TERMS_IN_OWN_WORDS
+        is_long = features.x[:, feature] >= _MIN_TERMS_IN_A_UNIQUE_TEXT
         columns += [fingerprint, fingerprint * is_long]
         is_nominal += [True, False]
     return np.column_stack(columns) if features.terms else features.x, np.array(is_nominal)
@@ -114,12 +115,14 @@ def _are_natural(suspects: Array, which: Array, y: Array) -> Array:
     counts = np.zeros((len(suspects), y.max() + 1), np.intp)
     np.add.at(counts, (which, y), 1)
     dissent = counts.sum(axis=1) - counts.max(axis=1)
-    is_natural = dissent >= _CLEAR_DISSENT
-    if counts[is_natural].sum() > _MOST_NATURAL * len(y):  # Then they are subjects, seen often.
+    is_natural = dissent >= _MIN_LABEL_CONFLICTS
+    if counts[is_natural].sum() > _MAX_NATURAL * len(y):  # Then they are subjects, seen often.
         is_natural[:] = False
     repeated_share = (counts > 1).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
-    is_disputed = (dissent[suspects] > 0).sum() >= max(_CLEAR_DISSENT, _DISPUTED * suspects.sum())
-    if is_disputed and repeated_share.max() < _MOST_NATURAL:
+    is_disputed = (dissent[suspects] > 0).sum() >= max(
+        _MIN_LABEL_CONFLICTS, _MIN_CONFLICT_SHARE * suspects.sum()
+    )
+    if is_disputed and repeated_share.max() < _MAX_NATURAL:
         is_natural |= suspects
     return np.asarray(is_natural)
 
@@ -154,7 +157,7 @@ def families_of_text(counts: Any) -> Array:
 
     has = (counts > 0).astype(np.int32)
     n_rows = np.bincount(has.indices, minlength=has.shape[1])
-    has = has[:, np.flatnonzero((n_rows > 0) & (n_rows <= _MOST_IN_A_FAMILY))]
+    has = has[:, np.flatnonzero((n_rows > 0) & (n_rows <= _MAX_IN_A_FAMILY))]
     # Terms are in the order of their hashes, so a row's first ones are a fair sample of them.
     has.sort_indices()
     ranks = np.arange(has.nnz) - np.repeat(has.indptr[:-1], np.diff(has.indptr))
@@ -163,12 +166,12 @@ def families_of_text(counts: Any) -> Array:
     sizes = np.diff(has.indptr)
     by_term = has.T.tocsr()
     edges = []
-    for rows in batches(len(sizes), _COMPARED_TERMS * _MOST_IN_A_FAMILY):
+    for rows in batches(len(sizes), _COMPARED_TERMS * _MAX_IN_A_FAMILY):
         shared = (has[rows] @ by_term).tocoo()
         pairs = np.array([shared.row + rows.start, shared.col], np.int32)
-        needed = np.maximum(_SHARED_TERMS * sizes[pairs].max(axis=0, initial=0), _FEWEST_SHARED)
+        needed = np.maximum(_SHARED_TERMS * sizes[pairs].max(axis=0, initial=0), _MIN_SHARED)
         edges.append(pairs[:, shared.data >= needed])
     first, second = np.hstack(edges)
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(sizes),) * 2)
     families = connected_components(graph, directed=False)[1]
-    return np.where(np.bincount(families)[families] <= _MOST_IN_A_FAMILY, families, -1)
+    return np.where(np.bincount(families)[families] <= _MAX_IN_A_FAMILY, families, -1)

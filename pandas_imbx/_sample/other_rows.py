@@ -18,7 +18,7 @@ import pandas as pd
 
 from pandas_imbx._intake.cells import Cells, LevelCounts, count_levels
 from pandas_imbx._intake.classes import Classes, factorize_groups
-from pandas_imbx._intake.columns import MOST_TABLE_CELLS, Columns
+from pandas_imbx._intake.columns import MAX_TABLE_CELLS, Columns
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.part import Keyed, Part
 from pandas_imbx._intake.times import read_times
@@ -31,15 +31,15 @@ from pandas_imbx._sample.splits import cuts_at_shares
 # error of kappa is about half the root of that share, so 0.015 here.
 _HEAVY = 1e-3
 _REDRAWN = 1 / 3  # of a heavy class's rows
-_FEWEST_REDRAWN = 100
-_MOST_COLUMNS, _MOST_LEVELS = 16, 64
+_MIN_REDRAWN = 100
+_MAX_COLUMNS, _MAX_LEVELS = 16, 64
 _EDGE_SHARES = (0.02, 0.2, 0.5, 0.8, 0.98)  # of either side's values
 _PRIOR_ROWS, _RIDGE = 1.0, 1.0
 
 _FEW_ROWS = 100  # for each level, on average; with more, the sample's own counts will do
-_MOST_COUNTED = 16  # columns
+_MAX_COUNTED = 16  # columns
 _N_PERIODS = 10  # They end where the forward steps do.
-_MOST_COPIES = 0.002  # With more in the sample, a scored row may well have a copy outside it.
+_MAX_COPIES = 0.002  # With more in the sample, a scored row may well have a copy outside it.
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def fit_pilot(drawn: Drawn, class_sizes: Array, rng: np.random.Generator) -> Pil
     is_heavy = (class_sizes / drawn_sizes - 1) / class_sizes.min() > _HEAVY
     is_heavy[class_sizes.argmin()] = False
     makes_way = is_heavy[drawn.y] & (rng.random(len(drawn.y)) < _REDRAWN)
-    if makes_way.sum() < _FEWEST_REDRAWN:
+    if makes_way.sum() < _MIN_REDRAWN:
         return None
     seen = drawn.take(np.flatnonzero(makes_way | ~is_heavy[drawn.y]))
     is_light = (~is_heavy[seen.y]).astype(np.intp)
@@ -108,10 +108,10 @@ def fit_pilot(drawn: Drawn, class_sizes: Array, rng: np.random.Generator) -> Pil
     candidates = [(_bins(j, v, is_light), v) for j, v in enumerate(seen.numeric.T)]
     for j, values in enumerate(seen.nominal.T):
         levels = pd.Index(pd.factorize(values)[1], dtype=object)
-        if len(levels) <= _MOST_LEVELS:
+        if len(levels) <= _MAX_LEVELS:
             candidates.append((_Term(j, levels, np.empty(0)), values))
     fitted = [_with_log_odds(term, values, is_light) for term, values in candidates]
-    fitted = sorted(fitted, key=lambda pair: -pair[1][is_light == 1].mean())[:_MOST_COLUMNS]
+    fitted = sorted(fitted, key=lambda pair: -pair[1][is_light == 1].mean())[:_MAX_COLUMNS]
     if not fitted:
         return None
     model = fit_logistic(np.column_stack([odds for _, odds in fitted]), is_light, _RIDGE)
@@ -160,7 +160,7 @@ def draw_hardest(
     priorities = np.empty(part.n_rows)
     first_row = first_rows[part.number]
     positions = first_row + part.row_numbers(np.arange(part.n_rows))
-    for rows in batches(part.n_rows, _MOST_COLUMNS):
+    for rows in batches(part.n_rows, _MAX_COLUMNS):
         chances = pilot.chances(read(rows), [odds[codes[rows]] for odds, codes in by_level])
         # A hash of the position is the same random number however the frame is partitioned.
         uniform = (pd.util.hash_array(positions[rows] + pilot.seed) + 0.5) / 2.0**64
@@ -204,7 +204,7 @@ class Counting:
 def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | None:
     """``drawn`` is of the frame that trains, and ``sampled`` the positions that will stay drawn."""
     features, schema, rows = sample.features, sample.schema, sample.drawn
-    if (sample.repeats.copies != np.arange(len(rows))).mean() > _MOST_COPIES:
+    if (sample.repeats.copies != np.arange(len(rows))).mean() > _MAX_COPIES:
         return None
     n_levels = {}
     for j, column in enumerate(features.x.T):
@@ -213,7 +213,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
         sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
         once, twice = (sizes == 1).sum(), (sizes == 2).sum()
-        fits = (len(sizes) + once**2 / (2 * twice + 1)) * rows.n_classes <= MOST_TABLE_CELLS
+        fits = (len(sizes) + once**2 / (2 * twice + 1)) * rows.n_classes <= MAX_TABLE_CELLS
         if len(sizes) * _FEW_ROWS > len(column) and (fits or features.is_nominal[j]):
             n_levels[int(schema.column_positions[j])] = len(sizes)
     if not n_levels:
@@ -221,7 +221,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
     cuts = np.empty(0)
     if rows.times is not None:
         cuts = cuts_at_shares(rows.times, rows.cases(), np.arange(1, _N_PERIODS) / _N_PERIODS)
-    positions = sorted(n_levels, key=lambda position: -n_levels[position])[:_MOST_COUNTED]
+    positions = sorted(n_levels, key=lambda position: -n_levels[position])[:_MAX_COUNTED]
     return Counting(positions, sampled, set(drawn.groups) - {None}, cuts)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import DataError, counted, listing, quote
-from pandas_imbx._intake.cells import MOST_CHARACTERS
+from pandas_imbx._intake.cells import MAX_CHARACTERS
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.outputs import Outputs, read_outputs
 from pandas_imbx._intake.roles import name_of
@@ -30,9 +30,9 @@ from pandas_imbx._sample.other_rows import (
 from pandas_imbx._sample.sample import Drawn, Sample, build_sample, draw_rows, plan_draw, read_again
 from pandas_imbx._sample.splits import N_FOLDS, Splitter, ThinClassError, make_splitter
 
-MOST_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
+MAX_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
 
-MATTERS = 0.03  # of kappa: about the estimate's own error
+MIN_KAPPA_GAP = 0.03  # of kappa: about the estimate's own error
 SMALL_CLASS = 100  # Below this, an interval is typically 0.2 wide.
 
 
@@ -129,7 +129,7 @@ class Reading:
     def drawing_jobs(self) -> Jobs:
         """For a pass over the table. There are none if the rows are drawn, or cannot be."""
         jobs = Jobs()
-        if "drawn" not in self.cache and len(self.classes) <= MOST_KAPPA_CLASSES:
+        if "drawn" not in self.cache and len(self.classes) <= MAX_KAPPA_CLASSES:
             jobs["drawn"] = drawing_of(self.table, self.estimation)
             if self.table.vectors.has_outputs():
                 jobs["outputs"] = partial(read_outputs, classes=self.classes)
@@ -160,7 +160,7 @@ class Draw(NamedTuple):
 def draw_sample(reading: Reading) -> Draw:
     """Raises DataError if the rows cannot support an estimate."""
     selection = reading.source.candidates.selection
-    if selection and selection["kappa_lift"] >= MATTERS:
+    if selection and selection["kappa_lift"] >= MIN_KAPPA_GAP:
         raise DataError(
             f"select_discriminative chose these columns among {selection['n_tried']:,}, by the "
             "labels of these very rows. That alone could lift kappa by "
@@ -170,7 +170,7 @@ def draw_sample(reading: Reading) -> Draw:
     drawn = reading.random_rows()
     if drawn is None:
         raise DataError(
-            f"The kappa estimates take at most {MOST_KAPPA_CLASSES} classes, and the target has "
+            f"The kappa estimates take at most {MAX_KAPPA_CLASSES} classes, and the target has "
             f"{len(reading.classes):,}. Merge the rarest classes, or select some of them."
         )
     train = training_rows(reading)
@@ -294,9 +294,9 @@ def sample_caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> 
             "patterns that more data would show, so read the interval."
         )
     for position, cells in zip(table.columns.text, drawn.text.T, strict=True):
-        if n_long := sum(len(cell or "") > MOST_CHARACTERS for cell in cells):
+        if n_long := sum(len(cell or "") > MAX_CHARACTERS for cell in cells):
             notes.append(
-                f"Read only the first {MOST_CHARACTERS:,} characters of "
+                f"Read only the first {MAX_CHARACTERS:,} characters of "
                 f"{counted(n_long, 'longer cell')} in {quote(table.columns.names[position])}."
             )
     if names := [sample.schema.names[j] for j in sample.repeated_texts]:

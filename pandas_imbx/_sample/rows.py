@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.cells import MOST_CHARACTERS, TOKEN, composed
+from pandas_imbx._intake.cells import MAX_CHARACTERS, TOKEN, composed
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._parallel import default_settings
 
 # Thinning to the very heaviest row would leave too few. Of a class's weight, this share is in rows
 # that are kept in proportion, and the heavier ones are all kept.
-_UNCAPPED, _FEWEST_KEPT = 0.85, 20
+_UNCAPPED, _MIN_KEPT = 0.85, 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Hashing:
     """Turns text into counts of its terms. It learns nothing, so all splits can share it."""
 
     pattern: str = TOKEN
-    most_characters: int = MOST_CHARACTERS
+    most_characters: int = MAX_CHARACTERS
     most_words: int = 2  # in a term
     n_terms: int = 2**20  # scikit-learn's default
     composes: bool = True  # accented letters
@@ -175,7 +175,7 @@ class Rows:
             weights = self.sample_weight[members]
             ordered = np.sort(weights)
             cap = ordered[np.searchsorted(ordered.cumsum(), _UNCAPPED * ordered.sum())]
-            n_kept = max(round(np.minimum(weights / cap, 1).sum()), _FEWEST_KEPT, fewest)
+            n_kept = max(round(np.minimum(weights / cap, 1).sum()), _MIN_KEPT, fewest)
             if np.ptp(weights) and n_kept < len(members):
                 members = members[np.argsort(rng.random(len(members)) / weights)[:n_kept]]
             kept.append(members)

@@ -16,14 +16,14 @@ from pandas_imbx._sample.rows import Rows
 
 N_FOLDS = 5  # scikit-learn's default
 N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
-FEWEST_TO_TRAIN = 2  # clusters of each class: an inner split holds one out, and trains on the other
+MIN_TO_TRAIN = 2  # clusters of each class: an inner split holds one out, and trains on the other
 
 
 _TOO_FEW_GROUPS = "The groups are too few to train and test on each class. Use finer groups."
 
 N_STEPS = 5
 _N_WARM_UP_STEPS = 2
-_FEWEST_TO_WARM_UP = 15  # clusters of each class, on either side: two for each weight of the blend
+_MIN_TO_WARM_UP = 15  # clusters of each class, on either side: two for each weight of the blend
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ class Splitter:
     def _warmed_up(cls, rows: Rows, splits: list[Split], rng: np.random.Generator) -> Self:
         """With splits of the first training rows, on whose test rows the first blend is fitted."""
         for split in splits:
-            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+            cls._require_every_class(rows, split.train, MIN_TO_TRAIN)
         cv = cls(splits, _warm_up(rows, splits[0], rng))
         for split in cv.warm_up:
-            cls._require_every_class(rows, split.train, FEWEST_TO_TRAIN)
+            cls._require_every_class(rows, split.train, MIN_TO_TRAIN)
         for split in splits:
             cls._require_every_class(rows, np.intersect1d(split.train, cv.tested()), 1)
         return cv
@@ -208,7 +208,7 @@ def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
     """Splits within the first training rows: forward ones where each class allows it."""
     if rows.times is not None and (steps := _forward(rows, first.train, _N_WARM_UP_STEPS)):
         sides = [step.train for step in steps] + [np.concatenate([step.test for step in steps])]
-        if min(rows.take(side).clusters_per_class().min() for side in sides) >= _FEWEST_TO_WARM_UP:
+        if min(rows.take(side).clusters_per_class().min() for side in sides) >= _MIN_TO_WARM_UP:
             return steps
     folds = from_folds(first.train, inner_folds(rows.take(first.train), rng))
     return [replace(split, until=first.until) for split in folds]
@@ -217,7 +217,7 @@ def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
 def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
     """Folds with about equal class shares, which keep each cluster whole."""
     splits = from_folds(np.arange(len(rows)), _deal(rows, N_FOLDS, rng))
-    if min(rows.take(split.train).clusters_per_class().min() for split in splits) < FEWEST_TO_TRAIN:
+    if min(rows.take(split.train).clusters_per_class().min() for split in splits) < MIN_TO_TRAIN:
         raise DataError(_TOO_FEW_GROUPS)
     return splits
 
@@ -227,7 +227,7 @@ def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
     folds = np.unique(_deal(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
     occurs = np.zeros((rows.n_classes, N_INNER_FOLDS), bool)
     occurs[rows.y, folds] = True
-    if occurs.sum(axis=1).min() < FEWEST_TO_TRAIN:
+    if occurs.sum(axis=1).min() < MIN_TO_TRAIN:
         raise DataError(_TOO_FEW_GROUPS)
     return folds
 

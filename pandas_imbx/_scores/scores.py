@@ -19,7 +19,7 @@ from pandas_imbx._scores.uncertainty import Measured, measure_kappa
 
 OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
 
-_MOST_ROUNDS, _CONVERGED = 12, 1e-5
+_MAX_ROUNDS, _CONVERGED = 12, 1e-5
 
 #: From a matrix that sums to 1: the score, and its slope in each cell with the true shares held.
 MatrixScore = Callable[[Array], tuple[float, Array]]
@@ -153,7 +153,7 @@ def best_gains(score: MatrixScore, rows: Predicted) -> Array:
     gains = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
     best = gains
     best_value = -np.inf
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         value, slopes = score(confusion(soft_labels, (rows.probabilities @ gains).argmax(axis=1)))
         if value <= best_value + _CONVERGED:
             break

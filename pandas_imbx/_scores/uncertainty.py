@@ -9,7 +9,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion_of, influence
 
-_FEWEST_DF = 3  # With fewer, the t distribution has no variance.
+_MIN_DF = 3  # With fewer, the t distribution has no variance.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _small_sample_factor(n_clusters: float) -> float:
     """The usual n / (n - 1), and what Student's t adds to a normal interval at 95%."""
     from scipy.special import ndtri, stdtrit
 
-    df = max(n_clusters - 1, _FEWEST_DF)
+    df = max(n_clusters - 1, _MIN_DF)
     return float((df + 1) / df * (stdtrit(df, 0.975) / ndtri(0.975)) ** 2)
 
 

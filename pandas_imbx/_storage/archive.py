@@ -19,8 +19,8 @@ from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import DAMAGE
 
 FORMAT = 2  # of a model's file
-MOST_BYTES = 2**31  # once unpacked
-_MOST_JSON_BYTES = 2**28  # JSON takes several times its size once it is parsed.
+MAX_BYTES = 2**31  # once unpacked
+_MAX_JSON_BYTES = 2**28  # JSON takes several times its size once it is parsed.
 _MANIFEST, _STATE = "manifest.json", "model.json"
 _DTYPES = ("|b1", "<i4", "<i8", "<u8", "<f4", "<f8")
 _UNREADABLE = (
@@ -83,7 +83,7 @@ def damaged(error: Exception) -> ImbxError:
 
 def _require_room(sizes: dict[str, int]) -> None:
     of_json = sum(size for name, size in sizes.items() if name.endswith(".json"))
-    for size, limit in [(sum(sizes.values()), MOST_BYTES), (of_json, _MOST_JSON_BYTES)]:
+    for size, limit in [(sum(sizes.values()), MAX_BYTES), (of_json, _MAX_JSON_BYTES)]:
         if size > limit:
             raise ImbxError(
                 f"The model is too large for a file: it unpacks to {size:,} bytes, and the limit "

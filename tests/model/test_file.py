@@ -210,7 +210,7 @@ def test_a_newer_oversized_or_pickled_file_is_named_as_that(board, saved, monkey
     saved.with_name("other").write_bytes(pickle.dumps([1]))
     with pytest.raises(ImbxError, match="If it is a pickle"):
         load_model(saved.with_name("other"))
-    monkeypatch.setattr("pandas_imbx._storage.archive.MOST_BYTES", 1_000)
+    monkeypatch.setattr("pandas_imbx._storage.archive.MAX_BYTES", 1_000)
     for call in (load_model, board[0].save):
         with pytest.raises(ImbxError, match=r"too large.*the limit is 1,000"):
             call(saved)
