@@ -216,7 +216,9 @@ def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
         columns[j] = column
     roles = Roles(target=None, needs_target=False, features=list(columns))
     source = FrameSource(pd.DataFrame(columns, copy=False), roles)
-    return without_codes(settle(source, will_sample=False, may_have_one_class=True))
+    table = settle(source, will_sample=False, may_have_one_class=True)
+    names = pd.Index([name_of(series) for series in given], tupleize_cols=False)  # for a warning
+    return without_codes(replace(table, columns=replace(table.columns, names=names)))
 
 
 def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None:

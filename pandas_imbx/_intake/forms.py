@@ -163,6 +163,8 @@ def date_forms(cell: str) -> list[Form]:
     plain = re.sub(r"(?<![\d:])\d\d?([-/. ] ?)\d\d?(?![\d:])", r"01\g<1>02", cell, count=1)
     plain = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[ap]m", r"10\1AM", plain)
     has_century = re.search(r"(?<![-+:\d])\d{4}|\d{4}(?!.*:)", plain) is not None
+    if re.fullmatch(r"\d+\.\d+\.\d\d?", cell) and len(cell) < len("31.12.99"):
+        plain = ""  # It is rather a version.
     if not has_century:
         plain = re.sub(r"(?<=[-/.A-Za-z ])\d\d(?=$|,? \d+:)", "2021", plain, count=1)
     pattern = guess_datetime_format(plain) or ""

@@ -11,6 +11,8 @@ import pandas as pd
 
 from pandas_imbx._errors import DataError, listing, warn
 from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.find_forms import decide_alone
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Source
 from pandas_imbx._numerics import Array
@@ -69,6 +71,7 @@ def without_target_columns(source: Source) -> Source:
 def _gather(part: Part, columns: Array) -> _Evidence:
     if part.n_rows == 0:
         return _Evidence(None, set())
+    part = part.read_as(_forms_on_some_rows(part, columns))
     is_numeric = part.families[columns] <= Family.ORDERED
     labels = np.fromiter(part.labels, object)
     by_column = {}
@@ -90,6 +93,18 @@ def _gather(part: Part, columns: Array) -> _Evidence:
 
     target = part.labelled(part.vectors.target)
     return _Evidence(by_column, {c for c in by_column if _are_equal(part.series(c), target)})
+
+
+def _forms_on_some_rows(part: Part, columns: Array) -> dict[int, Form]:
+    """Text with too many values to be searched as levels may be numbers or dates."""
+    forms = {}
+    for column in part.text_among(columns.tolist()):
+        cells = part.distinct(column)[1]
+        if len(cells) > max(_MAX_LEVELS, len(part.labels)):
+            form = decide_alone(cells.iloc[:: len(cells) // _SCREENED_ROWS + 1]).form
+            if form:
+                forms[column] = form.proposed()
+    return forms
 
 
 def _are_equal(column: pd.Series, target: pd.Series) -> bool:

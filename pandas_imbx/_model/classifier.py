@@ -272,6 +272,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame_of(X)
         if len(frame) == 0:
             raise ImbxError("X has no rows. Check the filters that came before.")
+        if isinstance(y, pd.Series) and isinstance(X, pd.DataFrame):
+            _require_same_order(y.index, X.index)
         codes = None if y is None else self._codes_of(y, len(frame))
         watch, positive = self._fitted.watch, self._fitted.positive
         promise = watch.promise if watch else None
@@ -484,6 +486,15 @@ def _as_labels(y: Any, n_rows: int) -> Any:
     if len(labels) != n_rows:
         raise ImbxError(f"y has {counted(len(labels), 'label')} for {n_rows:,} rows.")
     return labels
+
+
+def _require_same_order(of_labels: pd.Index, of_rows: pd.Index) -> None:
+    is_alike = len(of_labels) == len(of_rows) and of_labels.isin(of_rows).all()
+    if is_alike and not of_labels.equals(of_rows):
+        raise ImbxError(
+            "y has the index of X in another order, so its labels may not be those of the rows. "
+            "To match them by index, pass y.loc[X.index]; by position, y.to_numpy()."
+        )
 
 
 def _has_names(X: Any) -> bool:

@@ -126,9 +126,11 @@ def _profile_of(reading: Reading) -> Profile:
     cases = Cases.of(drawn, reading.table, rows_per_group, is_weighted=False)
     positions = sample.schema.column_positions.tolist()
     columns = describe_columns(drawn, reading.table, positions, cases, keeps_every_level=True)
-    options = {name: reading.options()[name] for name in ("exclude", "counts")}
-    if reading.choice and reading.choice.role == "groups" and reading.choice.name is not None:
-        options["exclude"] = (*(options["exclude"] or ()), reading.choice.name)  # the key
+    called = reading.options()
+    # A check must not take a key, the weights or the time for a new column that gives the label.
+    roles = [called["weights"], called["groups"], called["time"], reading.split()[1]]
+    unused = [*(called["exclude"] or ()), *(name for name in roles if name is not None)]
+    options = {"exclude": tuple(unused) or None, "counts": called["counts"]}
     mattering = fit_on_every_row(reading).mattering
     mattering_first = np.argsort(
         ~np.isin(np.arange(len(columns)), mattering), kind="stable"

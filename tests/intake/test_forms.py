@@ -152,6 +152,18 @@ def test_time_and_weights_as_text():
     assert_frame_equal(*(f.imbx.feature_tests("y", time="day", weights="w") for f in (text, clean)))
 
 
+@pytest.mark.parametrize("column", [X.map("${:,.2f}".format), WHEN.dt.strftime("%d/%m/%Y %H:%M")])
+def test_text_from_which_the_target_was_made_is_no_feature(column):
+    values = X if "$" in column[0] else WHEN
+    frame = pd.DataFrame({"source": column, "other": ROWS % 7})
+    with pytest.warns(ImbxWarning, match="seems to be made from 'source'"):
+        assert frame.imbx.feature_tests(values > values.median()).index.tolist() == ["other"]
+
+
+def test_versions_are_no_dates():
+    assert row_of(np.resize(["4.15.10", "4.16.11", "5.2.12"], N))["kind"] == "nominal"
+
+
 def test_one_partition_settles_the_form_for_all():
     """Alone, the first would have thousands and an ambiguous date, and the last no code."""
     clean = pd.DataFrame({"x": 1 + X.abs() / 1_000, "age": 20 + ROWS % 50, "y": Y}).round(3)

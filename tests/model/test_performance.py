@@ -86,6 +86,13 @@ def test_a_few_rows_give_wide_intervals(model, n_rows, has_labels):
         assert (table["high"] - table["low"]).min() > 0.3
 
 
+def test_other_people_are_not_taken_for_other_class_shares(model):
+    """Reweighting would make the sick far commoner than they are."""
+    frame = people(2, 30_000).pipe(lambda f: f[f["a"] > 0.5])
+    share = model.performance(frame)["estimate"]["share"]
+    assert share == approx((frame["y"] == "sick").mean(), abs=0.02)
+
+
 def test_more_classes_have_only_a_kappa(rng):
     frame = pd.DataFrame({"y": rng.choice(3, 3_000, p=[0.5, 0.3, 0.2])})
     frame["x"] = rng.normal(2 * frame["y"])
@@ -102,6 +109,7 @@ def test_bad_input_is_named(model):
         (frame, frame["y"][:9], "9 labels for 50 rows"),
         (frame.drop(columns="a"), None, "no column 'a'"),
         (frame[:0], None, "no rows"),
+        (frame[::-1], frame["y"], "in another order"),
     ]:
         with pytest.raises(ImbxError, match=cause):
             model.performance(x, y)
