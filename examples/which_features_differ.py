@@ -1,5 +1,7 @@
 """Which features differ between the classes: with many tests, repeated visits and covariates."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from statsmodels.datasets import fair, randhie
@@ -27,6 +29,9 @@ def repeated_visits() -> None:
         "by household": visits.imbx.feature_tests("hlthp", groups=household)["pvalue"],
     }
     print(pd.DataFrame(pvalues).to_string(float_format="{:.2g}".format))
+    if "--picture" in sys.argv:  # This is the README's.
+        ax = visits.imbx.plot.features("hlthp", groups=household, correction="holm")
+        ax.figure.savefig("features.png", dpi=80, bbox_inches="tight")
 
 
 def covariates() -> None:

@@ -32,6 +32,14 @@ def test_exponential_divergences_match_their_closed_form(rng, select):
     assert pair["cdr"] == approx(1 / (1 / pair["kl_12"] + 1 / pair["kl_21"]))
 
 
+def test_the_interval_is_as_wide_as_the_estimates_vary():
+    """Forty tables fix that spread to about a ninth."""
+    tables = (gaussians(np.random.default_rng(seed), (400, 400), 1.5) for seed in range(40))
+    found = [table.imbx.kappa_bound("y", split="random") for table in tables]
+    stated = np.mean([bound.kappa - bound.ci.low for bound in found]) / 1.96
+    assert stated == approx(np.std([bound.kappa for bound in found], ddof=1), rel=0.3)
+
+
 def test_discrete_divergences_match_their_sum(rng):
     p, q = np.array([0.6, 0.3, 0.1]), np.array([0.1, 0.3, 0.6])
     levels = np.r_[rng.choice(list("abc"), 4_000, p=p), rng.choice(list("abc"), 4_000, p=q)]
