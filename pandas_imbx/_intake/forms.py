@@ -126,9 +126,11 @@ class Form:
     def _parse_dates(self, cells: pd.Series) -> pd.Series:
         dates = pd.to_datetime(cells, format=self.pattern, errors="coerce", utc=True, cache=False)
         has_zone = "UTC" in self.dtype
-        is_date = dates.between(_FIRST_DATE, _LAST_DATE) & (cells != "now") & (cells != "today")
+        is_date = dates.between(_FIRST_DATE, _LAST_DATE)
         if self.pattern == ISO:
             is_date &= cells.str.fullmatch(_WITHOUT_ZONE).to_numpy(bool) != has_zone
+        if self.pattern != ISO or has_zone:  # pandas reads these in any format.
+            is_date &= ~cells.isin(["now", "today"])
         dates = dates.where(is_date)
         return dates if has_zone else dates.dt.tz_localize(None)
 

@@ -119,6 +119,11 @@ def test_a_date_is_the_one_that_was_written(pattern):
     assert as_read(WHEN.dt.strftime(pattern)).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_today_is_no_date(pattern):
+    assert as_read(DAYS.dt.strftime(pattern).mask(ROWS == 3, "today")).isna().sum() == 1
+
+
 def test_offsets_from_utc_may_differ():
     local = WHEN.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris")
     assert as_read(local.astype(str)).tolist() == local.tolist()
