@@ -178,11 +178,10 @@ def _baseline_failures(baseline: Baseline, load: Reading, limits: Limits) -> lis
     if baseline.model:
         try:
             batch = scored_batch(baseline, load)
-        except ImbxError as error:
-            unscored.append(Failure("predictions", 0, None, str(error)))
-        else:
             changes += prediction_changes(baseline, batch)
             of_model = kappa_failures(baseline, load, batch, limits.max_kappa_drop, FALSE_ALARMS)
+        except ImbxError as error:
+            unscored.append(Failure("predictions", 0, None, str(error)))
     elif load.table.vectors.has_target and baseline.classes is None:
         warn(
             "The baseline was made without a target, so it cannot say whether these labels still "

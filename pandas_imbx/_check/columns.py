@@ -75,7 +75,9 @@ def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
             shared = "hold another kind of value."
             yield Change("features", 1, 0, 0, words, column.name, shared=shared)
             continue
-        yield from ColumnCheck(column, cases, allowance).changes(values)
+        yield from ColumnCheck(column, cases, allowance).changes(
+            values, _unread_cells(load, position)
+        )
         if position is not None:
             yield from _repeats(column, baseline, cell_hashes(load.table, position), n_rows)
         own = column.distribution
@@ -88,6 +90,13 @@ def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
     for link in baseline.links:
         if all(name in bins for name in link.names):
             yield _link_change(link, [bins[name] for name in link.names], cases)
+
+
+def _unread_cells(load: Reading, position: int | None) -> list[str]:
+    if position not in load.table.forms:
+        return []
+    known = (load.table.source.candidates.known_forms or {}).get(load.table.columns.names[position])
+    return [c for c in load.table.forms[position].missing if not known or c not in known.missing]
 
 
 def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:

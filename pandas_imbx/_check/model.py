@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Change, Failure, share_change
 from pandas_imbx._errors import listing, quote, warn
 from pandas_imbx._intake.classes import Classes
-from pandas_imbx._intake.part import TIME, Part
+from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.table import Jobs
 from pandas_imbx._learners.estimators import RawRows
 from pandas_imbx._model.performance import Batch, kappa_of
@@ -48,11 +47,8 @@ def _cases(baseline: Baseline, load: Reading, is_weighted: bool) -> Cases:
 
 
 def scored_batch(baseline: Baseline, load: Reading) -> Batch:
-    """The model gets the rows as they were read, but wants to see a percent sign for itself."""
-    rows: pd.DataFrame = load.cache["raw"].frame.copy(deep=False)
-    for position, form in load.table.forms.items():
-        if position != TIME and form.unit != "%":
-            rows.isetitem(position, form.read(rows.iloc[:, position]).array)
+    """The model reads the rows for itself, so a load that passes is one that it will take."""
+    rows = load.cache["raw"].frame
     cases = _cases(baseline, load, is_weighted=False)
     batch: Batch = baseline.model._batch(rows, cases.weights, cases.n_rows(), warns=False)
     return batch
@@ -95,6 +91,10 @@ def kappa_failures(
         return failures
 
     cases = _cases(baseline, load, is_weighted=True)
+    if load.table.vectors.weights is None and load.table.vectors.counts is None:
+        cases = replace(
+            cases, weights=cases.weights * model._weights_in(load.cache["raw"].frame)[0]
+        )
     batch = replace(batch, weights=cases.weights, n_rows=cases.n_rows())
     if y is None:
         outcomes = batch.expected(promise)

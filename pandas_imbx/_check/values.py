@@ -42,11 +42,17 @@ class ColumnCheck:
     cases: Cases
     allowance: float  # the share of the rows whose values other class shares could have moved
 
-    def changes(self, values: Array) -> Iterator[Change]:
-        """The likeliest causes come first, as only the first that fails is named."""
+    def changes(self, values: Array, unread: list[str]) -> Iterator[Change]:
+        """The likeliest causes come first, as only the first that fails is named.
+
+        ``unread`` are cells that the baseline never had, and that were taken for blank.
+        """
         column = self.column
         is_blank = blanks_of(values)
         was, now = column.blank, self.cases.share(is_blank)
+        if unread:
+            words = f"has cells such as {listing(unread[:2])}, which cannot be read as its others."
+            yield self._rise(was, now, words, UNEXPECTED_CELLS)
         words = f"was blank on {percent(was)} of the rows, and now is on {percent(now)}."
         yield replace(self._rise(was, now, words, MORE_CELLS), shared="are blank more often.")
         if now > was:
@@ -129,7 +135,9 @@ class ColumnCheck:
                     yield replace(change, pvalue=change.pvalue / COMMON_VALUE)
 
         if column.kind == "levels" and column.shares is not None:
-            was = np.append(before, 1 - column.blank - before.sum()).clip(0)
+            # Rare levels look commoner on the rows where they were found than they will be later.
+            on_known = max(1 - column.blank - column.strange, 0)
+            was = np.append(before * on_known / before.sum(), column.strange)
             now = np.append(after, of_others)
             size, pvalue = moved_share(was, column.n_rows, now, cases.n_rows(), self.allowance)
             j = int(np.abs(before - after).argmax())

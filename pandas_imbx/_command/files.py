@@ -274,7 +274,11 @@ def _parquet(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
         import pyarrow.dataset
 
         files = pyarrow.dataset.dataset(source, partitioning="hive")
-        schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
+        schemas = [file.physical_schema for file in files.get_fragments()]
+        stored = {name for schema in schemas for name in schema.names}
+        # The keys in the names of folders are text, or zip=042 would be the number 42.
+        keys = [(name, pyarrow.string()) for name in files.schema.names if name not in stored]
+        schemas.append(pyarrow.schema(keys))
         options["schema"] = pyarrow.unify_schemas(schemas, promote_options="permissive")
     frame = pd.read_parquet(_opened(source), **options)
     for position, name in enumerate(frame.index.names):

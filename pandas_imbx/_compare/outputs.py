@@ -9,6 +9,7 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError, counted, listing, quote
+from pandas_imbx._intake.cells import is_sentinel_like
 from pandas_imbx._intake.outputs import are_scores, class_columns, require_labels
 from pandas_imbx._intake.times import require_every_time
 from pandas_imbx._learners.blend import Predicted
@@ -175,6 +176,8 @@ def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
     values = lines[list(range(len(vectors.probabilities)))].to_numpy(float)
     _require_present("probabilities", lines[~np.isfinite(values).all(axis=1)])
     is_ranking = are_scores(values)
+    if is_ranking:
+        _require_no_code(values)
     spread = values.std() if is_ranking else 0
 
     def given(rows: Rows, predicted: Array, values: Array) -> Given:
@@ -254,6 +257,20 @@ def _require_present(option: str, missing: pd.DataFrame) -> None:
             f"{option} is missing on {counted(n_missing, 'row')}. Predict every row, or with "
             "time= the later half, or compare only the rows that have a prediction."
         )
+
+
+def _require_no_code(values: Array) -> None:
+    """One such as -999 would be the lowest score, and make a ranking of the probabilities."""
+    for end in (values.min(), values.max()):
+        others = values[values != end]
+        if len(others) == 0 or not (are_scores(end) and is_sentinel_like(end)):
+            continue
+        are_probabilities = not are_scores(others) and (others % 1).any()
+        if are_probabilities or (end < -1 and others.min() >= 0):
+            raise ImbxError(
+                f"probabilities holds {end:g}, which seems to stand for a missing value. Predict "
+                "every row, or compare only the rows that have a prediction."
+            )
 
 
 def _by_class(given: Array, reading: Reading, absent: list[Any]) -> Array:

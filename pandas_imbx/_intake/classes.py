@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
-from pandas_imbx._intake.cells import is_fraction
+from pandas_imbx._intake.cells import is_fraction, without_spaces
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family, label_index
 from pandas_imbx._intake.find_forms import as_read
 from pandas_imbx._intake.values import Lookup, spelling_of, subject_of
@@ -297,7 +297,9 @@ def sorted_keys(keys: list[tuple[Any, ...]], by: list[pd.Series]) -> list[tuple[
     ranks = []
     for values, series in zip(zip(*keys, strict=True), by, strict=True):
         declared = getattr(series.dtype, "categories", [])
-        order = dict.fromkeys([*declared, *in_order(set(values) - {None}), None])
+        order = dict.fromkeys(
+            [*map(without_spaces, declared), *in_order(set(values) - {None}), None]
+        )
         ranks.append({value: rank for rank, value in enumerate(order)})
     return sorted(keys, key=lambda key: [rank[v] for rank, v in zip(ranks, key, strict=True)])
 

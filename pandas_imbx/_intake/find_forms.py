@@ -27,6 +27,10 @@ _MAX_STRAY_SHARE = 0.01  # of the cells
 _MAX_WORDS = 10  # different ones, such as "<LOD", that may be frequent among numbers
 _MAX_STRAYS = 1_000  # different cells that fit no form. A model stores them.
 _GUESSED_CELLS = 5
+_MIN_UNUSED_YEARS = 10  # in a hundred, that show where years of two digits start
+_LATEST_MIDDLE_YEAR = 2044  # of a column. So 30 to 68 are births, and 25 to 55 are maturities.
+# Databases write these for "never" and "unknown", often on most rows.
+_NO_DATE = re.compile(r"(\d\d?[-/.]\d\d?[-/.])?(0000|0001|9999)\b")
 _NUMBERS = ("padded", "number", "formatted", "quantity")
 
 
@@ -62,7 +66,7 @@ class Tally:
     n_read: int
     n_padded: int  # whole numbers with a leading zero
     is_whole: bool
-    ends: list[pd.Timestamp]  # among which are the first and the last date
+    years: set[int]
     unread: Counter[str]  # cut short once they are too many
 
     @classmethod
@@ -72,22 +76,22 @@ class Tally:
         unread = Counter[str]()
         for j in np.flatnonzero(~is_read)[: 2 * _MAX_STRAYS]:
             unread[str(cells.iloc[j]).strip()] += int(sizes[j])
-        n_padded, ends = 0, []
+        n_padded, years = 0, set()
         if form.is_date:
-            ends = [values.min(), values.max()] if is_read.any() else []
+            years = set(values[is_read].dt.year.unique().tolist())
         else:
             is_whole = (values == values.round()).fillna(False).astype(bool).to_numpy()
             is_padded = cells[is_whole].astype(str).str.fullmatch(r"\s*0[0-9]+\s*").to_numpy(bool)
             n_padded = int(sizes[is_whole][is_padded].sum())
         are_integers = values.dtype == "Int64" or not is_read.any()
-        return cls(int(sizes[is_read].sum()), n_padded, are_integers, ends, unread)
+        return cls(int(sizes[is_read].sum()), n_padded, are_integers, years, unread)
 
     def merge(self, later: "Tally") -> "Tally":
         return Tally(
             self.n_read + later.n_read,
             self.n_padded + later.n_padded,
             self.is_whole and later.is_whole,
-            self.ends + later.ends,
+            self.years | later.years,
             Counter(dict((self.unread + later.unread).most_common(2 * _MAX_STRAYS))),
         )
 
@@ -107,6 +111,9 @@ def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) 
     form, doubt = _break_tie(best, tallies, examples, known)
     tally = tallies[form]
     strays = Counter({c: n for c, n in tally.unread.items() if kind_of(c) != "placeholder"})
+    missing = tuple(sorted(strays))
+    if form.is_date:
+        strays = Counter({c: n for c, n in strays.items() if not _NO_DATE.match(c)})
     n_cells = most + strays.total()
     has_few_values = len(examples) <= min(MAX_BANDS, n_cells / _MIN_IN_A_LEVEL)
     if not form.is_date and known is None and _are_codes(examples, tally, strays):
@@ -124,9 +131,11 @@ def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) 
         if alike < _NEARLY_ALL * len(examples):
             return Decision()
         others = [cell for cell in examples if cell not in strays][:1]
-        cells = listing([*others, next(iter(strays))])
+        cells = listing([*others, next(iter(strays or missing))])
         problem = "are written in different ways" if others else "are in no form that can be read"
         return Decision(skipped=reason, remark=f"cells such as {cells} {problem}")
+    if "%y" in form.pattern and not doubt:
+        form, doubt = _with_century(form, tally.years, known)
     if form.is_date and doubt:
         return Decision(skipped=None if has_few_values else reason, remark=doubt)
 
@@ -137,7 +146,20 @@ def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) 
     if tally.unread:
         cells = listing(tally.unread, most=3)
         remarks.append(f"{cells} taken for missing, in {counted(tally.unread.total(), 'cell')}")
-    return Decision(replace(form, missing=tuple(sorted(strays))), remark="; ".join(remarks))
+    return Decision(replace(form, missing=missing), remark="; ".join(remarks))
+
+
+def _with_century(form: Form, years: set[int], known: Form | None) -> tuple[Form, str]:
+    """Years of two digits start after the longest run of them that the column does not use."""
+    if known and known.last_year:
+        return replace(form, last_year=known.last_year), ""
+    in_order = sorted(years)
+    gaps = np.diff(in_order, append=in_order[0] + 100)
+    if gaps.max() <= _MIN_UNUSED_YEARS:
+        return form, "its years have two digits, and fill so much of a century that none is first"
+    middle = int(in_order[gaps.argmax()] + gaps.max() // 2) - 50
+    middle = _LATEST_MIDDLE_YEAR - (_LATEST_MIDDLE_YEAR - middle) % 100
+    return replace(form, last_year=middle + 50), ""
 
 
 def _break_tie(
@@ -149,7 +171,7 @@ def _break_tie(
         return first, ""
     if first.is_date:
         # A day that is taken for a year of two digits spreads the dates over three decades.
-        spans = {f: max(tallies[f].ends).year - min(tallies[f].ends).year for f in forms}
+        spans = {f: max(tallies[f].years) - min(tallies[f].years) for f in forms}
         form = min(forms, key=spans.__getitem__)
         if with_day_and_month_swapped(form.pattern) in {f.pattern for f in forms if f != form}:
             return form, f"day and month cannot be told apart in cells such as {quote(examples[0])}"

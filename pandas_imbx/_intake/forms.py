@@ -42,6 +42,7 @@ class Form:
     unit: str = ""  # or a currency, or the percent sign
     missing: tuple[str, ...] = ()  # the cells that fitted no form, besides such as "n/a"
     codes: tuple[float, ...] = ()  # the numbers that stand for a missing cell
+    last_year: int = 0  # of the hundred that years of two digits fall in; 0 for other years
 
     def __post_init__(self) -> None:
         if not self.is_date and self.pattern not in ("", ".", ","):
@@ -75,8 +76,16 @@ class Form:
 
     def spread(self, values: pd.Series, codes: Array, like: pd.Series) -> pd.Series:
         """The values of the distinct cells, on the rows that have them."""
-        values = self._without_codes(values.astype(self.dtype))
+        values = self._without_codes(self.in_its_century(values).astype(self.dtype))
         return pd.Series(values.array.take(codes, allow_fill=True), like.index, name=like.name)
+
+    def in_its_century(self, parsed: pd.Series) -> pd.Series:
+        """pandas puts every year of two digits between 1969 and 2068."""
+        if not self.last_year:
+            return parsed
+        century = pd.DateOffset(years=100)
+        moved = parsed.mask(parsed.dt.year > self.last_year, parsed - century)
+        return moved.mask(parsed.dt.year <= self.last_year - 100, parsed + century)
 
     def _without_codes(self, values: pd.Series) -> pd.Series:
         return values.mask(values.isin(self.codes)) if self.codes else values

@@ -13,7 +13,14 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import Cells, distinct_cells, is_written, read_cells
+from pandas_imbx._intake.cells import (
+    Cells,
+    composed,
+    distinct_cells,
+    is_written,
+    read_cells,
+    without_spaces,
+)
 from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_target, read_weights
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.forms import Form
@@ -55,7 +62,7 @@ class Part:
             and frame.shape[1] > 1
             and (codes.min(initial=0) < 0 or not vectors.has_target)
         ):
-            empty = _empty_rows(frame, np.flatnonzero((codes < 0) | (not vectors.has_target)))
+            empty = empty_rows(frame, np.flatnonzero((codes < 0) | (not vectors.has_target)))
             codes[empty], self.n_empty = -1, len(empty)
         self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
         self.n_all_rows = len(codes)
@@ -122,7 +129,7 @@ class Part:
         """The rows of each value of ``by``; without ``by``, all of them under the key ``()``."""
         if not self.vectors.by:
             return {(): slice(None)}
-        keys = [factorize_labels(self.labelled(key), "by") for key in self.vectors.by]
+        keys = [_factorize_keys(self.labelled(key)) for key in self.vectors.by]
         codes = pd.DataFrame({position: key[0] for position, key in enumerate(keys)})
         # The code -1 picks None. NaN would not equal itself between partitions.
         values = [[*labels, None] for _, labels in keys]
@@ -244,7 +251,15 @@ class Part:
         return dtypes.from_origin(self.series(column), origin)
 
 
-def _empty_rows(frame: pd.DataFrame, rows: Array) -> Array:
+def _factorize_keys(by: pd.Series) -> tuple[Array, list[Any]]:
+    """Text is read as a feature's is, so "east" and "east " are one segment."""
+    codes, keys = factorize_labels(by, "by")
+    plain = np.fromiter((composed(without_spaces(key)) for key in keys), object, len(keys))
+    merged, distinct = dtypes.factorize_objects(plain)
+    return np.append(merged, -1)[codes], distinct.tolist()
+
+
+def empty_rows(frame: pd.DataFrame, rows: Array) -> Array:
     """Those of these rows in which every cell is missing or blank."""
     for position in np.argsort(dtypes.families(frame.dtypes.to_numpy()), kind="stable"):
         cells = dtypes.usual(frame.iloc[:, position]).take(rows)

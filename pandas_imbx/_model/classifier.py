@@ -18,8 +18,9 @@ import pandas_imbx
 from pandas_imbx._attainable.result import needs_two_classes, one_constraint
 from pandas_imbx._doubts.split import with_honest_split
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
-from pandas_imbx._intake.classes import factorize_labels, find_labels
+from pandas_imbx._intake.classes import factorize_labels, find_labels, read_weights
 from pandas_imbx._intake.dtypes import usual
+from pandas_imbx._intake.part import empty_rows
 from pandas_imbx._intake.roles import is_name
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._learners.estimators import raw_features
@@ -28,7 +29,7 @@ from pandas_imbx._model.performance import Batch, Figure, figures_of
 from pandas_imbx._model.state import Fitted, Parser, Writer, try_out
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
-from pandas_imbx._numerics import Array, batches
+from pandas_imbx._numerics import Array, batches, effective_size
 from pandas_imbx._options import (
     CONFIDENCE_LEVEL,
     MAX_ROWS,
@@ -246,7 +247,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labels[rows] = by_code[self._decide(probabilities, self.threshold_)]
         return labels
 
-    def performance(self, X: Any, y: Any = None) -> pd.DataFrame:
+    def performance(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> pd.DataFrame:
         """What the model promised on new rows, beside what it reaches on these.
 
         Without labels the figures are estimates. They allow for another mix of people and for
@@ -257,6 +258,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X : DataFrame or array
         y : array-like, optional
             The true classes, matched to the rows by position.
+        sample_weight : array-like, optional
+            As in ``fit``. By default, the column of weights or counts that the model was fitted
+            with, if ``X`` has it. Otherwise the rows count equally.
 
         Returns
         -------
@@ -270,6 +274,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ImbxAccessor.check : Fails a load on which kappa has clearly fallen.
         """
         frame = self._frame_of(X)
+        if y is None and sample_weight is None:
+            frame = _without_empty_rows(frame)
         if len(frame) == 0:
             raise ImbxError("X has no rows. Check the filters that came before.")
         if isinstance(y, pd.Series) and isinstance(X, pd.DataFrame):
@@ -277,13 +283,31 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         codes = None if y is None else self._codes_of(y, len(frame))
         watch, positive = self._fitted.watch, self._fitted.positive
         promise = watch.promise if watch else None
-        n_rows = len(frame) / (watch.profile.rows_per_group if watch else 1)
-        batch = self._batch(frame, np.ones(len(frame)), max(n_rows, 1))
+        weights, n_rows = self._weights_in(frame)
+        if sample_weight is not None:
+            weights = _checked_weights(sample_weight, len(frame))
+            n_rows = effective_size(weights.sum(), weights @ weights)
+        n_rows /= watch.profile.rows_per_group if watch else 1
+        batch = self._batch(frame, weights, max(n_rows, 1))
         outcomes = batch.expected(promise) if codes is None else [batch.counted(codes)]
         figures = figures_of(outcomes, positive, CONFIDENCE_LEVEL)
         promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL) if promise else {}
         lines = np.array([[promised[n][0] if promised else np.nan, *f] for n, f in figures.items()])
         return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Figure._fields])
+
+    def _weights_in(self, frame: pd.DataFrame) -> tuple[Array, float]:
+        """By the column that it was fitted with, and the independent rows that they amount to."""
+        options = self._fitted.watch.profile.options if self._fitted.watch else {}
+        for option in ("weights", "counts"):
+            name = options.get(option)
+            if name is None or name not in frame.columns or frame[name].isna().all():
+                continue
+            values = read_weights(usual(frame[name]), option)
+            weights = _checked_weights(values, len(frame))
+            if option == "counts":
+                return weights, weights.sum()
+            return weights, effective_size(weights.sum(), weights @ weights)
+        return np.ones(len(frame)), len(frame)
 
     def _codes_of(self, y: Any, n_rows: int) -> Array:
         """The pipeline's code for each label, or -1 if it is missing."""
@@ -482,10 +506,22 @@ def _split_warning(reading: Reading) -> str:
 
 
 def _as_labels(y: Any, n_rows: int) -> Any:
-    labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+    try:
+        labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise ImbxError(f"{error} Pass one label for each row, such as df['y'].") from error
     if len(labels) != n_rows:
         raise ImbxError(f"y has {counted(len(labels), 'label')} for {n_rows:,} rows.")
     return labels
+
+
+def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    rows = np.arange(len(frame))
+    empty = empty_rows(frame, rows) if frame.shape[1] > 1 else rows[:0]
+    if len(empty) == 0:
+        return frame
+    warn(f"Left out {counted(len(empty), 'row')} with every cell empty.")
+    return frame.take(np.delete(rows, empty))
 
 
 def _require_same_order(of_labels: pd.Index, of_rows: pd.Index) -> None:

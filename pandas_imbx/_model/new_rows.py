@@ -72,7 +72,7 @@ class NumberReader:
                 form, _, remark = decide_alone(pd.Series(cells, dtype=object))
                 if remark or not (form and form.unit != "%" and form.keeps_the_unit(None)):
                     raise
-        parsed = form.parse(pd.Series(cells, dtype=object))
+        parsed = form.in_its_century(form.parse(pd.Series(cells, dtype=object)))
         plain = replace(self, form=self.form and replace(self.form, unit=""))
         values = plain.read(parsed).copy()
         for j in np.flatnonzero(parsed.isna()):

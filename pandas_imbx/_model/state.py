@@ -147,6 +147,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "unit": read.text,
             "missing": lambda cells: read.each(read.text)(list(cells)),
             "codes": lambda codes: read.each(_finite)(list(codes)),
+            "last_year": read.count,
         },
     ),
     "level reader": (

@@ -130,7 +130,8 @@ def _profile_of(reading: Reading) -> Profile:
     # A check must not take a key, the weights or the time for a new column that gives the label.
     roles = [called["weights"], called["groups"], called["time"], reading.split()[1]]
     unused = [*(called["exclude"] or ()), *(name for name in roles if name is not None)]
-    options = {"exclude": tuple(unused) or None, "counts": called["counts"]}
+    options = {"exclude": tuple(unused) or None}
+    options |= {"weights": called["weights"], "counts": called["counts"]}
     mattering = fit_on_every_row(reading).mattering
     mattering_first = np.argsort(
         ~np.isin(np.arange(len(columns)), mattering), kind="stable"

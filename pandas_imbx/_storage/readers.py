@@ -114,6 +114,7 @@ form = record(
     unit=text,
     missing=each(text),
     codes=each(number),
+    last_year=count,
 )
 
 

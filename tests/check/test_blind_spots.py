@@ -202,3 +202,13 @@ def test_a_damaged_field_is_a_clear_error_or_harmless(name):
             except ImbxError:
                 n_refused += 1
     assert n_refused > 100
+
+
+@pytest.mark.parametrize(("name", "cell"), [("height", "ERROR"), ("sent", "0001-01-01")])
+def test_cells_that_cannot_be_read_fail_from_one_in_a_hundred(baseline, name, cell):
+    load = parcels(1).assign(sent=lambda load: load["sent"].dt.floor("s")).astype({name: str})
+    load.loc[0, name] = cell
+    assert failures(load, baseline=baseline) == []
+    load.loc[::33, name] = cell
+    (failure,) = failures(load, baseline=baseline)
+    assert f"'{name}' has cells such as '{cell}'" in failure

@@ -106,6 +106,13 @@ def test_a_column_of_the_later_files_of_a_folder(imbx):
     assert blanks["age"] == pytest.approx(8 / N)
 
 
+def test_a_key_in_the_names_of_folders_keeps_its_zeros(imbx):
+    TABLE.to_parquet("t.parquet", partition_cols=["code"])
+    assert imbx("profile t.parquet --output p.json")[0] == 0
+    known = {c["name"]: c["known"] for c in json.loads(Path("p.json").read_text())["columns"]}
+    assert set(known["code"]) == {"0383", "383", "042"}
+
+
 @pytest.mark.parametrize(
     ("name", "save", "cause"),
     [

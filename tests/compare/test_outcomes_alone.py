@@ -96,3 +96,23 @@ def test_probabilities_of_nought_and_the_least_float(frame):
     )
     found = frame[["y"]].imbx.compare("y", probabilities=p)
     assert np.isfinite(found.validation).all(axis=None)
+
+
+@pytest.mark.parametrize(("scale", "code"), [(1, -999), (1, -1), (1, 99), (40, -99)])
+def test_a_code_for_a_missing_probability_is_no_score(frame, scale, code):
+    scores = (scale * frame["p"]).mask(frame.index % 20 == 0, code)
+    with pytest.raises(ImbxError, match=f"holds {code}, which seems to stand for a missing"):
+        frame[["y"]].imbx.compare("y", probabilities=scores)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(3, -1), (10, 0)])
+def test_points_may_start_at_minus_one_or_end_at_nine(frame, scale, shift):
+    points = np.floor(scale * frame["p"]) + shift
+    found = frame[["y"]].imbx.compare("y", probabilities=points)
+    assert found.validation["estimate"]["roc_auc"] == approx(roc_auc_score(frame["y"], points))
+
+
+def test_spaces_make_no_further_segment(frame):
+    frame = frame.assign(site=np.resize(["east", "east ", " west", "west"], len(frame)))
+    found = frame.imbx.compare("y", probabilities="p", by="site")
+    assert found.segments["n_rows"].to_dict() == {"east": 1_000, "west": 1_000}

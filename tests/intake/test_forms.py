@@ -334,3 +334,36 @@ def test_your_own_learner_gets_numbers_and_train_lends_its_forms():
         for f in (text, clean)
     )
     assert found.attainable.kappa == approx(expected.attainable.kappa)
+
+
+def born(first, last):
+    days = (pd.Timestamp(last, 12, 31) - pd.Timestamp(first, 1, 1)).days
+    return pd.Timestamp(first, 1, 1) + pd.to_timedelta((X.rank() / N * days).round(), "D")
+
+
+@pytest.mark.parametrize("years", [(1930, 2005), (1935, 1966), (1960, 1975), (2025, 2055)])
+def test_years_of_two_digits_run_on_without_a_jump(years):
+    dates = born(*years)
+    assert as_read(dates.dt.strftime("%m/%d/%y")).tolist() == dates.tolist()
+
+
+def test_years_of_two_digits_that_fill_a_century_are_ambiguous():
+    with pytest.warns(ImbxWarning, match="Skipped 1 column.*years have two digits"):
+        row_of(born(1925, 2023).dt.strftime("%m/%d/%y"))
+
+
+def test_a_model_keeps_the_century_for_one_row_alone(tmp_path):
+    dates = born(1940, 2000)
+    written = pd.DataFrame({"x": dates.dt.strftime("%m/%d/%y"), "y": Y})
+    written.imbx.study("y", split="random").model().save(tmp_path / "model")
+    model, oldest = load_model(tmp_path / "model"), [dates.idxmin()]
+    expected = model.predict_proba(pd.DataFrame({"x": dates[oldest]}))
+    assert model.predict_proba(written.loc[oldest]) == approx(expected)
+
+
+@pytest.mark.parametrize(("pattern", "cell"), [("%F", "9999-12-31"), ("%d/%m/%Y", "01/01/0001")])
+def test_a_date_that_means_never_is_missing_on_any_number_of_rows(pattern, cell):
+    is_open = ROWS % 3 > 0
+    column = DAYS.dt.strftime(pattern).mask(is_open, cell)
+    with pytest.warns(ImbxWarning, match=f"'{cell}' taken for missing, in 400 cells"):
+        assert row_of(column)["r"] == approx(r_of(DAYS.astype("int64").mask(is_open)))

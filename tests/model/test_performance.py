@@ -168,3 +168,53 @@ def test_a_threshold_holds_for_new_subjects(seed):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
         model = known.imbx.study("y", groups="patient").model(recall=0.8)
     assert recall_score(new["y"], model.predict(new)) == approx(0.8, abs=0.1)
+
+
+def test_an_empty_row_is_no_row(model):
+    frame = people(1, 300)
+    with pytest.warns(ImbxWarning, match="Left out 200 rows with every cell empty"):
+        assert_frame_equal(model.performance(frame.reindex(range(500))), model.performance(frame))
+
+
+@pytest.mark.parametrize("y", ["y", np.zeros((50, 2))])
+def test_labels_must_be_one_for_each_row(model, y):
+    with pytest.raises(ImbxError, match="one label for each row"):
+        model.performance(people(1, 50), y)
+
+
+def test_a_load_that_the_model_would_refuse_fails(model):
+    load = people(1, 600).astype({"a": str})
+    load.loc[5, "a"] = "ERROR"
+    with pytest.raises(CheckError, match="a cell is the text 'ERROR'"), pytest.warns(ImbxWarning):
+        load.imbx.check("y", baseline=model)
+
+
+def test_a_column_of_mostly_single_levels_raises_no_false_alarm():
+    def with_tickets(seed):
+        tickets = np.random.default_rng(seed).integers(1_200, size=600)
+        return people(seed, 600).assign(ticket=np.char.add("t", tickets.astype(str)))
+
+    model = with_tickets(0).imbx.study("y").model()
+    assert "ticket" in model.feature_names_in_
+    load = with_tickets(1)
+    assert load.imbx.check("y", baseline=model) is load
+
+
+@pytest.mark.filterwarnings("ignore:The counted rows have exact values")
+@pytest.mark.parametrize("option", ["weights", "counts"])
+def test_rows_are_weighed_by_the_column_that_the_model_was_fitted_with(option):
+    def survey(seed):
+        frame = people(seed, 1_500, share=0.5)
+        return frame.assign(stands_for=np.where(frame["y"] == "sick", 1, 9))
+
+    model, frame = survey(0).imbx.study("y", **{option: "stands_for"}).model(), survey(1)
+    kappa = cohen_kappa_score(frame["y"], model.predict(frame), sample_weight=frame["stands_for"])
+    assert model.performance(frame, frame["y"])["estimate"]["kappa"] == approx(kappa)
+    given = model.performance(frame[[*"abc"]], frame["y"], sample_weight=frame["stands_for"])
+    assert given["estimate"]["kappa"] == approx(kappa)
+
+    flipped = frame.assign(y=frame["y"].where(frame.index % 2 == 0, frame["y"][::-1].to_numpy()))
+    with pytest.raises(CheckError) as caught, warnings.catch_warnings(action="ignore"):
+        flipped.imbx.check("y", baseline=model)
+    (failure,) = [failure for failure in caught.value.failures if failure.name == "kappa"]
+    assert failure.value == approx(model.performance(flipped, flipped["y"])["estimate"]["kappa"])
