@@ -97,6 +97,13 @@ class ImbxAccessor:
     def imbalance_ratio(self, target: Vector, **options: Unpack[WeightOptions]) -> float:
         """The size of the largest class over that of the smallest.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        weights, counts : optional
+            As in ``adjusted_ir``.
+
         Returns
         -------
         float
@@ -130,8 +137,41 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series, array or function
+            The classes. A Series is aligned on the index. Here and wherever a Series may stand, a
+            function of the frame or ``pd.col`` is evaluated as in ``assign``.
+        lam : float
+            In the adjusted ratio, the weight of the credit for features.
         count : {"discriminative", "all"}
             Whether p* counts the features that pass their test, or all that could be tested.
+        weights : label, Series, array or function, optional
+            The share of a population that each row stands for, as in a survey. Shares and scores
+            are then the population's; tests and intervals rest on the rows that were seen.
+        counts : label, Series, array or function, optional
+            The separate cases that each row stands for.
+        features : label or list of labels, optional
+            Use exactly these columns.
+        exclude : label or list of labels, optional
+            Leave these columns out.
+        include : label or list of labels, optional
+            Use these although they would be skipped, as identifiers are.
+        groups : label, Series, array or function, optional
+            The subjects, such as patients. The rows of one are not taken for independent evidence,
+            and stay in one fold.
+        time : label, Series, array or function, optional
+            Dates or numbers. Neighbours in time are not taken for independent evidence, and later
+            rows are scored from earlier ones.
+        alpha : float
+            The level of the two-sided feature tests.
+        correction : str, optional
+            A method of statsmodels' multipletests, such as 'fdr_bh'.
+        skew_adjust : bool
+            Raise a p-value where the usual test passes too many, as with a rare class and a skewed
+            feature, and also test whether a column's blanks follow the class. False gives the
+            paper's test on the filled cells.
+        adjust_for : label, Series, array, function, or list of these, optional
+            Covariates, numeric or nominal. Each feature is tested for what it tells beyond them.
+            They are not tested themselves, and the kappa estimates still use them as features.
 
         Returns
         -------
@@ -145,7 +185,8 @@ class ImbxAccessor:
 
         References
         ----------
-        {zhu}
+        R. Zhu, Y. Guo and J.-H. Xue, "Adjusting the imbalance ratio by the dimensionality
+        of imbalanced data", Pattern Recognition Letters 133 (2020), 217-223.
 
         Examples
         --------
@@ -173,8 +214,12 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series, array or function
+            The classes.
         distance : {"hellinger", "euclidean", "chebyshev", "kl", "total_variation", "chi_square"}
             How the class shares are compared with equal shares.
+        weights, counts : optional
+            As in ``adjusted_ir``.
 
         Returns
         -------
@@ -206,8 +251,12 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series, array or function
+            The classes.
         normalize : bool
             Divide by the number of rows, with which it otherwise grows.
+        weights, counts : optional
+            As in ``adjusted_ir``.
 
         Returns
         -------
@@ -239,6 +288,17 @@ class ImbxAccessor:
         classes. Nominal features get a chi-square test. Where a column's blanks say more than its
         values, ``test`` is "presence", and the figures are those of whether a cell is filled.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, alpha, correction : optional
+            As in ``adjusted_ir``.
+        skew_adjust, adjust_for : optional
+            As in ``adjusted_ir``.
+
         Returns
         -------
         DataFrame
@@ -256,7 +316,8 @@ class ImbxAccessor:
 
         References
         ----------
-        {zhu}
+        R. Zhu, Y. Guo and J.-H. Xue, "Adjusting the imbalance ratio by the dimensionality
+        of imbalanced data", Pattern Recognition Letters 133 (2020), 217-223.
 
         Examples
         --------
@@ -284,8 +345,14 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series, array or function
+            The classes.
         by : label, Series, array, or list of these, optional
             Give a row for each value, a missing one included. A segment with one class gets NaN.
+        lam, weights, counts, features, exclude, include, groups, time, alpha : optional
+            As in ``adjusted_ir``.
+        correction, skew_adjust, adjust_for : optional
+            As in ``adjusted_ir``.
 
         Returns
         -------
@@ -323,8 +390,14 @@ class ImbxAccessor:
 
         Parameters
         ----------
+        target : label, Series, array or function
+            The classes.
         keep : label or list of labels, optional
             Columns to keep whatever their test says. They are still tested, unless excluded.
+        weights, counts, features, exclude, include, groups, time, alpha, correction : optional
+            As in ``adjusted_ir``.
+        skew_adjust, adjust_for : optional
+            As in ``adjusted_ir``.
 
         Returns
         -------
@@ -363,6 +436,17 @@ class ImbxAccessor:
     def study(self, target: Vector, **options: Unpack[StudyOptions]) -> Study:
         """Read the frame once, to ask it several questions and to get the model behind them.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         Study
@@ -374,7 +458,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> study = df.imbx.study("y")
         >>> study.attainable_kappa().rating in ("moderate", "good")
         True
@@ -409,6 +495,53 @@ class ImbxAccessor:
         ``select=False`` turns off all but the encoding, and breaks ties at random. The interval,
         and the average over more than two classes, are ours too.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes. A Series is aligned on the index. Here and wherever a Series may stand, a
+            function of the frame or ``pd.col`` is evaluated as in ``assign``.
+        k : int, optional
+            How many neighbours measure a density. By default about the root of the smallest class's
+            rows, or 1 with ``select=False``.
+        max_features : int, optional
+            Use only this many features, the first in the order of ``class_distances``.
+        select : bool
+            If False, measure distances over all the columns as normal scores, with no selection or
+            projection. Columns without signal then pull the estimate down, and many correlated ones
+            can push it up.
+        weights : label, Series, array or function, optional
+            The share of a population that each row stands for, as in a survey. Shares and scores
+            are then the population's; tests and intervals rest on the rows that were seen.
+        counts : label, Series, array or function, optional
+            The separate cases that each row stands for.
+        features : label or list of labels, optional
+            Use exactly these columns.
+        exclude : label or list of labels, optional
+            Leave these columns out.
+        include : label or list of labels, optional
+            Use these although they would be skipped, as identifiers are.
+        groups : label, Series, array or function, optional
+            The subjects, such as patients. The rows of one are not taken for independent evidence,
+            and stay in one fold.
+        time : label, Series, array or function, optional
+            Dates or numbers. Neighbours in time are not taken for independent evidence, and later
+            rows are scored from earlier ones.
+        max_rows : int
+            Above this many rows, sample within classes and correct for it.
+        confidence_level : float
+            The level of the intervals.
+        rng : int, Generator or None
+            The seed. By default results repeat.
+        progress : bool, optional
+            By default, a bar after 2 s in a terminal or notebook.
+        learners : dict of estimators, optional
+            Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` and
+            ``feature_importance`` ignore them.
+        split : {"auto", "random"}
+            Without ``groups`` and ``time``, rows are split at random unless that clearly flatters
+            the table; then they are split by what holds them together. "random" is right if the
+            same subjects will be served again.
+
         Returns
         -------
         KappaBound
@@ -421,11 +554,14 @@ class ImbxAccessor:
 
         References
         ----------
-        {crow}
+        L. Crow and S. Watts, "Limits to classification performance by relating
+        Kullback-Leibler Divergence to Cohen's Kappa" (2024), arXiv:2403.01571.
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.kappa_bound("y").features[0]
         'a'
         """
@@ -438,6 +574,15 @@ class ImbxAccessor:
 
         The poster has no such table. Each column's own limit comes from simpler scores than
         ``kappa_bound`` uses, so it can run lower.
+
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
 
         Returns
         -------
@@ -455,7 +600,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.class_distances("y")["step"].tolist()
         [1, <NA>]
         """
@@ -470,6 +617,20 @@ class ImbxAccessor:
         It is estimated from a blend of cross-validated learners, so structure that none of them
         finds is missed.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        by : label, Series, array, or list of these, optional
+            Also score the same predictions for each value, in ``segments``. A column named here is
+            still a feature.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         AttainableKappa
@@ -482,7 +643,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> result = df.imbx.attainable_kappa("y")
         >>> result.ci.low < 0.65 < result.ci.high  # The best possible kappa is 0.65.
         True
@@ -506,6 +669,28 @@ class ImbxAccessor:
         ``predicted``, ``probabilities`` or both. If the frame has no feature, or none beside
         ``by``, the model's own figures come without limits or a verdict.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        predicted : label, Series, array or function, optional
+            A model's out-of-sample labels. Never a feature.
+        probabilities : label, Series, array or DataFrame, optional
+            What ``predict_proba`` returns, a DataFrame with a column named after each class, or one
+            column for the positive class. Scores outside 0 to 1 are taken as a ranking.
+        train : DataFrame, optional
+            The frame that the model was fitted on. Our learners then fit on it too, and both sides
+            are scored on this frame. ``target`` must name a column of both.
+        by : label, Series, array, or list of these, optional
+            Also score the same predictions for each value, in ``segments``. A column named here is
+            still a feature.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         Comparison
@@ -518,11 +703,14 @@ class ImbxAccessor:
 
         References
         ----------
-        {crow}
+        L. Crow and S. Watts, "Limits to classification performance by relating
+        Kullback-Leibler Divergence to Cohen's Kappa" (2024), arXiv:2403.01571.
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.compare("y", predicted=(df["a"] > 3).to_numpy()).verdict
         'room to improve'
         """
@@ -536,6 +724,19 @@ class ImbxAccessor:
         """Cross-validate your own models on our splits, beside the attainable kappa.
 
         A clone of each is fitted for each split, on the feature columns as the frame holds them.
+
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        models : dict of estimators
+            scikit-learn classifiers by name. Each is cloned.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
 
         Returns
         -------
@@ -551,7 +752,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> from sklearn.linear_model import LogisticRegression
         >>> table = df.imbx.compare_models("y", models={"logit": LogisticRegression()})
         >>> table.index.tolist()
@@ -567,6 +770,19 @@ class ImbxAccessor:
 
         Only training rows are resampled. Resampling needs the extra ``pandas-imbx[resample]``.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        model : estimator, optional
+            A scikit-learn classifier; by default its boosted trees.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         Remedies
@@ -578,7 +794,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> from sklearn.linear_model import LogisticRegression
         >>> df.imbx.remedies("y", model=LogisticRegression()).verdict
         'nothing to do'
@@ -590,6 +808,19 @@ class ImbxAccessor:
         self, target: Vector, *, grow: Grow = "all", **options: Unpack[StudyOptions]
     ) -> LearningCurve:
         """Would more rows help? Refits on fewer of them, and extends the trend.
+
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        grow : {"all", "rare"}
+            Whether all classes gain rows, or only the rarest.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
 
         Returns
         -------
@@ -603,7 +834,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.learning_curve("y").forecast(1_600).columns.tolist()
         ['estimate', 'low', 'high']
         """
@@ -624,6 +857,21 @@ class ImbxAccessor:
         lighter learners than ``attainable_kappa``, and cover the 30 strongest features.
         ``alone`` comes from simple counts, so it and ``loss`` can disagree by a few hundredths.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        score : str
+            Any row of ``AttainableKappa.scores``, such as 'f1' or 'roc_auc'.
+        sets : dict of lists of labels, optional
+            Give a row for each named set of columns.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         DataFrame
@@ -637,7 +885,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.feature_importance("y").index.tolist()
         ['a', 'b']
         """
@@ -649,6 +899,17 @@ class ImbxAccessor:
 
         Where classes overlap, a right label can look just like a wrong one, and the rows of a rare
         class look unlikely by nature. Check the first rows at their source before you change any.
+
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
 
         Returns
         -------
@@ -662,7 +923,9 @@ class ImbxAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.loc[1, "a"] = 5.0  # far on the other class's side
         >>> df.imbx.suspect_labels("y").loc[1, ["label", "likeliest"]].astype(int).tolist()
         [0, 1]
@@ -675,6 +938,19 @@ class ImbxAccessor:
     ) -> Report:
         """The classes, both kappa estimates and the features, opening with a plain summary.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        lam, alpha, correction, skew_adjust, adjust_for : optional
+            As in ``adjusted_ir``.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
+
         Returns
         -------
         Report
@@ -686,13 +962,17 @@ class ImbxAccessor:
 
         References
         ----------
-        {zhu}
+        R. Zhu, Y. Guo and J.-H. Xue, "Adjusting the imbalance ratio by the dimensionality
+        of imbalanced data", Pattern Recognition Letters 133 (2020), 217-223.
 
-        {crow}
+        L. Crow and S. Watts, "Limits to classification performance by relating
+        Kullback-Leibler Divergence to Cohen's Kappa" (2024), arXiv:2403.01571.
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> df.imbx.report("y").summary.split(":")[0]
         'The 2 classes are mildly imbalanced'
         """
@@ -707,6 +987,8 @@ class ImbxAccessor:
         ----------
         target : label, Series, array or function, optional
             The classes. With them, a later load's labels can be checked too.
+        weights, counts, features, exclude, include, groups : optional
+            As in ``adjusted_ir``.
 
         Returns
         -------
@@ -783,6 +1065,12 @@ class ImbxAccessor:
             ``time`` no order.
         on_fail : {"raise", "warn"}
             What a broken limit does.
+        lam, alpha, correction, skew_adjust, adjust_for : optional
+            As in ``adjusted_ir``.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``kappa_bound``.
 
         Returns
         -------

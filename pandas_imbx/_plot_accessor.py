@@ -56,6 +56,15 @@ class PlotAccessor:
     ) -> "Axes":
         """The size of each class; among very many, of the largest and the smallest.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        weights, counts : optional
+            As in ``df.imbx.adjusted_ir``.
+
         Returns
         -------
         Axes
@@ -67,7 +76,6 @@ class PlotAccessor:
 
         Examples
         --------
-        >>> import pandas as pd
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.classes("y")
         """
@@ -80,6 +88,17 @@ class PlotAccessor:
     ) -> "Axes":
         """The evidence for the strongest features, with the cut-off that they must pass.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        weights, counts, features, exclude, include, groups, time, alpha, correction : optional
+            As in ``df.imbx.adjusted_ir``.
+        skew_adjust, adjust_for : optional
+            As in ``df.imbx.adjusted_ir``.
+
         Returns
         -------
         Axes
@@ -91,7 +110,6 @@ class PlotAccessor:
 
         Examples
         --------
-        >>> import pandas as pd
         >>> df = pd.DataFrame({"a": [1, 2, 1, 2, 8, 9], "b": 0.1, "y": list("nnnnyy")})
         >>> ax = df.imbx.plot.features("y")
         """
@@ -113,6 +131,19 @@ class PlotAccessor:
     ) -> "Axes":
         """Crow and Watts' curve of kappa against CDR, with both kappas and any model on it.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        predicted : label, Series, array or function, optional
+            A model's out-of-sample labels. Never a feature.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``df.imbx.kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``df.imbx.kappa_bound``.
+
         Returns
         -------
         Axes
@@ -124,11 +155,14 @@ class PlotAccessor:
 
         References
         ----------
-        {crow}
+        L. Crow and S. Watts, "Limits to classification performance by relating
+        Kullback-Leibler Divergence to Cohen's Kappa" (2024), arXiv:2403.01571.
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.kappa("y")
         """
         reading = self._read(target, {**options, "predicted": predicted})
@@ -145,6 +179,17 @@ class PlotAccessor:
     ) -> "Axes":
         """The Crow-Watts limit of the leading features, each alone and added in turn.
 
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``df.imbx.kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``df.imbx.kappa_bound``.
+
         Returns
         -------
         Axes
@@ -156,7 +201,9 @@ class PlotAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.distances("y")
         """
         return plot_distances(class_distances(self._read(target, options)), ax)
@@ -166,6 +213,19 @@ class PlotAccessor:
         self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[StudyOptions]
     ) -> "Axes":
         """The attainable kappa as the positive one of two classes grows rarer.
+
+        Parameters
+        ----------
+        target : label, Series, array or function
+            The classes.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        positive : label, optional
+            Which of two classes is the positive; by default the rarer.
+        weights, counts, features, exclude, include, groups, time, max_rows : optional
+            As in ``df.imbx.kappa_bound``.
+        confidence_level, rng, progress, learners, split : optional
+            As in ``df.imbx.kappa_bound``.
 
         Returns
         -------
@@ -178,7 +238,9 @@ class PlotAccessor:
 
         Examples
         --------
-        {table}
+        >>> y = np.arange(400) % 4 == 0
+        >>> a, b = np.random.default_rng(0).normal(size=(400, 2)).T
+        >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.prevalence("y")
         """
         reading = self._read(target, options)

@@ -115,17 +115,27 @@ class Study:
             f"{counted(len(reading.table.columns.learned()), 'feature')}>"
         )
 
-    @with_shared_options
     def attainable_kappa(self, *, by: Vector = None) -> AttainableKappa:
-        """The best Cohen's kappa that a classifier can reach at the table's own class shares."""
+        """The best Cohen's kappa that a classifier can reach at the table's own class shares.
+
+        Parameters
+        ----------
+        by : optional
+            As in ``df.imbx.attainable_kappa``.
+        """
         with self._reading(by=by) as reading:
             return attainable_kappa(reading)
 
-    @with_shared_options
     def kappa_bound(
         self, *, k: int | None = None, max_features: int | None = None, select: bool = True
     ) -> KappaBound:
-        """Crow and Watts' limit on Cohen's kappa."""
+        """Crow and Watts' limit on Cohen's kappa.
+
+        Parameters
+        ----------
+        k, max_features, select : optional
+            As in ``df.imbx.kappa_bound``.
+        """
         neighbours = Neighbours(k=k, max_features=max_features, select=select)
         with self._reading() as reading:
             return kappa_bound(prepare(reading), neighbours)
@@ -138,14 +148,19 @@ class Study:
 
     @with_shared_options
     def report(self, *, lam: float = LAM, **options: Unpack[SignificanceOptions]) -> Report:
-        """The classes, both kappa estimates and the features, opening with a plain summary."""
+        """The classes, both kappa estimates and the features, opening with a plain summary.
+
+        Parameters
+        ----------
+        lam, alpha, correction, skew_adjust, adjust_for : optional
+            As in ``df.imbx.report``.
+        """
         require_number("lam", lam)
         testing = pick(Testing, options)
         with self._lock:  # The report chooses the split, after one pass for all its parts.
             reading = self._as_called(adjust_for=options.get("adjust_for"))
             return build_report(reading, testing, float(lam))
 
-    @with_shared_options
     def compare(
         self,
         *,
@@ -158,6 +173,11 @@ class Study:
 
         With ``train``, or with predictions in a column that the study has as a feature, the
         learners are fitted again.
+
+        Parameters
+        ----------
+        predicted, probabilities, train, by : optional
+            As in ``df.imbx.compare``.
         """
         if predicted is None and probabilities is None:
             raise ImbxError(
@@ -178,28 +198,48 @@ class Study:
         table, trained = read_both(self._open_source(roles), roles, train.columns, open_train)
         return compare(Reading(table, table.source, self._estimation, trained))
 
-    @with_shared_options
     def compare_models(self, models: Estimators) -> pd.DataFrame:
-        """Cross-validate your own models on the study's splits, beside the attainable kappa."""
+        """Cross-validate your own models on the study's splits, beside the attainable kappa.
+
+        Parameters
+        ----------
+        models : optional
+            As in ``df.imbx.compare_models``.
+        """
         return compare_models(self._reading_without_lock(), models)
 
-    @with_shared_options
     def remedies(self, model: Any = None) -> Remedies:
-        """Do class weights or resampling help this model more than a tuned threshold does?"""
+        """Do class weights or resampling help this model more than a tuned threshold does?
+
+        Parameters
+        ----------
+        model : optional
+            As in ``df.imbx.remedies``.
+        """
         return remedies(self._reading_without_lock(), model)
 
-    @with_shared_options
     def learning_curve(self, *, grow: Grow = "all") -> LearningCurve:
-        """Would more rows help? Refits on fewer of them, and extends the trend."""
+        """Would more rows help? Refits on fewer of them, and extends the trend.
+
+        Parameters
+        ----------
+        grow : optional
+            As in ``df.imbx.learning_curve``.
+        """
         require_choice("grow", grow, Grow)
         with self._reading() as reading:
             return learning_curve(reading, grow)
 
-    @with_shared_options
     def feature_importance(
         self, *, score: Score = "kappa", sets: Mapping[Hashable, Names] | None = None
     ) -> pd.DataFrame:
-        """What each feature scores alone, and what is lost when learners are fitted without it."""
+        """What each feature scores alone, and what is lost when learners are fitted without it.
+
+        Parameters
+        ----------
+        score, sets : optional
+            As in ``df.imbx.feature_importance``.
+        """
         require_choice("score", score, Score)
         with self._reading() as reading:
             return feature_importance(reading, score, sets)

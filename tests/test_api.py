@@ -68,6 +68,12 @@ def test_public_names():
     assert type(pd.DataFrame().imbx) is pandas_imbx.ImbxAccessor
 
 
+def documented(call):
+    section = inspect.getdoc(call).partition("\nParameters\n")[2].partition("\n\n")[0]
+    entries = re.findall(r"^(\w+(?:, \w+)*) : ", section, re.MULTILINE)
+    return [name for entry in entries for name in entry.split(", ")]
+
+
 @pytest.mark.parametrize(
     ("namespace", "calls"), [(pd.DataFrame().imbx, CALLS), (pd.DataFrame().imbx.plot, PLOTS)]
 )
@@ -79,10 +85,10 @@ def test_signatures(namespace, calls):
         assert (target.name, target.kind) == ("target", target.POSITIONAL_OR_KEYWORD)
         assert {option.name: option.default for option in options} == defaults
         assert all(option.kind is option.KEYWORD_ONLY for option in options)
-        entries = re.findall(r"^(\w+(?:, \w+)*) : ", call.__doc__, re.MULTILINE)
-        assert {"target", *defaults} <= set(", ".join(entries).split(", "))
-        assert entries[0] == "target"
-        assert all(f"\n{part}\n---" in call.__doc__ for part in ("Returns", "See Also", "Examples"))
+        assert sorted(documented(call)) == sorted(["target", *defaults])
+        assert documented(call)[0] == "target"
+        for part in ("Returns", "See Also", "Examples"):
+            assert f"\n{part}\n---" in inspect.getdoc(call)
 
 
 # The arguments of each class, in order. Later releases may add optional ones at the end.
@@ -155,7 +161,7 @@ def test_signatures_of_a_study(mixed):
         assert {option.name: option.default for option in options} == defaults
         is_positional = name in ("compare_models", "remedies")
         assert all((option.kind is option.KEYWORD_ONLY) != is_positional for option in options)
-        assert all(f"{option} : " in getattr(study, name).__doc__ for option in defaults)
+        assert sorted(documented(getattr(study, name))) == sorted(defaults)
 
 
 def assert_still_takes(call, released):
