@@ -19,7 +19,7 @@ from situations import SITUATIONS
 from studies import studied
 
 from pandas_imbx import ImbxAccessor, ImbxError, ImbxWarning
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 
 DUE = 0.1
 
@@ -86,7 +86,7 @@ def dependent(package, name, label, role, column, left_out):
 
 def split_of(frame):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
-        return with_honest_split(studied(frame)).split()[0]
+        return with_chosen_split(studied(frame)).split()[0]
 
 
 def independent(name):

@@ -149,7 +149,7 @@ def _take_old_model(model: Any, state: dict[str, Any]) -> None:
         by_position=state.pop("_by_position"),
     )
     vars(model).update(state)
-    model._become(fitted, state["threshold_"])
+    model._set_fitted(fitted, state["threshold_"])
 
 
 def _present_reader(name: Any, old: Any, is_nominal: bool) -> Any:

@@ -134,10 +134,10 @@ def upper_tail(hits: Any, n_rows: Any, n_marked: Any, n_drawn: Any) -> Any:
     return binom.sf(hits - 1, np.minimum(n_marked, n_drawn), np.maximum(n_marked, n_drawn) / n_rows)
 
 
-def shares_pvalue(before: Tally, after: Tally, together: float) -> float:
-    """Fisher's exact test with its smaller tail doubled, if ``together`` rows count as one."""
-    k_before, k_after = (round(k / together) for k, _ in (before, after))
-    n_before, n_after = (max(round(n / together), 1) for _, n in (before, after))
+def shares_pvalue(before: Tally, after: Tally, design_effect: float) -> float:
+    """Fisher's exact test with its smaller tail doubled, if ``design_effect`` rows count as one."""
+    k_before, k_after = (round(k / design_effect) for k, _ in (before, after))
+    n_before, n_after = (max(round(n / design_effect), 1) for _, n in (before, after))
     if k_after / n_after <= k_before / n_before:
         k_after, n_after, k_before, n_before = k_before, n_before, k_after, n_after
     return min(2 * float(upper_tail(k_after, n_before + n_after, k_before + k_after, n_after)), 1)

@@ -74,7 +74,7 @@ def on_threads(
 def estimating(description: str, progress: bool | None) -> Iterator[Runner]:
     """A runner for long numerical work, with a progress bar and without nested thread pools."""
     with (
-        borrowed_process() as limit_threads,
+        single_threaded_libraries() as limit_threads,
         np.errstate(under="ignore"),  # Tiny probabilities are 0, whatever the caller has set.
         _bar(description, progress) as bar,
     ):
@@ -105,11 +105,11 @@ def _bar(description: str, progress: bool | None) -> Any:
         unit="step",
         leave=False,
         delay=0 if progress else _PROGRESS_DELAY,
-        disable=not (_is_watched() if progress is None else progress),
+        disable=not (_is_interactive() if progress is None else progress),
     )
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     """sys.stderr may be None, closed, or a logger that can only write."""
     is_open = hasattr(sys.stderr, "isatty") and not getattr(sys.stderr, "closed", False)
     return "ipykernel" in sys.modules or (is_open and sys.stderr.isatty())
@@ -136,18 +136,18 @@ def _n_threads() -> int:
     return threads
 
 
-def _start_afresh() -> None:
+def _reset_lock() -> None:
     """A forked child inherits the lock, but not the thread that would release it."""
     global _lock
     _lock = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_lock)
 
 
 @contextmanager
-def borrowed_process(limit_threads: bool = True) -> Iterator[Callable[[], object]]:
+def single_threaded_libraries(limit_threads: bool = True) -> Iterator[Callable[[], object]]:
     """Holds the libraries that are loaded to one thread each.
 
     Some limits hold only in the thread that sets them, so a helper thread must call the function

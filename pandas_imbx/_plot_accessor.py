@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
-from pandas_imbx._compare.outputs import model_outputs, standing
+from pandas_imbx._compare.outputs import model_kappa, model_outputs
 from pandas_imbx._display.plots import require_matplotlib
 from pandas_imbx._doubts.find import warn_of_doubts
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._imbalance.feature_tests import cut_off, plot_features, run_feature_tests
 from pandas_imbx._imbalance.measures import plot_classes
 from pandas_imbx._intake.classes import class_sizes
@@ -46,7 +46,7 @@ class PlotAccessor:
 
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
         estimation = pick(Estimation, options)
-        reading = with_honest_split(read_frame(self._open(target, options), estimation))
+        reading = with_chosen_split(read_frame(self._open(target, options), estimation))
         warn_of_doubts(reading)
         return reading
 
@@ -168,7 +168,7 @@ class PlotAccessor:
         reading = self._read(target, {**options, "predicted": predicted})
         model = None
         if predicted is not None:
-            outputs = standing(model_outputs(reading), reading.estimation.confidence_level)
+            outputs = model_kappa(model_outputs(reading), reading.estimation.confidence_level)
             model = outputs.kappa, outputs.ci
         limit = kappa_bound(prepare(reading), Neighbours())
         return plot_limit(limit, ax, attainable_kappa(reading), model)

@@ -21,7 +21,7 @@ from pandas_imbx._compare.remedies import Remedies, remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._compare.train import read_both
 from pandas_imbx._doubts.find import warn_of_doubts
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import ImbxError, counted, quote
 from pandas_imbx._intake.table import FrameSource, Source, read_table
 from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare
@@ -86,7 +86,7 @@ class Study:
     def _reading(self, **vectors: Any) -> Iterator[Reading]:
         """The frame as a call with these vectors of its own reads it, for the length of a turn."""
         with self._lock:
-            yield with_honest_split(self._as_called(**vectors))
+            yield with_chosen_split(self._as_called(**vectors))
 
     def _as_called(self, **vectors: Any) -> Reading:
         if all(vector is None for vector in vectors.values()):

@@ -11,7 +11,7 @@ from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
 from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._doubts.blanks import telling_blanks
+from pandas_imbx._doubts.blanks import note_on_informative_blanks
 from pandas_imbx._doubts.find import find_doubts, notes_on_sample
 from pandas_imbx._encoding.design import Design
 from pandas_imbx._intake.classes import segment_index, sorted_keys
@@ -145,7 +145,7 @@ def _notes_on_estimate(reading: Reading, oof: OutOfFold, best: BestKappa) -> lis
         )
     if changing := note_on_changing_shares(oof, best):
         notes.append(changing)
-    notes += telling_blanks(draw_sample(reading).sample, reading.classes)
+    notes += note_on_informative_blanks(draw_sample(reading).sample, reading.classes)
     if oof.growth_allowance:
         notes.append(
             "One of our models was still improving at the largest size that we fit, so a larger "

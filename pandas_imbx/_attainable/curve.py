@@ -21,7 +21,7 @@ from pandas_imbx._storage.readers import LARGEST
 FIGURES = ["precision", "recall", "flagged", "f1", "kappa", "specificity", "npv"]
 KAPPA = FIGURES.index("kappa")
 _MIN_RECALL = 0.02  # A precision at less recall rests on too few rows to aim at.
-_PIN_WIDTH = 1.0  # in log odds: how far from the table's share its own best point is felt
+_OWN_POINT_WIDTH = 1.0  # in log odds of the share; within it the table's own best point counts
 _KAPPA_ROUNDS = 8  # of Dinkelbach's iteration, which doubles its digits in each
 
 Constraint = tuple[str, float] | None
@@ -57,7 +57,7 @@ class Curve:
     flagged: Array  # (parts, cuts, 2): the positive and the other rows at or above each cut
     chooses: Array  # a row for each part that was scored; those come first
     n_effective: Array  # (cuts, 2): the independent rows that would give each rate its variance
-    unlearned: float  # the bias allowance: the share of the way to 1 that an upper end adds
+    unlearned: float  # the allowance for underfitting, as a share of the distance to 1
 
     def rates(self) -> Array:
         """(cuts, 2)."""
@@ -70,7 +70,7 @@ class Curve:
     def best_point(self, share: float) -> Array:
         """That of the best kappa, drawn towards the reported one near the table's own share."""
         distance = np.log(share / (1 - share) * (1 - self.own_share) / self.own_share)
-        pull = np.exp(-((distance / _PIN_WIDTH) ** 2) / 2)
+        pull = np.exp(-((distance / _OWN_POINT_WIDTH) ** 2) / 2)
         point = self.point(None, share) + pull * (self.own_point - self.point(None, self.own_share))
         return np.asarray(point.clip(0, 1))
 
@@ -78,7 +78,7 @@ class Curve:
         """(FIGURES, 3): each estimate with its low and high end."""
         point = self.best_point(share) if constraint is None else self.point(constraint, share)
         estimate = figures(point, share)
-        under, over = self._reach(constraint, share, confidence_level)
+        under, over = self._half_width(constraint, share, confidence_level)
         high = np.minimum(estimate + over, 1)
         can_gain = [f != "flagged" and (not constraint or f != constraint[0]) for f in FIGURES]
         high += self.unlearned * (1 - high) * np.array(can_gain)
@@ -97,7 +97,7 @@ class Curve:
                 f"{np.floor(1000 * precision[best]) / 1000:g} at a recall of {recall[best]:.2f}."
             )
 
-    def _reach(
+    def _half_width(
         self, constraint: Constraint, share: float, confidence_level: float
     ) -> tuple[Array, Array]:
         """How far each figure may lie under and over its estimate.
@@ -244,7 +244,7 @@ def _n_effective(oof: OutOfFold, ratios: Array, cuts: Array, classes: list[int])
             rate = weights @ is_flagged
             if 0 < is_flagged.sum() < len(rows):
                 variance = variance_of_sum(weights * (is_flagged - rate), rows)
-                # Few clusters can agree by luck, but never beat independent rows for long.
+                # Few clusters may agree by chance, so the variance of independent rows is a floor.
                 variance = max(variance, weights**2 @ (is_flagged - rate) ** 2)
                 variance += _between_fits(weights * (is_flagged - rate), rows, variance)
                 known[cut] = rate * (1 - rate) / variance

@@ -9,7 +9,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_rule
-from pandas_imbx._scores.luck import weigh_skill
+from pandas_imbx._scores.luck import skill_against_chance
 from pandas_imbx._scores.scores import (
     OF_PROBABILITIES,
     against_the_rest,
@@ -26,12 +26,12 @@ from pandas_imbx._scores.uncertainty import (
     count_kappa,
     kappa_step,
     noise_of_a_row,
-    normal_reach,
+    normal_half_width,
     score_interval,
     variance_of_sum,
 )
 
-_MAX_TRUST = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
+_MAX_SMOOTHING = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
 
 # What the learners miss grows with the signal, and shrinks with the cube root of the smallest
 # class. Both constants were set on the tuning problems, and benchmarks/allowances.py measures them
@@ -69,7 +69,7 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
     kappa = cohen_kappa(matrix)
 
     # 3. Raise the interval's upper end for what the learners may have missed. Each of the two
-    # allowances is a share of the way that is left to 1.
+    # allowances is a share of its distance to 1.
     low, high = score_interval(max(kappa, 0), counted.variance, counted.step, confidence_level)
     for_few_rows = allowance_for_few_rows(oof, high)
     bias_allowance = 1 - (1 - for_few_rows) * (1 - oof.growth_allowance)
@@ -78,8 +78,8 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
 
     # 4. Mix in guessing, as far as the skill may be luck. Guessing at the same rates has a kappa
     # of 0, so kappa is linear in the mixture.
-    skill = weigh_skill(oof, oof.cv.exchangeable, kappa / counted.standard_error)
-    kept = skill.belief if kappa > 0 else 0.0
+    skill = skill_against_chance(oof, oof.cv.exchangeable, kappa / counted.standard_error)
+    kept = skill.shrinkage if kappa > 0 else 0.0
     guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
     matrix = kept * matrix + (1 - kept) * guessed
     kappa = kept * max(kappa, 0.0)
@@ -93,7 +93,7 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
         matrix=matrix,
         soft_labels=soft_labels,
         smoothing=smoothing,
-        shrinkage=skill.belief,
+        shrinkage=skill.shrinkage,
         is_clear=skill.is_clear,
         bias_allowance=bias_allowance,
     )
@@ -109,7 +109,7 @@ def smoothing_weight(rows: OutOfFold, predicted: Array, counted: Counted) -> flo
     if not rows.cv.exchangeable:
         return 0.0
     gap = abs(cohen_kappa(confusion(soft_labels_of(rows, 1), predicted)) - counted.kappa)
-    return _MAX_TRUST * counted.standard_error / max(gap, counted.standard_error)
+    return _MAX_SMOOTHING * counted.standard_error / max(gap, counted.standard_error)
 
 
 def soft_labels_of(rows: OutOfFold, smoothing: float) -> Array:
@@ -165,9 +165,9 @@ def score_line(
     noise = noise_of_a_row(measured, oof, max(span, 0))
     skill, variance = (value - floor) / span, variance / span**2
     if score == "log_loss":  # It has no bound on one error's effect.
-        reach = normal_reach(variance, confidence_level)
-        low = skill - reach
-        high = min(max(skill, 0) + reach, 1)
+        half_width = normal_half_width(variance, confidence_level)
+        low = skill - half_width
+        high = min(max(skill, 0) + half_width, 1)
     else:
         low, high = score_interval(max(skill, 0), variance, kappa_step(oof), confidence_level)
     # With a rare class a score can be far higher than kappa, and then has more to be missed.

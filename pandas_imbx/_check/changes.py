@@ -125,9 +125,9 @@ def as_failures(changes: list[Change], n_columns: int) -> list[Failure]:
     return failures
 
 
-def share_change(name: str, what: str, before: Tally, after: Tally, together: float) -> Change:
+def share_change(name: str, what: str, before: Tally, after: Tally, design_effect: float) -> Change:
     """``what`` has two pairs of braces at its end, for the two shares."""
     was, now = before[0] / before[1], after[0] / after[1]
     opening, middle, end = what.rsplit("{}", 2)
     words = f"{opening}{percent(was)}{middle}{percent(now)}{end}"
-    return Change(name, was, now, shares_pvalue(before, after, together), words)
+    return Change(name, was, now, shares_pvalue(before, after, design_effect), words)

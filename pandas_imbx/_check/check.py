@@ -19,7 +19,7 @@ from pandas_imbx._check.model import kappa_failures, prediction_changes, raw_job
 from pandas_imbx._check.rows import class_changes, row_changes, shared_columns
 from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -253,7 +253,7 @@ def _n_discriminative(load: Reading, testing: Testing) -> int:
 
 @cached
 def _attainable(load: Reading, forbidden: tuple[str, ...]) -> AttainableKappa:
-    load = with_honest_split(load)
+    load = with_chosen_split(load)
     warn_of_doubts(load, but_not=forbidden)
     return attainable_kappa(load)
 

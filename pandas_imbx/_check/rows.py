@@ -15,7 +15,7 @@ from pandas_imbx._profile.repeats import SKETCH_SIZE, RowHashes, row_hashes
 from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 
-_REPEATS_AT_ONCE = 2  # A repeat is a pair of rows, so repeats vary as half as many rows would.
+_ROWS_IN_A_REPEAT = 2  # A repeat is a pair of rows, so repeats vary as half as many rows would.
 _MAX_REPEATS_IN_A_COLUMN = 0.4  # With more, a load that was sent twice would not stand out.
 
 
@@ -136,8 +136,8 @@ def more_repeats(
     Rows repeat by chance the more, the more there are.
     """
     now, comparable = (hashes.repeated_share(n_after, n) for n in (None, n_before))
-    together = _REPEATS_AT_ONCE * baseline.rows_per_group
-    sizes = [min(n, SKETCH_SIZE) / together for n in (n_before, min(n_before, n_after))]
+    design_effect = _ROWS_IN_A_REPEAT * baseline.rows_per_group
+    sizes = [min(n, SKETCH_SIZE) / design_effect for n in (n_before, min(n_before, n_after))]
     return now, comparable, pvalue_of_rise(was, sizes[0], comparable, sizes[1])
 
 

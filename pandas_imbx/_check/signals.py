@@ -148,8 +148,8 @@ def _shifts(
     if signal.distribution is None:
         return
     weights = rows_stood_for(drawn, load.table)
-    together, allowance = baseline.rows_per_group, baseline.allowance(load)
-    for shift in shifts(signal.distribution, values, weights, together, allowance):
+    design_effect, allowance = baseline.rows_per_group, baseline.allowance(load)
+    for shift in shifts(signal.distribution, values, weights, design_effect, allowance):
         words = f"{quote(signal.feature)} {shift.was}, and now {shift.now}. {shift.meaning}".strip()
         yield Change("features", 0, shift.size, shift.pvalue, words, signal.feature, shift.size)
 
@@ -223,7 +223,7 @@ def new_leaks(baseline: Baseline, load: Reading) -> Iterator[Change]:
     skills = None if drawn is None else skill_alone(drawn, load.table)
     if skills is None or (baseline.report and baseline.tests is None):
         return
-    innocent = set(map(as_stored, _innocent(baseline)))
+    innocent = set(map(as_stored, _possible_earlier_leaks(baseline)))
     for name, skill in zip(load.table.columns.names[skills.index], skills, strict=True):
         if skill >= _LEAK_KAPPA and as_stored(name) not in innocent:
             words = (
@@ -233,7 +233,7 @@ def new_leaks(baseline: Baseline, load: Reading) -> Iterator[Change]:
             yield Change("features", 0, float(skill), 0, words)
 
 
-def _innocent(baseline: Baseline) -> list[Any]:
+def _possible_earlier_leaks(baseline: Baseline) -> list[Any]:
     """The baseline's columns that may always have come near to the label."""
     report, tests, signals = baseline.report, baseline.tests, baseline.signals
     if report is None or tests is None:

@@ -150,8 +150,10 @@ class ColumnCheck:
     def _shifts(self, values: Array) -> Iterator[Change]:
         column, cases = self.column, self.cases
         assert column.distribution is not None
-        in_all = replace(column.distribution, n_rows=column.distribution.n_rows * cases.together)
-        for shift in shifts(in_all, values, cases.weights, cases.together, self.allowance):
+        in_all = replace(
+            column.distribution, n_rows=column.distribution.n_rows * cases.design_effect
+        )
+        for shift in shifts(in_all, values, cases.weights, cases.design_effect, self.allowance):
             meaning = "" if column.kind == "text" else shift.meaning
             words = f"{shift.was}, and now {shift.now}. {meaning}".strip()
             change = self._change(0, shift.size, shift.pvalue, words, size=shift.size)
@@ -189,7 +191,7 @@ class ColumnCheck:
         column = self.column
         uncommon, n_cells = uncommon_words(cells, column.known)
         was, now = 1 - column.strange, 1 - uncommon
-        variance = self.cases.together / n_cells + 1 / column.n_rows
+        variance = self.cases.design_effect / n_cells + 1 / column.n_rows
         pvalue = float(np.exp(-2 * max(was - now, 0) ** 2 / variance))
         words = (
             f"In {quote(column.name)}, common words such as {listing(column.known[:3])} made up "

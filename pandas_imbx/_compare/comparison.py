@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._attainable.attainable import attainable_kappa, kappa_at_random
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._compare.outputs import ModelOutputs, Standing, model_outputs, standing
+from pandas_imbx._compare.outputs import ModelKappa, ModelOutputs, model_kappa, model_outputs
 from pandas_imbx._compare.result import SCORE_COLUMNS, Comparison, Verdict
 from pandas_imbx._compare.train import warn_of_unlike_columns
 from pandas_imbx._compare.validation import (
@@ -23,7 +23,7 @@ from pandas_imbx._compare.validation import (
     validation,
 )
 from pandas_imbx._doubts.find import find_doubts
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import listing, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import label_index
@@ -46,13 +46,13 @@ def compare(reading: Reading) -> Comparison:
     if not _has_features(reading):
         outputs = model_outputs(reading, is_paired=False)
         return _of_the_model(
-            reading, outputs, standing(outputs, reading.estimation.confidence_level)
+            reading, outputs, model_kappa(outputs, reading.estimation.confidence_level)
         )
 
-    reading = with_honest_split(reading)
+    reading = with_chosen_split(reading)
     confidence_level = reading.estimation.confidence_level
     outputs = model_outputs(reading)
-    model = standing(outputs, confidence_level)
+    model = model_kappa(outputs, confidence_level)
     unlike = warn_of_unlike_columns(reading)
     attainable = attainable_kappa(reading)
     scores = _paired_scores(
@@ -85,7 +85,7 @@ def _has_features(reading: Reading) -> bool:
 
 
 def _of_the_model(
-    reading: Reading, outputs: ModelOutputs, model: Standing, explanation: str | None = None
+    reading: Reading, outputs: ModelOutputs, model: ModelKappa, explanation: str | None = None
 ) -> Comparison:
     """All that needs no estimate of ours."""
     exponents = crow_watts.k_of_matrix(model.matrix[: len(reading.classes)])
@@ -173,7 +173,7 @@ def _paired_scores(
 
 
 def _verdict(
-    model: Standing, attainable: AttainableKappa, scores: pd.DataFrame, reading: Reading
+    model: ModelKappa, attainable: AttainableKappa, scores: pd.DataFrame, reading: Reading
 ) -> Verdict | None:
     # The user may have split at random, and a split that we chose does not make that a leak.
     at_random = kappa_at_random(reading)
@@ -193,7 +193,7 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
 
 
 def _explain(
-    verdict: Verdict | None, model: Standing, scores: pd.DataFrame, reading: Reading
+    verdict: Verdict | None, model: ModelKappa, scores: pd.DataFrame, reading: Reading
 ) -> str:
     if verdict is None:
         sentences = [
@@ -241,7 +241,7 @@ def _causes(reading: Reading) -> str:
     return f"Check these causes in turn: {numbered}."
 
 
-def _fault(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
+def _fault(model: ModelKappa, scores: pd.DataFrame, reading: Reading) -> str:
     if model.best_kappa is None:
         return "Pass probabilities= to learn whether a better threshold would be enough."
     if _ranks_worse(scores):
@@ -255,7 +255,7 @@ def _fault(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
     return "Your model's ROC AUC is not clearly lower, so the gap lies near the threshold."
 
 
-def _threshold(model: Standing, scores: pd.DataFrame, reading: Reading) -> str:
+def _threshold(model: ModelKappa, scores: pd.DataFrame, reading: Reading) -> str:
     if model.best_kappa is None:
         return ""
     rule = "the best thresholds on its probabilities"

@@ -144,7 +144,7 @@ class ModelOutputs:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ModelKappa:
     """The model's kappa, as it was given and at its best."""
 
     matrix: Array
@@ -221,7 +221,7 @@ def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
     return model
 
 
-def standing(model: ModelOutputs, confidence_level: float) -> Standing:
+def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
     rows = model.rows_of(model.whole, "kappa")
     predicted = model.labels()
     matrix = confusion_of(rows, predicted)
@@ -235,7 +235,7 @@ def standing(model: ModelOutputs, confidence_level: float) -> Standing:
     if rows.sample_weight is None:
         matrix = matrix.round().astype(np.int64)
     output = "score" if model.is_ranking else "probability"
-    return Standing(
+    return ModelKappa(
         matrix, kappa, Interval(low, high, confidence_level), best_kappa, threshold, output
     )
 

@@ -114,7 +114,7 @@ def warn_of_unlike_columns(reading: Reading) -> list[str]:
     columns = here.columns
     shares = [table.classes.counts / table.classes.counts.sum() for table in (here, there)]
     allowance = np.abs(shares[0] - shares[1]).sum() / 2
-    together = mean_group_size(trained, there.classes.counts.sum())
+    design_effect = mean_group_size(trained, there.classes.counts.sum())
     dates = list(columns.dates_among(trained.numeric))  # Later rows may well have later dates.
 
     notes = []
@@ -124,7 +124,7 @@ def warn_of_unlike_columns(reading: Reading) -> list[str]:
         )
         values = drawn_values(tested, here, position)
         weights = rows_stood_for(tested, here)
-        for shift in shifts(before, values, weights, together, allowance):
+        for shift in shifts(before, values, weights, design_effect, allowance):
             if shift.size > _MIN_SHIFT and shift.pvalue < _ALPHA:
                 finding = (
                     f"In train, {quote(columns.names[position])} {shift.was}; here it {shift.now}."

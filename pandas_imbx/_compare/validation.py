@@ -16,7 +16,7 @@ from pandas_imbx._scores.scores import against_the_rest, roc_auc
 from pandas_imbx._scores.uncertainty import (
     counted_interval,
     measure_kappa,
-    normal_reach,
+    normal_half_width,
     variance_of_lines,
 )
 
@@ -120,8 +120,8 @@ class ScoredLines:
         return Figure(value, min(float(low), value), max(float(high), value))
 
     def normal(self, value: float, effects: Array) -> Figure:
-        reach = normal_reach(variance_of_lines(effects, self.rows), self.confidence_level)
-        return Figure(value, value - reach, value + reach)
+        half_width = normal_half_width(variance_of_lines(effects, self.rows), self.confidence_level)
+        return Figure(value, value - half_width, value + half_width)
 
 
 def validation(scored: ScoredLines) -> pd.DataFrame | None:

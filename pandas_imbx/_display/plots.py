@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pandas_imbx._errors import ImbxError, short_name
-from pandas_imbx._parallel import borrowed_process
+from pandas_imbx._parallel import single_threaded_libraries
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,7 @@ def as_svg(draw: Callable[[Axes], object]) -> str | None:
 
     buffer = io.StringIO()
     # The user's style suits their own plots.
-    with borrowed_process(limit_threads=False), style.context("default"):
+    with single_threaded_libraries(limit_threads=False), style.context("default"):
         figure = Figure(_INCHES, layout="constrained")
         ax = figure.subplots()
         draw(ax)

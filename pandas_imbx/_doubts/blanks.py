@@ -12,7 +12,7 @@ _MIN_CRAMERS_V = 0.1  # Cramer's V; Cohen (1988) calls that a small effect
 _MIN_BLANKS = 10  # with fewer, Pearson's test is not to be trusted
 
 
-def telling_blanks(sample: Sample, classes: Classes) -> list[str]:
+def note_on_informative_blanks(sample: Sample, classes: Classes) -> list[str]:
     """A note, which gives figures for the clearest such column."""
     from scipy.special import chdtrc
 

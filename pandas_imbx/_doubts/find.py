@@ -13,7 +13,7 @@ from pandas_imbx._doubts.copies import Copies, find_copies
 from pandas_imbx._doubts.dependence import Dependence, Dependences, find_dependence
 from pandas_imbx._doubts.subjects import may_be_a_category
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._doubts.vectors import like_the_weights, telling_parts_of_time
+from pandas_imbx._doubts.vectors import informative_parts_of_time, proxies_of_the_weights
 from pandas_imbx._encoding.design import CalendarPart, plain_columns
 from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.columns import IDENTIFIER
@@ -79,7 +79,7 @@ def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
     names = trial.sample.schema.names
     has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     copies = find_copies(trial, has_groups)
-    weights = like_the_weights(trial.sample)
+    weights = proxies_of_the_weights(trial.sample)
     found = find_dependence(
         trial,
         # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
@@ -99,7 +99,7 @@ def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
     if time is not None and TIME in table.forms:
         time = pd.Series(dtype=table.forms[TIME].dtype, name=time.name)
     is_a_feature = time is not None and time.name is not None and time.name in names
-    parts = [] if is_a_feature else telling_parts_of_time(trial, time)
+    parts = [] if is_a_feature else informative_parts_of_time(trial, time)
     last = [_unused(table), _unused_time(parts)]
     dependences = [own for own in (found.subjects, found.order) if own]
     doubts = [_dependence(own, table) for own in dependences]

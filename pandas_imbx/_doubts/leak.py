@@ -21,11 +21,11 @@ def single_leaks(trial: Trial, rows: Rows) -> list[int]:
     blocks = [x[:, columns] for columns in batches(x.shape[1], len(x))]
     skill = np.concatenate([neighbour_skill(block, rows) for block in blocks])
     for feature, counts in trial.sample.features.terms.items():
-        skill[feature] = neighbour_skill(_most_telling_term(counts, rows), rows)[0]
+        skill[feature] = neighbour_skill(_most_informative_term(counts, rows), rows)[0]
     return np.flatnonzero(skill >= _SINGLE_LEAK_KAPPA).tolist()
 
 
-def _most_telling_term(counts: Any, rows: Rows) -> Array:
+def _most_informative_term(counts: Any, rows: Rows) -> Array:
     """Whether each row has the term with the largest chi-square statistic, as one column."""
     has_term = counts[:, np.unique(counts.indices)] > 0
     observed = has_term.T @ rows.one_hot()
@@ -67,7 +67,7 @@ def joint_leak(trial: Trial, rows: Rows) -> list[int]:
 
     most = min(_MAX_SUMMED, np.bincount(is_rarest).min() // 2)
     picks, explained = _forward_selection(x, is_rarest - is_rarest.mean(), most)
-    leak = picks if explained >= _EXACT_R2 else _giving_by_threshold(x, picks, two_classes)
+    leak = picks if explained >= _EXACT_R2 else _separating_columns(x, picks, two_classes)
     # Among more classes, one that stands apart is no sign of a leak.
     if explained < _EXACT_R2 and rows.n_classes > 2:
         return []
@@ -94,7 +94,7 @@ def _forward_selection(x: Array, y: Array, most: int) -> tuple[list[int], float]
     return picks, explained
 
 
-def _giving_by_threshold(x: Array, picks: list[int], rows: Rows) -> list[int]:
+def _separating_columns(x: Array, picks: list[int], rows: Rows) -> list[int]:
     for size in range(2, min(_MAX_IN_A_SET, len(picks)) + 1):
         few = x[:, picks[:size]]
         logits = fit_logistic(few, rows.y, ridge=0).logits(few)

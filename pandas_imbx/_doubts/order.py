@@ -156,7 +156,7 @@ def _evidence(trial: Trial, candidate: Order) -> float:
         ]
         scores = design.scores[np.ix_(order, strongest)]
         if not candidate.is_when_seen:
-            labels = _beyond_a_trend(labels, scores)
+            labels = _detrended(labels, scores)
         series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])
     series = (series - series.mean(axis=0)) / (series.std(axis=0) + 1e-12)
 
@@ -171,7 +171,7 @@ def _evidence(trial: Trial, candidate: Order) -> float:
     return strongest_sign
 
 
-def _beyond_a_trend(labels: Array, scores: Array) -> Array:
+def _detrended(labels: Array, scores: Array) -> Array:
     """What is left of centred labels, in order, beside a smooth curve and the strongest columns.
 
     A date of birth has such a curve too, as has a file that was sorted by some score.

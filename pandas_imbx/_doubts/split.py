@@ -17,7 +17,7 @@ from pandas_imbx._intake.times import as_dates, read_times
 from pandas_imbx._sample.reading import Choice, Reading, draw_sample, split_sample
 
 
-def with_honest_split(reading: Reading) -> Reading:
+def with_chosen_split(reading: Reading) -> Reading:
     """The same reading, unless a random split flatters its table or its calendar goes unused."""
     vectors = reading.source.vectors
     if reading.train is not None or reading.estimation.split == "random":

@@ -23,11 +23,11 @@ _MIN_SUBJECTS = 12  # as the inverse of the chance that two rows share one
 _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS = 0.15  # of the rows
 _FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
 # The share of a column's variance that subjects explain.
-_MIN_EXPLAINED_VARIANCE, _MIN_FOLLOWERS = 0.25, 2
+_MIN_EXPLAINED_VARIANCE, _MIN_EXPLAINED_FEATURES = 0.25, 2
 # Times the usual rows of a value, as a 0 or a cap has: such a value is no subject.
 _SPIKE_FACTOR = 10
-_MIN_AGREEMENT = 0.9  # the share of mates who agree on a column, beyond chance
-_COMBINED_COLUMNS, _CLUMPED_COLUMNS, _FOLLOWER_COLUMNS = 12, 8, 64
+_MIN_AGREEMENT = 0.9  # of a subject's pairs of rows, that agree on a column beyond chance
+_COMBINED_COLUMNS, _CLUMPED_COLUMNS, _MAX_EXPLAINED_COLUMNS = 12, 8, 64
 _CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
 _CONTINUOUS_VALUES = 50
 _VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
@@ -64,7 +64,7 @@ def guesses(trial: Trial) -> Iterator[Guess]:
     for guess in (together, _clumps(trial, continuous[:_CLUMPED_COLUMNS])):
         if guess and _has_subjects_shape(trial, guess.subjects, guess.columns):
             shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
-            if _label_scatter(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
+            if _overdispersion(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
                 yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
 
 
@@ -129,7 +129,7 @@ def _best_key(trial: Trial, candidates: Array) -> Guess | None:
     for feature in candidates.tolist():
         codes = _codes(trial, feature)
         if _has_subjects_shape(trial, codes, [feature]):
-            evidence, excess = _label_scatter(codes, trial.sample.rows)
+            evidence, excess = _overdispersion(codes, trial.sample.rows)
             if evidence >= CLEAR_EVIDENCE:
                 scatter[feature] = excess
     if not scatter:
@@ -143,8 +143,8 @@ def _best_key(trial: Trial, candidates: Array) -> Guess | None:
 
 
 def _same_subjects(first: Array, second: Array) -> bool:
-    shared = _n_mates(first * len(first) + second)
-    return shared >= _MIN_AGREEMENT * max(_n_mates(first), _n_mates(second))
+    shared = _n_matching_pairs(first * len(first) + second)
+    return shared >= _MIN_AGREEMENT * max(_n_matching_pairs(first), _n_matching_pairs(second))
 
 
 def without_spikes(codes: Array) -> Array:
@@ -158,7 +158,7 @@ def _is_ordinary(codes: Array) -> Array:
     return np.asarray(sizes <= _SPIKE_FACTOR * max(np.median(sizes[sizes > 0]), 2))
 
 
-def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
+def _overdispersion(codes: Array, rows: Rows) -> tuple[float, float]:
     """How far the class shares jump from one value to the next: a z-score, and the excess.
 
     Comparing neighbouring values, as in von Neumann's ratio, leaves out any smooth effect.
@@ -178,11 +178,11 @@ def _label_scatter(codes: Array, rows: Rows) -> tuple[float, float]:
     order = np.argsort(codes + np.random.default_rng(0).random(len(codes)))
     centred = rows.one_hot()[order] - shares
     alike = (centred[1:] * centred[:-1]).sum(axis=1)
-    is_mate = np.diff(codes[order]) == 0
+    is_same_value = np.diff(codes[order]) == 0
     by_pairs = 0.0
-    if 0 < is_mate.sum() < len(is_mate):
-        error = alike.std() * np.sqrt(1 / is_mate.sum() + 1 / (~is_mate).sum())
-        by_pairs = (alike[is_mate].mean() - alike[~is_mate].mean()) / (error + 1e-12)
+    if 0 < is_same_value.sum() < len(is_same_value):
+        error = alike.std() * np.sqrt(1 / is_same_value.sum() + 1 / (~is_same_value).sum())
+        by_pairs = (alike[is_same_value].mean() - alike[~is_same_value].mean()) / (error + 1e-12)
     # Each jump shares a value with the next, which leaves two thirds of the degrees of freedom.
     by_values = float(as_normal(np.asarray(chi_square * 2 / 3), max(df * 2 // 3, 1)))
     return max(by_values, by_pairs), max(float(chi_square - df), 0)
@@ -200,7 +200,8 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
         return False
     sizes = np.bincount(codes)[codes]
     return (
-        bool(np.median(sizes) <= _FEW_ROWS) or _n_followers(trial, codes, columns) >= _MIN_FOLLOWERS
+        bool(np.median(sizes) <= _FEW_ROWS)
+        or _n_explained_features(trial, codes, columns) >= _MIN_EXPLAINED_FEATURES
     )
 
 
@@ -213,20 +214,20 @@ def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
     return bool(commonest.sum() > _MAX_SHARE_IN_TOP_LEVELS * len(codes))
 
 
-def _n_followers(
+def _n_explained_features(
     trial: Trial, codes: Array, columns: list[int], share: float = _MIN_EXPLAINED_VARIANCE
 ) -> int:
     """The other features of which the subjects explain this share, even within a class."""
     design = trial.design
     y = trial.sample.rows.y
-    followers = set()
-    for column in np.flatnonzero(~np.isin(design.owner, columns))[:_FOLLOWER_COLUMNS]:
+    explained_features = set()
+    for column in np.flatnonzero(~np.isin(design.owner, columns))[:_MAX_EXPLAINED_COLUMNS]:
         values = design.scores[:, column]
         values = values - (np.bincount(y, values) / np.bincount(y))[y]
         explained = (np.bincount(codes, values) ** 2 / np.bincount(codes)).sum()
         if explained > share * (values @ values) + 1e-6:
-            followers.add(design.owner[column])
-    return len(followers)
+            explained_features.add(design.owner[column])
+    return len(explained_features)
 
 
 def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
@@ -250,7 +251,7 @@ def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
         return False
     by_chance = (len(sizes) - 1) / (len(guess.subjects) - 1)
     share = by_chance + _MIN_EXPLAINED_VARIANCE * (1 - by_chance)
-    return _n_followers(trial, guess.subjects, guess.columns, share) == 0
+    return _n_explained_features(trial, guess.subjects, guess.columns, share) == 0
 
 
 def _are_even(sizes: Array) -> bool:
@@ -262,15 +263,15 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
     """Adds columns until rows that agree on them also agree on the next, as a subject's do."""
     codes = {int(j): _codes(trial, j) for j in candidates}
     n_rows = len(trial.sample.rows)
-    chance = {j: _n_mates(column) / (n_rows * (n_rows - 1)) for j, column in codes.items()}
+    chance = {j: _n_matching_pairs(column) / (n_rows * (n_rows - 1)) for j, column in codes.items()}
 
-    def agreement(subjects: Array, n_mates: int, j: int) -> float:
-        shared = _n_mates(subjects * n_rows + codes[j]) / max(n_mates, 1)
+    def agreement(subjects: Array, n_matching_pairs: int, j: int) -> float:
+        shared = _n_matching_pairs(subjects * n_rows + codes[j]) / max(n_matching_pairs, 1)
         return (shared - chance[j]) / (1 - chance[j])
 
     def surprise(pair: tuple[int, int]) -> float:
         expected = chance[pair[0]] * chance[pair[1]] * n_rows * (n_rows - 1)
-        observed = _n_mates(codes[pair[0]] * n_rows + codes[pair[1]])
+        observed = _n_matching_pairs(codes[pair[0]] * n_rows + codes[pair[1]])
         return float((observed - expected) / np.sqrt(expected + n_rows))
 
     # The columns with the most values tell subjects apart soonest.
@@ -284,12 +285,12 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
         for j in following:
             subjects = np.unique(subjects * n_rows + codes[j], return_inverse=True)[1]
         chosen += following
-        n_mates = _n_mates(subjects)
-        if n_mates < _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS * n_rows:
+        n_matching_pairs = _n_matching_pairs(subjects)
+        if n_matching_pairs < _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS * n_rows:
             return None
-        others = {j: agreement(subjects, n_mates, j) for j in codes if j not in chosen}
+        others = {j: agreement(subjects, n_matching_pairs, j) for j in codes if j not in chosen}
         determined = [j for j in others if others[j] >= _MIN_AGREEMENT]
-        if determined and n_mates <= _FEW_ROWS * n_rows:
+        if determined and n_matching_pairs <= _FEW_ROWS * n_rows:
             # If every column agrees, the rows are plain repeats.
             if len(chosen) + len(determined) == len(trial.sample.schema.names):
                 return None
@@ -298,7 +299,7 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
     return None
 
 
-def _n_mates(codes: Array) -> int:
+def _n_matching_pairs(codes: Array) -> int:
     """The ordered pairs of rows with one code."""
     sizes = np.unique(codes, return_counts=True)[1]
     return int(sizes @ (sizes - 1))

@@ -101,9 +101,9 @@ class Trial:
         base = votes[0]
         if truth.any(axis=0).sum() < 2:
             return None
-        leanings = (votes[1:] - base).reshape(len(votes) - 1, -1).T
-        mixture, _ = nnls(leanings, (truth - base).ravel())
-        chances = np.maximum(base + (leanings @ mixture).reshape(base.shape), 1e-3)
+        deviations = (votes[1:] - base).reshape(len(votes) - 1, -1).T
+        mixture, _ = nnls(deviations, (truth - base).ravel())
+        chances = np.maximum(base + (deviations @ mixture).reshape(base.shape), 1e-3)
         # Subsampling has changed the class shares, so both sides are weighted back.
         to_table = rows.shares() / np.maximum(truth.mean(axis=0), 1e-9)
         chances *= rows.shares() / base.mean(axis=0)
@@ -159,11 +159,11 @@ def _by_bins(x: Array, labels: Array, x_test: Array) -> Array:
         np.minimum(ndtr(v.T) * n_bins, n_bins - 1).astype(np.intp) for v in (x, x_test)
     )
     variance = (labels**2).sum() / len(x)
-    leanings = np.zeros((len(x_test), labels.shape[1]))
+    deviations = np.zeros((len(x_test), labels.shape[1]))
     for own, of_test in zip(bins, test_bins, strict=True):
         sizes = np.bincount(own, minlength=n_bins)
         sums = np.column_stack([np.bincount(own, label, n_bins) for label in labels.T])
         means = sums / np.maximum(sizes, 1)[:, None]
         by_chance = variance * (np.count_nonzero(sizes) - 1)
-        leanings += max(1 - by_chance / max((means * sums).sum(), 1e-12), 0) * means[of_test]
-    return leanings
+        deviations += max(1 - by_chance / max((means * sums).sum(), 1e-12), 0) * means[of_test]
+    return deviations

@@ -20,7 +20,7 @@ _MIN_WEIGHT_EFFECT = 0.15
 _MIN_ROWS = 20
 
 
-def like_the_weights(sample: Sample) -> list[int]:
+def proxies_of_the_weights(sample: Sample) -> list[int]:
     """The features that rise and fall with the weights, if those tell the classes apart.
 
     A replicate weight is the weight times a random factor, and the chance of selection is its
@@ -68,7 +68,7 @@ def _line(x: Array, y: Array) -> tuple[float, float]:
     return covariance / x_variance, covariance / np.sqrt(x_variance * y_variance)
 
 
-def telling_parts_of_time(trial: Trial, time: pd.Series | None) -> list[CalendarPart]:
+def informative_parts_of_time(trial: Trial, time: pd.Series | None) -> list[CalendarPart]:
     """The parts of the times that no column holds, and that clearly help the trial's learner."""
     rows = trial.sample.rows
     if time is None or rows.times is None:

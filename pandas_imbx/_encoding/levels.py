@@ -100,7 +100,7 @@ def has_many(codes: Array) -> bool:
     return bool(codes.max() >= MAX_INDICATORS)
 
 
-def likeness(codes: Array, residuals: Array) -> float:
+def intraclass_evidence(codes: Array, residuals: Array) -> float:
     """How alike the residuals of two rows of one level are, as a z-score.
 
     This tests the moment estimate of an intraclass correlation, with each level weighted by its
@@ -126,7 +126,7 @@ def informative_singles(
     An encoding takes ``width`` columns, and too many would bury the plain ones. Numbers give way
     first, since they have a plain column too.
     """
-    evidence = {j: likeness(codes, residuals) for j, codes in levels.items()}
+    evidence = {j: intraclass_evidence(codes, residuals) for j, codes in levels.items()}
     informative, pairable = [], []
     for j in sorted(evidence, key=lambda j: -evidence[j]):
         if j in unsampled:  # The sample has too few rows of each level to judge it.
@@ -153,7 +153,7 @@ def informative_pairs(
         codes = levels[a] * (levels[b].max() + 1) + levels[b]
         if codes.max() > len(codes):  # Most pairs of levels do not occur.
             codes = pd.factorize(codes)[0]
-        evidence[a, b] = likeness(codes, residuals)
+        evidence[a, b] = intraclass_evidence(codes, residuals)
     strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
     most = max(_MAX_PAIRS // width, 1)
     return [pair for pair in strongest_first[:most] if evidence[pair] >= _PAIR_EVIDENCE]

@@ -29,7 +29,7 @@ from pandas_imbx._intake.dtypes import varies_by_rounding
 from pandas_imbx._intake.part import RowChoice
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import CACHED_CELLS, Array, fit_logistic
-from pandas_imbx._parallel import borrowed_process, on_threads
+from pandas_imbx._parallel import on_threads, single_threaded_libraries
 
 MIN_GROUPS, MIN_GROUPS_OF_A_CLASS = 5, 2
 # A nominal feature's rarest levels are merged beyond this many, and in a long table sooner.
@@ -69,11 +69,11 @@ def dependent_tests(
         for own in work:
             tasks += [partial(own.nominal, column, cells) for column, cells in nominal.items()]
             tasks += [partial(own.numeric, *panel, detail) for panel in panels]
-        with borrowed_process() as limit_threads:
+        with single_threaded_libraries() as limit_threads:
             on_threads(tasks, initializer=limit_threads)
             if alpha is not None:
                 tasks = [
-                    t for own in work for panel in panels for t in own.close_calls(*panel, alpha)
+                    t for own in work for panel in panels for t in own.borderline(*panel, alpha)
                 ]
                 on_threads(tasks, initializer=limit_threads)
     return outcomes
@@ -95,7 +95,7 @@ class _Work:
     def nominal(self, column: int, cells: Cells) -> None:
         self._put([column], *self.tester.nominal(cells.codes[self.rows], cells.levels))
 
-    def close_calls(self, columns: Array, block: Array, alpha: float) -> list[Callable[[], None]]:
+    def borderline(self, columns: Array, block: Array, alpha: float) -> list[Callable[[], None]]:
         """Tasks that test in full the columns whose floor leaves their decision open."""
 
         def retest(chosen: Array) -> None:

@@ -142,7 +142,7 @@ def run_by_segment(
             for key, summary in gathered["summaries", shapes].by_key.items()
         }
         if testing.skew_adjust and not shapes:
-            _settle_close_calls(table, by_segment[()], testing.alpha)  # type: ignore[arg-type]
+            _retest_borderline(table, by_segment[()], testing.alpha)  # type: ignore[arg-type]
 
     notes += _sentinel_notes(table)
     return {
@@ -159,7 +159,9 @@ def _without_codes(table: Table, testing: Testing, only_decisions: bool) -> Tabl
     if has_design(table):
         return without_codes(table)
     summaries = gathered["summaries", _needs_every_shape(table, testing, only_decisions)].by_key
-    return without_codes(table, np.fmin.reduce([own.lows for own in summaries.values()], axis=0))
+    return without_codes(
+        table, np.fmin.reduce([own.minimums for own in summaries.values()], axis=0)
+    )
 
 
 def plain_tests(table: Table) -> Tests:
@@ -194,7 +196,7 @@ def _needs_every_shape(table: Table, testing: Testing, only_decisions: bool) -> 
     return testing.skew_adjust and not (_can_screen(testing, only_decisions) and can_read_again)
 
 
-def _settle_close_calls(table: Table, tested: Tested, alpha: float) -> None:
+def _retest_borderline(table: Table, tested: Tested, alpha: float) -> None:
     """Takes the higher moments of the columns that the usual test passes and a bound does not."""
     values = tested.values
     is_close = (values.usual_pvalue <= alpha) & (values.pvalue > (1 - _SHARE_OF_PRESENCE) * alpha)

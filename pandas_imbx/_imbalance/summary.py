@@ -10,7 +10,7 @@ from pandas_imbx._imbalance.moments import Moments, moments_of_block, side_by_si
 from pandas_imbx._intake.cells import LevelCounts, count_levels, is_sentinel_like
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.missing_codes import lows_of
+from pandas_imbx._intake.missing_codes import minimums_of
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
 from pandas_imbx._intake.table import Jobs, Table
 from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
@@ -34,7 +34,7 @@ class Summary:
     counts: Array  # cases by class; in a segment, some may be 0
     totals: Array  # (weightings, classes): the same for each weighting
     weight_powers: Array  # (4, classes): the sums of the weights, and of their higher powers
-    lows: Array  # of the numeric columns, for the search for codes such as -999
+    minimums: Array  # of the numeric columns, for the search for codes such as -999
     numeric: list[Moments]  # for each weighting, in the order of Columns.numeric
     nominal: dict[int, LevelCounts]  # with the classes of one weighting after another
     mean_squares: Array  # of each class's weights, by which the design's are divided
@@ -44,7 +44,7 @@ class Summary:
             self.counts + later.counts,
             self.totals + later.totals,
             self.weight_powers + later.weight_powers,
-            np.fmin(self.lows, later.lows),
+            np.fmin(self.minimums, later.minimums),
             [own.merge(other) for own, other in zip(self.numeric, later.numeric, strict=True)],
             merge_by_key(self.nominal, later.nominal),
             self.mean_squares,
@@ -84,7 +84,9 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
 
     def panel(reader: int, rows: RowChoice) -> tuple[Array, list[Moments]]:
         block = readers[reader](rows)
-        return lows_of(block), moments_of_block(block, y[rows], n_classes, shapes, weights_of(rows))
+        return minimums_of(block), moments_of_block(
+            block, y[rows], n_classes, shapes, weights_of(rows)
+        )
 
     def summary(rows: RowChoice) -> Summary:
         labels = y[rows]
@@ -94,7 +96,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
             for chunk in chunks
             for reader in range(len(readers))
         ]
-        lows, moments = zip(*part.run(tasks), strict=True)
+        minimums, moments = zip(*part.run(tasks), strict=True)
         by_weighting = zip(*moments, strict=True)
         counts = part.class_sizes(classes)
         if not isinstance(rows, slice):
@@ -111,7 +113,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
             counts,
             totals,
             weight_powers,
-            np.fmin.reduce(np.concatenate(lows).reshape(len(chunks), -1), axis=0),
+            np.fmin.reduce(np.concatenate(minimums).reshape(len(chunks), -1), axis=0),
             [_joined(panels, len(readers)) for panels in by_weighting],
             {
                 c: count_levels(part.nominal(c), rows, labels, n_classes, weights)

@@ -98,8 +98,8 @@ def decide_kinds(
             reasons[column] = TOO_MANY_LEVELS
         elif text.duplicates:
             duplicates[column] = text.duplicates
-    for column in sorted(survey.climbs):
-        if may_skip[column] and _numbers_rows(survey, column, names[column]):
+    for column in sorted(survey.rising_integers):
+        if may_skip[column] and _is_row_number(survey, column, names[column]):
             reasons[column] = IDENTIFIER
 
     prose = [c for c, text in sorted(survey.text.items()) if reads_text and _is_text(text)]
@@ -140,12 +140,14 @@ def decide_kinds(
     return columns, [note for note in notes if note]
 
 
-def _numbers_rows(survey: Survey, column: int, name: Hashable) -> bool:
-    if column not in survey.not_runs and survey.runs[column].is_identifier(name):
+def _is_row_number(survey: Survey, column: int, name: Hashable) -> bool:
+    if column not in survey.repeating_integers and survey.distinct_integers[column].is_identifier(
+        name
+    ):
         return True
     # A partition that repeats a value in its first rows was not looked at.
-    climb = survey.climbs[column]
-    return climb.n_rows >= _NEARLY_ALL * survey.n_rows and climb.is_row_number(name)
+    rising = survey.rising_integers[column]
+    return rising.n_rows >= _NEARLY_ALL * survey.n_rows and rising.is_row_number(name)
 
 
 def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:

@@ -18,37 +18,37 @@ _NARROWEST = 128  # columns that are read together
 
 
 @dataclass(frozen=True)
-class Lows:
+class Minimums:
     """For each candidate, its least value; or any negative one that is no code; or NaN."""
 
     values: Array
 
-    def merge(self, later: "Lows") -> "Lows":
-        return Lows(np.fmin(self.values, later.values))
+    def merge(self, later: "Minimums") -> "Minimums":
+        return Minimums(np.fmin(self.values, later.values))
 
 
-def lows_of(block: Array) -> Array:
-    """For ``Lows``. Most columns that can be negative show it in their first rows."""
-    lows = np.fmin.reduce(block[:_HEAD], axis=0).astype(float)
-    if ((lows > _NINES.max()) & (lows < 0)).all():
-        return np.asarray(lows)
+def minimums_of(block: Array) -> Array:
+    """For ``Minimums``. Most columns that can be negative show it in their first rows."""
+    minimums = np.fmin.reduce(block[:_HEAD], axis=0).astype(float)
+    if ((minimums > _NINES.max()) & (minimums < 0)).all():
+        return np.asarray(minimums)
     return np.asarray(np.fmin.reduce(block, axis=0), float)
 
 
-def find_lows(part: Part, columns: Array) -> Lows:
-    lows = np.full(len(part.families), np.nan)
+def find_minimums(part: Part, columns: Array) -> Minimums:
+    minimums = np.full(len(part.families), np.nan)
     columns = columns[part.families[columns] <= Family.INTEGER]
     width = max(WORKING_CELLS // max(part.n_rows, 1), _NARROWEST)
     for start in range(0, len(columns) if part.n_rows else 0, width):
         panel = columns[start : start + width]
-        task = partial(_lows_in, part.reader(panel, {}))
+        task = partial(_minimums_in, part.reader(panel, {}))
         found = part.run([partial(task, rows) for rows in batches(part.n_rows, len(panel))])
-        lows[panel] = np.fmin.reduce(found, axis=0)
-    return Lows(lows)
+        minimums[panel] = np.fmin.reduce(found, axis=0)
+    return Minimums(minimums)
 
 
-def _lows_in(read: Callable[[slice], Array], rows: slice) -> Array:
-    return lows_of(read(rows))
+def _minimums_in(read: Callable[[slice], Array], rows: slice) -> Array:
+    return minimums_of(read(rows))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Distinct:
 
 
 @dataclass(frozen=True)
-class Run:
+class DistinctIntegers:
     """A column of integers in which no partition repeats a value."""
 
     distinct: Distinct
@@ -82,7 +82,7 @@ class Run:
     variance: float
 
     @classmethod
-    def of(cls, values: Array, will_merge: bool) -> "Run | None":
+    def of(cls, values: Array, will_merge: bool) -> "DistinctIntegers | None":
         rising, falling = (values[1:] > values[:-1]).all(), (values[1:] < values[:-1]).all()
         if not (rising or falling) and len(pd.unique(values)) < len(values):
             return None
@@ -97,10 +97,10 @@ class Run:
             float(values.astype(float).var()),
         )
 
-    def merge(self, later: "Run") -> "Run":
+    def merge(self, later: "DistinctIntegers") -> "DistinctIntegers":
         share = later.distinct.total / (self.distinct.total + later.distinct.total)
         step = later.mean - self.mean
-        return Run(
+        return DistinctIntegers(
             self.distinct.merge(later.distinct),
             min(self.low, later.low),
             max(self.high, later.high),
@@ -125,7 +125,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Climb:
+class RisingIntegers:
     """A column of integers that mostly goes up, as row numbers do even if they restart."""
 
     n_rows: int
@@ -138,7 +138,7 @@ class Climb:
     n_drops: int
 
     @classmethod
-    def of(cls, values: Array) -> "Climb":
+    def of(cls, values: Array) -> "RisingIntegers":
         before, after = values[:-1], values[1:]
         positions = np.flatnonzero(after <= before)
         drops = [(int(before[j]), int(after[j])) for j in positions[:_MAX_FILES]]
@@ -155,9 +155,9 @@ class Climb:
             len(positions),
         )
 
-    def merge(self, later: "Climb") -> "Climb":
+    def merge(self, later: "RisingIntegers") -> "RisingIntegers":
         between = [(self.last, later.first)] if later.first <= self.last else []
-        return Climb(
+        return RisingIntegers(
             n_rows=self.n_rows + later.n_rows,
             first=self.first,
             last=later.last,
@@ -235,9 +235,11 @@ class Survey:
     class_order: list[Any]  # if the target is an ordered category
     small: SmallFrame | None
     text: dict[int, TextProfile] = field(default_factory=dict)
-    runs: dict[int, Run] = field(default_factory=dict)
-    not_runs: set[int] = field(default_factory=set)  # a partition repeats an integer, or has none
-    climbs: dict[int, Climb] = field(default_factory=dict)
+    distinct_integers: dict[int, DistinctIntegers] = field(default_factory=dict)
+    repeating_integers: set[int] = field(
+        default_factory=set
+    )  # a partition repeats an integer, or has none
+    rising_integers: dict[int, RisingIntegers] = field(default_factory=dict)
     unreadable: set[int] = field(default_factory=set)
     origins: dict[int, int] = field(default_factory=dict)
     orders: dict[int, list[Any]] = field(default_factory=dict)
@@ -273,9 +275,9 @@ class Survey:
             max(self.class_order, later.class_order, key=len),
             SmallFrame.joined(self.small, later.small),
             merge_by_key(self.text, later.text),
-            merge_by_key(self.runs, later.runs),
-            self.not_runs | later.not_runs,
-            merge_by_key(self.climbs, later.climbs),
+            merge_by_key(self.distinct_integers, later.distinct_integers),
+            self.repeating_integers | later.repeating_integers,
+            merge_by_key(self.rising_integers, later.rising_integers),
             self.unreadable | later.unreadable,
             later.origins | self.origins,
             self.orders | later.orders,
@@ -308,9 +310,9 @@ def survey(part: Part, columns: Array, named_like_ids: list[int], knows_forms: b
     for column in columns[families == Family.FLOAT].tolist():
         values = part.series(column).dropna().to_numpy(float)
         if (np.abs(values) < _LARGEST_PLAIN_INTEGER).all() and (values == values.round()).all():
-            _note_run(values.astype(np.int64), part, column, surveyed)
+            _note_integers(values.astype(np.int64), part, column, surveyed)
         else:
-            surveyed.not_runs.add(column)
+            surveyed.repeating_integers.add(column)
     for column in columns[families > Family.INTEGER].tolist():
         if part.families[column] == Family.TIME:
             _note_origin(part, column, surveyed)
@@ -345,11 +347,13 @@ def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Sur
     head = np.sort(part.reader(columns, {})(slice(_HEAD)).astype(float), axis=0)
     maybe_large = ~(np.fmin.reduce(np.abs(head), axis=0) < _LARGEST_PLAIN_INTEGER)
     repeats = (head[1:] == head[:-1]).any(axis=0) & ~maybe_large & ~np.isin(columns, named)
-    surveyed.not_runs.update(columns[repeats].tolist())
+    surveyed.repeating_integers.update(columns[repeats].tolist())
     for column in columns[maybe_large].tolist():
         _note_origin(part, column, surveyed)
     for column in columns[~repeats].tolist():
-        _note_run(np.array(part.series(column).dropna().array.to_numpy()), part, column, surveyed)
+        _note_integers(
+            np.array(part.series(column).dropna().array.to_numpy()), part, column, surveyed
+        )
 
 
 def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
@@ -361,14 +365,14 @@ def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
         surveyed.origins[column] = origin
 
 
-def _note_run(values: Array, part: Part, column: int, surveyed: Survey) -> None:
+def _note_integers(values: Array, part: Part, column: int, surveyed: Survey) -> None:
     if len(values) == 0:
         return
-    surveyed.climbs[column] = Climb.of(values)
-    if run := Run.of(values, part.is_partition):
-        surveyed.runs[column] = run
+    surveyed.rising_integers[column] = RisingIntegers.of(values)
+    if integers := DistinctIntegers.of(values, part.is_partition):
+        surveyed.distinct_integers[column] = integers
     else:
-        surveyed.not_runs.add(column)
+        surveyed.repeating_integers.add(column)
 
 
 def _survey_text(part: Part, column: int, surveyed: Survey) -> None:

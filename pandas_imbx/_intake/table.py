@@ -30,7 +30,7 @@ from pandas_imbx._intake.columns import Columns, decide_kinds
 from pandas_imbx._intake.find_forms import Decision, Tally, decide, may_have_a_form, proposed_forms
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
-from pandas_imbx._intake.missing_codes import CODES, find_lows, find_negatives
+from pandas_imbx._intake.missing_codes import CODES, find_minimums, find_negatives
 from pandas_imbx._intake.part import TIME, Keyed, M, Part
 from pandas_imbx._intake.roles import (
     Candidates,
@@ -162,7 +162,7 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
         )
         jobs = Jobs({"survey": look})
         if will_sample and candidates.known_forms is None:
-            jobs["lows"] = partial(find_lows, columns=every)
+            jobs["minimums"] = partial(find_minimums, columns=every)
         return source.gather(partial(_run_all, jobs=jobs, forms=forms or {}), selection).by_key
 
     gathered = first_pass(None)
@@ -202,7 +202,9 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
         known = {c: _known_form(source, c) for c in columns.numeric.tolist()}
         return _with_codes(table, {c: form.codes for c, form in known.items() if form})
     return (
-        _with_found_codes(table, gathered["lows"].values[columns.numeric]) if will_sample else table
+        _with_found_codes(table, gathered["minimums"].values[columns.numeric])
+        if will_sample
+        else table
     )
 
 
@@ -252,26 +254,30 @@ def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[Tally]:
 
 def code_jobs(table: Table) -> Jobs:
     """For ``without_codes``, in a pass that is taken anyway."""
-    return {} if table.knows_codes else {"lows": partial(find_lows, columns=table.columns.numeric)}
+    return (
+        {}
+        if table.knows_codes
+        else {"minimums": partial(find_minimums, columns=table.columns.numeric)}
+    )
 
 
-def without_codes(table: Table, lows: Array | None = None) -> Table:
+def without_codes(table: Table, minimums: Array | None = None) -> Table:
     """Reads any codes for a missing cell as missing, and warns. If none, the cache stays.
 
-    ``lows`` are those of the numeric columns, if another job has found them.
+    ``minimums`` are those of the numeric columns, if another job has found them.
     """
     if table.knows_codes:
         return table
-    if lows is None:
-        lows = table.gather_once(code_jobs(table))["lows"].values[table.columns.numeric]
-    read = _with_found_codes(table, lows)
+    if minimums is None:
+        minimums = table.gather_once(code_jobs(table))["minimums"].values[table.columns.numeric]
+    read = _with_found_codes(table, minimums)
     for note in read.column_notes[len(table.column_notes) :]:
         warn(note)
     return read
 
 
-def _with_found_codes(table: Table, lows: Array) -> Table:
-    suspects = table.columns.numeric[np.isin(lows, CODES)]
+def _with_found_codes(table: Table, minimums: Array) -> Table:
+    suspects = table.columns.numeric[np.isin(minimums, CODES)]
     jobs = Jobs({0: partial(find_negatives, columns=suspects.tolist())} if len(suspects) else {})
     found = table.gather(jobs).get(0, Keyed({})).by_key
     codes = {column: own.codes() for column, own in found.items() if own.codes()}

@@ -176,7 +176,7 @@ class Race:
         if self._losses(self.scores).sum() < _STRONG_SIGNAL:
             growing = entries
         else:
-            growing = [entry for entry in entries if self._worth_of(entry) >= _MIN_GAIN_TO_TRY]
+            growing = [entry for entry in entries if self._gain_from(entry) >= _MIN_GAIN_TO_TRY]
         waiting = [entry for entry in entries if entry not in growing]
         tried_size = dict.fromkeys(entries, 0)
         last_gain = dict.fromkeys(entries, 0.0)
@@ -210,10 +210,10 @@ class Race:
     def drop(self) -> None:
         """Learners of one size cost too little to be worth the risk."""
         for entry in [entry for entry in self.sizes if len(self._ladders[entry]) > 1]:
-            if self._worth_of(entry) < _MIN_GAIN_TO_KEEP:
+            if self._gain_from(entry) < _MIN_GAIN_TO_KEEP:
                 del self.sizes[entry], self.scores[entry]
 
-    def _worth_of(self, entry: int) -> float:
+    def _gain_from(self, entry: int) -> float:
         others = {other: scores for other, scores in self.scores.items() if other != entry}
         return float(self._losses(others).sum() - self._losses(self.scores).sum())
 

@@ -45,7 +45,7 @@ class OwnEstimator:
     ) -> Self:
         route = find_route(estimator)
         self.sorted_codes_ = classes.sorted_codes()
-        with self._blamed(x):
+        with self._with_errors_named(x):
             try:
                 self._fit(route, classes, x, y, sample_weight, groups)
             except (ValueError, TypeError) as error:
@@ -83,7 +83,7 @@ class OwnEstimator:
     def scores(self, x: pd.DataFrame) -> Array:
         """(rows, classes): its probabilities, or else its decision function."""
         method = "predict_proba" if self.has_probabilities() else "decision_function"
-        with self._blamed(x):
+        with self._with_errors_named(x):
             scores = np.asarray(getattr(self.fitted_, method)(x.copy()), float)
         if method == "decision_function" and scores.shape == (len(x),):
             scores = np.outer(scores, [-0.5, 0.5])
@@ -104,7 +104,7 @@ class OwnEstimator:
     def predict(self, x: pd.DataFrame) -> Array:
         if not hasattr(self.fitted_, "predict"):
             return np.asarray(self.scores(x).argmax(axis=1))
-        with self._blamed(x):
+        with self._with_errors_named(x):
             labels = np.ravel(self.fitted_.predict(x.copy()))
         self._require_shape("predict", labels, (len(x),))
         return self._codes(labels, "predict")
@@ -126,7 +126,7 @@ class OwnEstimator:
             )
 
     @contextmanager
-    def _blamed(self, x: pd.DataFrame) -> Iterator[None]:
+    def _with_errors_named(self, x: pd.DataFrame) -> Iterator[None]:
         try:
             yield
         except Exception as error:

@@ -21,7 +21,7 @@ from pandas_imbx._intake.classes import Classes
 from pandas_imbx._learners.cross_validation import encode
 from pandas_imbx._learners.fitting import EncodedSplit
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.discriminants import Sides, discriminants
+from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._limit.distances import ColumnByColumn
 from pandas_imbx._limit.divergences import Searches, Terms, cdr_of_pairs, over_all_columns
 from pandas_imbx._numerics import Array
@@ -253,7 +253,7 @@ def measure_terms(prepared: Prepared, neighbours: Neighbours) -> tuple[Terms, li
             every_feature = list(range(len(sample.schema.names)))
             return Terms(rows.take(cv.scored()), np.vstack(run(tasks))), every_feature
 
-        sides = [Sides.of(split) for split in splits]
+        sides = [FitAndTest.of(split) for split in splits]
         features = _with_signal(sides)
         if most := neighbours.max_features:
             columns = ColumnByColumn(sample, cv, sides, prepared.estimation, run)
@@ -263,7 +263,7 @@ def measure_terms(prepared: Prepared, neighbours: Neighbours) -> tuple[Terms, li
         return searches.along(scores), features
 
 
-def _with_signal(sides: list[Sides]) -> list[int]:
+def _with_signal(sides: list[FitAndTest]) -> list[int]:
     """The features in which most splits found a signal, the clearest first."""
     ranks = defaultdict(list)
     for of_split in sides:

@@ -22,7 +22,7 @@ from pandas_imbx._sample.rows import Rows, subsample
 FIT_ROWS = 4_000
 _BENDS, _MAX_BENT = (-1.2, -0.4, 0.4, 1.2), 24  # in normal scores; columns
 _RIDGE, _MAX_HALVED = 2.0, 64
-_VOTERS, _VOTES, _VOTED_COLUMNS = 1_500, 20, (2, 8)
+_REFERENCE_ROWS, _NEIGHBOURS, _VOTED_COLUMNS = 1_500, 20, (2, 8)
 
 
 class Basis(NamedTuple):
@@ -38,7 +38,7 @@ class Basis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sides:
+class FitAndTest:
     """The rows of a split that the discriminants are fitted on, and those that they score."""
 
     fit: Design
@@ -93,7 +93,7 @@ class Sides:
         return leading.joined(Basis(fit, test, columns))
 
 
-def discriminants(sides: Sides) -> Array:
+def discriminants(sides: FitAndTest) -> Array:
     """(discriminants, test rows, classes), less the log shares of the classes that were fitted."""
     y, weights = sides.rows.y, sides.rows.weights_within_classes()
     screened = sides.screened()
@@ -113,7 +113,7 @@ def discriminants(sides: Sides) -> Array:
     return np.array(scores)
 
 
-def quick_discriminants(sides: Sides) -> Array:
+def quick_discriminants(sides: FitAndTest) -> Array:
     """The same from only two, which are cheap enough to fit for every feature."""
     screened = sides.screened()
     straight, bent = screened.joined(sides.leading()), screened.joined(sides.bends())
@@ -125,15 +125,15 @@ def _logistic(basis: Basis, rows: Rows) -> Array:
     return np.asarray(model.logits(basis.test) - log_shares(rows.y))
 
 
-def _vote(sides: Sides, columns: Array) -> Array:
+def _vote(sides: FitAndTest, columns: Array) -> Array:
     """The classes of each test row's neighbours in a few columns, for patterns of any shape."""
     from scipy.spatial import KDTree
 
     rng = np.random.default_rng(0)
-    voters = rng.permutation(subsample(sides.rows.y, _VOTERS, rng))
+    voters = rng.permutation(subsample(sides.rows.y, _REFERENCE_ROWS, rng))
     y = sides.rows.y[voters]
     tree = KDTree(block(sides.fit.scores, voters, columns))
-    nearest = range(1, min(_VOTES, len(y) // 2) + 1)
+    nearest = range(1, min(_NEIGHBOURS, len(y) // 2) + 1)
     neighbours = tree.query(sides.test.scores[:, columns], nearest, eps=1)[1]
     votes = np.column_stack([(y[neighbours] == c).sum(axis=1) for c in range(y.max() + 1)])
     return np.asarray(np.log(votes * np.exp(-log_shares(y)) + 2))  # Add-two smoothing.

@@ -16,7 +16,7 @@ from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
 from pandas_imbx._learners.cross_validation import encode
 from pandas_imbx._learners.fitting import encode_whole_sample
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.discriminants import Sides, discriminants, quick_discriminants
+from pandas_imbx._limit.discriminants import FitAndTest, discriminants, quick_discriminants
 from pandas_imbx._limit.divergences import Searches, Terms
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
@@ -36,7 +36,7 @@ _MIN_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats 
 def class_distances(reading: Reading) -> pd.DataFrame:
     sample = draw_sample(reading).sample
     cv = split_sample(reading)
-    sides = [Sides.of(split) for split in encode(reading)]
+    sides = [FitAndTest.of(split) for split in encode(reading)]
     with estimating("class_distances", reading.estimation.progress) as run:
         by_feature = ColumnByColumn(sample, cv, sides, reading.estimation, run).table()
 
@@ -55,7 +55,7 @@ class ColumnByColumn:
 
     sample: Sample
     cv: Splitter
-    sides: list[Sides]  # of cv.every_split()
+    sides: list[FitAndTest]  # of cv.every_split()
     estimation: Estimation
     run: Runner
     cache: Cache = field(default_factory=Cache)
@@ -76,7 +76,7 @@ class ColumnByColumn:
             candidates = range(len(self.sample.schema.names))
         return list(self._in_order(candidates).index[:n_features])
 
-    def each_splits_first(self, n_features: int) -> list[Sides]:
+    def each_splits_first(self, n_features: int) -> list[FitAndTest]:
         orders = zip(self.sides, self._orders(), strict=True)
         return [of_split.using(order[:n_features]) for of_split, order in orders]
 
@@ -99,13 +99,13 @@ class ColumnByColumn:
     @cached
     def _steps(self) -> list[list[int]]:
         encoded = encode_whole_sample(self.sample, self.estimation.stream("steps"))
-        return forward_steps(Sides.of(encoded))
+        return forward_steps(FitAndTest.of(encoded))
 
     @cached
     def _orders(self) -> list[list[int]]:
         """After a split's steps come its other features, the most promising first."""
 
-        def order(sides: Sides) -> list[int]:
+        def order(sides: FitAndTest) -> list[int]:
             stepped = [j for features in forward_steps(sides) for j in features]
             order = list(dict.fromkeys(stepped + sides.features(sides.screen.ranking)))
             # A feature that has no column by itself cannot be the only one.
@@ -117,11 +117,11 @@ class ColumnByColumn:
     def _searches(self) -> Searches:
         return Searches.of(self.sample.rows, self.cv, None, self.estimation.stream("bound"))
 
-    def _measure(self, sides: Sequence[Sides], score: Callable[[Sides], Array]) -> Terms:
+    def _measure(self, sides: Sequence[FitAndTest], score: Callable[[FitAndTest], Array]) -> Terms:
         return self._searches().along(np.hstack([score(side) for side in sides]))
 
 
-def forward_steps(sides: Sides) -> list[list[int]]:
+def forward_steps(sides: FitAndTest) -> list[list[int]]:
     """Forward selection by least squares on the classes, until no step is beyond chance.
 
     A step takes the features that some term is made from, and with them every term that they

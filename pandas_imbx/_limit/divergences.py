@@ -15,14 +15,14 @@ from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array, batches, membership
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import Splitter, positions_in
-from pandas_imbx._scores.luck import weigh_skill
-from pandas_imbx._scores.uncertainty import normal_reach, variance_of_sum
+from pandas_imbx._scores.luck import skill_against_chance
+from pandas_imbx._scores.uncertainty import normal_half_width, variance_of_sum
 
 _CALIBRATED_CELLS = 16_000  # rows times classes; plenty for a few weights
 _CODE_JITTER = 0.15  # in standard deviations; set on benchmarks/accuracy.py
 _MAX_TREE_DIMENSIONS = 10  # Beyond this, matrix products find neighbours sooner than a KD-tree.
-# The rows shape the score as well as being measured on it. For two normal classes that doubles the
-# standard error.
+# The score is fitted on the same table that it is measured on. For two normal classes that
+# doubles the standard error.
 _REUSE = 2
 # A score can lose some of a divergence and cannot add to it, so the upper end allows for more: a
 # fixed share of the CDR, and a share of it and of one bit that shrinks with the root of the
@@ -39,12 +39,12 @@ class Terms:
 
     rows: Rows
     bits: Array
-    belief: float = 1.0  # the share of the divergences to keep, as far as they may be luck
+    shrinkage: float = 1.0  # the share of the divergences to keep, as far as they may be luck
 
     def divergences(self) -> Array:
         """D(i||j) for each pair: the mean over class i of its rows' terms for class j."""
         members = membership(self.rows.y, self.rows.n_classes, self.rows.weights[None])
-        return np.asarray(self.belief * members @ self.bits / self.rows.totals()[:, None])
+        return np.asarray(self.shrinkage * members @ self.bits / self.rows.totals()[:, None])
 
     def limit(self) -> float:
         """The kappa of the predicted matrix: the pairs' limits, weighted by N_i * N_j."""
@@ -54,8 +54,8 @@ class Terms:
     def interval(self, confidence_level: float) -> tuple[float, float]:
         """By the delta method, in bits. The rows of a cluster or a time block move together."""
         # Doubting the signal lowers the estimate, and rules out no large limit.
-        if self.belief < 1:
-            low, high = replace(self, belief=1.0).interval(confidence_level)
+        if self.shrinkage < 1:
+            low, high = replace(self, shrinkage=1.0).interval(confidence_level)
             return min(low, self.limit()), high
         rows = self.rows
         kappa = self.limit()
@@ -63,12 +63,14 @@ class Terms:
         lost = 2 * self._weights_of_pairs() * 2.0 ** -cdr_of_pairs(divergences) / (1 - kappa)
         slopes = lost * (divergences.T / (divergences + divergences.T)) ** 2
         effects = (self.bits * slopes[rows.y]).sum(axis=1) * rows.weights / rows.totals()[rows.y]
-        reach = _REUSE * normal_reach(variance_of_sum(effects, rows), confidence_level)
+        half_width = _REUSE * normal_half_width(variance_of_sum(effects, rows), confidence_level)
         cdr = crow_watts.k_of(kappa)
         smaller = np.minimum.outer(rows.effective_sizes(), rows.effective_sizes())
         for_few_rows = _ALLOWANCE * (self._weights_of_pairs() / np.sqrt(smaller)).sum()
         allowance = _SHORTFALL * cdr + for_few_rows * (1 + cdr)
-        low, high = crow_watts.kappa_limit(np.array([cdr - reach, cdr + reach + allowance]))
+        low, high = crow_watts.kappa_limit(
+            np.array([cdr - half_width, cdr + half_width + allowance])
+        )
         # If no row of two classes comes near the other's side, they could be any distance apart.
         overlaps = membership(rows.y, rows.n_classes) @ (self.bits < _CLEAR_BITS) > 0
         high += (1 - high) * lost[~(overlaps | overlaps.T)].sum() / lost.sum()
@@ -133,7 +135,9 @@ class Searches:
         mean = softmax(scores.mean(axis=0, dtype=float), axis=1)
         predicted = Predicted(**vars(rows), probabilities=mean).take(scored)
         return Terms(
-            rows.take(scored), bits[scored], weigh_skill(predicted, self.exchangeable).belief
+            rows.take(scored),
+            bits[scored],
+            skill_against_chance(predicted, self.exchangeable).shrinkage,
         )
 
 

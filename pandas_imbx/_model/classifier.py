@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 import pandas_imbx
 from pandas_imbx._attainable.result import needs_two_classes, one_constraint
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._intake.classes import factorize_labels, find_labels, read_weights
 from pandas_imbx._intake.dtypes import usual
@@ -26,7 +26,7 @@ from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._learners.estimators import raw_features
 from pandas_imbx._model.new_rows import FrameReader, RawReader, find_columns
 from pandas_imbx._model.performance import Batch, Figure, figures_of
-from pandas_imbx._model.state import Fitted, Parser, Writer, try_out
+from pandas_imbx._model.state import Fitted, Parser, Writer, require_it_predicts
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
 from pandas_imbx._numerics import Array, batches, effective_size
@@ -176,7 +176,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
         # A model may well be fitted on chosen columns; only an estimate would be flattered.
         source = source.with_candidates(replace(source.candidates, selection=None))
-        reading = with_honest_split(read_frame(source, estimation))
+        reading = with_chosen_split(read_frame(source, estimation))
         self._learn(reading, frame.columns.tolist(), by_position=not isinstance(X, pd.DataFrame))
         if reading.choice:
             warn(_split_warning(reading))
@@ -214,9 +214,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             names=columns.names[needed].tolist() if names is None else names,
             by_position=by_position,
         )
-        self._become(fitted, threshold)
+        self._set_fitted(fitted, threshold)
 
-    def _become(self, fitted: Fitted, threshold: float | None) -> None:
+    def _set_fitted(self, fitted: Fitted, threshold: float | None) -> None:
         self._fitted = fitted
         self.classes_ = fitted.classes.copy()
         self.threshold_ = threshold
@@ -438,9 +438,9 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         parser = Parser(arrays, objects, format_number)
         try:
             fitted = read.of_type(Fitted)(parser.parse(state["model"]))
-            try_out(fitted)
+            require_it_predicts(fitted)
             threshold = parser.parse(state["threshold"])
-            self._become(fitted, None if fitted.positive is None else read.number(threshold))
+            self._set_fitted(fitted, None if fitted.positive is None else read.number(threshold))
             if is_file:
                 parameters = {"split": "random"} | state["parameters"]  # as 0.3.0 split its rows
                 for name in _SAVED_PARAMETERS:

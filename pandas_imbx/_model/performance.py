@@ -197,8 +197,10 @@ def _rate(part: float, whole: float, n_rows: float, confidence_level: float) -> 
     rate = min(part / whole, 1)
     added = NormalDist().inv_cdf((1 + confidence_level) / 2) ** 2 / (n_rows * whole)
     centre = (rate + added / 2) / (1 + added)
-    reach = math.sqrt(added * rate * (1 - rate) + added**2 / 4) / (1 + added)
-    return Figure(rate, min(max(centre - reach, 0), rate), max(min(centre + reach, 1), rate))
+    half_width = math.sqrt(added * rate * (1 - rate) + added**2 / 4) / (1 + added)
+    return Figure(
+        rate, min(max(centre - half_width, 0), rate), max(min(centre + half_width, 1), rate)
+    )
 
 
 def _spanning(figures: list[Figure]) -> Figure:

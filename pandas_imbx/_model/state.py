@@ -510,7 +510,7 @@ def _is_whole(fitted: Fitted) -> bool:
     )
 
 
-def try_out(fitted: Fitted) -> None:
+def require_it_predicts(fitted: Fitted) -> None:
     """Scores a blank row with each of our learners, which fails if the parts do not fit."""
     positions = list(range(len(fitted.reader.readers)))
     features, _ = fitted.reader.read(pd.DataFrame(np.full((1, len(positions)), np.nan)), positions)

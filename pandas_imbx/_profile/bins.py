@@ -144,21 +144,18 @@ def moved_share(
 
 
 def shifts(
-    before: Distribution, values: Array, weights: Array, together: float, allowance: float
+    before: Distribution, values: Array, weights: Array, design_effect: float, allowance: float
 ) -> Iterator[Shift]:
-    """``together`` rows count as one, and ``allowance`` is what other class shares could explain.
-
-    The p-values are Hoeffding's bound.
-    """
+    """``allowance`` is what other class shares could explain. P-values are Hoeffding's bound."""
     shares, n_rows = _fill(values, weights, before.edges, before.levels)
 
     def shift(size: float, was_among: float, now_among: float, *words: str) -> Shift:
-        variance = together * (1 / (before.n_rows * was_among) + 1 / (n_rows * now_among))
+        variance = design_effect * (1 / (before.n_rows * was_among) + 1 / (n_rows * now_among))
         size = max(size - allowance, 0)
         return Shift(size, min(2 * len(shares) * np.exp(-2 * size**2 / variance), 1), *words)
 
     def spread_out() -> Shift:
-        n_before, n_after = before.n_rows / together, n_rows / together
+        n_before, n_after = before.n_rows / design_effect, n_rows / design_effect
         size, pvalue = moved_share(before.shares[:-1], n_before, shares[:-1], n_after, allowance)
         moved = f"has about {percent(size)} of its rows on other values"
         return Shift(size, pvalue, "was spread in one way", moved, "")

@@ -101,7 +101,7 @@ class Cases:
 
     weights: Array  # how much of the table each stands for
     clusters: Array
-    together: float  # how many of them count as one
+    design_effect: float  # how many of them count as one independent row
 
     @classmethod
     def of(cls, drawn: Drawn, table: Table, rows_per_group: float, is_weighted: bool) -> "Cases":
@@ -115,7 +115,7 @@ class Cases:
     def __post_init__(self) -> None:
         """Every column asks for these several times."""
         self._total = self.weights.sum()
-        self._n_rows = effective_size(self._total, self.weights @ self.weights) / self.together
+        self._n_rows = effective_size(self._total, self.weights @ self.weights) / self.design_effect
 
     def n_rows(self) -> float:
         return float(max(self._n_rows, 1))
@@ -213,7 +213,7 @@ def _with_values(plain: Description, values: Array, cases: Cases, keeps_all: boo
         column = replace(column, known=words, strange=uncommon_words(values, words)[0])
         values = lengths_of(values)
     distribution = distribution_of(values, cases.weights, among)
-    n_rows = max(distribution.n_rows / cases.together, 1)
+    n_rows = max(distribution.n_rows / cases.design_effect, 1)
     return replace(column, distribution=replace(distribution, n_rows=n_rows))
 
 

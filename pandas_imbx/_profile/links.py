@@ -57,11 +57,11 @@ def find_links(columns: list[Description], bins: list[Array], cases: Cases) -> t
     # The mean square contingency of each pair, less what chance would give it.
     sums = np.add.reduceat(np.add.reduceat(residuals**2, starts[:-1], 0), starts[:-1], 1)
     weights = cases.weights[chooses]
-    n_rows = effective_size(weights.sum(), weights @ weights) / cases.together
+    n_rows = effective_size(weights.sum(), weights @ weights) / cases.design_effect
     strengths = sums - np.outer(sums.diagonal(), sums.diagonal()) / n_rows
     tree = minimum_spanning_tree(np.triu(-strengths * (strengths > _MIN_CORRELATION**2), 1))
 
-    others = Cases(cases.weights[~chooses], cases.clusters[~chooses], cases.together)
+    others = Cases(cases.weights[~chooses], cases.clusters[~chooses], cases.design_effect)
     links = []
     for j, k in zip(*tree.nonzero(), strict=True):
         block = residuals[starts[j] : starts[j + 1], starts[k] : starts[k + 1]]

@@ -17,7 +17,7 @@ from pandas_imbx._attainable.attainable import (
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.find import find_doubts, open_doubts
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -63,7 +63,7 @@ def build_report(called: Reading, testing: Testing, lam: float) -> Report:
     # A study's report may bring covariates of its own, which are in the call's source.
     jobs = feature_test_jobs(replace(called.table, source=called.source), testing)
     called.table.gather_once(jobs | called.drawing_jobs() | hashing_jobs(called.table))
-    reading = with_honest_split(called)
+    reading = with_chosen_split(called)
     table, classes = reading.table, reading.classes
     tested = replace(table, source=reading.source)
     tests = attempt(lambda: run_feature_tests(tested, testing, reading.estimation.positive))
@@ -140,7 +140,7 @@ def _answers(
     has a sentence for each source of the kappa that a user might not expect.
     """
     claim = attainable._claim() if attainable else ""
-    trust = [*(doubt.message for doubt in doubts), claim, _watch(table, n_independent)]
+    trust = [*(doubt.message for doubt in doubts), claim, _cautions(table, n_independent)]
     return (
         " ".join(filter(None, trust)),
         _imbalance(table.classes),
@@ -235,7 +235,7 @@ def _next_call(
     )
 
 
-def _watch(table: Table, n_independent: Array) -> str:
+def _cautions(table: Table, n_independent: Array) -> str:
     concerns = []
     if n_independent.min() < SMALL_CLASS:
         has_groups = table.vectors.groups is not None

@@ -116,7 +116,9 @@ def _are_natural(suspects: Array, which: Array, y: Array) -> Array:
     np.add.at(counts, (which, y), 1)
     dissent = counts.sum(axis=1) - counts.max(axis=1)
     is_natural = dissent >= _MIN_LABEL_CONFLICTS
-    if counts[is_natural].sum() > _MAX_NATURAL * len(y):  # Then they are subjects, seen often.
+    if counts[is_natural].sum() > _MAX_NATURAL * len(
+        y
+    ):  # Then they are repeated visits of subjects.
         is_natural[:] = False
     repeated_share = (counts > 1).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
     is_disputed = (dissent[suspects] > 0).sum() >= max(

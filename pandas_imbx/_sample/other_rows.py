@@ -81,17 +81,17 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class Hardest:
+class HardestRows:
     """The rows of the highest priority so far: one more than are wanted, to set the bar."""
 
     drawn: Drawn
     priorities: Array
     n_kept: int
 
-    def merge(self, later: "Hardest") -> "Hardest":
+    def merge(self, later: "HardestRows") -> "HardestRows":
         priorities = np.concatenate([self.priorities, later.priorities])
         top = _highest(priorities, self.n_kept)
-        return Hardest(self.drawn.merge(later.drawn).take(top), priorities[top], self.n_kept)
+        return HardestRows(self.drawn.merge(later.drawn).take(top), priorities[top], self.n_kept)
 
 
 def fit_pilot(drawn: Drawn, class_sizes: Array, rng: np.random.Generator) -> Pilot | None:
@@ -149,7 +149,7 @@ def _with_log_odds(term: _Term, values: Array, is_light: Array) -> tuple[_Term, 
 
 def draw_hardest(
     part: Part, classes: Classes, columns: Columns, pilot: Pilot, first_rows: Array
-) -> Hardest:
+) -> HardestRows:
     read = part.reader(columns.numeric[[term.position for term in pilot.numeric]], columns.origins)
     by_level = []
     for term in pilot.nominal:
@@ -168,7 +168,7 @@ def draw_hardest(
     eligible = np.flatnonzero(pilot.is_heavy[part.y(classes)] & ~np.isin(positions, pilot.staying))
     top = eligible[_highest(priorities[eligible], pilot.n_wanted + 1)]
     drawn = read_rows(part, top, classes, columns, first_row)
-    return Hardest(drawn, priorities[top], pilot.n_wanted + 1)
+    return HardestRows(drawn, priorities[top], pilot.n_wanted + 1)
 
 
 def _highest(priorities: Array, n: int) -> Array:
@@ -178,7 +178,7 @@ def _highest(priorities: Array, n: int) -> Array:
 
 
 def combine(
-    pilot: Pilot, first: Drawn, hardest: Hardest, class_sizes: Array
+    pilot: Pilot, first: Drawn, hardest: HardestRows, class_sizes: Array
 ) -> tuple[Drawn, Array, Array]:
     """Both draws in the frame's order, each row's chance of being drawn, and which are extra."""
     kept = first.take(np.flatnonzero(np.isin(first.positions, pilot.staying)))

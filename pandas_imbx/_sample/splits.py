@@ -216,7 +216,7 @@ def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
 
 def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
     """Folds with about equal class shares, which keep each cluster whole."""
-    splits = from_folds(np.arange(len(rows)), _deal(rows, N_FOLDS, rng))
+    splits = from_folds(np.arange(len(rows)), _assign_folds(rows, N_FOLDS, rng))
     if min(rows.take(split.train).clusters_per_class().min() for split in splits) < MIN_TO_TRAIN:
         raise DataError(_TOO_FEW_GROUPS)
     return splits
@@ -224,7 +224,7 @@ def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
 
 def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
     """A fold for each training row, for a step that must not score the rows that it fitted."""
-    folds = np.unique(_deal(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
+    folds = np.unique(_assign_folds(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
     occurs = np.zeros((rows.n_classes, N_INNER_FOLDS), bool)
     occurs[rows.y, folds] = True
     if occurs.sum(axis=1).min() < MIN_TO_TRAIN:
@@ -259,7 +259,7 @@ def in_time_blocks(rows: Rows, n_blocks: int) -> Rows:
     return replace(rows, time_blocks=np.searchsorted(cuts, rows.times, side="right"))
 
 
-def _deal(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
+def _assign_folds(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
     """A fold for each row. Clusters are dealt out whole, class by class from the rarest.
 
     StratifiedGroupKFold does the like, but takes half a minute for 50,000 clusters.
@@ -273,7 +273,7 @@ def _deal(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
         emptiest_first = np.lexsort((clusters_in_fold, rows_of_class))
         largest_first = np.lexsort((rng.random(len(clusters)), -sizes))
         waiting = clusters[largest_first[~is_dealt[largest_first]]]
-        # Dealing back and forth keeps the first fold from getting the larger cluster each round.
+        # A serpentine order keeps the first fold from getting the larger cluster each round.
         back_and_forth = np.concatenate([emptiest_first, emptiest_first[::-1]])
         fold_of_cluster[waiting] = np.resize(back_and_forth, len(waiting))
     return np.asarray(fold_of_cluster[rows.clusters])

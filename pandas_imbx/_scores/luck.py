@@ -7,26 +7,28 @@ import numpy as np
 from pandas_imbx._learners.blend import Predicted
 
 # Two folds that look alike by luck each predict the other, which doubles the variance of a z-score.
-_SHARED_LUCK = 2.0
+_VARIANCE_INFLATION = 2.0
 # In standard errors. The blend has several learners' luck to choose from. No luck carries over to
 # rows that never train, where 2.33 is the one-sided 1% point. Checked by benchmarks/noise.py.
 _CLEAR_SIGNAL, _CLEAR_ON_NEW_ROWS = 4.0, 2.33
 
 
 class Skill(NamedTuple):
-    belief: float  # from 0 to 1: the share of a measured skill to keep
+    shrinkage: float  # from 0 to 1: the share of a measured skill to keep
     is_clear: bool
 
 
-def weigh_skill(rows: Predicted, exchangeable: bool, z: float = 0) -> Skill:
-    """The belief is the posterior chance of any skill, by the approximation of Schwarz (1978).
+def skill_against_chance(rows: Predicted, exchangeable: bool, z: float = 0) -> Skill:
+    """The shrinkage is the posterior chance of any skill, by the approximation of Schwarz (1978).
 
     ``z`` is any evidence besides that of the ranks, in standard errors.
     """
     from scipy.special import expit
 
     z = max(z, _rank_evidence(rows), 0)
-    variance, clear = (_SHARED_LUCK, _CLEAR_SIGNAL) if exchangeable else (1, _CLEAR_ON_NEW_ROWS)
+    variance, clear = (
+        (_VARIANCE_INFLATION, _CLEAR_SIGNAL) if exchangeable else (1, _CLEAR_ON_NEW_ROWS)
+    )
     against = np.log(rows.clusters_per_class().sum()) / 2
     return Skill(float(expit(z**2 / (2 * variance) - against)), z >= clear)
 

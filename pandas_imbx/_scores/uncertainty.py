@@ -86,7 +86,7 @@ def _small_sample_factor(n_clusters: float) -> float:
     return float((df + 1) / df * (stdtrit(df, 0.975) / ndtri(0.975)) ** 2)
 
 
-def normal_reach(variance: float, confidence_level: float) -> float:
+def normal_half_width(variance: float, confidence_level: float) -> float:
     from scipy.special import ndtri
 
     return float(ndtri((1 + confidence_level) / 2) * np.sqrt(variance))
@@ -97,7 +97,7 @@ def paired_interval(
 ) -> tuple[float, float]:
     """For the first score less the second, on the same rows. ``step`` is one row's effect."""
     variance = variance_of_sum(first.influence_values - second.influence_values, rows) + step**2
-    half_width = normal_reach(variance, confidence_level)
+    half_width = normal_half_width(variance, confidence_level)
     return first.value - second.value - half_width, first.value - second.value + half_width
 
 

@@ -18,7 +18,7 @@ from studies import studied
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import BlendClassifier, CheckError, ImbxError, ImbxWarning, from_dict, load_model
 from pandas_imbx._command import main
-from pandas_imbx._doubts.split import with_honest_split
+from pandas_imbx._doubts.split import with_chosen_split
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*which flatters a random split")
 
@@ -53,8 +53,8 @@ def told(visits):
 )
 def test_the_split_is_by_what_holds_the_rows_together(rng, name, split):
     frame = SITUATIONS[name][1](rng, 2_000)
-    assert with_honest_split(studied(frame)).split() == split
-    assert with_honest_split(studied(frame, split="random")).split() == ("random", None)
+    assert with_chosen_split(studied(frame)).split() == split
+    assert with_chosen_split(studied(frame, split="random")).split() == ("random", None)
 
 
 def test_a_key_that_was_handed_out_class_by_class_is_found(rng):
@@ -63,7 +63,7 @@ def test_a_key_that_was_handed_out_class_by_class_is_found(rng):
     frame = frame.assign(
         **{trait: rng.integers(25, size=200)[child] for trait in ("age", "base", "dose")}
     )
-    assert with_honest_split(studied(frame.sample(frac=1, random_state=0))).split() == (
+    assert with_chosen_split(studied(frame.sample(frac=1, random_state=0))).split() == (
         "groups",
         "child",
     )
@@ -73,9 +73,9 @@ def test_a_declared_category_stays_a_feature_unless_its_rows_are_alike(rng):
     shop = rng.integers(200, size=1_500)
     y = rng.random(1_500) < np.where(rng.random(200) < 0.3, 0.9, 0.05)[shop]
     frame = pd.DataFrame({"shop": pd.Categorical(shop), "x": rng.normal(size=1_500), "y": y})
-    assert with_honest_split(studied(frame)).split() == ("random", None)
+    assert with_chosen_split(studied(frame)).split() == ("random", None)
     frame["x"] += rng.normal(size=200)[shop]
-    assert with_honest_split(studied(frame)).split() == ("groups", "shop")
+    assert with_chosen_split(studied(frame)).split() == ("groups", "shop")
 
 
 def test_a_code_of_very_uneven_sizes_stays_a_feature_but_blanks_do_not_count(rng):
@@ -85,10 +85,10 @@ def test_a_code_of_very_uneven_sizes_stays_a_feature_but_blanks_do_not_count(rng
 
     popularity = 1 / np.arange(5, 305)
     products = table(rng.choice(300, 2_000, p=popularity / popularity.sum()))
-    assert with_honest_split(studied(products)).split() == ("random", None)
+    assert with_chosen_split(studied(products)).split() == ("random", None)
     patients = table(rng.integers(150, size=2_000))
     patients["code"] = patients["code"].mask(patients["code"] < 40)
-    assert with_honest_split(studied(patients)).split()[0] == "groups"
+    assert with_chosen_split(studied(patients)).split()[0] == "groups"
 
 
 def test_a_found_key_gives_what_the_told_key_gives(visits, study, told):

@@ -12,7 +12,7 @@ from tables import gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx._doubts.find import find_doubts
-from pandas_imbx._encoding.levels import likeness
+from pandas_imbx._encoding.levels import intraclass_evidence
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._sample.reading import draw_sample, split_sample
 
@@ -31,8 +31,8 @@ def test_likeness_is_a_z_score_of_the_intraclass_correlation(rng):
     """A correlation of 1/5 in 2,000 levels of 10 rows makes the usual F ratio 3.5."""
     level = rng.integers(2_000, size=20_000)
     values = rng.normal(size=2_000)[level] + 2 * rng.normal(size=20_000)
-    assert likeness(level, values[:, None]) > 30
-    scores = [likeness(level, rng.normal(size=(20_000, 1))) for _ in range(200)]
+    assert intraclass_evidence(level, values[:, None]) > 30
+    scores = [intraclass_evidence(level, rng.normal(size=(20_000, 1))) for _ in range(200)]
     assert (np.mean(scores), np.std(scores)) == approx((0, 1), abs=0.2)
 
 

@@ -20,7 +20,7 @@ from pandas_imbx._encoding.design import NumberEncoder
 from pandas_imbx._learners.blend import blend_scores
 from pandas_imbx._learners.cross_validation import cross_validate_blend, ladders
 from pandas_imbx._learners.fitting import cross_validate, encode_split, encode_splits
-from pandas_imbx._limit.discriminants import Sides, discriminants
+from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._numerics import fit_logistic
 from pandas_imbx._parallel import in_sequence
 from pandas_imbx._sample.reading import draw_sample, split_sample
@@ -167,7 +167,7 @@ def test_discriminants_use_only_the_labels_of_a_split(frame):
     split, outcomes = Split(np.arange(300), np.arange(300, 400)), []
     for reading in map(studied, (frame, flipped(frame, 300))):
         encoded = encode_split(draw_sample(reading).sample, split, np.random.default_rng(0))
-        outcomes.append(discriminants(Sides.of(encoded)))
+        outcomes.append(discriminants(FitAndTest.of(encoded)))
     assert outcomes[0].shape[1:] == (100, 2)
     np.testing.assert_array_equal(*outcomes)
 

@@ -53,9 +53,9 @@ def test_dates_learned_as_objects_are_read_as_timestamps(rng, batch):
 
 
 def test_a_row_is_answered_alone_and_the_frame_is_left_alone(model, batch):
-    before, together = batch.copy(), model.predict_proba(batch)
+    before, design_effect = batch.copy(), model.predict_proba(batch)
     singly = [model.predict_proba(batch.iloc[[row]])[0] for row in range(8)]
-    assert np.array(singly) == approx(together[:8], abs=1e-12)
+    assert np.array(singly) == approx(design_effect[:8], abs=1e-12)
     assert model.predict(batch[:0]).shape == (0,)
     pd.testing.assert_frame_equal(batch, before)
 
