@@ -30,12 +30,10 @@ from pandas_imbx._sample.reading import draw_sample, split_sample
 
 # Each rule, as the module, the constant and the value that switch it off.
 OF_ENCODING = {
-    "sizes of small levels": ("_encoding.search", "_SMALL_LEVEL", 0),
     "differences and quotients": ("_encoding.search", "_MAX_RELATIONS", 0),
     "products": ("_encoding.search", "_MAX_PRODUCTS", 0),
-    "pairs of levels": ("_encoding.levels", "_PAIR_EVIDENCE", np.inf),
+    "pairs of levels": ("_encoding.levels", "_MAX_PAIRED", 0),
     "numbers as codes": ("_encoding.levels", "_MAX_CODED_COLUMNS", 0),
-    "lower bar for levels": ("_encoding.levels", "_LEVEL_EVIDENCE", 3.5),
     "faint codes stay small": ("_encoding.levels", "_MIN_SPREAD", 1e-9),
     "penalty on shapes": ("_encoding.screening", "_SHAPE_PENALTY", 0),
     "penalty on pairs": ("_encoding.screening", "_PAIR_PENALTY", 0),

@@ -16,7 +16,7 @@ from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._intake.roles import mask
 from pandas_imbx._learners.blend import OutOfFold, Predicted, blend_sample
-from pandas_imbx._learners.cross_validation import encode, learning
+from pandas_imbx._learners.cross_validation import encode, held_out_losses, learning
 from pandas_imbx._learners.fitting import EncodedSplit, Learner, cross_validate
 from pandas_imbx._learners.regressions import ScreenedLogistic
 from pandas_imbx._learners.trees import ExtraTrees
@@ -79,6 +79,17 @@ class Refitter:
             return np.asarray(np.isin(design.sources, features).any(axis=1))
 
         return self.without(is_made_from_one, run)
+
+    def quick_loss(self, is_dropped: Callable[[Design], Array]) -> float:
+        """The share of guessing's log loss that a regression gives up, on one split."""
+        split = self.splits[self.cv.trial()]
+        test = self.sample.rows.take(self.cv.every_split()[self.cv.trial()].test)
+        if not test.totals().all():
+            return np.inf
+        sides = [split.without(is_dropped(split.train.design)), split]
+        scores = [cross_validate(light_learners()[-1:], [side], in_sequence) for side in sides]
+        without, whole = (held_out_losses(own, test, split.seed).sum() for own in scores)
+        return float(without - whole)
 
     def no_skill(self) -> float:
         return no_skill(self.score, self.scored_rows, self.reading.positive())

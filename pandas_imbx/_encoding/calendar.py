@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._encoding.design import CalendarPart, Column, Design
-from pandas_imbx._encoding.levels import CODE_EVIDENCE, TargetEncoder, intraclass_evidence
+from pandas_imbx._encoding.levels import MIN_EVIDENCE, TargetEncoder, intraclass_evidence
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Features, Rows
@@ -44,7 +44,7 @@ def informative_parts(
     for part, length in cycles.items():
         if n_days >= _MIN_CYCLES * length:
             codes = pd.factorize(calendar_part(seconds, part), use_na_sentinel=False)[0]
-            if intraclass_evidence(codes, residuals) >= CODE_EVIDENCE:
+            if intraclass_evidence(codes, residuals) >= MIN_EVIDENCE:
                 found[part] = codes
     return found
 

@@ -18,7 +18,7 @@ from pandas_imbx._sample.rows import ClassCounts, Features, Rows, level_keys
 # Evidence is in standard errors.
 _MAX_CODED_COLUMNS = 256
 _MIN_REPEATED = 0.1  # of a numeric column's rows
-_LEVEL_EVIDENCE, CODE_EVIDENCE, _PAIR_EVIDENCE = 3.0, 3.5, 3.5
+MIN_EVIDENCE = 3.5
 _MAX_ENCODED, _MAX_PAIRED, _MAX_PAIRS = 64, 12, 12
 _PRIOR_ROWS = (1, 1_000)  # the least and the most that a level is shrunk by
 _MIN_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
@@ -129,12 +129,9 @@ def informative_singles(
     evidence = {j: intraclass_evidence(codes, residuals) for j, codes in levels.items()}
     informative, pairable = [], []
     for j in sorted(evidence, key=lambda j: -evidence[j]):
-        if j in unsampled:  # The sample has too few rows of each level to judge it.
-            is_informative = True
-        elif is_nominal[j]:
-            is_informative = has_many(levels[j]) and evidence[j] >= _LEVEL_EVIDENCE
-        else:
-            is_informative = evidence[j] >= CODE_EVIDENCE
+        has_indicators = is_nominal[j] and not has_many(levels[j])
+        # The sample has too few rows of each level to judge a column that was counted outside it.
+        is_informative = j in unsampled or (evidence[j] >= MIN_EVIDENCE and not has_indicators)
         if is_informative:
             informative.append(j)
         if is_informative or is_nominal[j] or not has_many(levels[j]):
@@ -156,7 +153,7 @@ def informative_pairs(
         evidence[a, b] = intraclass_evidence(codes, residuals)
     strongest_first = sorted(evidence, key=lambda pair: -evidence[pair])
     most = max(_MAX_PAIRS // width, 1)
-    return [pair for pair in strongest_first[:most] if evidence[pair] >= _PAIR_EVIDENCE]
+    return [pair for pair in strongest_first[:most] if evidence[pair] >= MIN_EVIDENCE]
 
 
 def prior_rows(counts: Array) -> float:

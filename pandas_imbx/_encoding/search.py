@@ -20,6 +20,7 @@ from pandas_imbx._encoding.design import (
     block,
 )
 from pandas_imbx._encoding.levels import (
+    MIN_EVIDENCE,
     CountEncoder,
     TargetEncoder,
     find_levels,
@@ -36,13 +37,12 @@ from pandas_imbx._sample.splits import inner_folds
 # These were set on the tuning part of benchmarks/accuracy.py.
 _PLAIN_COLUMNS, _PLAIN_RIDGE = 64, 10
 _RESIDUAL_AXES = 3
-_SMALL_LEVEL = 30  # rows, on average
 
 # These were set on the tuning part of benchmarks/accuracy.py. Evidence is in standard errors.
 _MAX_COMPARED_COLUMNS, _MIN_VALUES, _COMPARED_ROWS = 512, 10, 2_000
 _RELATED, _MAX_RELATED_PAIRS = 0.6, 150  # by the correlation of normal scores
 _BIN_SHARES = np.array([0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.85, 0.93, 0.98])
-_RELATION_EVIDENCE, _SHORTLIST, _MAX_RELATIONS = 3.5, 48, 16
+_SHORTLIST, _MAX_RELATIONS = 48, 16
 _MULTIPLIED_COLUMNS, _PRODUCT_EVIDENCE = 32, 4.5
 _MAX_PRODUCTS = 4  # of two columns, and as many of three
 
@@ -99,12 +99,9 @@ class FeatureSearch:
             )
             return Screened(design, screen(design, fit, rows.y[fit], rows.n_classes))
 
-        def counts_of(features: list[int]) -> list[CountEncoder]:
-            return [CountEncoder(j).fit(train) for j in features]
-
-        nominal = [j for j in levels if train.is_nominal[j]]
+        many_levels = [j for j in levels if train.is_nominal[j] and has_many(levels[j])]
         texts = [TextEncoder(j).fit(train, rows, folds, rng) for j in train.terms]
-        screened = add(plain, [*texts, *counts_of([j for j in nominal if has_many(levels[j])])])
+        screened = add(plain, [*texts, *(CountEncoder(j).fit(train) for j in many_levels)])
         residuals, fit_residuals = _residuals(screened, rows, fit)
 
         width = 1 if rows.n_classes == 2 else rows.n_classes
@@ -124,9 +121,7 @@ class FeatureSearch:
             shares = [
                 TargetEncoder((j,)).fit(train, rows, folds, unsampled.get(j)) for j in singles
             ]
-            small = [j for j in singles if len(rows) < _SMALL_LEVEL * levels[j].max()]
-            sizes = counts_of([j for j in small if not train.is_nominal[j]])
-            screened = add(screened.design, [*shares, *sizes, *parts])
+            screened = add(screened.design, [*shares, *parts])
             residuals, fit_residuals = _residuals(screened, rows, fit)
 
         relations = informative_relations(train, plain, fit, fit_residuals)
@@ -219,7 +214,7 @@ def informative_relations(
     while len(candidates) and len(chosen) < _MAX_RELATIONS:
         evidence = _binned_evidence(bins[candidates], residuals)
         order = np.argsort(-evidence, kind="stable")[:_SHORTLIST]
-        passed = candidates[order[evidence[order] >= _RELATION_EVIDENCE]]
+        passed = candidates[order[evidence[order] >= MIN_EVIDENCE]]
         if len(passed) == 0:
             break
         best = int(passed[0])

@@ -46,6 +46,8 @@ from pandas_imbx._storage.result import Doubt
 T = TypeVar("T")
 
 _NOTABLE_GAP = 0.05  # about the error of either estimate
+# As a share of guessing's log loss. It is worth about a third of the kappa that earns a sentence.
+_MIN_LOSS_TO_MEASURE = 0.02
 # Our words for an imbalance ratio, each with the ratio at which it ends.
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
@@ -274,6 +276,8 @@ def reliance_on_derived(reading: Reading) -> str:
     if derived.empty:
         return ""
     with refitting(reading, "kappa", "report") as (refitter, run):
+        if refitter.quick_loss(is_derived) < _MIN_LOSS_TO_MEASURE:
+            return ""
         whole = refitter.without_features([], run)
         loss, low, _ = refitter.loss(whole, refitter.without(is_derived, run))
     if loss < MIN_KAPPA_GAP or low <= 0:
