@@ -13,9 +13,10 @@ from joblib import Parallel, delayed
 from problems import PROBLEMS
 from studies import studied
 
+from pandas_imbx._encoding.splits import encode_splits
 from pandas_imbx._learners.blend import OutOfFold, blend_scores
 from pandas_imbx._learners.cross_validation import ladders
-from pandas_imbx._learners.fitting import cross_validate, encode_splits
+from pandas_imbx._learners.fitting import cross_validate
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import draw_sample
 from pandas_imbx._sample.splits import Splitter, from_folds, inner_folds, random_splits

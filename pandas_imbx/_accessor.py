@@ -16,9 +16,8 @@ from pandas_imbx._compare.remedies import Remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import warn
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._imbalance.feature_tests import run_feature_tests
+from pandas_imbx._imbalance.feature_tests import run_feature_tests, selection_of
 from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
-from pandas_imbx._imbalance.selection import selection_of
 from pandas_imbx._intake.roles import SELECTION_KEY, evaluated, mask
 from pandas_imbx._intake.table import FrameSource, Source, Table, read_table
 from pandas_imbx._intake.target_columns import without_target_columns
@@ -77,7 +76,8 @@ class ImbxAccessor:
 
     def _source(self, roles: Roles) -> Source:
         vectors = {role: evaluated(self._frame, getattr(roles, role)) for role in ROLES}
-        return without_target_columns(self._open(replace(roles, **vectors)))
+        source = self._open(replace(roles, **vectors))
+        return without_target_columns(source) if source.candidates.target_is_values else source
 
     def _open(self, roles: Roles) -> Source:
         return FrameSource(self._frame, roles)

@@ -141,3 +141,7 @@ def shares_pvalue(before: Tally, after: Tally, design_effect: float) -> float:
     if k_after / n_after <= k_before / n_before:
         k_after, n_after, k_before, n_before = k_before, n_before, k_after, n_after
     return min(2 * float(upper_tail(k_after, n_before + n_after, k_before + k_after, n_after)), 1)
+
+
+def log_shares(y: Array) -> Array:
+    return np.asarray(np.log(np.bincount(y) / len(y)))

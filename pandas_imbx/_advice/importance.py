@@ -12,12 +12,13 @@ import pandas as pd
 from pandas_imbx._doubts.find import warn_of_doubts
 from pandas_imbx._encoding.design import Design, NumberEncoder
 from pandas_imbx._encoding.levels import find_levels, prior_rows
+from pandas_imbx._encoding.splits import EncodedSplit, encode
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._intake.roles import mask
 from pandas_imbx._learners.blend import OutOfFold, Predicted, blend_sample
-from pandas_imbx._learners.cross_validation import encode, held_out_losses, learning
-from pandas_imbx._learners.fitting import EncodedSplit, Learner, cross_validate
+from pandas_imbx._learners.cross_validation import held_out_losses, learning
+from pandas_imbx._learners.fitting import Learner, cross_validate
 from pandas_imbx._learners.regressions import ScreenedLogistic
 from pandas_imbx._learners.trees import ExtraTrees
 from pandas_imbx._numerics import Array

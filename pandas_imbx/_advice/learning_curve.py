@@ -15,11 +15,11 @@ from pandas_imbx._cache import cached
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, new_axes
 from pandas_imbx._doubts.find import find_doubts, notes_on_sample
+from pandas_imbx._encoding.splits import encode_splits
 from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._learners.blend import OutOfFold, blend_sample
 from pandas_imbx._learners.cross_validation import cross_validate_blend, learning, race_and_score
 from pandas_imbx._learners.estimators import score_own
-from pandas_imbx._learners.fitting import encode_splits
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Grow, Score, require_count
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample

@@ -11,13 +11,14 @@ from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
 from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._doubts.blanks import note_on_informative_blanks
 from pandas_imbx._doubts.find import find_doubts, notes_on_sample
+from pandas_imbx._doubts.leak import note_on_informative_blanks
 from pandas_imbx._encoding.design import Design
-from pandas_imbx._intake.classes import segment_index, sorted_keys
+from pandas_imbx._encoding.splits import encode
+from pandas_imbx._intake.classes import labelled_matrix, segment_index, sorted_keys
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import Blend, OutOfFold
-from pandas_imbx._learners.cross_validation import cross_validate_blend, encode
+from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._learners.estimators import unweighted
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array
@@ -34,7 +35,7 @@ from pandas_imbx._sample.splits import in_time_blocks
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, kappa_offsets
 from pandas_imbx._scores.scores import log_odds, roc_auc, scores_of
 from pandas_imbx._scores.uncertainty import count_kappa, measure_kappa, score_interval
-from pandas_imbx._storage.result import Interval, labelled_matrix
+from pandas_imbx._storage.result import Interval
 
 _N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
 

@@ -9,7 +9,6 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_rule
-from pandas_imbx._scores.luck import skill_against_chance
 from pandas_imbx._scores.scores import (
     OF_PROBABILITIES,
     against_the_rest,
@@ -28,6 +27,7 @@ from pandas_imbx._scores.uncertainty import (
     noise_of_a_row,
     normal_half_width,
     score_interval,
+    skill_against_chance,
     variance_of_sum,
 )
 

@@ -12,9 +12,8 @@ from pandas_imbx._intake.forms import Form
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES
 from pandas_imbx._profile.columns import Description
-from pandas_imbx._profile.links import Link
 from pandas_imbx._profile.profile import Profile
-from pandas_imbx._profile.signals import Signal
+from pandas_imbx._profile.signals import Link, Signal
 from pandas_imbx._report.result import Report
 from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.result import from_dict

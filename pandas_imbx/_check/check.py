@@ -15,8 +15,15 @@ from pandas_imbx._cache import cached
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Failure, as_failures
 from pandas_imbx._check.columns import column_changes, unit_changes
-from pandas_imbx._check.model import kappa_failures, prediction_changes, raw_jobs, scored_batch
-from pandas_imbx._check.rows import class_changes, row_changes, shared_columns
+from pandas_imbx._check.rows import (
+    class_changes,
+    kappa_failures,
+    prediction_changes,
+    raw_jobs,
+    row_changes,
+    scored_batch,
+    shared_columns,
+)
 from pandas_imbx._check.signals import new_leaks, signal_changes
 from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
 from pandas_imbx._doubts.split import with_chosen_split

@@ -23,9 +23,9 @@ from pandas_imbx._profile.columns import (
     holds_dates,
     pvalue_of_rise,
 )
-from pandas_imbx._profile.links import Link, correlation, two_by_two
 from pandas_imbx._profile.profile import watched_rows
 from pandas_imbx._profile.repeats import RowHashes, cell_hashes
+from pandas_imbx._profile.signals import Link, correlation, two_by_two
 from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 

@@ -20,8 +20,16 @@ import pandas_imbx
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import CheckError, Failure, lines_of
-from pandas_imbx._command.columns import named_as_in, same_name, with_blanks_of, with_flags_applied
-from pandas_imbx._command.files import KINDS, STANDARD_INPUT, add_reading_flags, read_file
+from pandas_imbx._command.files import (
+    KINDS,
+    STANDARD_INPUT,
+    add_reading_flags,
+    named_as_in,
+    read_file,
+    same_name,
+    with_blanks_of,
+    with_flags_applied,
+)
 from pandas_imbx._errors import ImbxError, listing
 from pandas_imbx._model import load_model
 from pandas_imbx._options import DoubtKind, SplitOption

@@ -27,8 +27,7 @@ from pandas_imbx._display.plots import BLUE, GREY, VERMILION, new_axes
 from pandas_imbx._doubts.find import find_doubts, notes_on_sample
 from pandas_imbx._errors import DataError, ImbxError, listing, short_name
 from pandas_imbx._intake.dtypes import factorize
-from pandas_imbx._learners.estimators import raw_features, unweighted
-from pandas_imbx._learners.routing import find_route
+from pandas_imbx._learners.estimators import find_route, raw_features, unweighted
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import cloned
 from pandas_imbx._parallel import default_settings

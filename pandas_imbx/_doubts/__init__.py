@@ -1,1 +1,1 @@
-"""One detector for each reason why an estimate may not hold. ``find.py`` runs them."""
+"""One detector for each reason why an estimate may not hold. Start at ``split.py``."""

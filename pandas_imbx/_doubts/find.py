@@ -1,23 +1,19 @@
-"""Runs each detector that the call leaves room for, and words what it finds."""
+"""Words what the detectors find, as the doubts of a result."""
 
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts import leak
-from pandas_imbx._doubts.copies import Copies, find_copies
-from pandas_imbx._doubts.dependence import Dependence, Dependences, find_dependence
-from pandas_imbx._doubts.subjects import may_be_a_category
-from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._doubts.vectors import informative_parts_of_time, proxies_of_the_weights
-from pandas_imbx._encoding.design import CalendarPart, plain_columns
+from pandas_imbx._doubts.copies import Copies
+from pandas_imbx._doubts.split import Dependence, examine
+from pandas_imbx._encoding.design import CalendarPart
 from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.columns import IDENTIFIER
-from pandas_imbx._intake.part import TIME
 from pandas_imbx._intake.table import Table
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import (
@@ -27,37 +23,18 @@ from pandas_imbx._sample.reading import (
     sample_caveats,
     split_sample,
 )
-from pandas_imbx._sample.rows import Rows
 from pandas_imbx._storage.result import Doubt
 
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 
 
-class Examined(NamedTuple):
-    dependences: Dependences
-    doubts: tuple[Doubt, ...]  # as they stand if no split is chosen
-    settled: tuple[Doubt, ...]  # and if one is
-    parts_of_time: list[CalendarPart]  # that tell the classes apart, and that no feature holds
-
-
-@cached
-def examine(reading: Reading) -> Examined:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    design = plain_columns(reading)
-    seed = int(reading.estimation.stream("doubts").integers(2**63))
-    with estimating("doubts", progress=False):
-        return _detect(Trial.of(sample, design, seed), reading.table, cv.exchangeable)
-
-
 def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
-    examined = examine(reading.as_called)
-    return examined.settled if reading.choice else examined.doubts
+    return _doubts(reading.as_called, is_split_chosen=reading.choice is not None)
 
 
 def open_doubts(reading: Reading) -> tuple[Doubt, ...]:
     """Those that the choice of a split has not settled."""
-    without_a_choice = examine(reading.as_called).doubts
+    without_a_choice = _doubts(reading.as_called, is_split_chosen=False)
     return tuple(doubt for doubt in find_doubts(reading) if doubt in without_a_choice)
 
 
@@ -75,51 +52,34 @@ def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
         warn(note)
 
 
-def _detect(trial: Trial, table: Table, assumes_no_drift: bool) -> Examined:
-    names = trial.sample.schema.names
-    has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
-    copies = find_copies(trial, has_groups)
-    weights = proxies_of_the_weights(trial.sample)
-    found = find_dependence(
-        trial,
-        # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
-        # the cases of one row, and the rows that share a weight.
-        subjects=not (has_groups or has_counts or copies.cross_splits or weights),
-        order=assumes_no_drift,
-        # Resampling appends its rows, which would look like a drift. Exact copies are merged.
-        file_order=not (copies.interpolated or copies.cross_splits or has_counts),
-    )
-    # What the subjects explain is no leak.
-    rows = found.subjects.rows if found.subjects else trial.sample.rows
-    first = [
-        _weights([names[j] for j in weights]) if weights else _leak(trial, rows),
-        _copies(copies, table),
-    ]
-    time = table.vectors.time
-    if time is not None and TIME in table.forms:
-        time = pd.Series(dtype=table.forms[TIME].dtype, name=time.name)
-    is_a_feature = time is not None and time.name is not None and time.name in names
-    parts = [] if is_a_feature else informative_parts_of_time(trial, time)
-    last = [_unused(table), _unused_time(parts)]
-    dependences = [own for own in (found.subjects, found.order) if own]
-    doubts = [_dependence(own, table) for own in dependences]
-    settled = doubts.copy()
-    if found.chosen and (guess := found.chosen.guess):
-        is_declared = table.columns.dtypes[found.chosen.columns[0]] == "category"
-        if may_be_a_category(trial, guess, is_declared):  # Then it is only a doubt.
-            found = replace(found, chosen=None)
-    if found.chosen:
+def _doubts(reading: Reading, is_split_chosen: bool) -> tuple[Doubt, ...]:
+    table, findings = reading.table, examine(reading)
+    found = findings.dependences
+    dependences = [_dependence(own, table) for own in (found.subjects, found.order) if own]
+    if is_split_chosen and found.chosen:
         position = 0 if found.chosen is found.subjects else -1
-        settled[position] = replace(doubts[position], message=_chosen(found.chosen, table))
-    unsettled, once_split = (
-        tuple(filter(None, [*first, *own, *last])) for own in (doubts, settled)
-    )
-    return Examined(found, unsettled, once_split, parts)
+        dependences[position] = replace(dependences[position], message=_chosen(found.chosen, table))
+    doubts = [
+        _leak(reading),
+        _copies(findings.copies, table),
+        *dependences,
+        _unused(table),
+        _unused_time(findings.parts_of_time),
+    ]
+    return tuple(filter(None, doubts))
 
 
-def _leak(trial: Trial, rows: Rows) -> Doubt | None:
-    alone = leak.single_leaks(trial, rows)
-    columns = tuple(trial.sample.schema.names[j] for j in alone or leak.joint_leak(trial, rows))
+@cached
+def _leak(reading: Reading) -> Doubt | None:
+    findings = examine(reading)
+    trial, subjects = findings.trial, findings.dependences.subjects
+    names = trial.sample.schema.names
+    if findings.proxies_of_the_weights:
+        return _weights([names[j] for j in findings.proxies_of_the_weights])
+    rows = subjects.rows if subjects else trial.sample.rows  # What subjects explain is no leak.
+    with estimating("doubts", progress=False):
+        alone = leak.single_leaks(trial, rows)
+        columns = tuple(names[j] for j in alone or leak.joint_leak(trial, rows))
     if not columns:
         return None
     if len(columns) == 1:

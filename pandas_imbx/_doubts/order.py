@@ -1,14 +1,18 @@
-"""Proposes the orders in which a table may change, and blocks of rows that resemble each other."""
+"""What time may do to a table: the orders in which it changes, and the cycles that it follows."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
+from pandas_imbx._encoding.design import CalendarPart
+from pandas_imbx._encoding.levels import CYCLES, informative_parts
+from pandas_imbx._intake.times import Clock
 from pandas_imbx._numerics import Array, as_normal, fit_logistic
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import N_FOLDS
@@ -230,3 +234,29 @@ def _comes_in_one_run(values: Array, cells: Array) -> bool:
     """Whether no value returns within a cell after another has come."""
     starts = np.append(True, (values[1:] != values[:-1]) | (np.diff(cells) != 0))
     return not pd.MultiIndex.from_arrays([cells[starts], values[starts]]).has_duplicates
+
+
+def informative_parts_of_time(trial: Trial, name: Hashable, dtype: Any) -> list[CalendarPart]:
+    """The parts of the times that no column holds, and that clearly help the trial's learner."""
+    rows = trial.sample.rows
+    if rows.times is None:
+        return []
+    clock = Clock.of(rows.times, 0, name, dtype)
+    if clock is None:
+        return []
+    is_rarest = rows.one_hot()[:, [rows.totals().argmin()]]
+    parts = informative_parts(clock.seconds(rows.times), is_rarest - is_rarest.mean(), CYCLES)
+    telling = []
+    for part, codes in parts.items():
+        if not _is_a_column(codes, trial.sample.features.x):
+            without, with_it = trial.kappa(rows), trial.kappa(rows, key=codes)
+            if without is not None and with_it is not None and trial.matters(with_it - without):
+                telling.append(part)
+    return telling
+
+
+def _is_a_column(codes: Array, x: Array) -> bool:
+    """Whether some column has one value for each code."""
+    by_code = pd.DataFrame(x).groupby(codes)
+    highest = by_code.max()
+    return bool(((highest == by_code.min()).all() & (highest.nunique() == len(highest))).any())

@@ -10,7 +10,6 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from pandas_imbx._encoding.calendar import CYCLES, JOINT_CYCLES, CalendarEncoder, informative_parts
 from pandas_imbx._encoding.design import (
     CalendarPart,
     Column,
@@ -20,12 +19,16 @@ from pandas_imbx._encoding.design import (
     block,
 )
 from pandas_imbx._encoding.levels import (
+    CYCLES,
+    JOINT_CYCLES,
     MIN_EVIDENCE,
+    CalendarEncoder,
     CountEncoder,
     TargetEncoder,
     find_levels,
     has_many,
     informative_pairs,
+    informative_parts,
     informative_singles,
 )
 from pandas_imbx._encoding.screening import Screen, Screened, screen

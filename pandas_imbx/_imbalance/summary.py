@@ -10,8 +10,8 @@ from pandas_imbx._imbalance.moments import Moments, moments_of_block, side_by_si
 from pandas_imbx._intake.cells import LevelCounts, count_levels, is_sentinel_like
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.columns import Columns
-from pandas_imbx._intake.missing_codes import minimums_of
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
+from pandas_imbx._intake.survey import minimums_of
 from pandas_imbx._intake.table import Jobs, Table
 from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
 

@@ -6,7 +6,7 @@
    leaves out those from which the target was made.
 2. ``survey``: the first pass, which counts labels and looks at each column's cells.
 3. ``find_forms``: which text is numbers or dates, for ``forms`` to read. Then the survey is
-   repeated on what was read, and ``missing_codes`` looks for the likes of -999.
+   repeated on what was read.
 4. ``classes``: the labels become classes, which ``label_checks`` then questions.
 5. ``columns``: each candidate becomes numeric, nominal or skipped.
 

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
-from pandas_imbx._intake.cells import is_fraction, without_spaces
+from pandas_imbx._intake.cells import Lookup, is_fraction, spelling_of, subject_of, without_spaces
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family, label_index
 from pandas_imbx._intake.find_forms import as_read
-from pandas_imbx._intake.values import Lookup, spelling_of, subject_of
 from pandas_imbx._numerics import Array, effective_size
 
 MAX_CLASSES = 1_000
@@ -315,3 +314,7 @@ def class_sizes(classes: Classes) -> pd.DataFrame:
         {"count": classes.counts, "share": classes.shares()}, classes.index("class")
     )
     return sizes.assign(effective_rows=classes.effective_sizes()) if classes.weighings else sizes
+
+
+def labelled_matrix(matrix: Array, classes: Classes) -> pd.DataFrame:
+    return pd.DataFrame(matrix, classes.index("true"), classes.index("predicted"))

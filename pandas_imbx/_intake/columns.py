@@ -141,9 +141,8 @@ def decide_kinds(
 
 
 def _is_row_number(survey: Survey, column: int, name: Hashable) -> bool:
-    if column not in survey.repeating_integers and survey.distinct_integers[column].is_identifier(
-        name
-    ):
+    is_distinct = column not in survey.repeating_integers
+    if is_distinct and survey.distinct_integers[column].is_identifier(name):
         return True
     # A partition that repeats a value in its first rows was not looked at.
     rising = survey.rising_integers[column]

@@ -1,4 +1,4 @@
-"""Decides the form of each column of text, and finds the numbers that stand for a missing cell.
+"""Decides the form of each column of text.
 
 A column's first distinct cells propose some forms. Each is then tried on all its cells, so the
 decision does not depend on how a frame is partitioned.

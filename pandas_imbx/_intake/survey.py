@@ -1,10 +1,14 @@
-"""The first pass: counts the labels, and gathers the evidence on each column's kind."""
+"""The first pass: counts the labels, and gathers the evidence on each column.
+
+That shows its kind, and any code such as -999 that stands for a missing cell.
+"""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +21,8 @@ from pandas_imbx._intake.classes import Weighing, weigh
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.find_forms import N_EXAMPLES, examples_of, may_have_a_form
 from pandas_imbx._intake.label_checks import SmallFrame
-from pandas_imbx._intake.part import TIME, Part, merge_by_key
-from pandas_imbx._numerics import Array
+from pandas_imbx._intake.part import TIME, Keyed, Part, merge_by_key
+from pandas_imbx._numerics import WORKING_CELLS, Array, batches
 
 MIN_ROWS = 50  # Below this, ordinary features are often all distinct.
 _SKETCH_SIZE = 8_192
@@ -35,9 +39,13 @@ _WHOLE_NAMES = re.compile(
 )
 _ANY_HINT = re.compile("id|key|index|row|no|num|unnamed|level_|#")  # spares most names the rest
 
-_HEAD = 64
+_HEAD = 64  # rows, which spare most columns a closer look
 _LARGEST_PLAIN_INTEGER = 2.0**50  # Beyond about this, float64 would round its neighbours.
 _LEVELS_TO_COMPARE = 1_000
+
+_NINES = np.array([-float("9" * n + end) for n in range(1, 13) for end in ("", ".9", ".99")])
+CODES = np.union1d(_NINES, _NINES[_NINES > -1e5].astype(np.float32))
+_NARROWEST = 128  # columns that are read together
 
 
 def _hashes(values: Array) -> Array:
@@ -236,9 +244,8 @@ class Survey:
     small: SmallFrame | None
     text: dict[int, TextProfile] = field(default_factory=dict)
     distinct_integers: dict[int, DistinctIntegers] = field(default_factory=dict)
-    repeating_integers: set[int] = field(
-        default_factory=set
-    )  # a partition repeats an integer, or has none
+    # Some partition repeats an integer in these, or has none.
+    repeating_integers: set[int] = field(default_factory=set)
     rising_integers: dict[int, RisingIntegers] = field(default_factory=dict)
     unreadable: set[int] = field(default_factory=set)
     origins: dict[int, int] = field(default_factory=dict)
@@ -265,6 +272,9 @@ class Survey:
                 "An ordered categorical column has different categories in different partitions, "
                 "so it has no one order. Give it one with .astype(pd.CategoricalDtype(...))."
             )
+        examples = self.examples.copy()
+        for column, cells in later.examples.items():
+            examples[column] = list(dict.fromkeys(examples.get(column, []) + cells))[:N_EXAMPLES]
         return Survey(
             self.counts + later.counts,
             self.lengths + later.lengths,
@@ -283,12 +293,7 @@ class Survey:
             self.orders | later.orders,
             self.time_scales | later.time_scales,
             self.zoned | later.zoned,
-            {
-                c: [*dict.fromkeys(self.examples.get(c, []) + later.examples.get(c, []))][
-                    :N_EXAMPLES
-                ]
-                for c in self.examples | later.examples
-            },
+            examples,
             self.unsurveyed | later.unsurveyed,
         )
 
@@ -405,3 +410,70 @@ def _look_alikes(levels: list[Any]) -> list[Any]:
         text = " ".join(unicodedata.normalize("NFKC", str(level)).split()).casefold()
         alike[text.rstrip(".,;") or text].append(level)
     return next((levels for levels in alike.values() if len(levels) > 1), [])
+
+
+@dataclass(frozen=True)
+class Minimums:
+    """For each candidate, its least value; or any negative one that is no code; or NaN."""
+
+    values: Array
+
+    def merge(self, later: "Minimums") -> "Minimums":
+        return Minimums(np.fmin(self.values, later.values))
+
+
+def minimums_of(block: Array) -> Array:
+    """For ``Minimums``. Most columns that can be negative show it in their first rows."""
+    minimums = np.fmin.reduce(block[:_HEAD], axis=0).astype(float)
+    if ((minimums > _NINES.max()) & (minimums < 0)).all():
+        return np.asarray(minimums)
+    return np.asarray(np.fmin.reduce(block, axis=0), float)
+
+
+def find_minimums(part: Part, columns: Array) -> Minimums:
+    minimums = np.full(len(part.families), np.nan)
+    columns = columns[part.families[columns] <= Family.INTEGER]
+    width = max(WORKING_CELLS // max(part.n_rows, 1), _NARROWEST)
+    for start in range(0, len(columns) if part.n_rows else 0, width):
+        panel = columns[start : start + width]
+        task = partial(_minimums_in, part.reader(panel, {}))
+        found = part.run([partial(task, rows) for rows in batches(part.n_rows, len(panel))])
+        minimums[panel] = np.fmin.reduce(found, axis=0)
+    return Minimums(minimums)
+
+
+def _minimums_in(read: Callable[[slice], Array], rows: slice) -> Array:
+    return minimums_of(read(rows))
+
+
+@dataclass(frozen=True)
+class Negatives:
+    """The negative cells of one column, and how the others lie."""
+
+    counts: Counter[float]  # all those that are no code are counted as -1
+    low: float
+    sums: Array  # of the others' powers 0, 1 and 2
+
+    def merge(self, later: "Negatives") -> "Negatives":
+        low = min(self.low, later.low)
+        return Negatives(self.counts + later.counts, low, self.sums + later.sums)
+
+    def codes(self) -> tuple[float, ...]:
+        """They must repeat, and lie more than a standard deviation under all other values."""
+        n, total, squares = self.sums
+        if -1 in self.counts or self.counts.total() < 2 or n == 0:
+            return ()
+        deviation = np.sqrt(max(squares / n - (total / n) ** 2, 0))
+        return tuple(sorted(self.counts)) if 0 < deviation < self.low - min(self.counts) else ()
+
+
+@np.errstate(over="ignore", under="ignore")
+def find_negatives(part: Part, columns: list[int]) -> Keyed[Negatives]:
+    found = {}
+    for column in columns:
+        values = part.reader(np.array([column]), {})(slice(None))[:, 0].astype(float)
+        negative, others = values[values < 0], values[np.isfinite(values) & (values >= 0)]
+        counts = Counter(np.where(np.isin(negative, CODES), negative, -1).tolist())
+        sums = np.array([len(others), others.sum(), others @ others])
+        found[column] = Negatives(counts, others.min(initial=np.inf), sums)
+    return Keyed(found)

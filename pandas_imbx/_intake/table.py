@@ -30,7 +30,6 @@ from pandas_imbx._intake.columns import Columns, decide_kinds
 from pandas_imbx._intake.find_forms import Decision, Tally, decide, may_have_a_form, proposed_forms
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
-from pandas_imbx._intake.missing_codes import CODES, find_minimums, find_negatives
 from pandas_imbx._intake.part import TIME, Keyed, M, Part
 from pandas_imbx._intake.roles import (
     Candidates,
@@ -40,7 +39,14 @@ from pandas_imbx._intake.roles import (
     find_vectors,
     name_of,
 )
-from pandas_imbx._intake.survey import Survey, named_like_ids, survey
+from pandas_imbx._intake.survey import (
+    CODES,
+    Survey,
+    find_minimums,
+    find_negatives,
+    named_like_ids,
+    survey,
+)
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Roles
 
@@ -201,11 +207,9 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
     if candidates.known_forms is not None:
         known = {c: _known_form(source, c) for c in columns.numeric.tolist()}
         return _with_codes(table, {c: form.codes for c, form in known.items() if form})
-    return (
-        _with_found_codes(table, gathered["minimums"].values[columns.numeric])
-        if will_sample
-        else table
-    )
+    if will_sample:
+        return _with_found_codes(table, gathered["minimums"].values[columns.numeric])
+    return table
 
 
 def _name_of(source: Source, column: int) -> Any:
@@ -254,11 +258,9 @@ def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[Tally]:
 
 def code_jobs(table: Table) -> Jobs:
     """For ``without_codes``, in a pass that is taken anyway."""
-    return (
-        {}
-        if table.knows_codes
-        else {"minimums": partial(find_minimums, columns=table.columns.numeric)}
-    )
+    if table.knows_codes:
+        return {}
+    return {"minimums": partial(find_minimums, columns=table.columns.numeric)}
 
 
 def without_codes(table: Table, minimums: Array | None = None) -> Table:
@@ -328,3 +330,59 @@ def _run_jobs(part: Part, jobs: Jobs, classes: Classes, forms: dict[int, Form]) 
 def _run_all(part: Part, jobs: Jobs, forms: dict[int, Form]) -> Keyed[Any]:
     read = part.read_as(forms)
     return Keyed({name: job(read) for name, job in jobs.items()})
+
+
+@dataclass(frozen=True)
+class _Frames:
+    frames: list[pd.DataFrame]
+
+    def merge(self, later: "_Frames") -> "_Frames":
+        return _Frames(self.frames + later.frames)
+
+
+def on_every_row(table: Table, columns: list[int]) -> pd.DataFrame:
+    """These candidates under their positions, on the frame's rows numbered from 0."""
+    forms = {column: table.forms[column] for column in columns if column in table.forms}
+    take = partial(_take, columns=columns, forms=forms)
+    frames = table.source.gather(take, np.array(columns, np.intp)).frames
+    return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
+
+
+def _take(part: Part, columns: list[int], forms: dict[int, Form]) -> _Frames:
+    part = part.read_as(forms)
+    rows = pd.RangeIndex(part.n_all_rows)
+    return _Frames([pd.DataFrame({c: part.unfiltered(c).set_axis(rows) for c in columns}, rows)])
+
+
+class WithVector:
+    """The same source, as if the call had passed ``values`` for this role."""
+
+    def __init__(self, source: Source, role: str, values: pd.Series) -> None:
+        self._source, self._role, self._values = source, role, values
+        self.candidates = source.candidates
+        self.vectors = replace(source.vectors, **{role: values})  # type: ignore[arg-type]
+        self.cache = Cache()
+
+    def gather(self, job: Callable[[Part], M], columns: Array) -> M:
+        first_rows = self._first_rows(tuple(columns.tolist()))
+        task = partial(_with_values, job, self._role, self._values, first_rows)
+        return self._source.gather(task, columns)
+
+    def with_candidates(self, candidates: Candidates) -> Self:
+        return type(self)(self._source.with_candidates(candidates), self._role, self._values)
+
+    @cached
+    def _first_rows(self, columns: tuple[int, ...]) -> Array:
+        """Dask cuts a file at other rows when other columns are read."""
+        take = partial(_take, columns=[], forms={})
+        frames = self._source.gather(take, np.array(columns, np.intp)).frames
+        return np.cumsum([0, *map(len, frames)])
+
+
+def _with_values(
+    job: Callable[[Part], M], role: str, values: pd.Series, first_rows: Array, part: Part
+) -> M:
+    own = values.iloc[first_rows[part.number] : first_rows[part.number + 1]]
+    part = copy(part)
+    part.vectors = replace(part.vectors, **{role: own.set_axis(part.vectors.target.index)})  # type: ignore[arg-type]
+    return job(part)

@@ -45,7 +45,7 @@ def without_target_columns(source: Source) -> Source:
     """Leaves out the columns that equal the target, or give it by a cut or a renaming."""
     candidates = source.candidates
     open_columns = np.flatnonzero(~candidates.trusted)
-    if not candidates.target_is_values or len(open_columns) == 0:
+    if len(open_columns) == 0:
         return source
     evidence = _Evidence(None, set())
     with suppress(DataError):  # The first pass raises it again, where a check expects it.

@@ -113,9 +113,7 @@ class OutOfFold(Predicted):
     calibration: list[Predicted]
     blends: list[Blend]
     cv: Splitter
-    growth_allowance: float = (
-        0.0  # the share of the loss that larger learners might still take away
-    )
+    growth_allowance: float = 0.0  # the share of the loss that larger learners might take away
 
     def spread_to(self, rows: Rows, inverse_index: Array) -> "OutOfFold":
         """Other rows, each with the outcome of one of these."""

@@ -14,11 +14,11 @@ import numpy as np
 
 from pandas_imbx._cache import cached
 from pandas_imbx._encoding.design import Kind
+from pandas_imbx._encoding.splits import EncodedSplit, encode
 from pandas_imbx._learners.blend import Blend, OutOfFold, blend_sample
 from pandas_imbx._learners.estimators import OwnEstimator, score_own
-from pandas_imbx._learners.fitting import EncodedSplit, Learner, cross_validate, encode_splits
+from pandas_imbx._learners.fitting import Learner, cross_validate
 from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
-from pandas_imbx._learners.reference import reference_rows
 from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
 from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
 from pandas_imbx._numerics import Array
@@ -74,16 +74,6 @@ def learning(description: str, progress: bool | None) -> AbstractContextManager[
     import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
 
     return estimating(description, progress)
-
-
-@cached
-def encode(reading: Reading) -> list[EncodedSplit]:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    estimation = reading.estimation
-    references = [reference.features for reference in reference_rows(reading)]
-    with estimating("encoding", estimation.progress) as run:
-        return encode_splits(sample, cv.every_split(), estimation.stream("encode"), run, references)
 
 
 def ladders(n_rows: int) -> list[Ladder]:

@@ -17,13 +17,13 @@ import pandas as pd
 from pandas_imbx._encoding.design import Design, Kind
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._encoding.search import Encoder
+from pandas_imbx._encoding.splits import EncodedSplit, encode_whole_sample
 from pandas_imbx._learners.blend import Blend
 from pandas_imbx._learners.estimators import OwnEstimator
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import Runner, on_threads
-from pandas_imbx._sample.rows import Features, Rows
+from pandas_imbx._sample.rows import Features
 from pandas_imbx._sample.sample import Sample
-from pandas_imbx._sample.splits import Split
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -73,55 +73,6 @@ class Learner(ABC):
         return np.random.default_rng(self.random_state)
 
 
-def log_shares(y: Array) -> Array:
-    return np.asarray(np.log(np.bincount(y) / len(y)))
-
-
-@dataclass(frozen=True)
-class EncodedSplit:
-    """Both sides of a split, through an encoder that has seen only the training side."""
-
-    encoder: Encoder
-    train: Screened
-    rows: Rows  # the training rows
-    test: Design  # the test rows, and then any reference rows
-    seed: int
-    n_tested: int
-
-    def without(self, is_dropped: Array) -> "EncodedSplit":
-        """With these columns of the design hidden from the learners, and no reference rows."""
-        train = self.train._replace(screen=self.train.screen.without(is_dropped))
-        return replace(self, train=train, test=self.test.head(self.n_tested))
-
-
-def encode_split(
-    sample: Sample, split: Split, rng: np.random.Generator, reference: Features | None = None
-) -> EncodedSplit:
-    train = sample.rows.uniformly_sampled(split.train)
-    encoder = Encoder()
-    rows = sample.rows.take(train)
-    unsampled = sample.counts_for(split)
-    screened = encoder.fit_transform(sample.features.take(train), rows, unsampled, rng)
-    scored = sample.features.take(split.test)
-    if reference is not None:
-        scored = scored.followed_by(reference)
-    seed = int(rng.integers(2**31))
-    return EncodedSplit(encoder, screened, rows, encoder.transform(scored), seed, len(split.test))
-
-
-def encode_splits(
-    sample: Sample,
-    splits: Sequence[Split],
-    rng: np.random.Generator,
-    run: Runner,
-    references: Sequence[Features] = (),
-) -> list[EncodedSplit]:
-    """``references`` go with the last splits."""
-    padded = [None] * (len(splits) - len(references)) + list(references)
-    arguments = zip(splits, rng.spawn(len(splits)), padded, strict=True)
-    return run([partial(encode_split, sample, *of_split) for of_split in arguments])
-
-
 def fit_learner(learner: Learner, split: EncodedSplit) -> Learner:
     unfitted = replace(learner, random_state=split.seed)
     return unfitted.fit(split.train, split.rows.y, split.rows.weights_within_classes())
@@ -146,11 +97,6 @@ def for_each_learner(
     pairs = list(product(learners, items))
     here = [position for position, (learner, _) in enumerate(pairs) if not learner.is_thread_safe]
     return run([partial(job, *pair) for pair in pairs], here)
-
-
-def encode_whole_sample(sample: Sample, rng: np.random.Generator) -> EncodedSplit:
-    everything = Split(train=np.arange(len(sample.rows)), test=np.empty(0, np.intp))
-    return encode_split(sample, everything, rng)
 
 
 def fit_to_whole_sample(

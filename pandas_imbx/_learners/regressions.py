@@ -9,8 +9,8 @@ import numpy as np
 
 from pandas_imbx._encoding.design import Design, block
 from pandas_imbx._encoding.screening import Screened
-from pandas_imbx._learners.fitting import Learner, log_shares
-from pandas_imbx._numerics import Array, Linear, batches, fit_logistic
+from pandas_imbx._learners.fitting import Learner
+from pandas_imbx._numerics import Array, Linear, batches, fit_logistic, log_shares
 from pandas_imbx._sample.rows import subsample
 
 # The kernel falls by this many nats at a landmark's typical distance from its fifth neighbour, so

@@ -7,9 +7,9 @@ import numpy as np
 
 from pandas_imbx._encoding.design import Design, block
 from pandas_imbx._encoding.screening import Screened
-from pandas_imbx._learners.fitting import Learner, log_shares
+from pandas_imbx._learners.fitting import Learner
 from pandas_imbx._learners.forest import Forest, by_class, forest_of_trees, forests_of_booster
-from pandas_imbx._numerics import Array
+from pandas_imbx._numerics import Array, log_shares
 from pandas_imbx._sample.rows import subsample
 
 # These were set on the tuning part of benchmarks/accuracy.py and on public tables.

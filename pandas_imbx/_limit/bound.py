@@ -16,10 +16,9 @@ from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.outline import Block, Heading, Paragraph, matrix_section
 from pandas_imbx._display.plots import BLUE, GREEN, GREY, VERMILION, mark, new_axes
 from pandas_imbx._doubts.find import find_doubts, notes_on_sample
+from pandas_imbx._encoding.splits import EncodedSplit, encode
 from pandas_imbx._errors import DataError, counted, listing
-from pandas_imbx._intake.classes import Classes
-from pandas_imbx._learners.cross_validation import encode
-from pandas_imbx._learners.fitting import EncodedSplit
+from pandas_imbx._intake.classes import Classes, labelled_matrix
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._limit.distances import ColumnByColumn
@@ -32,14 +31,7 @@ from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
-from pandas_imbx._storage.result import (
-    KAPPA_FIELDS,
-    SPLIT_FIELDS,
-    Doubt,
-    Interval,
-    KappaResult,
-    labelled_matrix,
-)
+from pandas_imbx._storage.result import KAPPA_FIELDS, SPLIT_FIELDS, Doubt, Interval, KappaResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

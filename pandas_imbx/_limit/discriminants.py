@@ -13,9 +13,9 @@ import numpy as np
 
 from pandas_imbx._encoding.design import Design, block
 from pandas_imbx._encoding.screening import MAX_PAIRED_COLUMNS, Screen
-from pandas_imbx._learners.fitting import EncodedSplit, log_shares
+from pandas_imbx._encoding.splits import EncodedSplit
 from pandas_imbx._learners.naive import fit_shifts, fit_spreads
-from pandas_imbx._numerics import Array, fit_logistic, membership
+from pandas_imbx._numerics import Array, fit_logistic, log_shares, membership
 from pandas_imbx._sample.rows import Rows, subsample
 
 # These were set on the tuning part of benchmarks/accuracy.py and on public tables.
@@ -145,8 +145,7 @@ def _fisher(basis: Basis, rows: Rows) -> Array:
     means = members @ basis.fit / rows.totals()[:, None]
     centre = means.mean(axis=0)
     residuals = basis.fit - means[rows.y]
-    scatter = (residuals.T * rows.weights_within_classes()) @ residuals + _RIDGE * np.eye(
-        len(centre)
-    )
+    scatter = (residuals.T * rows.weights_within_classes()) @ residuals
+    scatter = scatter + _RIDGE * np.eye(len(centre))
     weights = np.linalg.solve(scatter / len(rows), (means - centre).T)
     return np.asarray((basis.test - centre) @ weights - ((means - centre) @ weights).diagonal() / 2)

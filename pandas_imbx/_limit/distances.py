@@ -13,8 +13,7 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
-from pandas_imbx._learners.cross_validation import encode
-from pandas_imbx._learners.fitting import encode_whole_sample
+from pandas_imbx._encoding.splits import encode, encode_whole_sample
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.discriminants import FitAndTest, discriminants, quick_discriminants
 from pandas_imbx._limit.divergences import Searches, Terms

@@ -9,14 +9,13 @@ from typing import Self
 
 import numpy as np
 
+from pandas_imbx._encoding.splits import EncodedSplit
 from pandas_imbx._learners.blend import Blend, Predicted
-from pandas_imbx._learners.fitting import EncodedSplit
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array, batches, membership
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import Splitter, positions_in
-from pandas_imbx._scores.luck import skill_against_chance
-from pandas_imbx._scores.uncertainty import normal_half_width, variance_of_sum
+from pandas_imbx._scores.uncertainty import normal_half_width, skill_against_chance, variance_of_sum
 
 _CALIBRATED_CELLS = 16_000  # rows times classes; plenty for a few weights
 _CODE_JITTER = 0.15  # in standard deviations; set on benchmarks/accuracy.py

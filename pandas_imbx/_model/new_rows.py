@@ -13,12 +13,21 @@ import pandas as pd
 
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import Cells, distinct_cells, kind_of, read_cells, without_spaces
+from pandas_imbx._intake.cells import (
+    READ_AS_MISSING,
+    Cells,
+    Lookup,
+    as_number,
+    as_time,
+    distinct_cells,
+    kind_of,
+    read_cells,
+    without_spaces,
+)
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.find_forms import decide_alone
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.table import Table
-from pandas_imbx._intake.values import READ_AS_MISSING, Lookup, as_number, as_time
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Features, Hashing, with_text
 from pandas_imbx._sample.sample import Sample

@@ -10,14 +10,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._encoding.calendar import CalendarEncoder
 from pandas_imbx._encoding.design import (
     CalendarPart,
     ColumnEncoder,
     IndicatorEncoder,
     NumberEncoder,
 )
-from pandas_imbx._encoding.levels import CountEncoder, TargetEncoder
+from pandas_imbx._encoding.levels import CalendarEncoder, CountEncoder, TargetEncoder
 from pandas_imbx._encoding.screening import Screen
 from pandas_imbx._encoding.search import Encoder, FeatureSearch, ProductEncoder, RelationEncoder
 from pandas_imbx._encoding.words import TextEncoder

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import listing, percent, quote
+from pandas_imbx._intake.cells import Lookup
 from pandas_imbx._intake.table import Table
-from pandas_imbx._intake.values import Lookup
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read

@@ -23,9 +23,17 @@ from pandas_imbx._profile.columns import (
     describe_columns,
     read_description,
 )
-from pandas_imbx._profile.links import MAX_COLUMNS, Link, find_links, read_link
 from pandas_imbx._profile.repeats import cell_hashes, cell_hashing_jobs, hashing_jobs, row_hashes
-from pandas_imbx._profile.signals import Signal, find_signals, read_signal, skill_alone
+from pandas_imbx._profile.signals import (
+    MAX_COLUMNS,
+    Link,
+    Signal,
+    find_links,
+    find_signals,
+    read_link,
+    read_signal,
+    skill_alone,
+)
 from pandas_imbx._sample.reading import MAX_KAPPA_CLASSES, Reading, drawing_of
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read

@@ -28,9 +28,7 @@ _EXCESS_FACTOR, _EXCESS_ROWS = 3, 5
 @dataclass(frozen=True)
 class Repeats:
     copies: Array  # for each row, the first of its copies, which may be itself
-    natural_duplicates: (
-        Array  # the same for repeats that arose by themselves, which are ordinary rows
-    )
+    natural_duplicates: Array  # the same for ordinary rows that happen to be equal
     is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
 
 
@@ -41,7 +39,7 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     chance of its value. That is too small when columns are correlated, as discrete ones often are,
     so only a continuous value can make a repeat a copy. Zero cannot: rows share it for a reason.
     """
-    (x, is_nominal) = _with_fingerprints(features)
+    x, is_nominal = _with_fingerprints(features)
     n = len(features)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
@@ -116,9 +114,8 @@ def _are_natural(suspects: Array, which: Array, y: Array) -> Array:
     np.add.at(counts, (which, y), 1)
     dissent = counts.sum(axis=1) - counts.max(axis=1)
     is_natural = dissent >= _MIN_LABEL_CONFLICTS
-    if counts[is_natural].sum() > _MAX_NATURAL * len(
-        y
-    ):  # Then they are repeated visits of subjects.
+    are_visits_of_subjects = counts[is_natural].sum() > _MAX_NATURAL * len(y)
+    if are_visits_of_subjects:
         is_natural[:] = False
     repeated_share = (counts > 1).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
     is_disputed = (dissent[suspects] > 0).sum() >= max(

@@ -278,15 +278,10 @@ def with_counts(sample: Sample, counted: Keyed[LevelCounts], counting: Counting)
         codes, keys = pd.factorize(level_keys(values[:, None]))
         counts = np.zeros((len(keys), len(table.missing)), np.int64)
         np.add.at(counts, codes, np.vstack([table.counts, table.missing]))
-        if (
-            rows.is_importance_sampled is not None
-        ):  # These were drawn in the very pass that counted them.
-            extra = level_keys(
-                sample.features.x[sample.inverse_index[rows.is_importance_sampled], feature, None]
-            )
-            np.subtract.at(
-                counts, (pd.Index(keys).get_indexer(extra), cells[rows.is_importance_sampled]), 1
-            )
+        is_extra = rows.is_importance_sampled
+        if is_extra is not None:  # These were drawn in the very pass that counted them.
+            extra = level_keys(sample.features.x[sample.inverse_index[is_extra], feature, None])
+            np.subtract.at(counts, (pd.Index(keys).get_indexer(extra), cells[is_extra]), 1)
         ends = np.append(counting.cuts, np.inf)
         unsampled[feature] = Unsampled(pd.Index(keys), counts.reshape(len(keys), -1, k), ends)
     return replace(sample, schema=replace(sample.schema, levels=levels), unsampled=unsampled)

@@ -120,9 +120,7 @@ class Rows:
     times: Array | None = None
     time_blocks: Array | None = None  # stretches of time, within which rows may err together
     is_train: Array | None = None  # given by the user as a training row
-    is_importance_sampled: Array | None = (
-        None  # drawn for being hard, so it is scored but not learned from
-    )
+    is_importance_sampled: Array | None = None  # drawn for being hard: scored, and never fitted
     sample_weight: Array | None = None  # the user's own, which is a factor of weights
 
     def __len__(self) -> int:
@@ -187,11 +185,9 @@ class Rows:
 
     def uniformly_sampled(self, chosen: Array) -> Array:
         """Those of the chosen rows that were drawn at random from their class."""
-        return (
-            chosen
-            if self.is_importance_sampled is None
-            else chosen[~self.is_importance_sampled[chosen]]
-        )
+        if self.is_importance_sampled is None:
+            return chosen
+        return np.asarray(chosen[~self.is_importance_sampled[chosen]])
 
     def weights_within_classes(self) -> Array:
         """The user's weights, with a mean of 1 in each class."""

@@ -10,8 +10,6 @@ import pandas as pd
 
 from pandas_imbx._display.outline import Block, Bullets, Grid, Heading, as_html, as_text
 from pandas_imbx._errors import ImbxError, quote
-from pandas_imbx._intake.classes import Classes
-from pandas_imbx._numerics import Array
 from pandas_imbx._options import DoubtKind, Split
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
@@ -143,10 +141,6 @@ def estimates_of(results: dict[str, KappaResult]) -> Grid:
     ]
     header = ["", "kappa", _interval_name(results["Attainable"].ci), "rating"]
     return Grid(header, rows, "<>><", [max(r.kappa, 0) for r in results.values()])
-
-
-def labelled_matrix(matrix: Array, classes: Classes) -> pd.DataFrame:
-    return pd.DataFrame(matrix, classes.index("true"), classes.index("predicted"))
 
 
 class LaterField(Generic[T]):

@@ -27,7 +27,7 @@ from tables import gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import ImbxError, ImbxWarning
-from pandas_imbx._learners.routing import find_route
+from pandas_imbx._learners.estimators import find_route
 
 needs_1_6 = pytest.mark.skipif(
     Version(sklearn.__version__) < Version("1.6"),

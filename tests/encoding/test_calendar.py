@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
-from pandas_imbx._encoding.calendar import calendar_part
+from pandas_imbx._encoding.levels import calendar_part
 from pandas_imbx._intake.times import Clock
 
 RULES = {

@@ -12,7 +12,7 @@ from pytest import approx
 from studies import studied
 
 from pandas_imbx import ImbxError, from_dict
-from pandas_imbx._compare.outputs import model_outputs, standing
+from pandas_imbx._compare.outputs import model_kappa, model_outputs
 from pandas_imbx._sample.reading import split_sample
 
 LETTERS = np.array(list("abcdefghijkl"), object)
@@ -67,7 +67,7 @@ def outcome(frame, role):
         return frame.imbx.metrics("y", by="v").to_numpy().ravel().tolist()
     if role == "predicted":
         table = studied(frame.assign(y=frame["v"]), predicted="v")
-        return standing(model_outputs(table), 0.95).matrix.ravel().tolist()
+        return model_kappa(model_outputs(table), 0.95).matrix.ravel().tolist()
     return split_sample(studied(frame, **{role: "v"})).scored().tolist()
 
 
