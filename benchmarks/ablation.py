@@ -24,7 +24,7 @@ from pandas_imbx._encoding.splits import encode
 from pandas_imbx._learners.blend import blend_sample
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit.bound import prepare
-from pandas_imbx._limit.discriminants import Sides, discriminants
+from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._limit.divergences import Searches
 from pandas_imbx._parallel import in_sequence
 from pandas_imbx._sample.reading import draw_sample, split_sample
@@ -65,7 +65,7 @@ def skill(reading, is_used=slice(None)) -> float:
 
 def limits(reading, choices: list) -> list[float]:
     found = prepare(reading)
-    scores = np.hstack([discriminants(Sides.of(split)) for split in found.splits])
+    scores = np.hstack([discriminants(FitAndTest.of(split)) for split in found.splits])
     searches = Searches.of(found.sample.rows, found.cv, None, np.random.default_rng(0))
     return [searches.along(scores[is_used]).limit() for is_used in choices]
 

@@ -19,7 +19,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
@@ -154,14 +154,21 @@ def single_threaded_libraries(limit_threads: bool = True) -> Iterator[Callable[[
     that this yields.
     """
     import scipy.linalg  # noqa: F401  (it brings a second BLAS)
-    from threadpoolctl import ThreadpoolController
 
     with _lock, _start_method_kept():
         limit: Callable[[], Any] = nullcontext
         if limit_threads:
-            limit = partial(ThreadpoolController().limit, limits=1)
+            limit = partial(_thread_pools(len(sys.modules)).limit, limits=1)
         with limit():
             yield limit
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding them takes 10 ms. Only an import brings a new one, so they are kept until then."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @contextmanager

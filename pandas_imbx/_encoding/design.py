@@ -80,9 +80,6 @@ class Design:
     def head(self, n_rows: int) -> "Design":
         return replace(self, scores=self.scores[:n_rows], values=self.values[:n_rows])
 
-    def select(self, columns: Array) -> "Design":
-        scores, values = self.scores[:, columns], self.values[:, columns]
-        return Design(scores, values, self.sources[columns], self.kinds[columns])
 
     def extended(self, columns: Sequence[Column]) -> "Design":
         if not columns:

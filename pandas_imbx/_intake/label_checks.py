@@ -139,6 +139,8 @@ def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
     if counts.mean() < _FILLED * counts.max():
         return []
     columns: dict[Any, pd.Series] = dict(enumerate(usual(c) for _, c in small.frame.items()))
+    if not any(map(_could_count, columns.values())):
+        return []
     y = classes.codes(small.labels)
     try:
         codes = pd.DataFrame({j: factorize(column)[0] for j, column in columns.items()})
