@@ -21,7 +21,7 @@ from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage.writing import as_stored
 
 # These only choose the words.
-_REVERSED, _LOST, _SHARE_IN_ONE_BIN, _MIN_LOST_COLUMNS = -0.25, 0.25, 0.95, 3
+_REVERSED, _LOST, _MIN_LOST_COLUMNS = -0.25, 0.25, 3
 # A correlation's error is 1 / root n for normal values, and can be a few times that in long tails.
 _TAIL_ALLOWANCE = 2.5
 _KINDS = {"numeric": "numbers", "nominal": "categories"}
@@ -184,8 +184,6 @@ def _signal_change(
     missing = np.bincount(y, bins == MISSING, n_classes)[present] / sizes[present]
     if missing.max(initial=0) - (1 - was_present) > (1 - left) / 2 > 0:
         fate = f"is now missing on {percent(missing.max())} of one class's rows"
-    elif np.bincount(bins % len(signal.votes)).max(initial=0) >= _SHARE_IN_ONE_BIN * len(bins):
-        fate = "has lost its signal, or has another sign, unit or spelling"
     strength = f"a rule from the baseline works {max(left, 0):.0%} as well as it did"
     if left <= _REVERSED:
         strength = "a rule from the baseline now points to the wrong class"

@@ -80,7 +80,6 @@ class Design:
     def head(self, n_rows: int) -> "Design":
         return replace(self, scores=self.scores[:n_rows], values=self.values[:n_rows])
 
-
     def extended(self, columns: Sequence[Column]) -> "Design":
         if not columns:
             return self

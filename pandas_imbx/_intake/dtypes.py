@@ -133,11 +133,9 @@ def _from_arrow(array: Any) -> Any:
     values = chunks.to_pandas(date_as_object=False)
     if pyarrow.types.is_dictionary(kind) and not kind.ordered:  # Its order is an accident.
         values = values.cat.reorder_categories(values.cat.categories.sort_values())
-    return (
-        values.array
-        if isinstance(values.dtype, pd.api.extensions.ExtensionDtype)
-        else usual(values).to_numpy()
-    )
+    if isinstance(values.dtype, pd.api.extensions.ExtensionDtype):
+        return values.array
+    return usual(values).to_numpy()
 
 
 def factorize(series: pd.Series) -> tuple[Array, Any]:

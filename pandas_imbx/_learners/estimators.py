@@ -65,12 +65,8 @@ def find_route(estimator: Any) -> Route:
             for part in parts:
                 _ask_for_weights(part)
             routed = get_routing_for_object(asking).consumes("fit", ["sample_weight", "groups"])
-        except (
-            NotImplementedError,
-            AttributeError,
-            TypeError,
-            ValueError,
-        ):  # Not every estimator knows of routing.
+        except (NotImplementedError, AttributeError, TypeError, ValueError):
+            # Not every estimator knows of routing.
             splits_groups = "Group" in type(getattr(estimator, "cv", None)).__name__
             return Route(estimator, plain, splits_groups and _is_search(estimator))
     is_own_argument = has_fit_parameter(estimator, "sample_weight")

@@ -230,3 +230,34 @@ def test_a_pipe_is_written_to_and_a_full_device_is_status_2(imbx):
         2,
         "imbx: error: [Errno 28] No space left on device\n",
     )
+
+
+def test_other_sheets_and_short_lines_are_not_passed_over_in_silence(imbx):
+    with pd.ExcelWriter("t.xlsx") as book:
+        pd.DataFrame({"made": ["today"]}).to_excel(book, sheet_name="notes", index=False)
+        TABLE[["amount", "y"]].to_excel(book, sheet_name="data", index=False)
+    status, printed = imbx("profile t.xlsx --target y")
+    assert (status, "'data', and not 'notes'" in printed) == (0, True)
+
+    Path("t.csv").write_text("y,x,z\n" + "0,1.5,a\n1,2.5\n1,3.5,b\n" * 20)
+    status, printed = imbx("profile t.csv --target y")
+    assert (status, "on 20 rows" in printed) == (0, True)
+
+
+@pytest.mark.parametrize("day", [45_292, 1_704_067_200_000], ids=["spreadsheet", "milliseconds"])
+def test_dates_that_are_counted_become_the_dates_that_they_mean(imbx, day):
+    step = 1 if day < 10**6 else 86_400_000
+    counted = pd.DataFrame({"day": day + step * np.arange(N), "x": 1})
+    counted.to_csv("counted.csv", index=False)
+    counted.assign(day=pd.date_range("2024-01-01", periods=N)).to_csv("plain.csv", index=False)
+    for name in ("counted", "plain"):
+        assert imbx(f"profile {name}.csv --dates day --output {name}.json")[0] == 0
+    found, expected = (json.loads(Path(f"{n}.json").read_text()) for n in ("counted", "plain"))
+    assert summary(found) == summary(expected)
+
+
+def test_a_file_of_another_encoding_names_the_flag(imbx):
+    Path("t.csv").write_bytes(CSV.encode("cp1252"))
+    status, printed = imbx("profile t.csv")
+    assert (status, "--encoding" in printed) == (2, True)
+    assert imbx("profile t.csv --encoding cp1252")[0] == 0

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import real_tables
 from situations import SITUATIONS, keyed, sensors
 from sklearn.datasets import load_breast_cancer
 from studies import studied
@@ -82,3 +83,17 @@ def test_small_numbers_with_more_decimals_are_not_taken_for_smote():
     """The table keeps four digits, and only benign tumours have a radius under 10."""
     frame = load_breast_cancer(as_frame=True).frame
     assert not frame.imbx.kappa_bound("target").doubts
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"), [("flare-F", ["y"]), ("pc1", ["y"]), ("page-blocks0", [])]
+)
+def test_a_real_table_that_is_sorted_by_its_strongest_column_has_no_subjects(name, columns):
+    frame = real_tables.load(name)
+    numbers = frame.drop(columns="y").select_dtypes("number")
+    strongest = numbers.corrwith(pd.Series(pd.factorize(frame["y"])[0], frame.index)).abs().idxmax()
+    assert find_doubts(studied(frame.sort_values([*columns, strongest]))) == ()
+
+
+def test_one_class_that_stands_apart_among_many_is_no_leak():
+    assert find_doubts(studied(real_tables.load_every_class("segment"))) == ()

@@ -239,3 +239,34 @@ def test_a_harmless_choice_chains_and_any_choice_can_be_fitted(rng):
     wide = pd.DataFrame(rng.normal(size=(100, 400))).assign(y=np.arange(100) % 2)
     x = wide.imbx.select_discriminative("y").drop(columns="y")
     assert BlendClassifier().fit(x, wide["y"]).n_features_in_ == x.shape[1]
+
+
+def test_a_key_of_uneven_sizes_that_follows_the_class_is_found_by_its_traits(rng):
+    who = rng.integers(300, size=2_000)
+    frame = pd.DataFrame(rng.normal(size=(300, 3))[who], columns=[*"abc"])
+    frame = frame.assign(noise=rng.normal(size=2_000), ref=who, y=(who < 50) | (who > 250))
+    assert with_chosen_split(studied(frame)).split() == ("groups", "ref")
+
+
+def test_a_key_of_many_values_is_chosen_though_only_the_labels_are_alike(rng):
+    frame = keyed(rng, 2_000, 6)[["x0", "x1", "x2", "ref", "y"]]
+    assert with_chosen_split(studied(frame)).split() == ("groups", "ref")
+
+
+def test_a_column_of_elapsed_seconds_does_not_hide_the_order(rng):
+    frame = SITUATIONS["slow sensors"][1](rng, 2_000)
+    frame["elapsed"] = rng.exponential(size=len(frame)).cumsum()
+    assert with_chosen_split(studied(frame)).split()[0] != "random"
+
+
+def test_dates_with_the_year_last_are_put_in_order(rng):
+    frame = dated(rng, sensors(rng, 2_000))
+    as_numbers = frame.assign(day=frame["day"].dt.strftime("%d%m%Y").astype(int))
+    times = with_chosen_split(studied(as_numbers)).table.vectors.time
+    assert times.rank().tolist() == frame["day"].rank().tolist()
+
+
+def test_found_subjects_reach_the_rows_outside_a_sample(rng):
+    frame = SITUATIONS["text key"][1](rng, 4_000)
+    groups = with_chosen_split(studied(frame, max_rows=1_500)).table.vectors.groups
+    assert pd.factorize(groups)[0].tolist() == pd.factorize(frame["ref"])[0].tolist()

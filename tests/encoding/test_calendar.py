@@ -93,3 +93,12 @@ def test_the_hour_of_an_unused_time_is_named_until_it_is_a_column(rng, option):
     assert ".dt.hour" in doubt.message
     with_it = frame.assign(hour=frame["when"].dt.hour)
     assert not with_it.imbx.attainable_kappa("y", time="when").doubts
+
+
+def test_a_spreadsheets_days_count_from_its_own_epoch():
+    days = np.array([45_292.0, 45_351.0])  # Excel's numbers for these dates
+    seconds = Clock.of(days, 0, "date", days.dtype).seconds(days)
+    assert pd.to_datetime(seconds, unit="s").tolist() == [
+        pd.Timestamp("2024-01-01"),
+        pd.Timestamp("2024-02-29"),
+    ]

@@ -276,3 +276,11 @@ def test_a_class_of_unequal_weights_has_kishs_effective_size(rng):
     """With half its weights 1 and half 9, a class of 120 rows counts as 120 * 25 / 41."""
     frame = gaussians(rng, (400, 120), 2).assign(w=np.tile([1, 9], 260))
     assert "class 1 has 73 rows" in " ".join(frame.imbx.kappa_bound("y", weights="w").notes)
+
+
+def test_each_segment_has_the_ratio_of_its_own_weights(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=400), "y": np.arange(400) % 2})
+    frame["site"] = np.where(frame.index < 200, "east", "west")
+    frame["w"] = np.where(frame["y"] == 0, np.where(frame["site"] == "east", 3, 7), 1)
+    found = frame.imbx.metrics("y", by="site", weights="w")["imbalance_ratio"]
+    assert found.to_dict() == approx({"east": 3, "west": 7})

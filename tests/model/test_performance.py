@@ -218,3 +218,13 @@ def test_rows_are_weighed_by_the_column_that_the_model_was_fitted_with(option):
         flipped.imbx.check("y", baseline=model)
     (failure,) = [failure for failure in caught.value.failures if failure.name == "kappa"]
     assert failure.value == approx(model.performance(flipped, flipped["y"])["estimate"]["kappa"])
+
+
+@pytest.mark.filterwarnings("ignore:The counted rows have exact values")
+def test_counted_cases_narrow_the_interval_as_their_rows_would():
+    model = people(0, 600).assign(n=1).imbx.study("y", counts="n").model()
+    frame = people(1, 200).assign(n=4)
+    repeated = frame.loc[frame.index.repeat(4)].drop(columns="n")
+    assert_frame_equal(
+        model.performance(frame, frame["y"]), model.performance(repeated, repeated["y"])
+    )
