@@ -243,8 +243,8 @@ def test_a_harmless_choice_chains_and_any_choice_can_be_fitted(rng):
 
 def test_a_key_of_uneven_sizes_that_follows_the_class_is_found_by_its_traits(rng):
     who = rng.integers(300, size=2_000)
-    frame = pd.DataFrame(rng.normal(size=(300, 3))[who], columns=[*"abc"])
-    frame = frame.assign(noise=rng.normal(size=2_000), ref=who, y=(who < 50) | (who > 250))
+    frame = pd.DataFrame(rng.integers(25, size=(300, 3))[who], columns=[*"abc"])
+    frame = frame.assign(noise=rng.normal(size=2_000), ref=who, y=who < 100)
     assert with_chosen_split(studied(frame)).split() == ("groups", "ref")
 
 
