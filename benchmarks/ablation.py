@@ -31,6 +31,7 @@ from pandas_imbx._sample.reading import draw_sample, split_sample
 
 # Each rule, as the module, the constant and the value that switch it off.
 OF_ENCODING = {
+    "sizes of small levels": ("_encoding.search", "_SMALL_LEVEL", 0),
     "differences and quotients": ("_encoding.search", "_MAX_RELATIONS", 0),
     "products": ("_encoding.search", "_MAX_PRODUCTS", 0),
     "pairs of levels": ("_encoding.levels", "_MAX_PAIRED", 0),
