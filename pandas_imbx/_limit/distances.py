@@ -15,7 +15,12 @@ from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
 from pandas_imbx._encoding.splits import encode, encode_whole_sample
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.discriminants import FitAndTest, discriminants, quick_discriminants
+from pandas_imbx._limit.discriminants import (
+    FIT_ROWS,
+    FitAndTest,
+    discriminants,
+    quick_discriminants,
+)
 from pandas_imbx._limit.divergences import Searches, Terms
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
@@ -89,7 +94,9 @@ class ColumnByColumn:
             )
             return [crow_watts.k_of(terms.limit()), terms.limit(), *terms.interval(level)]
 
-        lines = self.run([partial(alone, feature) for feature in features])
+        # Small fits only wait for the GIL: on 569 rows, a second thread makes the call 25% slower.
+        on_this_thread = range(len(features)) if len(self.sample.rows) <= FIT_ROWS else ()
+        lines = self.run([partial(alone, feature) for feature in features], on_this_thread)
         table = pd.DataFrame(lines, pd.Index(features), ["cdr", "kappa", "low", "high"])
         steps = {j: step for step, taken in enumerate(self._steps(), 1) for j in taken}
         table["step"] = pd.Series(steps, dtype="Int64")
