@@ -69,6 +69,9 @@ def measure(frame: pd.DataFrame, models: list) -> dict:
         start = time.process_time()
         call("y", progress=False)
         others[call.__name__] = time.process_time() - start
+    chosen_split = ours.split
+    if chosen_split != "random":  # The peers' folds are random, so ours must be to compare them.
+        ours = frame.imbx.attainable_kappa("y", split="random", progress=False)
     y, by_peer = frame.pop("y").factorize(sort=True)[0], []
     x = frame["text"] if "text" in frame else pd.get_dummies(frame).astype(float).fillna(0).values
     for model in models:
@@ -80,6 +83,7 @@ def measure(frame: pd.DataFrame, models: list) -> dict:
     return {
         "rows": len(y),
         "classes": y.max() + 1,
+        "chosen split": chosen_split,
         "kappa": ours.kappa,
         "peer's kappa": honest_kappa(y, best),
         "ceiling": ours.ceiling,
