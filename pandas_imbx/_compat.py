@@ -25,7 +25,7 @@ from pandas_imbx._model.new_rows import (
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import RAREST_SHARE, require_number
 from pandas_imbx._sample.rows import Hashing
-from pandas_imbx._storage.upgrades import added_fields
+from pandas_imbx._storage.upgrades import StoredRecord
 from pandas_imbx._storage.writing import Foreign
 
 _OLD_MODULES = {
@@ -93,12 +93,11 @@ class FirstAttainableKappa(AttainableKappa):
 
 
 def _take_old_state(result: Any, state: dict[str, Any]) -> None:
-    """Fills in the fields that a pickle lacks, and turns the stand-in into today's class."""
-    present_class = type(result).__mro__[1]
-    for name, value in added_fields(present_class.__name__).items():
-        vars(result)[name] = tuple(value) if isinstance(value, list) else value
+    """Turns the stand-in into today's class, with the fields that the pickle lacks."""
     # The first release kept some fields under an underscore.
-    vars(result).update({name.removeprefix("_"): value for name, value in state.items()})
+    fields = {name.removeprefix("_"): value for name, value in state.items()}
+    StoredRecord.__setstate__(result, fields)
+    present_class = type(result).__mro__[1]
     if state.get("_curve") is not None:
         vars(result).update(curve=None, by_prevalence=state["_curve"])
         present_class = FirstAttainableKappa

@@ -29,6 +29,7 @@ from pandas_imbx._scores.uncertainty import kappa_step, variance_of_sum
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import LARGEST, Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, SLACK, Doubt, Result
+from pandas_imbx._storage.upgrades import StoredRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +57,7 @@ _MIN_CLUSTERS = 30  # clusters of the smallest class, so that the first point ha
 
 
 @dataclass(frozen=True, eq=False)
-class Trend:
+class Trend(StoredRecord):
     """Each array has an entry for each score."""
 
     n_rows: float  # of a table that would train on as many rows as the last point did

@@ -214,7 +214,8 @@ def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
         if family(series.dtype) in (Family.CATEGORY, Family.ORDERED):
             column = column.astype("category").cat.as_unordered()
         columns[j] = column
-    roles = Roles(target=None, needs_target=False, features=list(columns))
+    # Every row gets a label. Without one, a row that is blank in each covariate would be no row.
+    roles = Roles(target=np.zeros(len(columns[0]), np.int8), features=list(columns))
     source = FrameSource(pd.DataFrame(columns, copy=False), roles)
     table = settle(source, will_sample=False, may_have_one_class=True)
     names = pd.Index([name_of(series) for series in given], tupleize_cols=False)  # for a warning

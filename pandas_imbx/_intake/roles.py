@@ -134,13 +134,21 @@ FindEqualColumns = Callable[[Key, pd.Series], list[int]]
 
 def evaluated(frame: Any, value: Any) -> Any:
     """What a function of the frame or ``pd.col`` gives, as in ``assign``; all else as it is."""
-    if isinstance(value, list) and any(map(callable, value)):
+    if _names_a_column(value, frame.columns):
+        return value
+    if isinstance(value, list | tuple | set) and any(map(callable, value)):
         return [evaluated(frame, item) for item in value]
-    if not callable(value) or (pd.api.types.is_hashable(value) and value in frame.columns):
+    if not callable(value):
         return value
     # This is the step that assign takes. assign itself would lose the Series' name, and Dask's
     # does not know pd.col.
     return apply_if_callable(value, frame.copy(deep=False))
+
+
+def _names_a_column(value: Any, columns: pd.Index) -> bool:
+    """Whether a tuple or a function is itself a column's name, and so stands for that column."""
+    could_be_more = isinstance(value, tuple) or callable(value)
+    return could_be_more and pd.api.types.is_hashable(value) and value in columns
 
 
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
@@ -159,10 +167,8 @@ def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
     is_frame = getattr(adjust_for, "ndim", 1) == 2 and hasattr(adjust_for, "columns")
     if is_frame:  # of pandas or Dask
         return [adjust_for[name] for name in adjust_for.columns]
-    is_several = isinstance(adjust_for, list | set | pd.Index) or (
-        isinstance(adjust_for, tuple) and adjust_for not in frame.columns
-    )
-    if not is_several:
+    is_several = isinstance(adjust_for, list | tuple | set | pd.Index)
+    if not is_several or _names_a_column(adjust_for, frame.columns):
         return [] if adjust_for is None else [adjust_for]
     return _as_vectors(frame, list(adjust_for))
 
@@ -302,7 +308,7 @@ def mask(columns: pd.Index, names: Any, option: str) -> Array:
     """Which columns an option names. A tuple is one name if the frame has it, else several."""
     chosen = np.zeros(len(columns), bool)
     if names is not None:
-        is_one = names in columns if isinstance(names, tuple) else is_name(names)
+        is_one = _names_a_column(names, columns) if isinstance(names, tuple) else is_name(names)
         for name in [names] if is_one else names:
             chosen[_locate(columns, name, option)] = True
     return chosen

@@ -29,6 +29,7 @@ from pandas_imbx._profile.bins import (
 )
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read
+from pandas_imbx._storage.upgrades import StoredRecord
 
 ColumnKind: TypeAlias = Literal["numbers", "levels", "text", "dates", "identifier", "other"]
 
@@ -50,7 +51,7 @@ _MIN_SHARE_OF_DATES, _CELLS_FOR_DATES = 0.5, 200
 
 
 @dataclass(frozen=True, eq=False)
-class Description:
+class Description(StoredRecord):
     """One column. Shares are of all its cells, unless they say otherwise."""
 
     name: Any

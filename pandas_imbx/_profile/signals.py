@@ -31,6 +31,7 @@ from pandas_imbx._sample.rows import Rows, subsample
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import LARGEST
+from pandas_imbx._storage.upgrades import StoredRecord
 
 _VOTING_EDGE_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MAX_FEATURES = 200
@@ -46,7 +47,7 @@ _MIN_CORRELATION = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Signal:
+class Signal(StoredRecord):
     """How one feature told the classes apart: a vote for each of its bins, and how that fared."""
 
     feature: Any

@@ -14,7 +14,7 @@ from pandas_imbx._options import DoubtKind, Split
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.upgrades import (
-    added_fields,
+    StoredRecord,
     formats_without,
     require_known_format,
     upgraded,
@@ -60,7 +60,7 @@ class Doubt:
     message: str
 
 
-class Result(ABC):
+class Result(StoredRecord, ABC):
     """A frozen dataclass that shows as text or HTML, and is stored as a dict.
 
     A subclass gives a reader for each field in ``_stored_fields``, and an ``_outline``.
@@ -73,10 +73,6 @@ class Result(ABC):
     def __init_subclass__(cls) -> None:
         if "_stored_fields" in vars(cls):
             _RESULT_TYPES[cls.__name__] = cls
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle lacks the fields that came after it."""
-        vars(self).update(added_fields(type(self).__name__) | state)
 
     def __repr__(self) -> str:
         return as_text(self._outline())

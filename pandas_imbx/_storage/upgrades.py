@@ -107,12 +107,15 @@ def _from_format_4(result: dict[str, Any]) -> None:
             column.update(_ADDED[5]["Description"])
 
 
-def added_fields(type_name: str) -> dict[str, Any]:
-    """Every field that the type has not always had, with the value that stands in for it."""
-    added = {}
-    for by_type in _ADDED.values():
-        added.update(by_type.get(type_name, {}))
-    return deepcopy(added)
+class StoredRecord:
+    """Base class of a result, or of a part of one, that has gained fields since it was released."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Gives a pickle the fields that came after it, as ``upgraded`` gives them to a dict."""
+        for by_type in _ADDED.values():
+            for name, value in deepcopy(by_type.get(type(self).__name__, {})).items():
+                vars(self)[name] = tuple(value) if isinstance(value, list) else value
+        vars(self).update(state)
 
 
 def formats_without(type_name: str, field: str) -> str:

@@ -411,3 +411,27 @@ def test_a_report_says_what_chance_would_pass_and_how_to_read_a_low_ratio(rng):
     assert "Chance" not in study.report(correction="holm").summary
     assert "Chance" not in study.report(alpha=0.001).summary
     assert "under 1" not in study.report(lam=0).summary
+
+
+def test_a_row_that_is_blank_in_every_covariate_is_left_out_and_counted(rng):
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["x", "a", "b"])
+    frame["y"] = frame["x"] + frame["a"] + rng.normal(size=200) > 0
+    frame.loc[5, ["a", "b"]] = np.nan
+    with pytest.warns(ImbxWarning, match="leave out 1 row of 200"):
+        r = frame.imbx.feature_tests("y", adjust_for=["a", "b"], positive=True)["r"]["x"]
+    precision = np.linalg.inv(frame.dropna().astype(float).cov())
+    assert r == approx(-precision[0, 3] / np.sqrt(precision[0, 0] * precision[3, 3]))
+
+
+@pytest.mark.parametrize("kind", ["Series", "function", "pd.col"])
+def test_a_tuple_of_covariates_takes_all_that_a_list_does(rng, kind):
+    if kind == "pd.col" and not hasattr(pd, "col"):
+        pytest.skip("pandas has it from version 3")
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["x", "z", "w"])
+    frame["y"] = frame["x"] + frame["z"] + rng.normal(size=200) > 0
+    first = {"Series": frame["z"], "function": lambda f: f["z"]}
+    first = pd.col("z") if kind == "pd.col" else first[kind]
+    pd.testing.assert_frame_equal(
+        frame.imbx.feature_tests("y", adjust_for=(first, "w")),
+        frame.imbx.feature_tests("y", adjust_for=["z", "w"]),
+    )

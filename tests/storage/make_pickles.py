@@ -116,6 +116,14 @@ def results(rng):
         yield "learning_curve", frame.imbx.learning_curve("y")
     if hasattr(frame.imbx, "remedies"):
         yield "remedies", frame.imbx.remedies("y")
+    if hasattr(frame.imbx, "profile"):
+        frame = customers(rng, 600).assign(note=derived(rng, 600)["note"])
+        frame["double"] = (2 * frame["spend"]).map("{:.2f} kg".format, "ignore")
+        yield "profile", frame.imbx.profile("y")
+        yield "profile_without_labels", frame.imbx.profile()
+        yield "report_with_text", frame.imbx.report("y")
+        risks = (frame["spend"].fillna(0.6) / 4 + 0.2).clip(0.02, 0.98).to_numpy()
+        yield "comparison_by_plan", frame.imbx.compare("y", probabilities=risks, by="plan")
 
 
 def write(path, sample):

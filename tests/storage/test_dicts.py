@@ -24,7 +24,8 @@ from tables import gaussians
 from pandas_imbx import ImbxError, ImbxWarning, from_dict
 
 # From the first load of loads.py: format 1 by commit a253f53, format 2 by commit 8c7e8f5,
-# format 3 by version 0.2.0, and format 4 by 0.3.0. Never write them again.
+# format 3 by version 0.2.0, and format 4 by 0.3.0. Those of format 5 are what 0.4.0 stored of the
+# results in make_pickles.py. Never write them again.
 TESTS = Path(__file__).parent
 SAMPLES = sorted(TESTS.glob("format_*/*.json"))
 

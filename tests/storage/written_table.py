@@ -1,6 +1,6 @@
-"""A table as people write it, and what release 0.3.0 stored of it, in written_0.3.0/.
+"""A table as people write it, and what each release stored of it, in written_*/.
 
-That folder was made by running this file under that release. Never write it again.
+Such a folder was made by running this file under its release. Never write it again.
 """
 
 import json
@@ -9,8 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-FOLDER = Path(__file__).with_name("written_0.3.0")
 
 
 def written(seed, n_rows=600):
@@ -29,16 +27,17 @@ def written(seed, n_rows=600):
 
 
 if __name__ == "__main__":
-    import pandas_imbx  # noqa: F401
+    import pandas_imbx
 
     warnings.simplefilter("ignore")
-    FOLDER.mkdir()
+    folder = Path(__file__).with_name(f"written_{pandas_imbx.__version__}")
+    folder.mkdir()
     study = written(0).imbx.study("y")
-    study.model().save(FOLDER / "model.imbx")
+    study.model().save(folder / "model.imbx")
     stored = {
         "profile": written(0).imbx.profile("y").to_dict(),
         "report": study.report().to_dict(),
         "answers": study.model().predict_proba(written(1, 40)).tolist(),
     }
     for name, content in stored.items():
-        (FOLDER / f"{name}.json").write_text(json.dumps(content))
+        (folder / f"{name}.json").write_text(json.dumps(content))
