@@ -20,7 +20,7 @@ from problems import TUNING
 from studies import studied
 
 from pandas_imbx._cache import Cache
-from pandas_imbx._encoding.splits import encode
+from pandas_imbx._encoding.encoded_splits import encode
 from pandas_imbx._learners.blend import blend_sample
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit.bound import prepare

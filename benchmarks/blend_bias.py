@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from problems import PROBLEMS
 from studies import studied
 
-from pandas_imbx._encoding.splits import encode_splits
+from pandas_imbx._encoding.encoded_splits import encode_splits
 from pandas_imbx._learners.blend import OutOfFold, blend_scores
 from pandas_imbx._learners.cross_validation import ladders
 from pandas_imbx._learners.fitting import cross_validate

@@ -18,8 +18,8 @@ from studies import studied
 from tqdm import tqdm
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._doubts.find import find_doubts
-from pandas_imbx._encoding.design import plain_columns
+from pandas_imbx._doubts.wording import find_doubts
+from pandas_imbx._encoding.design_matrix import plain_columns
 from pandas_imbx._options import Testing
 from pandas_imbx._report.report import build_report
 from pandas_imbx._sample.reading import split_sample

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pandas_imbx._advice.learning_curve import LearningCurve
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import CheckError
 from pandas_imbx._check.check import Limits, find_failures
+from pandas_imbx._check.expectations import Baseline
 from pandas_imbx._compare.remedies import Remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import warn

@@ -34,13 +34,14 @@ _OLD_MODULES = {
     "_intake": "meaning new_rows step3_classes weights",
     "_model": "blend combinations encoding estimators kernel levels linear logistic naive pipeline "
     "screening search trees words",
+    "_profile": "columns",
     "_results": "attainable base bound comparison curve exact failure learning_curve profile "
     "remedies report",
 }
-_STILL_THERE = ("_intake", "_model")
+_STILL_THERE = ("_intake", "_model", "_profile")
 # Where each name lives now.
 _MODEL_PARTS = {
-    "_encoding.design": "ColumnEncoder IndicatorEncoder NumberEncoder",
+    "_encoding.design_matrix": "ColumnEncoder IndicatorEncoder NumberEncoder",
     "_encoding.levels": "CountEncoder TargetEncoder",
     "_encoding.screening": "Screen",
     "_encoding.search": "Encoder FeatureSearch ProductEncoder RelationEncoder",
@@ -63,6 +64,7 @@ _RESULT_PARTS = {
     "_compare.remedies": "Remedies",
     "_limit.bound": "KappaBound",
     "_profile.bins": "Distribution",
+    "_profile.description": "Description",
     "_profile.profile": "Profile",
     "_profile.signals": "Signal",
     "_report.result": "Report",

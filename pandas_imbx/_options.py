@@ -40,7 +40,7 @@ Score: TypeAlias = Literal[
 ]
 Grow: TypeAlias = Literal["all", "rare"]
 SplitOption: TypeAlias = Literal["auto", "random"]
-Split: TypeAlias = Literal["random", "groups", "time", "train"]
+SplitKind: TypeAlias = Literal["random", "groups", "time", "train"]
 Estimators: TypeAlias = Mapping[Hashable, Any]
 
 T = TypeVar("T")

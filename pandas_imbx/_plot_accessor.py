@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
-from pandas_imbx._compare.outputs import model_kappa, model_outputs
+from pandas_imbx._compare.model_outputs import model_kappa, model_outputs
 from pandas_imbx._display.plots import require_matplotlib
-from pandas_imbx._doubts.find import warn_of_doubts
 from pandas_imbx._doubts.split import with_chosen_split
+from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._imbalance.feature_tests import cut_off, plot_features, run_feature_tests
 from pandas_imbx._imbalance.measures import plot_classes
 from pandas_imbx._intake.classes import class_sizes

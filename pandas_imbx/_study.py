@@ -20,8 +20,8 @@ from pandas_imbx._compare.models import compare_models
 from pandas_imbx._compare.remedies import Remedies, remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._compare.train import read_both
-from pandas_imbx._doubts.find import warn_of_doubts
 from pandas_imbx._doubts.split import with_chosen_split
+from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._errors import ImbxError, counted, quote
 from pandas_imbx._intake.table import FrameSource, Source, read_table
 from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from pandas_imbx._encoding.design import Column, Design, Views
+from pandas_imbx._encoding.design_matrix import DesignColumn, DesignMatrix, Views
 from pandas_imbx._encoding.screening import Screened, screen
 from pandas_imbx._learners.blend import OutOfFold, Predicted
 from pandas_imbx._sample.rows import Rows
@@ -57,7 +57,9 @@ def as_out_of_fold(y, probabilities):
 
 def as_design(x):
     """These very numbers, as both views."""
-    return Design.of([Column(Views(c, c), (j,), "plain") for j, c in enumerate(x.T)], len(x))
+    return DesignMatrix.of(
+        [DesignColumn(Views(c, c), (j,), "plain") for j, c in enumerate(x.T)], len(x)
+    )
 
 
 def as_screened(x, y):

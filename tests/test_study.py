@@ -18,7 +18,7 @@ from tables import gaussian_best_kappa, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import ImbxError, from_dict
-from pandas_imbx._encoding import splits
+from pandas_imbx._encoding import encoded_splits
 from pandas_imbx._learners import fitting
 from pandas_imbx._limit import bound
 
@@ -38,7 +38,7 @@ def work(monkeypatch):
         step = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a: calls.update([name]) or step(*a))
 
-    counting(splits, "encode_split")
+    counting(encoded_splits, "encode_split")
     counting(fitting, "fit_learner")
     counting(bound, "_with_signal")
     return calls

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._doubts.find import warn_of_doubts
-from pandas_imbx._encoding.design import Design, NumberEncoder
+from pandas_imbx._doubts.wording import warn_of_doubts
+from pandas_imbx._encoding.design_matrix import DesignMatrix, NumberEncoder
+from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
 from pandas_imbx._encoding.levels import find_levels, prior_rows
-from pandas_imbx._encoding.splits import EncodedSplit, encode
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._intake.roles import mask
@@ -55,7 +55,9 @@ class Refitter:
     splits: list[EncodedSplit]
     scored_rows: Rows
 
-    def without(self, is_dropped: Callable[[Design], Array], run: Runner = in_sequence) -> Refit:
+    def without(
+        self, is_dropped: Callable[[DesignMatrix], Array], run: Runner = in_sequence
+    ) -> Refit:
         splits = [split.without(is_dropped(split.train.design)) for split in self.splits]
         positive = self.reading.positive()
         if not all(len(split.train.screen.ranking) for split in splits):
@@ -76,12 +78,12 @@ class Refitter:
         return Measured.mean([refitter.without_features([], run) for refitter in reseeded])
 
     def without_features(self, features: Array | list[int], run: Runner = in_sequence) -> Refit:
-        def is_made_from_one(design: Design) -> Array:
+        def is_made_from_one(design: DesignMatrix) -> Array:
             return np.asarray(np.isin(design.sources, features).any(axis=1))
 
         return self.without(is_made_from_one, run)
 
-    def quick_loss(self, is_dropped: Callable[[Design], Array]) -> float:
+    def quick_loss(self, is_dropped: Callable[[DesignMatrix], Array]) -> float:
         """The share of guessing's log loss that a regression gives up, on one split."""
         split = self.splits[self.cv.trial()]
         test = self.sample.rows.take(self.cv.every_split()[self.cv.trial()].test)

@@ -14,8 +14,8 @@ from pandas_imbx._attainable.estimate import best_kappa, score_line
 from pandas_imbx._cache import cached
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, new_axes
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample
-from pandas_imbx._encoding.splits import encode_splits
+from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
+from pandas_imbx._encoding.encoded_splits import encode_splits
 from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._learners.blend import OutOfFold, blend_sample
 from pandas_imbx._learners.cross_validation import cross_validate_blend, learning, race_and_score

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._errors import warn
 from pandas_imbx._learners.blend import OutOfFold
 from pandas_imbx._learners.cross_validation import cross_validate_blend

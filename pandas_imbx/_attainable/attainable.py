@@ -11,10 +11,10 @@ from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
 from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample
 from pandas_imbx._doubts.leak import note_on_informative_blanks
-from pandas_imbx._encoding.design import Design
-from pandas_imbx._encoding.splits import encode
+from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
+from pandas_imbx._encoding.design_matrix import DesignMatrix
+from pandas_imbx._encoding.encoded_splits import encode
 from pandas_imbx._intake.classes import labelled_matrix, segment_index, sorted_keys
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import Blend, OutOfFold
@@ -42,7 +42,7 @@ _N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the 
 _CALIBRATED_CELLS = 8_000  # rows times classes: plenty for one learner's slope
 
 
-class Scored(NamedTuple):
+class BestScores(NamedTuple):
     best: BestKappa
     scores: pd.DataFrame
     row_noise: pd.DataFrame
@@ -113,7 +113,7 @@ def kappa_at_random(reading: Reading) -> AtRandom | None:
 
 
 @cached
-def score_predictions(reading: Reading) -> Scored:
+def score_predictions(reading: Reading) -> BestScores:
     positive = reading.positive()
     confidence_level = reading.estimation.confidence_level
     oof = cross_validate_blend(reading).oof
@@ -124,7 +124,7 @@ def score_predictions(reading: Reading) -> Scored:
     table = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
     scores, noise = table[columns[:4]], table[columns[4:]]
     if positive is None:
-        return Scored(best, scores, noise, None)
+        return BestScores(best, scores, noise, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
     curve = Curve(
         positive=reading.classes.labels[positive],
@@ -133,7 +133,7 @@ def score_predictions(reading: Reading) -> Scored:
         **vars(condense(oof, positive, best.smoothing, best.shrinkage)),
         unlearned=best.bias_allowance,
     )
-    return Scored(best, scores, noise, curve)
+    return BestScores(best, scores, noise, curve)
 
 
 def _notes_on_estimate(reading: Reading, oof: OutOfFold, best: BestKappa) -> list[str]:
@@ -270,5 +270,5 @@ def derived_table(reading: Reading) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["kind", "columns"], dtype=object)
 
 
-def is_derived(design: Design) -> Array:
+def is_derived(design: DesignMatrix) -> Array:
     return ~np.isin(design.kinds, ["plain", "count"])

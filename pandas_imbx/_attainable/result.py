@@ -23,7 +23,7 @@ from pandas_imbx._display.outline import (
 )
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, VERMILION, mark, new_axes
 from pandas_imbx._errors import ImbxError, counted, listing, percent, quote, short_name
-from pandas_imbx._options import RAREST_SHARE, Score, Split, require_number
+from pandas_imbx._options import RAREST_SHARE, Score, SplitKind, require_number
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import (
@@ -141,7 +141,7 @@ class AttainableKappa(KappaResult):
     derived: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009
     per_class: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009
     row_noise: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (for rows_to_test)
-    split: Split | None = None
+    split: SplitKind | None = None
     split_by: Any = None
     kappa_at_random: float | None = None
 

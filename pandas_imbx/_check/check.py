@@ -12,10 +12,10 @@ import numpy as np
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._cache import cached
-from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Failure, as_failures
-from pandas_imbx._check.columns import column_changes, unit_changes
-from pandas_imbx._check.rows import (
+from pandas_imbx._check.column_changes import column_changes, unit_changes
+from pandas_imbx._check.expectations import Baseline
+from pandas_imbx._check.row_changes import (
     class_changes,
     kappa_failures,
     prediction_changes,
@@ -24,9 +24,9 @@ from pandas_imbx._check.rows import (
     scored_batch,
     shared_columns,
 )
-from pandas_imbx._check.signals import new_leaks, signal_changes
-from pandas_imbx._doubts.find import find_doubts, warn_of_doubts
+from pandas_imbx._check.signal_changes import new_leaks, signal_changes
 from pandas_imbx._doubts.split import with_chosen_split
+from pandas_imbx._doubts.wording import find_doubts, warn_of_doubts
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -34,7 +34,7 @@ from pandas_imbx._intake.classes import require_two_classes
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, read_table
 from pandas_imbx._options import DoubtKind, Estimation, Testing, require_choice, require_number
-from pandas_imbx._profile.columns import DESCRIBED_ROWS
+from pandas_imbx._profile.description import DESCRIBED_ROWS
 from pandas_imbx._profile.profile import watched_rows, watching_jobs
 from pandas_imbx._profile.repeats import hashing_jobs
 from pandas_imbx._sample.reading import Reading

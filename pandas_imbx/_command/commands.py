@@ -18,8 +18,8 @@ import pandas as pd
 
 import pandas_imbx
 from pandas_imbx._accessor import ImbxAccessor
-from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import CheckError, Failure, lines_of
+from pandas_imbx._check.expectations import Baseline
 from pandas_imbx._command.files import (
     KINDS,
     STANDARD_INPUT,

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._check.baseline import Baseline
+from pandas_imbx._check.expectations import Baseline
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import READ_AS_MISSING, as_number, distinct_cells
@@ -46,7 +46,7 @@ _SEPARATORS = ",;\t|"
 _UNUSED = "\x1f"  # ASCII's unit separator, which no table's text holds
 _FIRST_LINES, _LINES_AT_ONCE = 100, 50_000
 
-Source = Path | bytes
+Contents = Path | bytes
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
 def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
     suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _COMPRESSED]
     kind = KINDS.get(suffixes[-1], _DELIMITED) if suffixes else _DELIMITED
-    source: Source = path
+    source: Contents = path
     if path == STANDARD_INPUT:
         source = sys.stdin.buffer.read()
     elif path.is_dir() and kind != _PARQUET:
@@ -79,11 +79,11 @@ def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
         raise ImbxError(f"{error}. Give the file's encoding with --encoding.") from error
 
 
-def _opened(source: Source) -> Any:
+def _opened(source: Contents) -> Any:
     return io.BytesIO(source) if isinstance(source, bytes) else source
 
 
-def _require_kind(source: Source, kind: str, flags: argparse.Namespace) -> None:
+def _require_kind(source: Contents, kind: str, flags: argparse.Namespace) -> None:
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         start = file.read(_FIRST_LINES)
     if not start:
@@ -99,7 +99,7 @@ def _require_kind(source: Source, kind: str, flags: argparse.Namespace) -> None:
         )
 
 
-def _lines(source: Source, flags: argparse.Namespace, n_lines: int | None = None) -> list[str]:
+def _lines(source: Contents, flags: argparse.Namespace, n_lines: int | None = None) -> list[str]:
     """Those that are not blank. Through pandas, which unpacks a file by its suffix."""
     lines = pd.read_csv(
         _opened(source),
@@ -128,7 +128,7 @@ def _separator(lines: list[str]) -> str:
     return found if in_header else ","
 
 
-def _delimited(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
+def _delimited(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
     first_lines = _lines(source, flags, _FIRST_LINES)
     if not first_lines:
         raise ImbxError("It has no header and no rows.")
@@ -169,7 +169,7 @@ def _has_fractions(cells: pd.Series) -> bool:
     return bool(cells.str.fullmatch(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})").any())
 
 
-def _require_whole_lines(source: Source, options: dict[str, Any]) -> None:
+def _require_whole_lines(source: Contents, options: dict[str, Any]) -> None:
     """Only pandas' slower engine tells a cell that is absent from one that is empty."""
     slowly: dict[str, Any] = options | {
         "engine": "python",
@@ -228,7 +228,7 @@ def _reads_as_a_row(names: list[Any], rows: pd.DataFrame) -> bool:
     return any(rows.iloc[:, j].isin([name]).any() for j, name in enumerate(names))
 
 
-def _excel(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
+def _excel(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
     try:
         sheets = pd.read_excel(
             _opened(source),
@@ -251,7 +251,7 @@ def _excel(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
     return _typed(_under_header(sheet.iloc[0].tolist(), sheet.iloc[1:].reset_index(drop=True)))
 
 
-def _json_lines(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
+def _json_lines(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
     """As a Series of records, since a frame would round long integers beside a null."""
     problem = "It is not JSON Lines, with one whole record on each line"
     options = {"typ": "series", "dtype": False, "precise_float": True}
@@ -277,7 +277,7 @@ def _typed(cells: pd.DataFrame) -> pd.DataFrame:
     return typed
 
 
-def _parquet(source: Source, flags: argparse.Namespace) -> pd.DataFrame:
+def _parquet(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
     options: dict[str, Any] = {"dtype_backend": "numpy_nullable"}
     if isinstance(source, Path) and source.is_dir():  # The first file alone would name the columns.
         import pyarrow.dataset

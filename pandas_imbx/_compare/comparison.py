@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._attainable.attainable import attainable_kappa, kappa_at_random
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._compare.outputs import ModelKappa, ModelOutputs, model_kappa, model_outputs
+from pandas_imbx._compare.model_outputs import ModelKappa, ModelOutputs, model_kappa, model_outputs
 from pandas_imbx._compare.result import SCORE_COLUMNS, Comparison, Verdict
 from pandas_imbx._compare.train import warn_of_unlike_columns
 from pandas_imbx._compare.validation import (
@@ -22,8 +22,8 @@ from pandas_imbx._compare.validation import (
     segments,
     validation,
 )
-from pandas_imbx._doubts.find import find_doubts
 from pandas_imbx._doubts.split import with_chosen_split
+from pandas_imbx._doubts.wording import find_doubts
 from pandas_imbx._errors import listing, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import label_index

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._attainable.attainable import score_predictions
 from pandas_imbx._cache import cached
-from pandas_imbx._doubts.find import warn_of_doubts
+from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._errors import ImbxError, counted, warn
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import blend_sample

@@ -24,7 +24,7 @@ from pandas_imbx._compare.models import (
 )
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, VERMILION, new_axes
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample
+from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
 from pandas_imbx._errors import DataError, ImbxError, listing, short_name
 from pandas_imbx._intake.dtypes import factorize
 from pandas_imbx._learners.estimators import find_route, raw_features, unweighted

@@ -1,12 +1,12 @@
 """What a reviewer asks about a model: its rates, its calibration, and its segments."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._compare.outputs import ModelOutputs
+from pandas_imbx._compare.model_outputs import ModelOutputs
 from pandas_imbx._errors import listing, quote
 from pandas_imbx._intake.classes import segment_index, sorted_keys
 from pandas_imbx._numerics import Array
@@ -14,6 +14,7 @@ from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import cuts_at_shares
 from pandas_imbx._scores.scores import against_the_rest, roc_auc
 from pandas_imbx._scores.uncertainty import (
+    Estimate,
     counted_interval,
     measure_kappa,
     normal_half_width,
@@ -31,12 +32,6 @@ _POINTS = 100  # of each class, on the stored curve
 # ratio outside these ends, a bin that is off by this much, or a segment that is worse by this much.
 _FINDING_CONFIDENCE, _FAIR_RATIOS, _MIN_BIN_ERROR, _MIN_SEGMENT_GAP = 0.99, (0.8, 1.25), 0.05, 0.1
 _MAX_NAMED = 3
-
-
-class Figure(NamedTuple):
-    estimate: float = np.nan
-    low: float = np.nan
-    high: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,7 @@ class ScoredLines:
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.rows.weights))
 
-    def rate(self, name: str) -> Figure:
+    def rate(self, name: str) -> Estimate:
         is_positive, is_flagged = self.rows.y == self.positive, self.labels == self.positive
         hits, among = {
             "recall": (is_flagged, is_positive),
@@ -80,26 +75,26 @@ class ScoredLines:
         }[name]
         return self.share(hits, among)
 
-    def share(self, hits: Array, among: Array) -> Figure:
+    def share(self, hits: Array, among: Array) -> Estimate:
         """With Wilson's interval, for as many independent rows as would give its variance."""
         if not among.any():
-            return Figure()
+            return Estimate()
         rows = self.rows.take(among)
         total = rows.weights.sum()
         value = float(np.average(hits[among], weights=rows.weights))
         variance = variance_of_lines((hits[among] - value) / total, rows)
         return self._wilson(value, variance, rows)
 
-    def kappa(self) -> Figure:
+    def kappa(self) -> Estimate:
         if np.count_nonzero(self.rows.totals()) < 2:  # Any rule would score 0, which says nothing.
-            return Figure()
+            return Estimate()
         interval = counted_interval(self.rows, self.labels, self.confidence_level)
-        return Figure(measure_kappa(self.rows, self.labels).value, *interval)
+        return Estimate(measure_kappa(self.rows, self.labels).value, *interval)
 
-    def roc_auc(self) -> Figure:
+    def roc_auc(self) -> Estimate:
         rows = self.rows
         if self.probabilities is None or np.count_nonzero(rows.totals()) < 2:
-            return Figure()
+            return Estimate()
         if self.positive is None:
             area = roc_auc(rows, self.probabilities)
         else:
@@ -109,7 +104,7 @@ class ScoredLines:
         rarest = np.where(rows.totals() > 0, rows.totals(), np.inf).argmin()
         return self._wilson(min(area.value, 1), variance, rows.take(rows.y == rarest))
 
-    def _wilson(self, value: float, variance: float, rows: Rows) -> Figure:
+    def _wilson(self, value: float, variance: float, rows: Rows) -> Estimate:
         from statsmodels.stats.proportion import proportion_confint
 
         if variance > 1e-20:
@@ -117,11 +112,11 @@ class ScoredLines:
         else:  # All rows agree, so their number alone sets the width. A group counts once.
             n = 1 / variance_of_lines(np.full(len(rows), 1 / rows.weights.sum()), rows)
         low, high = proportion_confint(value * n, n, 1 - self.confidence_level, method="wilson")
-        return Figure(value, min(float(low), value), max(float(high), value))
+        return Estimate(value, min(float(low), value), max(float(high), value))
 
-    def normal(self, value: float, effects: Array) -> Figure:
+    def normal(self, value: float, effects: Array) -> Estimate:
         half_width = normal_half_width(variance_of_lines(effects, self.rows), self.confidence_level)
-        return Figure(value, value - half_width, value + half_width)
+        return Estimate(value, value - half_width, value + half_width)
 
 
 def validation(scored: ScoredLines) -> pd.DataFrame | None:
@@ -138,20 +133,22 @@ def validation(scored: ScoredLines) -> pd.DataFrame | None:
     return pd.DataFrame(figures, pd.Index(MEASURES[: len(figures)], name="score"), dtype=float)
 
 
-def _brier(scored: ScoredLines, y: Array, p: Array) -> Figure:
+def _brier(scored: ScoredLines, y: Array, p: Array) -> Estimate:
     value = scored.mean((y - p) ** 2)
     effects = ((y - p) ** 2 - value) / scored.rows.weights.sum()
-    return Figure(*np.clip(scored.normal(value, effects), 0, 1))
+    return Estimate(*np.clip(scored.normal(value, effects), 0, 1))
 
 
-def _observed_over_expected(scored: ScoredLines, y: Array, p: Array) -> Figure:
+def _observed_over_expected(scored: ScoredLines, y: Array, p: Array) -> Estimate:
     observed, expected = scored.rows.weights @ y, scored.rows.weights @ p
     if expected < np.finfo(float).eps:
-        return Figure()
-    return Figure(*np.exp(scored.normal(np.log(observed / expected), y / observed - p / expected)))
+        return Estimate()
+    return Estimate(
+        *np.exp(scored.normal(np.log(observed / expected), y / observed - p / expected))
+    )
 
 
-def _slope(scored: ScoredLines, y: Array, p: Array) -> Figure:
+def _slope(scored: ScoredLines, y: Array, p: Array) -> Estimate:
     """Of the labels on the log odds (Cox 1958), with a sandwich variance."""
     from scipy.special import logit
     from statsmodels.genmod.families import Binomial
@@ -159,14 +156,14 @@ def _slope(scored: ScoredLines, y: Array, p: Array) -> Figure:
 
     inside = p[(p > 0) & (p < 1)]
     if len(inside) == 0:
-        return Figure()
+        return Estimate()
     # A forest's 0 and 1 have no log odds, so they stand halfway to the nearest other value.
     least = max(inside.min() / 2, np.nextafter(0, 1))
     logits = logit(p.clip(least, min((1 + inside.max()) / 2, np.nextafter(1, 0))))
     edges = np.sort(logits)[:: len(logits) // _SLOPE_BINS + 1]
     steps = np.round(logits / _LOGIT_STEP) + np.searchsorted(edges, logits)
     if steps[y == 1].min() >= steps[y == 0].max() or steps[y == 0].min() >= steps[y == 1].max():
-        return Figure()  # The classes do not overlap, so there is no best slope.
+        return Estimate()  # The classes do not overlap, so there is no best slope.
 
     weights = scored.rows.weights
     cells = pd.factorize(2 * steps + y)[0]
@@ -267,7 +264,7 @@ def on_calibration(scored: ScoredLines) -> str:
     )
 
 
-def _is_unfair(ratio: Figure) -> bool:
+def _is_unfair(ratio: Estimate) -> bool:
     too_low = ratio.high < 1 and ratio.estimate < _FAIR_RATIOS[0]
     return too_low or (ratio.low > 1 and ratio.estimate > _FAIR_RATIOS[1])
 
@@ -278,7 +275,7 @@ def on_segments(scored: ScoredLines, members: dict[tuple[Any, ...], Array]) -> s
         return ""
     strict = replace(scored, confidence_level=1 - (1 - _FINDING_CONFIDENCE) / len(members))
 
-    def measured(part: ScoredLines, name: str) -> Figure:
+    def measured(part: ScoredLines, name: str) -> Estimate:
         return part.rate(name) if name == "recall" else part.kappa()
 
     for name in ["kappa"] if scored.positive is None else ["recall", "kappa"]:

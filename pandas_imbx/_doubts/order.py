@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
-from pandas_imbx._encoding.design import CalendarPart
+from pandas_imbx._encoding.design_matrix import CalendarPart
 from pandas_imbx._encoding.levels import CYCLES, informative_parts
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._numerics import Array, as_normal, fit_logistic

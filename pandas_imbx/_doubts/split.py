@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._doubts.copies import Copies, find_copies
 from pandas_imbx._doubts.leak import proxies_of_the_weights
 from pandas_imbx._doubts.order import (
     Order,
@@ -22,9 +21,10 @@ from pandas_imbx._doubts.order import (
     suspect_dates,
     suspect_file_order,
 )
+from pandas_imbx._doubts.resampling import Copies, find_copies
 from pandas_imbx._doubts.subjects import Guess, guesses, may_be_a_category, without_spikes
 from pandas_imbx._doubts.trial import Trial
-from pandas_imbx._encoding.design import CalendarPart, plain_columns
+from pandas_imbx._encoding.design_matrix import CalendarPart, plain_columns
 from pandas_imbx._errors import DataError, listing, quote
 from pandas_imbx._intake.classes import factorize_groups
 from pandas_imbx._intake.part import TIME

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._encoding.design import Design
+from pandas_imbx._encoding.design_matrix import DesignMatrix
 from pandas_imbx._encoding.screening import screen
 from pandas_imbx._errors import DataError
 from pandas_imbx._numerics import Array
@@ -30,13 +30,13 @@ _TIE_JITTER = 0.01  # Ties make a KD-tree quadratic.
 @dataclass(frozen=True)
 class Trial:
     sample: Sample
-    design: Design  # the plain columns
+    design: DesignMatrix  # the plain columns
     ranking: Array  # of those, the most promising first
     seed: int
     cache: Cache = field(default_factory=Cache)
 
     @classmethod
-    def of(cls, sample: Sample, design: Design, seed: int) -> "Trial":
+    def of(cls, sample: Sample, design: DesignMatrix, seed: int) -> "Trial":
         rows = sample.rows
         rng = np.random.default_rng(seed)
         fit = rows.subsample(rows.uniformly_sampled(np.arange(len(rows))), _SCREENED_ROWS, rng)

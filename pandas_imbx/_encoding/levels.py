@@ -11,11 +11,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._encoding.design import (
+from pandas_imbx._encoding.design_matrix import (
     MAX_INDICATORS,
     CalendarPart,
-    Column,
-    Design,
+    DesignColumn,
+    DesignMatrix,
     Kind,
     NumberEncoder,
     Views,
@@ -72,11 +72,13 @@ class TargetEncoder:
         self.log_odds_ = log_odds.astype(np.float32)
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, self.features])))
         encoded = self.log_odds_[-1 if folds is None else folds, codes]
         kind: Kind = "codes" if len(self.features) == 1 else "pair"
-        return [Column(Views(column, column), self.features, kind) for column in encoded.T]
+        return [DesignColumn(Views(column, column), self.features, kind) for column in encoded.T]
 
 
 @dataclass
@@ -92,13 +94,15 @@ class CountEncoder:
         self.numbers_ = NumberEncoder.of(np.log(self.sizes_[codes]))
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, [self.feature]])))
         sizes = self.sizes_[codes]
         if folds is None:  # A training row counted itself, so a new row does too.
             sizes = sizes + 1
         views = self.numbers_.transform(np.log(sizes))
-        return [Column(view, (self.feature,), "count") for view in views]
+        return [DesignColumn(view, (self.feature,), "count") for view in views]
 
 
 def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
@@ -234,9 +238,11 @@ class CalendarEncoder:
         self.shares_ = TargetEncoder((0,)).fit(self._levels(train), rows, folds, None)
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         columns = self.shares_.transform(self._levels(features), plain, folds)
-        return [Column(column.views, (self.feature,), self.cycle) for column in columns]
+        return [DesignColumn(column.views, (self.feature,), self.cycle) for column in columns]
 
     def _levels(self, features: Features) -> Features:
         seconds = self.clock.seconds(features.x[:, self.feature])

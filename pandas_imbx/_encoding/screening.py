@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Design, block
+from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._numerics import Array, as_normal, batches, membership
 
 MAX_PAIRED_COLUMNS = 256
@@ -25,7 +25,7 @@ class Screen:
     curved: Array  # columns whose mean square differs
     pairs: Array  # (pairs, 2): columns whose mean product differs
 
-    def terms(self, design: Design, rows: Array | None) -> Array:
+    def terms(self, design: DesignMatrix, rows: Array | None) -> Array:
         """A basis in which the differences that were found are linear."""
         values = block(design.values, rows, self.relevant)
         position = np.zeros(len(design.sources), np.intp)
@@ -49,7 +49,7 @@ class Screen:
         pairs = self.pairs[~is_dropped[self.pairs].any(axis=1)]
         return Screen(ranking, relevant if len(relevant) else ranking[:1], shifted, curved, pairs)
 
-    def plain_terms(self, design: Design, most: int) -> Array:
+    def plain_terms(self, design: DesignMatrix, most: int) -> Array:
         """The leading columns that show any signal, with the squares of the curved ones."""
         curved = design.scores[:, self.curved[:most]]
         return np.hstack([design.scores[:, self.relevant[:most]], curved**2 / 2])
@@ -64,11 +64,11 @@ class Screen:
 class Screened(NamedTuple):
     """What a learner is fitted to: training rows, and which of their columns look informative."""
 
-    design: Design
+    design: DesignMatrix
     screen: Screen
 
 
-def screen(design: Design, rows: Array, y: Array, n_classes: int) -> Screen:
+def screen(design: DesignMatrix, rows: Array, y: Array, n_classes: int) -> Screen:
     """Screen the design on some of its rows; ``y`` holds the labels of those rows."""
     blocks = [
         _marginal(design.scores.T[columns].take(rows, axis=1).T, y, n_classes)

@@ -10,11 +10,11 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import (
+from pandas_imbx._encoding.design_matrix import (
     CalendarPart,
-    Column,
     ColumnEncoder,
-    Design,
+    DesignColumn,
+    DesignMatrix,
     NumberEncoder,
     block,
 )
@@ -69,12 +69,14 @@ class Encoder:
         folds = inner_folds(rows, rng)
         return self.search_.fit_transform(train, plain, rows, folds, unsampled, rng)
 
-    def transform(self, features: Features) -> Design:
+    def transform(self, features: Features) -> DesignMatrix:
         return self.search_.transform(features, self.columns_.transform(features))
 
 
 class DerivedEncoder(Protocol):
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         """``folds`` is given for training rows, and each is then encoded without its own fold."""
 
 
@@ -87,7 +89,7 @@ class FeatureSearch:
     def fit_transform(
         self,
         train: Features,
-        plain: Design,
+        plain: DesignMatrix,
         rows: Rows,
         folds: Array,
         unsampled: dict[int, ClassCounts],
@@ -98,7 +100,7 @@ class FeatureSearch:
         levels = find_levels(train, set(unsampled))
         self.encoders_: list[DerivedEncoder] = []
 
-        def add(design: Design, encoders: Sequence[DerivedEncoder]) -> Screened:
+        def add(design: DesignMatrix, encoders: Sequence[DerivedEncoder]) -> Screened:
             self.encoders_ += encoders
             design = design.extended(
                 [c for e in encoders for c in e.transform(train, plain, folds)]
@@ -144,7 +146,9 @@ class FeatureSearch:
             combined.append(TargetEncoder(pair).fit(train, rows, folds, None))
         return add(screened.design, combined) if combined else screened
 
-    def transform(self, features: Features, plain: Design, folds: Array | None = None) -> Design:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None = None
+    ) -> DesignMatrix:
         derived = [encoder.transform(features, plain, folds) for encoder in self.encoders_]
         return plain.extended([column for columns in derived for column in columns])
 
@@ -172,13 +176,15 @@ class RelationEncoder:
     features: tuple[int, int]
     kind: Literal["difference", "quotient"]
 
-    def fit(self, train: Features, plain: Design) -> Self:
+    def fit(self, train: Features, plain: DesignMatrix) -> Self:
         self.numbers_ = NumberEncoder.of(self.combine(train.x))
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         views = self.numbers_.transform(self.combine(features.x))
-        return [Column(view, self.features, self.kind) for view in views[-1:]]
+        return [DesignColumn(view, self.features, self.kind) for view in views[-1:]]
 
     @np.errstate(all="ignore")
     def combine(self, x: Array) -> Array:
@@ -193,21 +199,23 @@ class ProductEncoder:
 
     columns: Array
 
-    def fit(self, train: Features, plain: Design) -> Self:
+    def fit(self, train: Features, plain: DesignMatrix) -> Self:
         self.numbers_ = NumberEncoder.of(self._product(plain))
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         sources = tuple(sorted(plain.owner[self.columns].tolist()))
         views = self.numbers_.transform(self._product(plain))
-        return [Column(view, sources, "product") for view in views]
+        return [DesignColumn(view, sources, "product") for view in views]
 
-    def _product(self, plain: Design) -> Array:
+    def _product(self, plain: DesignMatrix) -> Array:
         return np.asarray(np.tanh(plain.scores[:, self.columns].astype(float)).prod(axis=1))
 
 
 def informative_relations(
-    features: Features, plain: Design, fit: Array, residuals: Array
+    features: Features, plain: DesignMatrix, fit: Array, residuals: Array
 ) -> list[RelationEncoder]:
     """Each is chosen on what the earlier ones leave unexplained, so that they do not repeat."""
     relations = [
@@ -237,7 +245,7 @@ def informative_relations(
     return chosen
 
 
-def _related_pairs(features: Features, plain: Design) -> list[tuple[int, int]]:
+def _related_pairs(features: Features, plain: DesignMatrix) -> list[tuple[int, int]]:
     some = np.arange(0, len(features), len(features) // _COMPARED_ROWS + 1)
     numeric = np.flatnonzero(~features.is_nominal)[:_MAX_COMPARED_COLUMNS]
     ordered = np.sort(block(features.x, some, numeric), axis=0)
@@ -252,7 +260,7 @@ def _related_pairs(features: Features, plain: Design) -> list[tuple[int, int]]:
     return list(zip(numeric[first[best]].tolist(), numeric[second[best]].tolist(), strict=True))
 
 
-def _numbers_of(plain: Design, features: Array) -> Array:
+def _numbers_of(plain: DesignMatrix, features: Array) -> Array:
     """A feature's numbers are the last of its plain columns, after any flag for missing cells."""
     return np.searchsorted(plain.owner, features, side="right") - 1
 
@@ -282,7 +290,7 @@ def _binned_evidence(bins: Array, residuals: Array) -> Array:
 
 
 def informative_products(
-    plain: Design, screen: Screen, fit: Array, residuals: Array
+    plain: DesignMatrix, screen: Screen, fit: Array, residuals: Array
 ) -> list[ProductEncoder]:
     """Products of three columns, and of two at which neither hints alone. Trees miss both."""
     ranking = screen.ranking

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Column, Design, Views
+from pandas_imbx._encoding.design_matrix import DesignColumn, DesignMatrix, Views
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Features, Rows, subsample
 
@@ -49,13 +49,15 @@ class TextEncoder:
         self.means_ = np.array([x.mean(axis=0) @ of_fold for of_fold in coefficients])
         return self
 
-    def transform(self, features: Features, plain: Design, folds: Array | None) -> list[Column]:
+    def transform(
+        self, features: Features, plain: DesignMatrix, folds: Array | None
+    ) -> list[DesignColumn]:
         x = self._tf_idf(features.terms[self.feature])
         folds = np.full(len(features), -1) if folds is None else folds
         scores = np.empty((len(features), self.means_.shape[1]))
         for fold in np.unique(folds):
             scores[folds == fold] = x[folds == fold] @ self.coefficients_[fold] - self.means_[fold]
-        return [Column(Views(column, column), (self.feature,), "text") for column in scores.T]
+        return [DesignColumn(Views(column, column), (self.feature,), "text") for column in scores.T]
 
     def _tf_idf(self, counts: Any) -> Any:
         x = counts[:, self.terms_].astype(float)

@@ -5,7 +5,8 @@ are missing, columns are nominal and rows have weights, and ``corrections.py`` a
 many. The tests come from one of two places:
 
 - ``independent.py`` works on the sums of ``summary.py``, which take one pass.
-- ``dependent.py`` works on whole columns, for the groups, time and covariates of ``design.py``.
+- ``dependent.py`` works on whole columns, for the groups, time and covariates that
+  ``study_design.py`` reads.
 
 Both raise a p-value through ``tails.py`` where its usual distribution is wrong.
 """

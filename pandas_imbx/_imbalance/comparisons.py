@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._imbalance.design import Design
 from pandas_imbx._imbalance.regression import (
     Fit,
     Projection,
@@ -22,6 +21,7 @@ from pandas_imbx._imbalance.regression import (
     sum_of_squares,
     weighted,
 )
+from pandas_imbx._imbalance.study_design import StudyDesign
 from pandas_imbx._imbalance.tails import (
     f_as_chi_square,
     shape_of_score,
@@ -36,7 +36,7 @@ _WINDOWS = (0.2, 0.6)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ComparisonTest:
     """Of one comparison, with an entry for each feature. The p-value is NaN if it has no test."""
 
     statistic: Array  # F, or for a nominal feature chi-square
@@ -81,7 +81,7 @@ class Autocovariance:
 class Comparisons:
     """The tests of any features on one design."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: StudyDesign) -> None:
         self.design = design
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
@@ -187,7 +187,7 @@ class Comparisons:
             if self._groups is not None and not self._is_between(regression):
                 weight *= 1 - self._concentration()
             f, _, pvalue = _usual_test(explained, regression.df_classes, regression.df, False)
-            outcomes.append(Outcome(f, pvalue, np.ones(len(x)), weight))
+            outcomes.append(ComparisonTest(f, pvalue, np.ones(len(x)), weight))
         pvalue = outcomes[0].pvalue if len(outcomes) == 1 else self._combined(outcomes, True)
         return np.where(np.isnan([outcome.pvalue for outcome in outcomes]).any(axis=0), 0, pvalue)
 
@@ -197,7 +197,7 @@ class Comparisons:
     @np.errstate(all="ignore")
     def _compare(
         self, regression: Regression, fit: Fit, x: Array, skew_adjust: bool
-    ) -> tuple[Outcome, Array]:
+    ) -> tuple[ComparisonTest, Array]:
         """The outcome with the usual tail, and the p-value that ``skew_adjust`` asks for."""
         is_nominal = fit.level_scores is not None
         df = np.full(len(fit.sign), fit.df_feature * regression.df_classes)
@@ -221,7 +221,7 @@ class Comparisons:
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
             pvalue = np.maximum(pvalue, robust_pvalue)
             weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
-        outcome = Outcome(statistic, pvalue, fit.sign, weight)
+        outcome = ComparisonTest(statistic, pvalue, fit.sign, weight)
         if skew_adjust:
             shape = self._shape(regression, fit, design_effect)
             pvalue = np.maximum(pvalue, tail_pvalue(chi_square, df, *shape))
@@ -321,7 +321,7 @@ class Comparisons:
             excess * np.minimum(variance * between.df / fit.squares, 1 / noise.mean())
         )
 
-    def _combined(self, outcomes: list[Outcome], is_directed: bool) -> Array:
+    def _combined(self, outcomes: list[ComparisonTest], is_directed: bool) -> Array:
         """One p-value from those between and within the groups."""
         pvalues = np.array([outcome.pvalue for outcome in outcomes])
         weights = np.where(np.isnan(pvalues), 0, [outcome.weight for outcome in outcomes])

@@ -11,18 +11,18 @@ from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import DataError, counted, quote
 from pandas_imbx._imbalance.comparisons import Comparisons
 from pandas_imbx._imbalance.contingency import unbiased_v
-from pandas_imbx._imbalance.design import (
+from pandas_imbx._imbalance.figures import Figures, Tested, why_untestable
+from pandas_imbx._imbalance.moments import large_offset
+from pandas_imbx._imbalance.regression import sum_of_squares
+from pandas_imbx._imbalance.study_design import (
     CELLS_AT_ONCE,
-    Design,
     Segment,
+    StudyDesign,
     is_constant,
     read_columns,
     scaled,
     without_gaps,
 )
-from pandas_imbx._imbalance.figures import Figures, Tested, why_untestable
-from pandas_imbx._imbalance.moments import large_offset
-from pandas_imbx._imbalance.regression import sum_of_squares
 from pandas_imbx._intake.cells import Cells
 from pandas_imbx._intake.classes import in_order
 from pandas_imbx._intake.dtypes import varies_by_rounding
@@ -114,7 +114,7 @@ class _Work:
 class _Tester:
     """Tests columns on the rows of one design. Raises DataError if those allow no test."""
 
-    def __init__(self, design: Design, labels: list[Any], skew_adjust: bool) -> None:
+    def __init__(self, design: StudyDesign, labels: list[Any], skew_adjust: bool) -> None:
         if len(labels) < 2:
             raise DataError(
                 "The rows that have every covariate are all of one class. Fill in the blanks of "

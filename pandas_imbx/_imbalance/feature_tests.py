@@ -13,9 +13,9 @@ from pandas_imbx._display.plots import BLUE, GREY, MAX_BARS, VERMILION, bar_axes
 from pandas_imbx._errors import DataError, listing, quote, warn
 from pandas_imbx._imbalance.corrections import correct
 from pandas_imbx._imbalance.dependent import dependent_tests
-from pandas_imbx._imbalance.design import has_design, read_design
 from pandas_imbx._imbalance.figures import Figures, Tested
 from pandas_imbx._imbalance.independent import independent_tests
+from pandas_imbx._imbalance.study_design import has_design, read_design
 from pandas_imbx._imbalance.summary import find_sentinels, probing_jobs, summarise
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.roles import Selection

@@ -60,7 +60,7 @@ def proposed_forms(examples: list[str], known: Form | None) -> list[Form]:
 
 
 @dataclass(frozen=True)
-class Tally:
+class FormFit:
     """How one form fits a column."""
 
     n_read: int
@@ -70,7 +70,7 @@ class Tally:
     unread: Counter[str]  # cut short once they are too many
 
     @classmethod
-    def of(cls, form: Form, cells: pd.Series, values: pd.Series, sizes: Array) -> "Tally":
+    def of(cls, form: Form, cells: pd.Series, values: pd.Series, sizes: Array) -> "FormFit":
         """From the distinct cells, their values in this form, and how many rows each has."""
         is_read = values.notna().to_numpy()
         unread = Counter[str]()
@@ -86,8 +86,8 @@ class Tally:
         are_integers = values.dtype == "Int64" or not is_read.any()
         return cls(int(sizes[is_read].sum()), n_padded, are_integers, years, unread)
 
-    def merge(self, later: "Tally") -> "Tally":
-        return Tally(
+    def merge(self, later: "FormFit") -> "FormFit":
+        return FormFit(
             self.n_read + later.n_read,
             self.n_padded + later.n_padded,
             self.is_whole and later.is_whole,
@@ -104,7 +104,7 @@ class Decision(NamedTuple):
     remark: str = ""  # follows the column's name
 
 
-def decide(examples: list[str], tallies: dict[Form, Tally], known: Form | None) -> Decision:
+def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None) -> Decision:
     """``known`` is the column's form in a baseline, or in the frame that a model learned from."""
     most = max(tally.n_read for tally in tallies.values())
     best = [form for form, tally in tallies.items() if tally.n_read == most]
@@ -163,7 +163,7 @@ def _with_century(form: Form, years: set[int], known: Form | None) -> tuple[Form
 
 
 def _break_tie(
-    forms: list[Form], tallies: dict[Form, Tally], examples: list[str], known: Form | None
+    forms: list[Form], tallies: dict[Form, FormFit], examples: list[str], known: Form | None
 ) -> tuple[Form, str]:
     """Among forms that read equally many cells; and what stays in doubt, if anything does."""
     first = forms[0]
@@ -188,7 +188,7 @@ def _break_tie(
     return first, ""
 
 
-def _are_codes(examples: list[str], tally: Tally, strays: Counter[str]) -> bool:
+def _are_codes(examples: list[str], tally: FormFit, strays: Counter[str]) -> bool:
     """Leading zeros mark codes, and so do cells such as "V57" and more digits than a number has.
 
     A very few leading zeros among decimals are slips in a measurement.
@@ -210,7 +210,7 @@ def decide_alone(series: pd.Series, known: Form | None = None) -> Decision:
         return Decision()
     sizes = np.bincount(codes + 1)[1:]
     forms = proposed_forms(examples, known)
-    return decide(examples, {f: Tally.of(f, cells, f.parse(cells), sizes) for f in forms}, known)
+    return decide(examples, {f: FormFit.of(f, cells, f.parse(cells), sizes) for f in forms}, known)
 
 
 def as_read(series: pd.Series, known: Form | None = None) -> pd.Series:

@@ -27,7 +27,13 @@ from pandas_imbx._intake.classes import (
     require_two_classes,
 )
 from pandas_imbx._intake.columns import Columns, decide_kinds
-from pandas_imbx._intake.find_forms import Decision, Tally, decide, may_have_a_form, proposed_forms
+from pandas_imbx._intake.find_forms import (
+    Decision,
+    FormFit,
+    decide,
+    may_have_a_form,
+    proposed_forms,
+)
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
 from pandas_imbx._intake.part import TIME, Keyed, M, Part
@@ -246,13 +252,13 @@ def _decide_forms(source: Source, surveyed: Survey) -> dict[int, Decision]:
     return decisions
 
 
-def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[Tally]:
+def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
     tallies = {}
     for column in part.text_among(list(proposed)):
         codes, cells = part.distinct(column)
         sizes = np.bincount(codes + 1, None if column == TIME else part.counts)[1:]
         for form in proposed[column]:
-            tallies[column, form] = Tally.of(form, cells, part.parsed(column, form), sizes)
+            tallies[column, form] = FormFit.of(form, cells, part.parsed(column, form), sizes)
     return Keyed(tallies)
 
 

@@ -13,8 +13,8 @@ from typing import get_args
 import numpy as np
 
 from pandas_imbx._cache import cached
-from pandas_imbx._encoding.design import Kind
-from pandas_imbx._encoding.splits import EncodedSplit, encode
+from pandas_imbx._encoding.design_matrix import Kind
+from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
 from pandas_imbx._learners.blend import Blend, OutOfFold, blend_sample
 from pandas_imbx._learners.estimators import OwnEstimator, score_own
 from pandas_imbx._learners.fitting import Learner, cross_validate

@@ -14,10 +14,10 @@ from typing import ClassVar, Self, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._encoding.design import Design, Kind
+from pandas_imbx._encoding.design_matrix import DesignMatrix, Kind
+from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode_whole_sample
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._encoding.search import Encoder
-from pandas_imbx._encoding.splits import EncodedSplit, encode_whole_sample
 from pandas_imbx._learners.blend import Blend
 from pandas_imbx._learners.estimators import OwnEstimator
 from pandas_imbx._numerics import Array
@@ -49,13 +49,13 @@ class Learner(ABC):
         """``sample_weight`` has a mean of 1 in each class: class shares are left to the blend."""
 
     @abstractmethod
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         """(rows, classes) on a logit scale, less the log shares of the classes that were fitted.
 
         Splits differ in those shares, which the blend must not take for signal.
         """
 
-    def exported(self, design: Design) -> Self:
+    def exported(self, design: DesignMatrix) -> Self:
         """As plain arrays, for any thread and for a file. These rows check the conversion."""
         return self
 

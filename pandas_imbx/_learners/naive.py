@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Design, block
+from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._learners.fitting import Learner
 from pandas_imbx._numerics import Array, Linear, effective_size, membership
@@ -37,7 +37,7 @@ class Shifts(Learner):
         self.model_ = fit_shifts(x, y[fit], sample_weight[fit])
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         return self.model_.logits(design.scores[:, self.columns_].astype(float))
 
 
@@ -51,7 +51,7 @@ class Spreads(Learner):
         self.model_ = fit_spreads(x, y[fit], sample_weight[fit])
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         return self.model_.logits(design.values[:, self.columns_].astype(float) ** 2)
 
 
@@ -70,7 +70,7 @@ class NaiveBayes(Learner):
         self.log_densities_ = self._log_densities(self._bins(x), y[fit], sample_weight[fit])
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         bins = self._bins(design.scores[:, self.columns_])
         columns = zip(self.log_densities_, bins.T, strict=True)
         return np.asarray(sum(by_bin.take(of_rows, axis=0) for by_bin, of_rows in columns))

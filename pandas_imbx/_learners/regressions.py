@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Design, block
+from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._learners.fitting import Learner
 from pandas_imbx._numerics import Array, Linear, batches, fit_logistic, log_shares
@@ -30,7 +30,7 @@ class _OnBasis(Learner):
         self.model_ = Linear(model.coefficients, model.intercepts - log_shares(y[fit]))
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         # In float32, BLAS would round a row by the number of rows that come with it.
         return self.model_.logits(self._basis(design, None).astype(float))
 
@@ -38,7 +38,7 @@ class _OnBasis(Learner):
     def _choose_basis(self, train: Screened, fit: Array) -> None: ...
 
     @abstractmethod
-    def _basis(self, design: Design, rows: Array | None) -> Array: ...
+    def _basis(self, design: DesignMatrix, rows: Array | None) -> Array: ...
 
 
 @dataclass(kw_only=True)
@@ -51,7 +51,7 @@ class Logistic(_OnBasis):
     def _choose_basis(self, train: Screened, fit: Array) -> None:
         self.columns_ = train.screen.ranking[: self.max_columns]
 
-    def _basis(self, design: Design, rows: Array | None) -> Array:
+    def _basis(self, design: DesignMatrix, rows: Array | None) -> Array:
         return block(design.values, rows, self.columns_)
 
 
@@ -66,7 +66,7 @@ class ScreenedLogistic(_OnBasis):
         self.screen_ = train.screen
         self.others_ = np.setdiff1d(train.screen.ranking[: self.n_others], train.screen.relevant)
 
-    def _basis(self, design: Design, rows: Array | None) -> Array:
+    def _basis(self, design: DesignMatrix, rows: Array | None) -> Array:
         return np.hstack(
             [self.screen_.terms(design, rows), block(design.values, rows, self.others_)]
         )
@@ -110,7 +110,7 @@ class KernelRidge(Learner):
         self.coefficients_ = cho_solve(cho_factor(gram, check_finite=False), moments)
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         # In float32, BLAS would round a row by the number of rows that come with it.
         x = design.values[:, self.columns_].astype(float)
         return np.vstack([kernel @ self.coefficients_ for _, kernel in self._kernel(x)])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Design, block
+from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._learners.fitting import Learner
 from pandas_imbx._learners.forest import Forest, by_class, forest_of_trees, forests_of_booster
@@ -57,7 +57,7 @@ class ExtraTrees(Learner):
         self.floors_ = np.clip(_VOTE_FLOOR_SHARE * self.shares_, *_VOTE_FLOOR_RANGE)
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         x = np.ascontiguousarray(design.values[:, self.columns_])
         if self.forest_:
             votes = self.forest_.total(x) / len(self.forest_.roots)
@@ -68,7 +68,7 @@ class ExtraTrees(Learner):
             votes = np.hstack([1 - votes, votes])
         return np.asarray(np.log((votes + self.floors_) / self.shares_))
 
-    def exported(self, design: Design) -> Self:
+    def exported(self, design: DesignMatrix) -> Self:
         self.forest_ = forest_of_trees([tree.tree_ for tree in vars(self).pop("trees_")])
         return self
 
@@ -109,7 +109,7 @@ class BoostedTrees(Learner):
         self.booster_, self.offsets_ = booster, -log_shares(y[fit])
         return self
 
-    def decision_function(self, design: Design) -> Array:
+    def decision_function(self, design: DesignMatrix) -> Array:
         x = np.ascontiguousarray(self._binned(design, None))
         if self.forests_:
             scores = np.hstack([forest.total(x) for forest in self.forests_])
@@ -117,13 +117,13 @@ class BoostedTrees(Learner):
             scores = self.booster_.decision_function(x).reshape(len(x), -1)
         return np.asarray(by_class(scores) + self.offsets_)
 
-    def exported(self, design: Design) -> Self:
+    def exported(self, design: DesignMatrix) -> Self:
         x = np.ascontiguousarray(self._binned(design, None))
         self.forests_, baseline = forests_of_booster(vars(self).pop("booster_"), x)
         self.offsets_ = self.offsets_ + baseline
         return self
 
-    def _binned(self, design: Design, rows: Array | None) -> Array:
+    def _binned(self, design: DesignMatrix, rows: Array | None) -> Array:
         return np.round(block(design.scores, rows, self.columns_) * self.bins_per_unit)
 
 

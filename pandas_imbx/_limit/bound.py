@@ -15,8 +15,8 @@ import pandas as pd
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.outline import Block, Heading, Paragraph, matrix_section
 from pandas_imbx._display.plots import BLUE, GREEN, GREY, VERMILION, mark, new_axes
-from pandas_imbx._doubts.find import find_doubts, notes_on_sample
-from pandas_imbx._encoding.splits import EncodedSplit, encode
+from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
+from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
 from pandas_imbx._errors import DataError, counted, listing
 from pandas_imbx._intake.classes import Classes, labelled_matrix
 from pandas_imbx._limit import crow_watts
@@ -24,7 +24,7 @@ from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._limit.distances import ColumnByColumn
 from pandas_imbx._limit.divergences import Searches, Terms, cdr_of_pairs, over_all_columns
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import Estimation, Neighbours, Split
+from pandas_imbx._options import Estimation, Neighbours, SplitKind
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.sample import Sample
@@ -102,7 +102,7 @@ class KappaBound(KappaResult):
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    split: Split | None = None
+    split: SplitKind | None = None
     split_by: Any = None
 
     _stored_fields: ClassVar[dict[str, Reader]] = (
@@ -167,7 +167,7 @@ class Prepared:
     notes_on_table: list[str]
     doubts: tuple[Doubt, ...]
     options: dict[str, Any]
-    split: tuple[Split, Any]
+    split: tuple[SplitKind, Any]
     cache: Cache  # which the calls of a study share
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pandas_imbx._encoding.design import Design, block
+from pandas_imbx._encoding.design_matrix import DesignMatrix, block
+from pandas_imbx._encoding.encoded_splits import EncodedSplit
 from pandas_imbx._encoding.screening import MAX_PAIRED_COLUMNS, Screen
-from pandas_imbx._encoding.splits import EncodedSplit
 from pandas_imbx._learners.naive import fit_shifts, fit_spreads
 from pandas_imbx._numerics import Array, fit_logistic, log_shares, membership
 from pandas_imbx._sample.rows import Rows, subsample
@@ -41,8 +41,8 @@ class Basis(NamedTuple):
 class FitAndTest:
     """The rows of a split that the discriminants are fitted on, and those that they score."""
 
-    fit: Design
-    test: Design
+    fit: DesignMatrix
+    test: DesignMatrix
     rows: Rows  # those that are fitted
     screen: Screen
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
-from pandas_imbx._encoding.splits import encode, encode_whole_sample
+from pandas_imbx._encoding.encoded_splits import encode, encode_whole_sample
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.discriminants import (
     FIT_ROWS,

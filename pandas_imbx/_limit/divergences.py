@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from pandas_imbx._encoding.splits import EncodedSplit
+from pandas_imbx._encoding.encoded_splits import EncodedSplit
 from pandas_imbx._learners.blend import Blend, Predicted
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array, batches, membership

@@ -25,7 +25,7 @@ from pandas_imbx._intake.roles import is_name
 from pandas_imbx._intake.table import FrameSource
 from pandas_imbx._learners.estimators import raw_features
 from pandas_imbx._model.new_rows import FrameReader, RawReader, find_columns
-from pandas_imbx._model.performance import Batch, Figure, figures_of
+from pandas_imbx._model.performance import Batch, figures_of
 from pandas_imbx._model.state import Fitted, Parser, Writer, require_it_predicts
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
@@ -44,6 +44,7 @@ from pandas_imbx._options import (
 )
 from pandas_imbx._sample.reading import Reading, draw_sample, read_frame
 from pandas_imbx._sample.rows import Features
+from pandas_imbx._scores.uncertainty import Estimate
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
 
@@ -293,7 +294,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         figures = figures_of(outcomes, positive, CONFIDENCE_LEVEL)
         promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL) if promise else {}
         lines = np.array([[promised[n][0] if promised else np.nan, *f] for n, f in figures.items()])
-        return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Figure._fields])
+        return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Estimate._fields])
 
     def _weights_in(self, frame: pd.DataFrame) -> tuple[Array, float]:
         """By the column that it was fitted with, and the independent rows that they amount to."""

@@ -18,7 +18,7 @@ from pandas_imbx._errors import ImbxError
 from pandas_imbx._numerics import Array, effective_size, membership
 from pandas_imbx._sample.rows import Features, Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion_of, influence
-from pandas_imbx._scores.uncertainty import score_interval
+from pandas_imbx._scores.uncertainty import Estimate, score_interval
 
 _MAX_FEATURES, _MAX_LEVELS = 50, 4  # that have indicators
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -57,8 +57,8 @@ class Promise:
         n_scored = float(effective_size(by_cluster.sum(), by_cluster @ by_cluster))
         return cls(matrix, n_scored, chosen, values, means, np.maximum(rows.effective_sizes(), 1))
 
-    def scored(self) -> "Scored":
-        return Scored(self.matrix, self.n_scored, self.n_scored)
+    def scored(self) -> "Confusion":
+        return Confusion(self.matrix, self.n_scored, self.n_scored)
 
     def indicators(self, features: Features) -> Array:
         return _indicators(features, self.features, self.values)
@@ -94,7 +94,7 @@ def _indicators(features: Features, chosen: Array, values: Array) -> Array:
     return np.where(features.is_nominal[chosen], x == values, x <= values)
 
 
-class Scored(NamedTuple):
+class Confusion(NamedTuple):
     """A confusion matrix of shares, and the independent rows that would fix it as well."""
 
     matrix: Array
@@ -112,14 +112,14 @@ class Batch:
     weights: Array
     n_rows: float  # independent ones
 
-    def counted(self, y: Array) -> Scored:
+    def counted(self, y: Array) -> Confusion:
         """``y`` is -1 where a label is missing."""
         n_classes = self.probabilities.shape[1]
         matrix = self._matrix(y[:, None] == np.arange(n_classes))
         n_rows = self.n_rows * np.average(y >= 0, weights=self.weights)
-        return Scored(matrix, n_rows, n_rows)
+        return Confusion(matrix, n_rows, n_rows)
 
-    def expected(self, promise: Promise | None) -> list[Scored]:
+    def expected(self, promise: Promise | None) -> list[Confusion]:
         """The likelier outcome first, and then the other unless it is ruled out."""
         if promise is None:
             raise ImbxError(
@@ -129,7 +129,7 @@ class Batch:
         shares = promise.matrix.sum(axis=1)
         # The probabilities have the error of the rows that they were learned from.
         n_rows = 1 / (1 / self.n_rows + 1 / promise.n_scored)
-        new_people = Scored(self._matrix(self.probabilities), n_rows, n_rows)
+        new_people = Confusion(self._matrix(self.probabilities), n_rows, n_rows)
 
         some = np.linspace(0, len(self.weights) - 1, min(len(self.weights), _MAX_ROWS)).astype(int)
         weights = self.weights[some] / self.weights[some].sum()
@@ -139,7 +139,7 @@ class Batch:
         reweighted /= reweighted.sum(axis=1, keepdims=True)
         # A row says as much about the shares as the model explains of its label's variance.
         information = max(cohen_kappa(promise.matrix), 1 / n_rows)
-        new_classes = Scored(self._matrix(reweighted), n_rows, n_rows * information)
+        new_classes = Confusion(self._matrix(reweighted), n_rows, n_rows * information)
 
         observed = weights @ self.indicators[some]
         n_observed = self.n_rows * len(some) / len(self.weights)
@@ -170,44 +170,40 @@ def _likeliest_shares(ratios: Array, weights: Array, start: Array) -> Array:
     return np.asarray(softmax(minimize(loss, np.log(start), jac=True, method="L-BFGS-B").x))
 
 
-class Figure(NamedTuple):
-    estimate: float
-    low: float
-    high: float
-
-
-def kappa_of(outcomes: list[Scored], confidence_level: float) -> Figure:
+def kappa_of(outcomes: list[Confusion], confidence_level: float) -> Estimate:
     return _spanning([_kappa(scored, confidence_level) for scored in outcomes])
 
 
-def _kappa(scored: Scored, confidence_level: float) -> Figure:
+def _kappa(scored: Confusion, confidence_level: float) -> Estimate:
     matrix = scored.matrix
     if chance_disagreement(matrix) <= 0:  # All rows have one class, and got it.
-        return Figure(np.nan, -1, 1)
+        return Estimate(np.nan, -1, 1)
     kappa = cohen_kappa(matrix)
     variance = (matrix * influence(matrix) ** 2).sum() / scored.n_rows
     step = 1 / (scored.n_rows * chance_disagreement(matrix))
-    return Figure(kappa, *score_interval(kappa, variance, step, confidence_level))
+    return Estimate(kappa, *score_interval(kappa, variance, step, confidence_level))
 
 
-def _rate(part: float, whole: float, n_rows: float, confidence_level: float) -> Figure:
+def _rate(part: float, whole: float, n_rows: float, confidence_level: float) -> Estimate:
     """With the interval of Wilson (1927). statsmodels' is slow beside a small batch's scoring."""
     if whole <= 0:
-        return Figure(np.nan, 0, 1)
+        return Estimate(np.nan, 0, 1)
     rate = min(part / whole, 1)
     added = NormalDist().inv_cdf((1 + confidence_level) / 2) ** 2 / (n_rows * whole)
     centre = (rate + added / 2) / (1 + added)
     half_width = math.sqrt(added * rate * (1 - rate) + added**2 / 4) / (1 + added)
-    return Figure(
+    return Estimate(
         rate, min(max(centre - half_width, 0), rate), max(min(centre + half_width, 1), rate)
     )
 
 
-def _spanning(figures: list[Figure]) -> Figure:
-    return Figure(figures[0].estimate, min(f.low for f in figures), max(f.high for f in figures))
+def _spanning(figures: list[Estimate]) -> Estimate:
+    return Estimate(figures[0].estimate, min(f.low for f in figures), max(f.high for f in figures))
 
 
-def figures_of(outcomes: list[Scored], positive: int | None, level: float) -> dict[str, Figure]:
+def figures_of(
+    outcomes: list[Confusion], positive: int | None, level: float
+) -> dict[str, Estimate]:
     figures = {"kappa": kappa_of(outcomes, level)}
     if positive is None:
         return figures

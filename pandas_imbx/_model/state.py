@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._encoding.design import (
+from pandas_imbx._encoding.design_matrix import (
     CalendarPart,
     ColumnEncoder,
     IndicatorEncoder,

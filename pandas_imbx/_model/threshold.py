@@ -10,7 +10,7 @@ import pandas as pd
 from pandas_imbx._attainable.attainable import score_predictions
 from pandas_imbx._attainable.curve import FIGURES, Constraint, figures
 from pandas_imbx._cache import cached
-from pandas_imbx._encoding.splits import Reference, reference_rows
+from pandas_imbx._encoding.encoded_splits import Reference, reference_rows
 from pandas_imbx._errors import warn
 from pandas_imbx._learners.blend import Blend
 from pandas_imbx._learners.cross_validation import cross_validate_blend, learning

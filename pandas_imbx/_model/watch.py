@@ -12,7 +12,7 @@ from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.threshold import fit_on_every_row, on_final_scale
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._profile.bins import mean_group_size
-from pandas_imbx._profile.columns import (
+from pandas_imbx._profile.description import (
     Cases,
     Description,
     describe_columns,

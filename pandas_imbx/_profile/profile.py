@@ -16,7 +16,7 @@ from pandas_imbx._intake.table import Jobs, Source, Table, read_table
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
 from pandas_imbx._profile.bins import OTHER, distribution_bins, drawn_values, mean_group_size
-from pandas_imbx._profile.columns import (
+from pandas_imbx._profile.description import (
     DESCRIBED_ROWS,
     Cases,
     Description,

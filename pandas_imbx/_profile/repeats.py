@@ -45,13 +45,13 @@ class RowHashes:
 
 
 @dataclass(frozen=True)
-class Repeats:
+class RepeatedRows:
     of_features: RowHashes
     with_labels: RowHashes
 
-    def merge(self, later: "Repeats") -> "Repeats":
+    def merge(self, later: "RepeatedRows") -> "RepeatedRows":
         of_features = self.of_features.merge(later.of_features)
-        return Repeats(of_features, self.with_labels.merge(later.with_labels))
+        return RepeatedRows(of_features, self.with_labels.merge(later.with_labels))
 
 
 def hashing_jobs(table: Table, among: Array | None = None) -> Jobs:
@@ -66,13 +66,13 @@ def hashing_jobs(table: Table, among: Array | None = None) -> Jobs:
     return {key: partial(hash_rows, classes=table.classes, columns=columns)}
 
 
-def row_hashes(table: Table, among: Array | None = None) -> Repeats:
+def row_hashes(table: Table, among: Array | None = None) -> RepeatedRows:
     (repeats,) = table.gather_once(hashing_jobs(table, among)).values()
-    assert isinstance(repeats, Repeats)
+    assert isinstance(repeats, RepeatedRows)
     return repeats
 
 
-def hash_rows(part: Part, classes: Classes, columns: Columns) -> Repeats:
+def hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
     """pandas' own row hash is ten times as slow."""
     n_terms = len(columns.numeric) + len(columns.nominal) + 1
     odd = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
@@ -92,7 +92,7 @@ def hash_rows(part: Part, classes: Classes, columns: Columns) -> Repeats:
         hashes += np.concatenate(part.run(tasks))
     of_features = RowHashes.of(pd.util.hash_array(hashes))
     hashes += part.y(classes).astype(np.uint64) * odd[-1]
-    return Repeats(of_features, RowHashes.of(pd.util.hash_array(hashes)))
+    return RepeatedRows(of_features, RowHashes.of(pd.util.hash_array(hashes)))
 
 
 def cell_hashing_jobs(positions: Iterable[int]) -> Jobs:

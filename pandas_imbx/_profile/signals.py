@@ -26,7 +26,7 @@ from pandas_imbx._profile.bins import (
     require_bins,
     rows_stood_for,
 )
-from pandas_imbx._profile.columns import Cases, Description
+from pandas_imbx._profile.description import Cases, Description
 from pandas_imbx._sample.rows import Rows, subsample
 from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read

@@ -16,8 +16,8 @@ from pandas_imbx._attainable.attainable import (
 )
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
-from pandas_imbx._doubts.find import find_doubts, open_doubts
 from pandas_imbx._doubts.split import with_chosen_split
+from pandas_imbx._doubts.wording import find_doubts, open_doubts
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests

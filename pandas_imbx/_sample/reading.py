@@ -17,7 +17,7 @@ from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Jobs, Source, Table, read_table, settle
 from pandas_imbx._intake.times import require_every_time, require_year_first
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import TABLE_ROLES, Estimation, Split
+from pandas_imbx._options import TABLE_ROLES, Estimation, SplitKind
 from pandas_imbx._parallel import estimating
 from pandas_imbx._sample.other_rows import (
     combine,
@@ -75,7 +75,7 @@ class Reading:
         """Without any groups or time that were found for it."""
         return self.choice.at_random if self.choice else self
 
-    def split(self) -> tuple[Split, Hashable]:
+    def split(self) -> tuple[SplitKind, Hashable]:
         """How the rows are split, and by which column."""
         vectors = self.source.vectors
         if self.choice:

@@ -20,6 +20,14 @@ _VARIANCE_INFLATION = 2.0
 _CLEAR_SIGNAL, _CLEAR_ON_NEW_ROWS = 4.0, 2.33
 
 
+class Estimate(NamedTuple):
+    """A figure with the ends of its confidence interval. All three are NaN if it is undefined."""
+
+    estimate: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+
 @dataclass(frozen=True)
 class Measured:
     """A score, and how far each row moved it. Its error is about the sum of those effects."""

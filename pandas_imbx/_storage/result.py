@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._display.outline import Block, Bullets, Grid, Heading, as_html, as_text
 from pandas_imbx._errors import ImbxError, quote
-from pandas_imbx._options import DoubtKind, Split
+from pandas_imbx._options import DoubtKind, SplitKind
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.upgrades import (
@@ -249,7 +249,7 @@ RESULT_FIELDS: dict[str, Reader] = {
     "doubts": read.each(_DOUBT),
     "options": _read_options,
 }
-SPLIT_FIELDS = {"split": read.optional(None, read.one_of(Split)), "split_by": read.label}
+SPLIT_FIELDS = {"split": read.optional(None, read.one_of(SplitKind)), "split_by": read.label}
 KAPPA_FIELDS = RESULT_FIELDS | {
     "kappa": read.score,
     "ci": _INTERVAL,

@@ -24,7 +24,7 @@ from tables import gaussians
 
 import pandas_imbx
 from pandas_imbx import ImbxError, ImbxWarning
-from pandas_imbx._compare.outputs import model_outputs
+from pandas_imbx._compare.model_outputs import model_outputs
 
 
 @pytest.fixture

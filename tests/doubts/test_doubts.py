@@ -12,7 +12,7 @@ from studies import studied
 from tables import gaussians
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._doubts.wording import find_doubts
 
 
 def doubts_of(frame, **roles):

@@ -11,7 +11,7 @@ from studies import studied
 from tables import gaussians
 
 import pandas_imbx.dask  # noqa: F401
-from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._doubts.wording import find_doubts
 from pandas_imbx._encoding.levels import intraclass_evidence
 from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._sample.reading import draw_sample, split_sample

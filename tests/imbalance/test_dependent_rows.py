@@ -18,7 +18,7 @@ from stored import through_json
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError, ImbxWarning, from_dict
 from pandas_imbx._command import main
-from pandas_imbx._imbalance import design
+from pandas_imbx._imbalance import study_design
 
 FIGURES = ["r", "statistic", "pvalue", "effect"]
 
@@ -321,8 +321,8 @@ def test_weights_give_the_populations_partial_correlation(clinic):
 def test_dask_gives_what_pandas_gives(clinic, options, monkeypatch):
     clinic = clinic.sort_values("y", ignore_index=True)
     expected = of_features(clinic, weights="w", **options)
-    monkeypatch.setattr(design, "CELLS_AT_ONCE", 1)  # so that the columns take several reads
-    monkeypatch.setattr(design, "_MIN_WIDTH", 3)
+    monkeypatch.setattr(study_design, "CELLS_AT_ONCE", 1)  # so that the columns take several reads
+    monkeypatch.setattr(study_design, "_MIN_WIDTH", 3)
     lazy = dd.from_pandas(clinic, npartitions=5)
     assert_frame_equal(of_features(lazy, weights="w", **options), expected)
 

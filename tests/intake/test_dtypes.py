@@ -12,7 +12,7 @@ from pytest import approx
 from studies import studied
 
 from pandas_imbx import ImbxError, from_dict
-from pandas_imbx._compare.outputs import model_kappa, model_outputs
+from pandas_imbx._compare.model_outputs import model_kappa, model_outputs
 from pandas_imbx._sample.reading import split_sample
 
 LETTERS = np.array(list("abcdefghijkl"), object)

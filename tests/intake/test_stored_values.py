@@ -15,7 +15,7 @@ from situations import turning
 from studies import studied
 
 from pandas_imbx import CheckError, ImbxError
-from pandas_imbx._doubts.find import find_doubts
+from pandas_imbx._doubts.wording import find_doubts
 
 GRADES = ["none", "low", "mid", "high"]
 STORAGES = {

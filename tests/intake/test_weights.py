@@ -20,7 +20,7 @@ from tables import gaussian_best_kappa, gaussian_bound, gaussians
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError, ImbxWarning, from_dict
-from pandas_imbx._compare.outputs import model_outputs
+from pandas_imbx._compare.model_outputs import model_outputs
 
 SEEDS, CLASSES = st.integers(0, 2**32), st.sampled_from([2, 3, 18])
 FIGURES = ["n", "r", "statistic", "pvalue", "effect"]

@@ -16,8 +16,8 @@ from studies import studied
 from tables import as_rows, as_screened, gaussians
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._encoding.design import NumberEncoder
-from pandas_imbx._encoding.splits import encode_split, encode_splits
+from pandas_imbx._encoding.design_matrix import NumberEncoder
+from pandas_imbx._encoding.encoded_splits import encode_split, encode_splits
 from pandas_imbx._learners.blend import blend_scores
 from pandas_imbx._learners.cross_validation import cross_validate_blend, ladders
 from pandas_imbx._learners.fitting import cross_validate

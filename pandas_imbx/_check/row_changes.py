@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._check.baseline import Baseline
 from pandas_imbx._check.changes import Change, Failure, share_change
+from pandas_imbx._check.expectations import Baseline
 from pandas_imbx._errors import counted, listing, percent, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.part import Part
@@ -18,7 +18,7 @@ from pandas_imbx._learners.estimators import RawRows
 from pandas_imbx._model.performance import Batch, kappa_of
 from pandas_imbx._numerics import Array, Tally, shares_pvalue
 from pandas_imbx._profile.bins import mean_group_size
-from pandas_imbx._profile.columns import DESCRIBED_ROWS, Cases, pvalue_of_rise
+from pandas_imbx._profile.description import DESCRIBED_ROWS, Cases, pvalue_of_rise
 from pandas_imbx._profile.profile import watched_rows
 from pandas_imbx._profile.repeats import SKETCH_SIZE, RowHashes, row_hashes
 from pandas_imbx._sample.reading import Reading

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts import leak
-from pandas_imbx._doubts.copies import Copies
+from pandas_imbx._doubts.resampling import Copies
 from pandas_imbx._doubts.split import Dependence, examine
-from pandas_imbx._encoding.design import CalendarPart
+from pandas_imbx._encoding.design_matrix import CalendarPart
 from pandas_imbx._errors import counted, listing, quote, warn
 from pandas_imbx._intake.columns import IDENTIFIER
 from pandas_imbx._intake.table import Table

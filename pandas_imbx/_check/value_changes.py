@@ -12,7 +12,7 @@ from pandas_imbx._check.changes import Change
 from pandas_imbx._errors import listing, percent, quote
 from pandas_imbx._numerics import Array
 from pandas_imbx._profile.bins import OTHER, bins_of, moved_share, shifts
-from pandas_imbx._profile.columns import (
+from pandas_imbx._profile.description import (
     COMMON_VALUE,
     Cases,
     Description,

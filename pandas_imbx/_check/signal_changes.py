@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._check.baseline import CLEAR_PVALUE, Baseline, positions_by_name
 from pandas_imbx._check.changes import Change
-from pandas_imbx._check.columns import gone
-from pandas_imbx._check.values import are_later_periods
+from pandas_imbx._check.column_changes import gone
+from pandas_imbx._check.expectations import CLEAR_PVALUE, Baseline, positions_by_name
+from pandas_imbx._check.value_changes import are_later_periods
 from pandas_imbx._errors import percent, quote
 from pandas_imbx._imbalance.feature_tests import plain_tests
 from pandas_imbx._numerics import Array, shares_pvalue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_imbx._cache import cached
-from pandas_imbx._encoding.design import Design
+from pandas_imbx._encoding.design_matrix import DesignMatrix
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._encoding.search import Encoder
 from pandas_imbx._numerics import Array
@@ -29,7 +29,7 @@ class EncodedSplit:
     encoder: Encoder
     train: Screened
     rows: Rows  # the training rows
-    test: Design  # the test rows, and then any reference rows
+    test: DesignMatrix  # the test rows, and then any reference rows
     seed: int
     n_tested: int
 

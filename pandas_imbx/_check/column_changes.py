@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pandas_imbx._check.baseline import Baseline, positions_by_name
 from pandas_imbx._check.changes import GONE, Change
-from pandas_imbx._check.rows import more_repeats
-from pandas_imbx._check.values import MORE_CELLS, UNEXPECTED_CELLS, ColumnCheck, has_moved_on
+from pandas_imbx._check.expectations import Baseline, positions_by_name
+from pandas_imbx._check.row_changes import more_repeats
+from pandas_imbx._check.value_changes import MORE_CELLS, UNEXPECTED_CELLS, ColumnCheck, has_moved_on
 from pandas_imbx._errors import ImbxError, percent, quote
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.roles import misread_hint
@@ -16,7 +16,7 @@ from pandas_imbx._intake.table import Table
 from pandas_imbx._model.new_rows import NumberReader
 from pandas_imbx._numerics import Array
 from pandas_imbx._profile.bins import distribution_bins, drawn_values, mean_group_size
-from pandas_imbx._profile.columns import (
+from pandas_imbx._profile.description import (
     Cases,
     Description,
     blanks_of,

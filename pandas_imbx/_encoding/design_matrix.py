@@ -39,14 +39,14 @@ class Views(NamedTuple):
     value: Array  # the values with their tails pulled in, which keep distances and linearity
 
 
-class Column(NamedTuple):
+class DesignColumn(NamedTuple):
     views: Views
     features: tuple[int, ...]
     kind: Kind
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """``scores`` and ``values`` are float32 (rows, columns), stored by column."""
 
     scores: Array
@@ -55,7 +55,7 @@ class Design:
     kinds: Array
 
     @classmethod
-    def of(cls, columns: Sequence[Column], n_rows: int) -> "Design":
+    def of(cls, columns: Sequence[DesignColumn], n_rows: int) -> "DesignMatrix":
         shape = (len(columns), n_rows)
         sources = [(column.features * _MAX_SOURCES)[:_MAX_SOURCES] for column in columns]
         return cls(
@@ -73,18 +73,18 @@ class Design:
         """The first feature that each column is made from."""
         return self.sources[:, 0]
 
-    def take(self, rows: Array) -> "Design":
+    def take(self, rows: Array) -> "DesignMatrix":
         scores, values = (view.T.take(rows, axis=1).T for view in (self.scores, self.values))
         return replace(self, scores=scores, values=values)
 
-    def head(self, n_rows: int) -> "Design":
+    def head(self, n_rows: int) -> "DesignMatrix":
         return replace(self, scores=self.scores[:n_rows], values=self.values[:n_rows])
 
-    def extended(self, columns: Sequence[Column]) -> "Design":
+    def extended(self, columns: Sequence[DesignColumn]) -> "DesignMatrix":
         if not columns:
             return self
-        more = Design.of(columns, len(self))
-        return Design(
+        more = DesignMatrix.of(columns, len(self))
+        return DesignMatrix(
             np.vstack([self.scores.T, more.scores.T]).T,
             np.vstack([self.values.T, more.values.T]).T,
             np.vstack([self.sources, more.sources]),
@@ -241,7 +241,7 @@ class ColumnEncoder:
         ]
         return self
 
-    def transform(self, features: Features) -> Design:
+    def transform(self, features: Features) -> DesignMatrix:
         """A feature's flags come first, and then its numbers."""
         x = features.x.T
         owners: list[int] = []
@@ -264,7 +264,9 @@ class ColumnEncoder:
             encoders = [numbers[position] for position in some.tolist()]
             scores[some], values[some] = transform_numbers(encoders, x[sources[some]])
         kinds = np.full(len(sources), "plain", object)
-        return Design(scores.T, values.T, sources[:, None].repeat(_MAX_SOURCES, axis=1), kinds)
+        return DesignMatrix(
+            scores.T, values.T, sources[:, None].repeat(_MAX_SOURCES, axis=1), kinds
+        )
 
 
 def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:
@@ -274,7 +276,7 @@ def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:
 
 
 @cached
-def plain_columns(reading: Reading) -> Design:
+def plain_columns(reading: Reading) -> DesignMatrix:
     """The whole sample, encoded without its labels, for the steps that predict no new row."""
     features = draw_sample(reading).sample.features
     return ColumnEncoder().fit(features).transform(features)

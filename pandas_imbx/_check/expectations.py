@@ -11,7 +11,7 @@ from pandas_imbx._intake.classes import Classes, find_labels
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES
-from pandas_imbx._profile.columns import Description
+from pandas_imbx._profile.description import Description
 from pandas_imbx._profile.profile import Profile
 from pandas_imbx._profile.signals import Link, Signal
 from pandas_imbx._report.result import Report

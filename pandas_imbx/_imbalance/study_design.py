@@ -25,7 +25,7 @@ _MIN_WIDTH = 8  # columns, which then share each read of a Dask frame and each p
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyDesign:
     """Arrays whose last axis is the rows. Codes run from 0 without a gap."""
 
     y: Array
@@ -38,7 +38,7 @@ class Design:
     covariates: Array  # (terms, rows): the numeric ones, and indicators of the others' levels
     risks: Array | None = None  # (classes, rows): their probabilities, given the covariates
 
-    def take(self, rows: Array) -> "Design":
+    def take(self, rows: Array) -> "StudyDesign":
         taken = {name: v[..., rows] for name, v in vars(self).items() if v is not None}
         for name in taken.keys() & {"y", "groups", "periods", "strata"}:
             taken[name] = without_gaps(taken[name])
@@ -57,7 +57,7 @@ class Design:
 @dataclass(frozen=True)
 class Segment:
     rows: RowChoice  # among the table's labelled rows
-    design: Design
+    design: StudyDesign
     classes: Array  # the table's code for each of the design's
 
 
@@ -118,7 +118,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
         require_year_first(times)
         periods = np.unique(times, return_inverse=True)[1]
     strata, covariates, is_complete = _read_covariates(table, pieces, y)
-    whole = Design(
+    whole = StudyDesign(
         y=y,
         cases=pieces.array("cases"),
         weights=None if weights is None else weights / classes.mean_weight(),
