@@ -7,7 +7,6 @@ kappa. For the discriminants and the encoding it is also the limit, which a wors
 
 import argparse
 import warnings
-from dataclasses import replace
 from importlib import import_module
 from unittest.mock import patch
 
@@ -19,15 +18,10 @@ from joblib import Parallel, delayed
 from problems import TUNING
 from studies import studied
 
-from pandas_imbx._cache import Cache
-from pandas_imbx._encoding.encoded_splits import encode
 from pandas_imbx._learners.blend import blend_sample
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._limit.bound import prepare
 from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._limit.divergences import Searches
 from pandas_imbx._parallel import in_sequence
-from pandas_imbx._sample.reading import draw_sample, split_sample
 
 # Each rule, as the module, the constant and the value that switch it off.
 OF_ENCODING = {
@@ -53,21 +47,16 @@ def switched_off(module: str, constant: str, value: object):
     return patch.object(import_module(f"pandas_imbx.{module}"), constant, value)
 
 
-def afresh(reading, cache: Cache):
-    return replace(reading, table=replace(reading.table, cache=Cache(cache)))
-
-
-def skill(reading, is_used=slice(None)) -> float:
-    scores, rng = cross_validate_blend(reading).scores[is_used], np.random.default_rng(0)
-    oof = blend_sample(scores, draw_sample(reading).sample, split_sample(reading), rng, in_sequence)
+def skill(analysis, is_used=slice(None)) -> float:
+    scores, rng = analysis.cross_validation.scores[is_used], np.random.default_rng(0)
+    oof = blend_sample(scores, analysis.sample, analysis.folds, rng, in_sequence)
     loss = -np.average(np.log(oof.probabilities[np.arange(len(oof)), oof.y]), weights=oof.weights)
     return 1 + loss / (oof.shares() @ np.log(oof.shares()))
 
 
-def limits(reading, choices: list) -> list[float]:
-    found = prepare(reading)
-    scores = np.hstack([discriminants(FitAndTest.of(split)) for split in found.splits])
-    searches = Searches.of(found.sample.rows, found.cv, None, np.random.default_rng(0))
+def limits(analysis, choices: list) -> list[float]:
+    scores = np.hstack([discriminants(FitAndTest.of(split)) for split in analysis.design_matrices])
+    searches = Searches.of(analysis.sample.rows, analysis.folds, None, np.random.default_rng(0))
     return [searches.along(scores[is_used]).limit() for is_used in choices]
 
 
@@ -75,30 +64,27 @@ def same_designs(first, second) -> bool:
     return all(
         np.array_equal(a.train.design.scores, b.train.design.scores)
         and np.array_equal(a.train.screen.ranking, b.train.screen.ranking)
-        for a, b in zip(encode(first), encode(second), strict=True)
+        for a, b in zip(first.design_matrices, second.design_matrices, strict=True)
     )
 
 
 def losses(load, *arguments) -> dict[tuple[str, str], float]:
     warnings.simplefilter("ignore")
-    reading = studied(load(*arguments))
-    prepare(reading)
-    encoded = Cache(reading.cache)
-    whole = skill(reading)
+    analysis = studied(load(*arguments))
+    whole = skill(analysis)
     but_one = ~np.eye(len(DISCRIMINANTS), dtype=bool)
-    limit, *without = limits(reading, [slice(None), *but_one])
+    limit, *without = limits(analysis, [slice(None), *but_one])
     lost = {("limit", name): limit - own for name, own in zip(DISCRIMINANTS, without, strict=True)}
 
-    names = np.array([learner.name for learner in cross_validate_blend(reading).learners])
-    lost |= {("skill", name): whole - skill(reading, names != name) for name in names}
+    names = np.array([learner.name for learner in analysis.cross_validation.learners])
+    lost |= {("skill", name): whole - skill(analysis, names != name) for name in names}
     for name, rule in OF_LEARNERS.items():
         with switched_off(*rule):
-            lost["skill", name] = whole - skill(afresh(reading, encoded))
-    unencoded = Cache({key: v for key, v in encoded.items() if v is not encode(reading)})
+            lost["skill", name] = whole - skill(analysis.as_called())
     for name, rule in OF_ENCODING.items():
         with switched_off(*rule):
-            other = afresh(reading, unencoded)
-            is_same = same_designs(reading, other)
+            other = analysis.as_called()  # the same sample and folds, encoded afresh
+            is_same = same_designs(analysis, other)
             lost["skill", name] = 0 if is_same else whole - skill(other)
             lost["limit", name] = 0 if is_same else limit - limits(other, [slice(None)])[0]
     return lost

@@ -20,9 +20,8 @@ from studies import studied
 
 from pandas_imbx._attainable import estimate
 from pandas_imbx._attainable.estimate import best_kappa
-from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit import divergences
-from pandas_imbx._limit.bound import measure_terms, prepare
+from pandas_imbx._limit.bound import LimitInputs, measure_terms
 from pandas_imbx._options import Neighbours
 
 LEVEL, CEILING_HOLDS = 0.95, 0.985
@@ -36,8 +35,8 @@ def learn(name: str, prevalence: float, seed: int, rows: int, with_learners: boo
     return {
         "best": problem.best_kappa(prevalence),
         "limit": problem.limit(),
-        "oof": cross_validate_blend(table).oof if with_learners else None,
-        "terms": measure_terms(prepare(table), Neighbours())[0],
+        "oof": table.out_of_fold if with_learners else None,
+        "terms": measure_terms(LimitInputs.of(table), Neighbours())[0],
     }
 
 
@@ -46,7 +45,8 @@ def attainable_rates(cases: list[dict], **constants: float) -> tuple[float, floa
     with patch.multiple(estimate, **constants):
         found = [(best_kappa(case["oof"], LEVEL), case["best"]) for case in cases]
     lines = [
-        (b.low - 1e-9 <= best <= b.high, best <= b.ceiling, b.high - b.low) for b, best in found
+        (b.kappa.low - 1e-9 <= best <= b.kappa.high, best <= b.ceiling, b.kappa.high - b.kappa.low)
+        for b, best in found
     ]
     return tuple(np.mean(lines, axis=0))
 
@@ -56,7 +56,7 @@ def bound_rates(cases: list[dict], **constants: float) -> tuple[float, float]:
     lines = []
     with patch.multiple(divergences, **constants):
         for case in cases:
-            low, high = case["terms"].interval(LEVEL)
+            _, low, high = case["terms"].estimate(LEVEL)
             lines.append((low <= case["limit"] <= high, high - low))
     return tuple(np.mean(lines, axis=0))
 

@@ -18,7 +18,6 @@ from pandas_imbx._learners.blend import OutOfFold, blend_scores
 from pandas_imbx._learners.cross_validation import ladders
 from pandas_imbx._learners.fitting import cross_validate
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import draw_sample
 from pandas_imbx._sample.splits import Splitter, from_folds, inner_folds, random_splits
 from pandas_imbx._scores.kappa import kappa_rule
 from pandas_imbx._scores.uncertainty import count_kappa
@@ -28,7 +27,7 @@ ROWS, PREVALENCE = 300, 0.2  # The smaller the table, the more one fold's labels
 
 def both_kappas(name: str, seed: int) -> tuple[float, float]:
     rng = np.random.default_rng([seed, *name.encode()])
-    sample = draw_sample(studied(PROBLEMS[name].table(ROWS, PREVALENCE, rng))).sample
+    sample = studied(PROBLEMS[name].table(ROWS, PREVALENCE, rng)).sample
 
     def out_of_fold(cv: Splitter) -> OutOfFold:
         with estimating("", progress=False) as run:

@@ -18,11 +18,8 @@ from studies import studied
 from tqdm import tqdm
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._doubts.wording import find_doubts
-from pandas_imbx._encoding.design_matrix import plain_columns
 from pandas_imbx._options import Testing
 from pandas_imbx._report.report import build_report
-from pandas_imbx._sample.reading import split_sample
 
 KINDS = ["order", "subjects", "copies", "leak", "unused"]
 
@@ -46,9 +43,9 @@ def added_time(frame: pd.DataFrame) -> float:
     """The time spent on doubts, as a share of the rest of the report."""
     start = time.perf_counter()
     table = studied(frame)
-    split_sample(table), plain_columns(table)
+    table.folds_of(table.table)  # The sample and its folds are no part of the doubts.
     before = time.perf_counter()
-    find_doubts(table)
+    table.doubts()
     on_doubts = time.perf_counter() - before
     build_report(table, Testing(), lam=1)
     return on_doubts / (time.perf_counter() - start - on_doubts)
@@ -63,7 +60,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ImbxWarning)
     lines, timed = [], {}
     for name, kind, frame in tqdm(cases(seeds, args.quick)):
-        raised = {doubt.kind for doubt in find_doubts(studied(frame))}
+        raised = {doubt.kind for doubt in studied(frame).doubts()}
         lines += [(name, k, k == kind, k in raised) for k in KINDS]
         timed.setdefault(name, frame)
     table = pd.DataFrame(lines, columns=["table", "kind", "due", "raised"])

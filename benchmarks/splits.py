@@ -16,10 +16,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from real_tables import REAL_TABLES, SMALL_TABLES, load
 from situations import SITUATIONS
-from studies import studied
+from studies import analysed
 
 from pandas_imbx import ImbxAccessor, ImbxError, ImbxWarning
-from pandas_imbx._doubts.split import with_chosen_split
 
 DUE = 0.1
 
@@ -86,7 +85,7 @@ def dependent(package, name, label, role, column, left_out):
 
 def split_of(frame):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
-        return with_chosen_split(studied(frame)).split()[0]
+        return analysed(frame).split()[0]
 
 
 def independent(name):

@@ -11,7 +11,7 @@ from pandas_imbx._advice.learning_curve import LearningCurve
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.changes import CheckError
 from pandas_imbx._check.check import Limits, find_failures
-from pandas_imbx._check.expectations import Baseline
+from pandas_imbx._check.expectations import Expectations
 from pandas_imbx._compare.remedies import Remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import warn
@@ -19,7 +19,9 @@ from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import run_feature_tests, selection_of
 from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
 from pandas_imbx._intake.roles import SELECTION_KEY, evaluated, mask
-from pandas_imbx._intake.table import FrameSource, Source, Table, read_table
+from pandas_imbx._intake.settle import read_table
+from pandas_imbx._intake.source import FrameSource, Source
+from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.target_columns import without_target_columns
 from pandas_imbx._limit.bound import KappaBound
 from pandas_imbx._numerics import Array
@@ -56,7 +58,8 @@ from pandas_imbx._options import (
     with_shared_options,
 )
 from pandas_imbx._plot_accessor import PlotAccessor
-from pandas_imbx._profile.profile import Profile, profile_of_table
+from pandas_imbx._profile.describe import profile_of_frame
+from pandas_imbx._profile.profile import Profile
 from pandas_imbx._report.result import Report
 from pandas_imbx._study import Study
 
@@ -1006,7 +1009,7 @@ class ImbxAccessor:
         ['numbers', 'levels']
         """
         roles = pick(Roles, options, target=target, needs_target=False, watches_all=True)
-        return profile_of_table(self._source(roles), Estimation())
+        return profile_of_frame(self._source(roles))
 
     @with_shared_options
     def check(
@@ -1103,7 +1106,7 @@ class ImbxAccessor:
             min_discriminative=min_discriminative,
             min_kappa=min_kappa,
             max_kappa_drop=max_kappa_drop,
-            baseline=None if baseline is None else Baseline.of(baseline),
+            baseline=None if baseline is None else Expectations.of(baseline),
             forbid=as_list(forbid),
             tolerance=tolerance,
             lam=lam,
@@ -1111,7 +1114,7 @@ class ImbxAccessor:
         if target is None:
             limits.require_no_labels()
         testing, estimation = pick(Testing, options), pick(Estimation, options)
-        watches_all = limits.baseline is not None and limits.baseline.report is None
+        watches_all = limits.baseline is not None and limits.baseline.watches_all
         roles = pick(Roles, options, target=target, needs_target=False, watches_all=watches_all)
         source = self._source(
             roles if limits.need_features else replace(roles, features=[], include=None)

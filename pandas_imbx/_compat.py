@@ -14,18 +14,14 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._intake.cells import Hashing
+from pandas_imbx._intake.column import LevelColumn, NumberColumn, TextColumn
 from pandas_imbx._learners.forest import forest_of_trees, forests_of_booster
-from pandas_imbx._model.new_rows import (
-    FrameReader,
-    LevelReader,
-    NumberReader,
-    RawReader,
-    TextReader,
-)
+from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import RAREST_SHARE, require_number
-from pandas_imbx._sample.rows import Hashing
-from pandas_imbx._storage.upgrades import StoredRecord
+from pandas_imbx._sample.raw import RawReader
+from pandas_imbx._storage.upgrades import StoredRecord, upgraded_parameters
 from pandas_imbx._storage.writing import Foreign
 
 _OLD_MODULES = {
@@ -116,13 +112,13 @@ def _take_old_model(model: Any, state: dict[str, Any]) -> None:
 
     model.__class__ = type(model).__mro__[1]
     state.pop("_sklearn_version", None)
-    state["split"] = "random"
+    state = upgraded_parameters(state)
     if "_pipeline" not in state:
         vars(model).update(state)
         return
     old_reader, is_nominal = state.pop("_reader"), state.pop("_is_nominal")
-    readers = [
-        _present_reader(name, old_reader._readers.get(feature), is_nominal[feature])
+    columns = [
+        _present_column(name, old_reader._readers.get(feature), is_nominal[feature])
         for feature, name in enumerate(old_reader.names)
     ]
     pipeline = state.pop("_pipeline")
@@ -138,7 +134,7 @@ def _take_old_model(model: Any, state: dict[str, Any]) -> None:
         known = {j: pd.Series(levels) for j, levels in categories.items() if levels is not None}
         raw_reader = RawReader(empty.set_axis(held.index, axis=1), known)
     fitted = Fitted(
-        reader=FrameReader(readers),
+        reader=FeatureReader(columns),
         raw_reader=raw_reader,
         pipeline=pipeline,
         watch=None,
@@ -153,11 +149,11 @@ def _take_old_model(model: Any, state: dict[str, Any]) -> None:
     model._set_fitted(fitted, state["threshold_"])
 
 
-def _present_reader(name: Any, old: Any, is_nominal: bool) -> Any:
+def _present_column(name: Any, old: Any, is_nominal: bool) -> Any:
     if old is None:
-        return TextReader(name, Hashing(composes=False))
+        return TextColumn(name, hashing=Hashing(composes=False))
     if not hasattr(old, "_levels"):
-        return NumberReader(name, old.origin, old.time_scale, has_zone=None)
+        return NumberColumn(name, origin=old.origin, time_scale=old.time_scale, has_zone=None)
 
     # Only each level's repr was kept, and its meaning unless a later level had the same.
     meanings = {code: meant for meant, code in old._levels._by_meaning.items()}
@@ -167,7 +163,7 @@ def _present_reader(name: Any, old: Any, is_nominal: bool) -> Any:
             levels[code] = ast.literal_eval(text)
         except (ValueError, SyntaxError):
             levels[code] = Foreign(str(meanings.get(code, text)), text)
-    return LevelReader(name, levels, is_ordered=not is_nominal, had_blanks=True)
+    return LevelColumn(name, levels=levels, is_ordered=not is_nominal, had_blanks=True)
 
 
 def _update_learner(learner: Any) -> None:

@@ -234,7 +234,7 @@ class Neighbours:
                 raise ImbxError("max_features selects, so it needs select=True. Or use features=.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Estimation:
     """How kappa is estimated."""
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
 from pandas_imbx._compare.model_outputs import model_kappa, model_outputs
 from pandas_imbx._display.plots import require_matplotlib
-from pandas_imbx._doubts.split import with_chosen_split
-from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._imbalance.feature_tests import cut_off, plot_features, run_feature_tests
 from pandas_imbx._imbalance.measures import plot_classes
 from pandas_imbx._intake.classes import class_sizes
-from pandas_imbx._intake.table import Source, read_table
-from pandas_imbx._limit.bound import kappa_bound, plot_limit, prepare
+from pandas_imbx._intake.settle import read_table
+from pandas_imbx._intake.source import Source
+from pandas_imbx._limit.bound import LimitInputs, kappa_bound, plot_limit
 from pandas_imbx._limit.distances import class_distances, plot_distances
 from pandas_imbx._options import (
     Estimation,
@@ -28,7 +28,6 @@ from pandas_imbx._options import (
     pick,
     with_shared_options,
 )
-from pandas_imbx._sample.reading import Reading, read_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,11 +43,11 @@ class PlotAccessor:
         require_matplotlib()  # before the slow part
         return self._source(pick(Roles, options, target=target))
 
-    def _read(self, target: Vector, options: Mapping[str, Any]) -> Reading:
+    def _analyse(self, target: Vector, options: Mapping[str, Any]) -> Analysis:
         estimation = pick(Estimation, options)
-        reading = with_chosen_split(read_frame(self._open(target, options), estimation))
-        warn_of_doubts(reading)
-        return reading
+        analysis = Analysis(read_table(self._open(target, options), will_sample=True), estimation)
+        analysis.warn_of_doubts()
+        return analysis
 
     @with_shared_options
     def classes(
@@ -165,13 +164,13 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.kappa("y")
         """
-        reading = self._read(target, {**options, "predicted": predicted})
+        analysis = self._analyse(target, {**options, "predicted": predicted})
         model = None
         if predicted is not None:
-            outputs = model_kappa(model_outputs(reading), reading.estimation.confidence_level)
+            outputs = model_kappa(model_outputs(analysis), analysis.estimation.confidence_level)
             model = outputs.kappa, outputs.ci
-        limit = kappa_bound(prepare(reading), Neighbours())
-        return plot_limit(limit, ax, attainable_kappa(reading), model)
+        limit = kappa_bound(LimitInputs.of(analysis), Neighbours())
+        return plot_limit(limit, ax, attainable_kappa(analysis), model)
 
     @with_shared_options
     def distances(
@@ -206,7 +205,7 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.distances("y")
         """
-        return plot_distances(class_distances(self._read(target, options)), ax)
+        return plot_distances(class_distances(self._analyse(target, options)), ax)
 
     @with_shared_options
     def prevalence(
@@ -243,7 +242,7 @@ class PlotAccessor:
         >>> df = pd.DataFrame({"a": a + 2 * y, "b": b, "y": y})
         >>> ax = df.imbx.plot.prevalence("y")
         """
-        reading = self._read(target, options)
-        if len(reading.classes) > 2:
-            raise needs_two_classes(len(reading.classes))
-        return plot_prevalence(attainable_kappa(reading), ax)
+        analysis = self._analyse(target, options)
+        if len(analysis.classes) > 2:
+            raise needs_two_classes(len(analysis.classes))
+        return plot_prevalence(attainable_kappa(analysis), ax)

@@ -1,8 +1,11 @@
-"""The study: one reading of a frame, from which every question is answered."""
+"""The study, through which every kappa estimate goes, also when ``df.imbx`` is asked directly.
+
+It opens the frame, holds its ``Analysis``, and hands that to the feature that a method names.
+"""
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -12,6 +15,7 @@ import pandas as pd
 from pandas_imbx._advice.importance import feature_importance
 from pandas_imbx._advice.learning_curve import LearningCurve, learning_curve
 from pandas_imbx._advice.suspects import out_of_fold, suspect_labels
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._cache import Cache
@@ -20,11 +24,11 @@ from pandas_imbx._compare.models import compare_models
 from pandas_imbx._compare.remedies import Remedies, remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._compare.train import read_both
-from pandas_imbx._doubts.split import with_chosen_split
-from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._errors import ImbxError, counted, quote
-from pandas_imbx._intake.table import FrameSource, Source, read_table
-from pandas_imbx._limit.bound import KappaBound, kappa_bound, prepare
+from pandas_imbx._intake.roles import name_of
+from pandas_imbx._intake.settle import read_table
+from pandas_imbx._intake.source import FrameSource, Source
+from pandas_imbx._limit.bound import KappaBound, LimitInputs, kappa_bound
 from pandas_imbx._limit.distances import class_distances
 from pandas_imbx._options import (
     LAM,
@@ -47,7 +51,6 @@ from pandas_imbx._options import (
 )
 from pandas_imbx._report.report import build_report
 from pandas_imbx._report.result import Report
-from pandas_imbx._sample.reading import Reading
 
 if TYPE_CHECKING:
     from pandas_imbx._model.classifier import BlendClassifier
@@ -68,51 +71,47 @@ class Study:
         self._open_source = open_source
         self._estimation = pick(Estimation, options)
         self._roles = pick(Roles, options, target=target, by_is_feature=True)
-        self._cache = Cache()
+        self._analyses = Cache()  # by their features
+        self._plain: Analysis | None = None  # for the calls that add no vector
         self._lock: AbstractContextManager[Any] = nullcontext()
 
     def _opened(self) -> Self:
         """After the first pass, so that a mistake shows at once and the options are fixed."""
-        reading = self._as_called()
-        named = reading.source.candidates.named
+        analysis = self._analysis()
+        source = analysis.first_source
+        named = source.candidates.named
         lists: dict[str, Any] = {key: None if v is None else list(v) for key, v in named.items()}
         self._roles = replace(self._roles, **lists)
         # Threads take turns, and so share their work, unless that could run the user's own code.
-        if isinstance(reading.source, FrameSource) and not reading.learners:
+        if isinstance(source, FrameSource) and not self._estimation.own_learners:
             self._lock = threading.RLock()
         return self
 
-    @contextmanager
-    def _reading(self, **vectors: Any) -> Iterator[Reading]:
-        """The frame as a call with these vectors of its own reads it, for the length of a turn."""
-        with self._lock:
-            yield with_chosen_split(self._as_called(**vectors))
-
-    def _as_called(self, **vectors: Any) -> Reading:
-        if all(vector is None for vector in vectors.values()):
-            return self._cache.fetch("no vectors", self._read)
-        return self._read(**vectors)
-
-    def _reading_without_lock(self) -> Reading:
-        """For a call that fits the user's estimators, which might wait for the turn."""
-        with self._reading() as reading:
-            return reading
-
-    def _read(self, **vectors: Any) -> Reading:
+    def _analysis(self, **vectors: Any) -> Analysis:
+        """The analysis for a call that adds these vectors, such as ``by``, to the study's own."""
+        adds_nothing = all(vector is None for vector in vectors.values())
+        if adds_nothing and self._plain:
+            return self._plain
         source = self._open_source(replace(self._roles, **vectors))
-        # A model's output that is a column cannot be a feature, so it may need a table of its own.
+        # A model's output that is a column cannot be a feature, so it may need an analysis of its
+        # own. Calls that have the same features share one.
         features = source.candidates.positions.tobytes(), *source.candidates.like_predicted
-        table = self._cache.fetch(features, partial(read_table, source, will_sample=True))
-        reading = Reading(table, source, self._estimation)
-        reading.positive()  # Refuses a label that is no class before the long work.
-        return reading
+        analysis = self._analyses.fetch(features, partial(self._analyse, source)).for_call(source)
+        if adds_nothing:
+            self._plain = analysis
+        return analysis
+
+    def _analyse(self, source: Source) -> Analysis:
+        table = read_table(source, will_sample=True)
+        table.classes.positive(self._estimation.positive)  # Refuses a label that is no class.
+        return Analysis(table, self._estimation)
 
     def __repr__(self) -> str:
-        reading = self._as_called()
+        table = self._analysis().first_table
         return (
-            f"<Study of {quote(reading.options()['target'])}: "
-            f"{counted(reading.classes.counts.sum(), 'row')}, "
-            f"{counted(len(reading.table.columns.learned()), 'feature')}>"
+            f"<Study of {quote(name_of(table.vectors.target))}: "
+            f"{counted(table.classes.counts.sum(), 'row')}, "
+            f"{counted(len(table.columns.learned()), 'feature')}>"
         )
 
     def attainable_kappa(self, *, by: Vector = None) -> AttainableKappa:
@@ -123,8 +122,8 @@ class Study:
         by : optional
             As in ``df.imbx.attainable_kappa``.
         """
-        with self._reading(by=by) as reading:
-            return attainable_kappa(reading)
+        with self._lock:
+            return attainable_kappa(self._analysis(by=by))
 
     def kappa_bound(
         self, *, k: int | None = None, max_features: int | None = None, select: bool = True
@@ -137,14 +136,15 @@ class Study:
             As in ``df.imbx.kappa_bound``.
         """
         neighbours = Neighbours(k=k, max_features=max_features, select=select)
-        with self._reading() as reading:
-            return kappa_bound(prepare(reading), neighbours)
+        with self._lock:
+            return kappa_bound(LimitInputs.of(self._analysis()), neighbours)
 
     def class_distances(self) -> pd.DataFrame:
         """Which columns make the Crow-Watts limit, and how few of them would do."""
-        with self._reading() as reading:
-            warn_of_doubts(reading)
-            return class_distances(reading)
+        with self._lock:
+            analysis = self._analysis()
+            analysis.warn_of_doubts()
+            return class_distances(analysis)
 
     @with_shared_options
     def report(self, *, lam: float = LAM, **options: Unpack[SignificanceOptions]) -> Report:
@@ -157,9 +157,9 @@ class Study:
         """
         require_number("lam", lam)
         testing = pick(Testing, options)
-        with self._lock:  # The report chooses the split, after one pass for all its parts.
-            reading = self._as_called(adjust_for=options.get("adjust_for"))
-            return build_report(reading, testing, float(lam))
+        with self._lock:
+            analysis = self._analysis(adjust_for=options.get("adjust_for"))
+            return build_report(analysis, testing, float(lam))
 
     def compare(
         self,
@@ -187,7 +187,7 @@ class Study:
         vectors: dict[str, Any] = {"predicted": predicted, "probabilities": probabilities, "by": by}
         if train is None:
             with self._lock:
-                return compare(self._as_called(**vectors))
+                return compare(self._analysis(**vectors))
 
         roles = replace(self._roles, **vectors)
         open_train = getattr(getattr(train, "imbx", None), "_source", None)  # Dask brings its own.
@@ -196,7 +196,7 @@ class Study:
                 f"train must be a DataFrame with the target, not {type(train).__name__}."
             )
         table, trained = read_both(self._open_source(roles), roles, train.columns, open_train)
-        return compare(Reading(table, table.source, self._estimation, trained))
+        return compare(Analysis(table, self._estimation, train=trained))
 
     def compare_models(self, models: Estimators) -> pd.DataFrame:
         """Cross-validate your own models on the study's splits, beside the attainable kappa.
@@ -206,7 +206,8 @@ class Study:
         models : optional
             As in ``df.imbx.compare_models``.
         """
-        return compare_models(self._reading_without_lock(), models)
+        # No lock is held around the user's estimators, which might wait for it.
+        return compare_models(self._analysis(), models)
 
     def remedies(self, model: Any = None) -> Remedies:
         """Do class weights or resampling help this model more than a tuned threshold does?
@@ -216,7 +217,7 @@ class Study:
         model : optional
             As in ``df.imbx.remedies``.
         """
-        return remedies(self._reading_without_lock(), model)
+        return remedies(self._analysis(), model)
 
     def learning_curve(self, *, grow: Grow = "all") -> LearningCurve:
         """Would more rows help? Refits on fewer of them, and extends the trend.
@@ -227,8 +228,8 @@ class Study:
             As in ``df.imbx.learning_curve``.
         """
         require_choice("grow", grow, Grow)
-        with self._reading() as reading:
-            return learning_curve(reading, grow)
+        with self._lock:
+            return learning_curve(self._analysis(), grow)
 
     def feature_importance(
         self, *, score: Score = "kappa", sets: Mapping[Hashable, Names] | None = None
@@ -241,13 +242,13 @@ class Study:
             As in ``df.imbx.feature_importance``.
         """
         require_choice("score", score, Score)
-        with self._reading() as reading:
-            return feature_importance(reading, score, sets)
+        with self._lock:
+            return feature_importance(self._analysis(), score, sets)
 
     def suspect_labels(self) -> pd.DataFrame:
         """The rows, ordered by how strongly their features argue against their label."""
-        with self._reading() as reading:
-            return suspect_labels(reading)
+        with self._lock:
+            return suspect_labels(self._analysis())
 
     def probabilities(self) -> pd.DataFrame:
         """The out-of-fold probabilities behind the estimate, at the table's own class shares.
@@ -259,8 +260,8 @@ class Study:
             those are the later half. Above ``max_rows`` they are a sample that favours the rare
             classes, and a warning says so.
         """
-        with self._reading() as reading:
-            return out_of_fold(reading)
+        with self._lock:
+            return out_of_fold(self._analysis())
 
     def model(
         self,
@@ -294,8 +295,9 @@ class Study:
         """
         from pandas_imbx._model.classifier import BlendClassifier
 
-        with self._reading() as reading:
-            columns = reading.table.columns
+        with self._lock:
+            analysis = self._analysis()
+            columns = analysis.table.columns
             model = BlendClassifier(
                 recall=recall,
                 precision=precision,
@@ -305,9 +307,9 @@ class Study:
                 features=columns.names[columns.learned()].tolist(),
                 max_rows=self._estimation.max_rows,
                 rng=self._estimation.rng,
-                learners=cloned(reading.learners, "learners") or None,
+                learners=cloned(self._estimation.own_learners, "learners") or None,
                 split=self._estimation.split,
             )
-            model._learn(reading)
-            warn_of_doubts(reading)
+            model._learn(analysis)
+            analysis.warn_of_doubts()
             return model

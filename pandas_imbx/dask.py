@@ -30,7 +30,7 @@ from pandas_imbx._intake.roles import (
     is_name,
     keyed,
 )
-from pandas_imbx._intake.table import Source
+from pandas_imbx._intake.source import Source
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import ROLES, Roles
 

@@ -1,6 +1,7 @@
 """Features stand above the machinery that they share, and no import runs back up."""
 
 import ast
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,6 +14,7 @@ FLOORS = [
     "_display _intake _storage",
     "_encoding _learners _sample",
     "_doubts _profile _scores",
+    "_analysis",
     "_attainable _imbalance _limit _model",
     "_advice _check _compare _report",
     "__init__ __main__ _accessor _command _compat _plot_accessor _study dask",
@@ -65,3 +67,23 @@ def test_nothing_imports_from_a_higher_floor():
 def test_each_paper_stands_alone():
     for paper in ("_imbalance/zhu.py", "_limit/crow_watts.py"):
         assert set(imported_parts(PACKAGE / paper)) == {"_numerics"}
+
+
+def test_no_two_files_share_a_name_but_for_one_job():
+    """Each feature's result class is in a result.py."""
+    names = [path.name for path in PACKAGE.rglob("*.py")]
+    assert {name for name in names if names.count(name) > 1} == {"__init__.py", "result.py"}
+
+
+def test_no_two_classes_share_a_name():
+    files = defaultdict(list)
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.parse(path.read_text("utf-8")).body:
+            if isinstance(node, ast.ClassDef):
+                files[node.name].append(path.name)
+    assert {name: found for name, found in files.items() if len(found) > 1} == {}
+
+
+def test_the_tests_have_the_folders_of_the_package():
+    tested = {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")}
+    assert tested == {path.parent.name[1:] for path in PACKAGE.glob("*/__init__.py")}

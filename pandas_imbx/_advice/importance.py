@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._doubts.wording import warn_of_doubts
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._encoding.design_matrix import DesignMatrix, NumberEncoder
-from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
+from pandas_imbx._encoding.encoded_splits import EncodedSplit
 from pandas_imbx._encoding.levels import find_levels, prior_rows
 from pandas_imbx._errors import ImbxError, listing, quote
 from pandas_imbx._intake.dtypes import label_index
@@ -24,12 +24,11 @@ from pandas_imbx._learners.trees import ExtraTrees
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
 from pandas_imbx._parallel import Runner, in_sequence
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, no_skill, scores_of, sign
-from pandas_imbx._scores.uncertainty import Measured, kappa_step, paired_interval
+from pandas_imbx._scores.uncertainty import Estimate, Measured, kappa_step, paired_difference
 
 _SEEDS = 3
 
@@ -48,7 +47,7 @@ class Refit(Measured):
 
 @dataclass(frozen=True)
 class Refitter:
-    reading: Reading
+    analysis: Analysis
     score: Score
     sample: Sample
     cv: Splitter
@@ -59,12 +58,12 @@ class Refitter:
         self, is_dropped: Callable[[DesignMatrix], Array], run: Runner = in_sequence
     ) -> Refit:
         splits = [split.without(is_dropped(split.train.design)) for split in self.splits]
-        positive = self.reading.positive()
+        positive = self.analysis.positive
         if not all(len(split.train.screen.ranking) for split in splits):
             rows = self.scored_rows
             return Refit(self.no_skill(), np.zeros(len(rows)), no_skill("log_loss", rows, positive))
         scores = cross_validate(light_learners(), splits, run)
-        rng = self.reading.estimation.stream("refit")
+        rng = self.analysis.estimation.stream("refit")
         oof = blend_sample(scores, self.sample, self.cv, rng, run)
         measured = measure(self.score, oof, positive)
         return Refit(**vars(measured), log_loss=measure("log_loss", oof, positive).value)
@@ -95,31 +94,30 @@ class Refitter:
         return float(without - whole)
 
     def no_skill(self) -> float:
-        return no_skill(self.score, self.scored_rows, self.reading.positive())
+        return no_skill(self.score, self.scored_rows, self.analysis.positive)
 
-    def loss(self, whole: Measured, reduced: Measured, n_compared: int = 1) -> list[float]:
-        """How much worse the second is, and the ends of its paired interval.
+    def loss(self, whole: Measured, reduced: Measured, n_compared: int = 1) -> Estimate:
+        """How much worse the second is, with a paired interval.
 
         By Bonferroni's correction, that holds for so many comparisons at once.
         """
         rows = self.scored_rows
-        confidence_level = 1 - (1 - self.reading.estimation.confidence_level) / n_compared
+        confidence_level = 1 - (1 - self.analysis.estimation.confidence_level) / n_compared
         better, worse = (whole, reduced) if sign(self.score) > 0 else (reduced, whole)
         step = 0 if self.score in OF_PROBABILITIES else kappa_step(rows)
-        return [
-            better.value - worse.value,
-            *paired_interval(better, worse, rows, confidence_level, step),
-        ]
+        return paired_difference(better, worse, rows, confidence_level, step)
 
 
 @contextmanager
 def refitting(
-    reading: Reading, score: Score, description: str
+    analysis: Analysis, score: Score, description: str
 ) -> Iterator[tuple[Refitter, Runner]]:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    refitter = Refitter(reading, score, sample, cv, encode(reading), sample.drawn_for(cv.scored()))
-    with learning(description, reading.estimation.progress) as run:
+    sample = analysis.sample
+    cv = analysis.folds
+    refitter = Refitter(
+        analysis, score, sample, cv, analysis.design_matrices, sample.drawn_for(cv.scored())
+    )
+    with learning(description, analysis.estimation.progress) as run:
         yield refitter, run
 
 
@@ -137,16 +135,16 @@ def light_learners() -> list[Learner]:
 
 
 def feature_importance(
-    reading: Reading, score: Score, sets: Mapping[Hashable, Any] | None
+    analysis: Analysis, score: Score, sets: Mapping[Hashable, Any] | None
 ) -> pd.DataFrame:
-    if score not in scores_of(reading.classes):
+    if score not in scores_of(analysis.classes):
         raise ImbxError(
             f"score={score!r} needs three classes or more, in an order. Convert the target with "
             "pd.Categorical(target, categories, ordered=True)."
         )
-    positions = None if sets is None else _find_sets(reading.table.columns.names, sets)
-    warn_of_doubts(reading)
-    with refitting(reading, score, "feature_importance") as (refitter, run):
+    positions = None if sets is None else _find_sets(analysis.table.columns.names, sets)
+    analysis.warn_of_doubts()
+    with refitting(analysis, score, "feature_importance") as (refitter, run):
         whole = refitter.whole(run)
         table = (
             _by_set(refitter, whole, positions, run)
@@ -171,10 +169,10 @@ def _find_sets(names: pd.Index, sets: Mapping[Hashable, Any]) -> dict[Hashable, 
 
 def _by_feature(refitter: Refitter, whole: Measured, run: Runner) -> pd.DataFrame:
     sample = refitter.sample
-    columns = refitter.reading.table.columns
-    positive = refitter.reading.positive()
+    columns = refitter.analysis.table.columns
+    positive = refitter.analysis.positive
     levels = find_levels(sample.features, set(sample.unsampled))
-    positions = sample.schema.column_positions
+    positions = sample.column_positions
 
     def on_its_own(feature: int) -> float:
         if feature in sample.features.terms:
@@ -212,7 +210,7 @@ def _by_set(
     refitter: Refitter, whole: Measured, sets: dict[Hashable, Array], run: Runner
 ) -> pd.DataFrame:
     def line(positions: Array) -> list[float]:
-        is_member = np.isin(refitter.sample.schema.column_positions, positions)
+        is_member = np.isin(refitter.sample.column_positions, positions)
         on_its_own = refitter.without_features(np.flatnonzero(~is_member))
         others = refitter.without_features(np.flatnonzero(is_member))
         return [

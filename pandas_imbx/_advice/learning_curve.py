@@ -10,19 +10,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.estimate import best_kappa, score_line
 from pandas_imbx._cache import cached
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, new_axes
-from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
 from pandas_imbx._encoding.encoded_splits import encode_splits
 from pandas_imbx._errors import ImbxError, quote
 from pandas_imbx._learners.blend import OutOfFold, blend_sample
-from pandas_imbx._learners.cross_validation import cross_validate_blend, learning, race_and_score
-from pandas_imbx._learners.estimators import score_own
+from pandas_imbx._learners.cross_validation import learning, race_and_score
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Grow, Score, require_count
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._scores.scores import measure, no_skill
 from pandas_imbx._scores.uncertainty import kappa_step, variance_of_sum
@@ -201,16 +199,16 @@ class LearningCurve(Result):
             yield "its arrays differ in length"
 
 
-def learning_curve(reading: Reading, grow: Grow) -> LearningCurve:
-    positive = reading.positive()
-    confidence_level = reading.estimation.confidence_level
-    classes = reading.classes
+def learning_curve(analysis: Analysis, grow: Grow) -> LearningCurve:
+    positive = analysis.positive
+    confidence_level = analysis.estimation.confidence_level
+    classes = analysis.classes
     grows = np.ones(len(classes), bool)
     if grow == "rare":
         grows = np.arange(len(classes)) == classes.totals.argmin()
-    fits = [_refitted(reading, tuple(np.where(grows, share, 1))) for share in _SHARES]
-    fits.append((split_sample(reading), cross_validate_blend(reading).oof))
-    by_size = {_rows_trained_on(reading, cv, grows): oof for cv, oof in fits}
+    fits = [_refitted(analysis, tuple(np.where(grows, share, 1))) for share in _SHARES]
+    fits.append((analysis.folds, analysis.out_of_fold))
+    by_size = {_rows_trained_on(analysis, cv, grows): oof for cv, oof in fits}
 
     lines = []
     for oof in by_size.values():
@@ -220,9 +218,9 @@ def learning_curve(reading: Reading, grow: Grow) -> LearningCurve:
         )
     table = pd.DataFrame(lines, pd.Index(by_size, name="rows trained on"), list(_SCORES))
     n_rows = int(classes.counts[grows].sum())
-    trend = _trend(table, by_size, positive, n_rows * _share_learned_from(reading, grows))
-    verdict = _verdict(trend, n_rows, reading)
-    notes = notes_on_sample(reading)
+    trend = _trend(table, by_size, positive, n_rows * _share_learned_from(analysis, grows))
+    verdict = _verdict(trend, n_rows, analysis)
+    notes = analysis.notes_on_sample()
     if table.index[-1] < _MIN_SPAN * table.index[0]:
         verdict = "too few rows to tell"
         notes.append(
@@ -248,24 +246,24 @@ def learning_curve(reading: Reading, grow: Grow) -> LearningCurve:
         verdict=verdict,
         n_rows=n_rows,
         confidence_level=confidence_level,
-        notes=(*notes, *reading.notes()),
-        doubts=find_doubts(reading),
-        options=reading.options(positive=reading.estimation.positive, grow=grow),
+        notes=(*notes, *analysis.notes_on_table()),
+        doubts=analysis.doubts(),
+        options=analysis.options(positive=analysis.estimation.positive, grow=grow),
         trend=trend,
     )
 
 
 @cached
-def _refitted(reading: Reading, shares: tuple[float, ...]) -> tuple[Splitter, OutOfFold]:
+def _refitted(analysis: Analysis, shares: tuple[float, ...]) -> tuple[Splitter, OutOfFold]:
     """With these shares of each class's training rows.
 
     The blend still sees them all. It has little to learn, and would only add noise.
     """
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    estimation = reading.estimation
+    sample = analysis.sample
+    cv = analysis.folds
+    estimation = analysis.estimation
     smaller = cv.subsampled(sample.rows, np.array(shares), estimation.stream("nest"))
-    _, own = score_own(reading, smaller.every_split())
+    own = analysis.own_learners.cross_validate(smaller.every_split(), estimation.progress).scores
     rng = estimation.stream("encode")
     unsampled = {j: rows.subsampled(np.array(shares), rng) for j, rows in sample.unsampled.items()}
     sample = replace(sample, unsampled=unsampled)
@@ -275,24 +273,24 @@ def _refitted(reading: Reading, shares: tuple[float, ...]) -> tuple[Splitter, Ou
         return smaller, blend_sample(scores, sample, cv, rng, run)
 
 
-def _share_learned_from(reading: Reading, grows: Array) -> float:
+def _share_learned_from(analysis: Analysis, grows: Array) -> float:
     """Of the table. The smallest class limits what is learned, and the sample favours it."""
-    sample = draw_sample(reading).sample
+    sample = analysis.sample
     if sample.unsampled:
         return 1.0
-    return float((np.bincount(sample.drawn.y) / reading.classes.counts)[grows].max())
+    return float((np.bincount(sample.drawn.y) / analysis.classes.counts)[grows].max())
 
 
-def _rows_trained_on(reading: Reading, cv: Splitter, grows: Array) -> int:
-    rows = draw_sample(reading).sample.rows
+def _rows_trained_on(analysis: Analysis, cv: Splitter, grows: Array) -> int:
+    rows = analysis.sample.rows
     uniformly_sampled = rows.uniformly_sampled(np.arange(len(rows)))
     cases = rows.cases() * grows[rows.y]
-    to_table = reading.classes.counts / np.bincount(
+    to_table = analysis.classes.counts / np.bincount(
         rows.y[uniformly_sampled], rows.cases()[uniformly_sampled]
     )
     cases *= to_table[rows.y]
     n_rows = np.mean([cases[rows.uniformly_sampled(split.train)].sum() for split in cv.splits])
-    return max(round(float(n_rows) * _share_learned_from(reading, grows)), 1)
+    return max(round(float(n_rows) * _share_learned_from(analysis, grows)), 1)
 
 
 def _trend(
@@ -339,8 +337,8 @@ def _trend(
     return Trend(n_rows, last, error, room, room_error, _DECAY)
 
 
-def _verdict(trend: Trend, n_rows: int, reading: Reading) -> RowsVerdict:
-    if draw_sample(reading).sample.rows.effective_sizes().min() < _MIN_CLUSTERS:
+def _verdict(trend: Trend, n_rows: int, analysis: Analysis) -> RowsVerdict:
+    if analysis.sample.rows.effective_sizes().min() < _MIN_CLUSTERS:
         return "too few rows to tell"
     now, then = (
         trend.at(size, confidence_level=0)[0, 0] for size in (n_rows, _ROW_MULTIPLE * n_rows)

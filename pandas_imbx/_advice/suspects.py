@@ -3,31 +3,29 @@
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._doubts.wording import warn_of_doubts
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._errors import warn
 from pandas_imbx._learners.blend import OutOfFold
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._sample.reading import Reading, draw_sample
 
 _OTHER_SHARES = 1.1  # the ratio between two classes' chances of being drawn
 
 
-def out_of_fold(reading: Reading) -> pd.DataFrame:
-    drawn = draw_sample(reading).drawn
-    oof = cross_validate_blend(reading).oof
-    warn_of_doubts(reading)
-    chances = np.bincount(drawn.y) / reading.classes.counts
+def out_of_fold(analysis: Analysis) -> pd.DataFrame:
+    drawn = analysis.draw.drawn
+    oof = analysis.out_of_fold
+    analysis.warn_of_doubts()
+    chances = np.bincount(drawn.y) / analysis.classes.counts
     if chances.max() > _OTHER_SHARES * chances.min() or oof.is_importance_sampled is not None:
         warn(
             "The table is above max_rows, so these rows are a sample with other class shares than "
             "its own. Precision, calibration and the like would come out wrong on them. Raise "
             "max_rows to cover every row."
         )
-    elif chances.min() < 1 and reading.table.vectors.counts is None:
+    elif chances.min() < 1 and analysis.table.vectors.counts is None:
         warn(f"The probabilities cover a sample of {len(drawn.y):,} rows. Raise max_rows for all.")
     by_row = _by_position(oof)
     index = drawn.at(by_row.index.to_numpy()).index
-    return pd.DataFrame(by_row.to_numpy(), index, reading.classes.index("class"))
+    return pd.DataFrame(by_row.to_numpy(), index, analysis.classes.index("class"))
 
 
 def _by_position(oof: OutOfFold) -> pd.DataFrame:
@@ -35,12 +33,12 @@ def _by_position(oof: OutOfFold) -> pd.DataFrame:
     return pd.DataFrame(oof.probabilities).groupby(oof.positions).mean()
 
 
-def suspect_labels(reading: Reading) -> pd.DataFrame:
-    (sample, drawn) = draw_sample(reading)
-    oof = cross_validate_blend(reading).oof
+def suspect_labels(analysis: Analysis) -> pd.DataFrame:
+    sample, drawn, _ = analysis.draw
+    oof = analysis.out_of_fold
     rows = sample.drawn
-    n_rows = reading.table.survey.n_rows
-    warn_of_doubts(reading)
+    n_rows = analysis.table.survey.n_rows
+    analysis.warn_of_doubts()
     if (n_covered := len(np.unique(rows.positions))) < n_rows:
         warn(
             f"suspect_labels covers {n_covered:,} of the {n_rows:,} labelled rows. Raise max_rows "
@@ -57,11 +55,11 @@ def suspect_labels(reading: Reading) -> pd.DataFrame:
     probabilities = by_row.to_numpy()
     probability = probabilities[np.arange(len(y)), y]
     likeliest = np.where(np.isnan(probability), -1, probabilities.argmax(axis=1))
-    labels = reading.classes.index("class")
+    labels = analysis.classes.index("class")
     if len(oof) < len(rows):  # Only objects can be missing whatever the labels' type.
         labels = pd.Index([*labels, None], dtype=object, tupleize_cols=False)
     columns = {
-        "label": reading.classes.index("class")[y],
+        "label": analysis.classes.index("class")[y],
         "likeliest": labels[likeliest],
         "probability": probability,
     }

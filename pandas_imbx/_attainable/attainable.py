@@ -7,34 +7,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
 from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
-from pandas_imbx._cache import Cache, cached
+from pandas_imbx._cache import cached
 from pandas_imbx._doubts.leak import note_on_informative_blanks
-from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
 from pandas_imbx._encoding.design_matrix import DesignMatrix
-from pandas_imbx._encoding.encoded_splits import encode
 from pandas_imbx._intake.classes import labelled_matrix, segment_index, sorted_keys
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import Blend, OutOfFold
-from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._learners.estimators import unweighted
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import (
-    MIN_KAPPA_GAP,
-    Reading,
-    draw_sample,
-    read_vectors,
-    split_sample,
-)
+from pandas_imbx._sample.drawing import MIN_KAPPA_GAP
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion, kappa_offsets
 from pandas_imbx._scores.scores import log_odds, roc_auc, scores_of
-from pandas_imbx._scores.uncertainty import count_kappa, measure_kappa, score_interval
+from pandas_imbx._scores.uncertainty import Estimate, count_kappa, measure_kappa, score_interval
 from pandas_imbx._storage.result import Interval
 
 _N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
@@ -49,43 +41,48 @@ class BestScores(NamedTuple):
     curve: Curve | None
 
 
-def attainable_kappa(reading: Reading) -> AttainableKappa:
-    at_random = kappa_at_random(reading)  # first, so that the two estimates are never both held
+def attainable_kappa(analysis: Analysis) -> AttainableKappa:
+    """The best kappa that the out-of-fold predictions allow, with all that its result holds."""
+    at_random = kappa_at_random(analysis)  # first, so that the two estimates are never both held
 
     # 1. Draw a sample, and predict each of its rows by learners that did not train on it.
-    sample = draw_sample(reading).sample
-    oof = cross_validate_blend(reading).oof
+    sample = analysis.sample
+    oof = analysis.out_of_fold
 
     # 2. Find the best rule on those probabilities, and score it.
-    scored = score_predictions(reading)
+    scored = score_predictions(analysis)
     best = scored.best
 
     # 3. Break the figure down, and look for reasons why it may not hold in use.
-    by_segment = segments(reading, oof, best.predicted)
-    by_class = pd.DataFrame(per_class(oof, best), reading.classes.index("class"), PER_CLASS)
-    doubts = find_doubts(reading)
-    notes = notes_on_sample(reading) + _notes_on_estimate(reading, oof, best) + reading.notes()
+    by_segment = segments(analysis, oof, best.predicted)
+    by_class = pd.DataFrame(per_class(oof, best), analysis.classes.index("class"), PER_CLASS)
+    doubts = analysis.doubts()
+    notes = (
+        analysis.notes_on_sample()
+        + _notes_on_estimate(analysis, oof, best)
+        + analysis.notes_on_table()
+    )
 
-    if reading.choice and at_random:
+    if analysis.structure.chosen and at_random:
         notes.insert(len(doubts), claim_at_random(at_random.kappa))
 
-    split, split_by = reading.split()
-    by = tuple(key.name for key in reading.source.vectors.by)
+    split, split_by = analysis.split()
+    by = tuple(key.name for key in analysis.source.vectors.by)
     return AttainableKappa(
-        kappa=best.kappa,
-        ci=Interval(best.low, best.high, reading.estimation.confidence_level),
+        kappa=best.kappa.estimate,
+        ci=Interval(best.kappa.low, best.kappa.high, analysis.estimation.confidence_level),
         ceiling=best.ceiling,
-        rating=crow_watts.rating(best.kappa),
-        confusion_matrix=labelled_matrix(best.matrix, reading.classes),
+        rating=crow_watts.rating(best.kappa.estimate),
+        confusion_matrix=labelled_matrix(best.matrix, analysis.classes),
         n_rows_used=len(sample.drawn),
         notes=tuple(notes),
         curve=scored.curve,
         doubts=doubts,
         segments=by_segment,
         scores=scored.scores.copy(),
-        options=reading.options(positive=reading.estimation.positive, by=by or None),
-        learners=learners_table(reading).copy(),
-        derived=derived_table(reading),
+        options=analysis.options(positive=analysis.estimation.positive, by=by or None),
+        learners=learners_table(analysis).copy(),
+        derived=derived_table(analysis),
         row_noise=scored.row_noise.copy(),
         per_class=by_class,
         split=split,
@@ -100,25 +97,24 @@ class AtRandom(NamedTuple):
 
 
 @cached
-def kappa_at_random(reading: Reading) -> AtRandom | None:
+def kappa_at_random(analysis: Analysis) -> AtRandom | None:
     """What ``split="random"`` gives; None if the call itself says how to split the rows."""
-    if reading.choice:
-        called = reading.choice.at_random
-        # Its encoded splits would stay for as long as the study does, so they get their own cache.
-        reading = replace(called, table=replace(called.table, cache=Cache(called.cache)))
-    elif reading.split()[0] != "random":
+    if analysis.structure.chosen:
+        analysis = analysis.as_called()  # Its design matrices are freed when this call returns.
+    elif analysis.split()[0] != "random":
         return None
-    best = best_kappa(cross_validate_blend(reading).oof, reading.estimation.confidence_level)
-    return AtRandom(best.kappa, best.ceiling)
+    best = best_kappa(analysis.out_of_fold, analysis.estimation.confidence_level)
+    return AtRandom(best.kappa.estimate, best.ceiling)
 
 
 @cached
-def score_predictions(reading: Reading) -> BestScores:
-    positive = reading.positive()
-    confidence_level = reading.estimation.confidence_level
-    oof = cross_validate_blend(reading).oof
+def score_predictions(analysis: Analysis) -> BestScores:
+    """Every score at its best rule, and for two classes the ROC curve."""
+    positive = analysis.positive
+    confidence_level = analysis.estimation.confidence_level
+    oof = analysis.out_of_fold
     best = best_kappa(oof, confidence_level)
-    names = scores_of(reading.classes)
+    names = scores_of(analysis.classes)
     lines = [score_line(score, oof, best, positive, confidence_level) for score in names]
     columns = ["estimate", "low", "high", "no_skill", "variance", "step"]
     table = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
@@ -127,7 +123,7 @@ def score_predictions(reading: Reading) -> BestScores:
         return BestScores(best, scores, noise, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
     curve = Curve(
-        positive=reading.classes.labels[positive],
+        positive=analysis.classes.labels[positive],
         own_share=float(oof.shares()[positive]),
         own_point=rates[[positive, 1 - positive]],
         **vars(condense(oof, positive, best.smoothing, best.shrinkage)),
@@ -136,32 +132,32 @@ def score_predictions(reading: Reading) -> BestScores:
     return BestScores(best, scores, noise, curve)
 
 
-def _notes_on_estimate(reading: Reading, oof: OutOfFold, best: BestKappa) -> list[str]:
-    notes = unweighted(reading, reading.learners)
-    if best.low == 0:
+def _notes_on_estimate(analysis: Analysis, oof: OutOfFold, best: BestKappa) -> list[str]:
+    notes = unweighted(analysis.classes, analysis.estimation.own_learners)
+    if best.kappa.low == 0:
         notes.append(
             f"The estimate is not clearly above 0: on this many rows, the best kappa could be "
-            f"anything from 0 to {best.high:.2f}. The estimate and its scores are lowered to allow "
-            "for luck."
+            f"anything from 0 to {best.kappa.high:.2f}. The estimate and its scores are lowered to "
+            "allow for luck."
         )
     if changing := note_on_changing_shares(oof, best):
         notes.append(changing)
-    notes += note_on_informative_blanks(draw_sample(reading).sample, reading.classes)
+    notes += note_on_informative_blanks(analysis.sample, analysis.classes)
     if oof.growth_allowance:
         notes.append(
             "One of our models was still improving at the largest size that we fit, so a larger "
             "one may do better. The upper end of the interval allows for that, as does the ceiling."
         )
-    if reading.source.vectors.by and len(oof) < reading.classes.counts.sum():
+    if analysis.source.vectors.by and len(oof) < analysis.classes.counts.sum():
         notes.append("Not every row was scored, so a rare value of by may be absent from segments.")
     return notes
 
 
-def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
-    positive = reading.positive()
-    confidence_level = reading.estimation.confidence_level
-    if by := reading.source.vectors.by:
-        drawn = read_vectors(reading).drawn.at(oof.positions)
+def segments(analysis: Analysis, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
+    positive = analysis.positive
+    confidence_level = analysis.estimation.confidence_level
+    if by := analysis.source.vectors.by:
+        drawn = analysis.call_vectors().drawn.at(oof.positions)
         by_key: dict[tuple[object, ...], list[int]] = {}
         for row, key in enumerate(map(tuple, drawn.by)):
             by_key.setdefault(key, []).append(row)
@@ -169,7 +165,7 @@ def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame
         index = segment_index(keys, by)
         members = [np.array(by_key[key]) for key in keys]
     elif oof.times is not None:
-        drawn = draw_sample(reading).drawn.at(oof.positions)
+        drawn = analysis.draw.drawn.at(oof.positions)
         members = [np.flatnonzero(oof.split == step) for step in np.unique(oof.split)]
         starts = [drawn.time_labels[rows[oof.times[rows].argmin()]] for rows in members]
         index = pd.Index(starts, name="from")
@@ -179,9 +175,8 @@ def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame
     lines = []
     for chosen in members:
         rows = oof.take(chosen)
-        line = {"n_rows": round(rows.cases().sum())} | _kappa(
-            rows, predicted[chosen], confidence_level
-        )
+        kappa, low, high = _kappa(rows, predicted[chosen], confidence_level)
+        line = {"n_rows": round(rows.cases().sum()), "kappa": kappa, "low": low, "high": high}
         if positive is not None:
             line["share"] = rows.shares()[positive]
         line["roc_auc"] = np.nan
@@ -191,15 +186,15 @@ def segments(reading: Reading, oof: OutOfFold, predicted: Array) -> pd.DataFrame
     return pd.DataFrame(lines, index)
 
 
-def _kappa(rows: Rows, predicted: Array, confidence_level: float) -> dict[str, float]:
+def _kappa(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
     if np.count_nonzero(rows.totals()) < 2:  # Any rule would score 0, which says nothing.
-        return {"kappa": np.nan, "low": np.nan, "high": np.nan}
+        return Estimate()
     rows = replace(rows, clusters=np.unique(rows.clusters, return_inverse=True)[1])
     if rows.times is not None:
         rows = in_time_blocks(rows, _N_TIME_BLOCKS)
     counted = count_kappa(rows, predicted)
     low, high = score_interval(counted.kappa, counted.variance, counted.step, confidence_level)
-    return {"kappa": counted.kappa, "low": low, "high": high}
+    return Estimate(counted.kappa, low, high)
 
 
 def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
@@ -212,29 +207,29 @@ def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
     overall = np.sum(matrices, axis=0)
     by_chance = sum(matrix.sum() * chance_disagreement(matrix) for matrix in matrices)
     within = max(1 - (overall.sum() - overall.trace()) / by_chance, 0) if by_chance else 0
-    if min(best.kappa, cohen_kappa(overall)) - within < MIN_KAPPA_GAP:
+    if min(best.kappa.estimate, cohen_kappa(overall)) - within < MIN_KAPPA_GAP:
         return ""
     return (
         f"Within each step of time, kappa averages only {within:.2f}. The rest of the "
-        f"{best.kappa:.2f} comes from class shares that change between steps, so a fixed threshold "
-        "will flag many more rows in some periods than in others. To choose among the rows of one "
-        "period, plan with the lower figure."
+        f"{best.kappa.estimate:.2f} comes from class shares that change between steps, so a fixed "
+        "threshold will flag many more rows in some periods than in others. To choose among the "
+        "rows of one period, plan with the lower figure."
     )
 
 
 @cached
-def learners_table(reading: Reading) -> pd.DataFrame:
+def learners_table(analysis: Analysis) -> pd.DataFrame:
     """Each learner alone is calibrated, and gets its rule, on the first split's training rows."""
-    rows = draw_sample(reading).sample.rows
-    cv = split_sample(reading)
+    rows = analysis.sample.rows
+    cv = analysis.folds
     tested = rows.take(cv.tested())
-    rng = reading.estimation.stream("alone")
+    rng = analysis.estimation.stream("alone")
     known = np.flatnonzero(np.isin(cv.tested(), cv.splits[0].train))
     is_scored = np.isin(cv.tested(), cv.scored())
     known_rows, scored_rows = tested.take(known), tested.take(is_scored)
 
-    scores = cross_validate_blend(reading).scores
-    blends = cross_validate_blend(reading).oof.blends
+    scores = analysis.cross_validation.scores
+    blends = analysis.out_of_fold.blends
     lines = []
     with estimating("learners", progress=False):
         for own in scores[:, None]:
@@ -244,19 +239,19 @@ def learners_table(reading: Reading) -> pd.DataFrame:
             probabilities = probabilities[is_scored]
             kappa = measure_kappa(scored_rows, (probabilities - offsets).argmax(axis=1))
             lines.append([kappa.value, roc_auc(scored_rows, probabilities).value])
-    ours = [learner.name for learner in cross_validate_blend(reading).learners]
-    ours = [f"{name} (ours)" if name in reading.learners else name for name in ours]
-    names = label_index([*ours, *reading.learners], "learner")
+    ours = [learner.name for learner in analysis.cross_validation.learners]
+    ours = [f"{name} (ours)" if name in analysis.estimation.own_learners else name for name in ours]
+    names = label_index([*ours, *analysis.estimation.own_learners], "learner")
     weights = np.mean([blend.importances_ for blend in blends], axis=0)
     if not weights.any():  # The blend has ignored them all alike.
         weights = np.ones(len(names))
     return pd.DataFrame(lines, names, ["kappa", "roc_auc"]).assign(weight=weights / weights.sum())
 
 
-def derived_table(reading: Reading) -> pd.DataFrame:
+def derived_table(analysis: Analysis) -> pd.DataFrame:
     """The features that most splits derived, in the order of their evidence."""
-    names = draw_sample(reading).sample.schema.names
-    splits = encode(reading)
+    names = analysis.sample.names
+    splits = analysis.design_matrices
     n_splits = Counter[tuple[str, tuple[int, ...]]]()
     for design, screen in (split.train for split in splits):
         columns = screen.ranking[is_derived(design)[screen.ranking]]

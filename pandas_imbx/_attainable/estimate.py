@@ -22,6 +22,7 @@ from pandas_imbx._scores.scores import (
 )
 from pandas_imbx._scores.uncertainty import (
     Counted,
+    Estimate,
     count_kappa,
     kappa_step,
     noise_of_a_row,
@@ -44,9 +45,9 @@ PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision
 
 @dataclass(frozen=True)
 class BestKappa:
-    kappa: float
-    low: float
-    high: float
+    """The best rule on out-of-fold probabilities, and how it scores."""
+
+    kappa: Estimate
     ceiling: float
     predicted: Array
     matrix: Array
@@ -84,10 +85,9 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
     matrix = kept * matrix + (1 - kept) * guessed
     kappa = kept * max(kappa, 0.0)
 
+    low = float(np.clip(low, 0, kappa)) if skill.is_clear else 0.0
     return BestKappa(
-        kappa=kappa,
-        low=float(np.clip(low, 0, kappa)) if skill.is_clear else 0.0,
-        high=high,
+        kappa=Estimate(kappa, low, high),
         ceiling=ceiling(oof, high, bias_allowance, confidence_level),
         predicted=predicted,
         matrix=matrix,
@@ -152,7 +152,7 @@ def score_line(
     outputs = best.predicted if score == "kappa" else outputs_for(score, oof, positive)
     measured = measure_outputs(score, oof, outputs, positive)
     if score == "kappa":
-        return [best.kappa, best.low, best.high, floor, *noise_of_a_row(measured, oof, 1)]
+        return [*best.kappa, floor, *noise_of_a_row(measured, oof, 1)]
     value = measured.value
     variance = variance_of_sum(measured.influence_values, oof)
     if score not in OF_PROBABILITIES:

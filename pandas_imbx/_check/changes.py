@@ -77,6 +77,8 @@ def _unevaluated(failures: list[Failure]) -> str:
 
 @dataclass(frozen=True)
 class Change:
+    """One way in which a load may differ from what was expected. It fails if clear and large."""
+
     name: str
     was: float
     now: float
@@ -88,6 +90,11 @@ class Change:
     allowed: float | None = None  # None for the tolerance itself
     shared: str = ""  # the words for several columns to which the same has happened
     partner: Any = None  # a second column, whose own failure would explain this one
+
+    @classmethod
+    def certain(cls, *, column: Any, words: str, shared: str = "") -> "Change":
+        """A change in one column that chance cannot explain, and that always fails."""
+        return cls("features", was=1, now=0, pvalue=0, words=words, feature=column, shared=shared)
 
     def exceeds(self, tolerance: float) -> bool:
         if self.size is None:

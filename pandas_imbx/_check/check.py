@@ -3,43 +3,32 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
 from statistics import NormalDist
 from typing import Any
 
-import numpy as np
-
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
-from pandas_imbx._cache import cached
 from pandas_imbx._check.changes import Failure, as_failures
 from pandas_imbx._check.column_changes import column_changes, unit_changes
-from pandas_imbx._check.expectations import Baseline
-from pandas_imbx._check.row_changes import (
-    class_changes,
-    kappa_failures,
-    prediction_changes,
-    raw_jobs,
-    row_changes,
-    scored_batch,
-    shared_columns,
+from pandas_imbx._check.expectations import (
+    Expectations,
+    ExpectedKappa,
 )
+from pandas_imbx._check.load import Load, with_known_columns
+from pandas_imbx._check.model_changes import kappa_failures, prediction_changes, scored_batch
+from pandas_imbx._check.row_changes import class_changes, row_changes
 from pandas_imbx._check.signal_changes import new_leaks, signal_changes
-from pandas_imbx._doubts.split import with_chosen_split
-from pandas_imbx._doubts.wording import find_doubts, warn_of_doubts
 from pandas_imbx._errors import DataError, ImbxError, listing, quote, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
 from pandas_imbx._intake.classes import require_two_classes
-from pandas_imbx._intake.roles import name_of
-from pandas_imbx._intake.table import Jobs, Source, read_table
+from pandas_imbx._intake.settle import read_table
+from pandas_imbx._intake.source import Source
 from pandas_imbx._options import DoubtKind, Estimation, Testing, require_choice, require_number
 from pandas_imbx._profile.description import DESCRIBED_ROWS
-from pandas_imbx._profile.profile import watched_rows, watching_jobs
-from pandas_imbx._profile.repeats import hashing_jobs
-from pandas_imbx._sample.reading import Reading
-from pandas_imbx._storage.upgrades import formats_without
-from pandas_imbx._storage.writing import as_stored
+from pandas_imbx._sample.drawing import drawing_jobs
 
 FALSE_ALARMS = 0.005  # for all of a baseline's comparisons, and as much again for its kappa
 _UPPER_LIMITS = ("max_ir", "max_adjusted_ir", "max_kappa_drop")
@@ -48,6 +37,8 @@ _LOWER_LIMITS = ("min_rows", "min_class_size", "min_discriminative", "min_kappa"
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """The arguments of ``check``, with any baseline already turned into its expectations."""
+
     max_ir: float | None
     max_adjusted_ir: float | None
     min_rows: int | None
@@ -55,7 +46,7 @@ class Limits:
     min_discriminative: int | None
     min_kappa: float | None
     max_kappa_drop: float | None
-    baseline: Baseline | None
+    baseline: Expectations | None
     forbid: list[str]
     tolerance: float
     lam: float
@@ -72,7 +63,7 @@ class Limits:
             require_number(name, limit)
         for kind in self.forbid:
             require_choice("A kind in forbid", kind, DoubtKind)
-        has_kappa = self.baseline and (self.baseline.report or self.baseline.model)
+        has_kappa = self.baseline and (self.baseline.compares_estimates or self.baseline.model)
         if self.max_kappa_drop is not None:
             require_number("max_kappa_drop", self.max_kappa_drop)
             if not has_kappa:
@@ -100,7 +91,7 @@ class Limits:
 
     @property
     def need_tests(self) -> bool:
-        if self.baseline and self.baseline.report and self.baseline.signals is None:
+        if self.baseline and any(expected.plain_test for expected in self.baseline.signals):
             return True
         return self.max_adjusted_ir is not None or self.min_discriminative is not None
 
@@ -116,44 +107,53 @@ class Limits:
 def find_failures(
     source: Source, limits: Limits, testing: Testing, estimation: Estimation
 ) -> list[Failure]:
+    """Those against the baseline, and then those of each limit. Only what they need is computed."""
+    expected = limits.baseline
     given = {name: float(limit) for name, limit in limits.numbers.items()}
     if limits.forbid:
         given["forbid"] = 0
-    if limits.baseline and not limits.baseline.model:
-        _require_same_weighting(limits.baseline, source)
-    if limits.baseline and "max_kappa_drop" in given:
-        _require_same_splits(limits.baseline, source)
+    if expected and expected.is_weighted:
+        _require_same_weighting(expected, source)
+    if expected and "max_kappa_drop" in given:
+        _require_same_splits(expected, source)
     try:
-        load = _read(source, limits, testing, estimation)
+        analysis, load = _read(source, limits, testing, estimation)
     except DataError as error:
-        return _unreadable(error, given, limits.baseline)
+        return _unreadable(error, given, expected)
+    table = analysis.first_table
+    counts, totals = table.classes.counts, table.classes.totals
 
-    counts, totals = load.classes.counts, load.classes.totals
-    n_discriminative = partial(_n_discriminative, load, testing)
-    attainable = partial(_attainable, load, tuple(limits.forbid))
+    @cache
+    def n_discriminative() -> int:
+        return run_feature_tests(table, testing, only_decisions=True).n_discriminative
+
+    @cache
+    def attainable() -> AttainableKappa:
+        analysis.warn_of_doubts(but_not=limits.forbid)
+        return attainable_kappa(analysis)
+
     measures: dict[str, Callable[[], float]] = {
         "max_ir": lambda: zhu.imbalance_ratio(totals),
         "max_adjusted_ir": lambda: zhu.adjusted_ir(
             zhu.imbalance_ratio(totals), n_discriminative(), float(limits.lam)
         ),
-        "min_rows": lambda: int(counts.sum()) + load.table.survey.n_unlabelled,
+        "min_rows": lambda: int(counts.sum()) + table.survey.n_unlabelled,
         "min_class_size": lambda: int(counts.min()),
         "min_discriminative": n_discriminative,
         "min_kappa": lambda: attainable().kappa,
     }
-    broken = _baseline_failures(limits.baseline, load, limits) if limits.baseline else []
+    broken = _baseline_failures(load, limits) if load else []
     for name, limit in given.items():
         try:
             if name != "min_rows":
-                require_two_classes(load.classes.labels)
+                require_two_classes(table.classes.labels)
             if name == "forbid":
-                broken += [
-                    Failure(name, 0, 1, d.message)
-                    for d in find_doubts(load)
-                    if d.kind in limits.forbid
-                ]
-            elif name == "max_kappa_drop" and limits.baseline:
-                broken += _kappa_drop(limits.baseline, attainable, limit)
+                doubts = [d for d in analysis.doubts_as_called() if d.kind in limits.forbid]
+                broken += [Failure(name, 0, 1, doubt.message) for doubt in doubts]
+            elif name == "max_kappa_drop" and expected:
+                if expected.kappa is None:
+                    raise DataError("The baseline has no attainable kappa; its notes say why.")
+                broken += _kappa_drop(expected.kappa, attainable(), limit)
             elif _breaks(name, value := measures[name](), limit):
                 broken.append(Failure(name, limit, value))
         except DataError as error:
@@ -161,8 +161,64 @@ def find_failures(
     return broken
 
 
+def _read(
+    source: Source, limits: Limits, testing: Testing, estimation: Estimation
+) -> tuple[Analysis, Load | None]:
+    """Settles the frame, and gathers in one pass what all the limits need."""
+    expected = limits.baseline
+    trains = limits.need_kappa or bool(limits.forbid)
+    if not trains:
+        estimation = replace(estimation, max_rows=min(estimation.max_rows, DESCRIBED_ROWS))
+    table = read_table(
+        with_known_columns(source, expected) if expected else source,
+        will_sample=trains or bool(expected),
+        may_have_one_class=bool(expected) or limits.min_rows is not None,  # as a small load may
+    )
+    jobs = drawing_jobs(table, estimation) if trains else []
+    if limits.need_tests and len(table.classes) > 1:
+        jobs += feature_test_jobs(table, testing, only_decisions=True)
+    analysis = Analysis(table, estimation)
+    if expected:
+        return analysis, Load(table, expected, estimation, jobs)
+    table.gather(*jobs)
+    return analysis, None
+
+
+def _baseline_failures(load: Load, limits: Limits) -> list[Failure]:
+    expected = load.expected
+    changes = list(class_changes(load)) if load.has_labels_to_compare else []
+    for find_changes in (unit_changes, column_changes, signal_changes, new_leaks):
+        changes += find_changes(load)
+    of_model, unscored = [], []
+    if model := expected.model:
+        try:
+            batch = scored_batch(model, load)
+            changes += prediction_changes(model, batch)
+            of_model = kappa_failures(model, load, batch, limits.max_kappa_drop, FALSE_ALARMS)
+        except ImbxError as error:
+            unscored.append(Failure("predictions", 0, None, str(error)))
+    elif load.table.vectors.has_target and expected.classes is None:
+        warn(
+            "The baseline was made without a target, so it cannot say whether these labels still "
+            "follow from the columns. Store one that has the target."
+        )
+    changes += row_changes(load)
+    for caveat in expected.caveats:
+        warn(caveat)
+
+    failing = []
+    for change in changes:  # with Bonferroni's correction
+        is_real = change.pvalue * len(changes) <= FALSE_ALARMS
+        if is_real and (change.name == "classes" or change.exceeds(limits.tolerance)):
+            failing.append(change)
+        elif change.name == "classes" and change.was == 0:
+            warn(f"{change.words} That is too few to fail: the baseline may have missed it.")
+    watched = {*expected.features(), *(column.description.name for column in expected.columns)}
+    return (as_failures(failing, len(watched)) or unscored) + of_model
+
+
 def _unreadable(
-    error: DataError, given: dict[str, float], baseline: Baseline | None
+    error: DataError, given: dict[str, float], baseline: Expectations | None
 ) -> list[Failure]:
     """Beside a baseline or a least size, a load that cannot be read is one failure."""
     if "min_rows" in given:
@@ -174,99 +230,12 @@ def _unreadable(
     return [Failure(name, limit, None, str(error)) for name, limit in given.items()]
 
 
-def _baseline_failures(baseline: Baseline, load: Reading, limits: Limits) -> list[Failure]:
-    changes = list(class_changes(baseline, load)) if baseline.has_labels_as(load) else []
-    changes += unit_changes(baseline, load)
-    changes += column_changes(baseline, load)
-    changes += signal_changes(baseline, load)
-    changes += new_leaks(baseline, load)
-
-    of_model, unscored = [], []
-    if baseline.model:
-        try:
-            batch = scored_batch(baseline, load)
-            changes += prediction_changes(baseline, batch)
-            of_model = kappa_failures(baseline, load, batch, limits.max_kappa_drop, FALSE_ALARMS)
-        except ImbxError as error:
-            unscored.append(Failure("predictions", 0, None, str(error)))
-    elif load.table.vectors.has_target and baseline.classes is None:
-        warn(
-            "The baseline was made without a target, so it cannot say whether these labels still "
-            "follow from the columns. Store one that has the target."
-        )
-    if baseline.profile:
-        changes += row_changes(baseline, load)
-    else:
-        warn(
-            f"The baseline was stored in {formats_without('Report', 'profile')}, so unlabelled "
-            "rows, repeated rows and the direction of each feature's signal are not compared. "
-            "Store a new report."
-        )
-
-    failing = []
-    for change in changes:  # with Bonferroni's correction
-        is_real = change.pvalue * len(changes) <= FALSE_ALARMS
-        if is_real and (change.name == "classes" or change.exceeds(limits.tolerance)):
-            failing.append(change)
-        elif change.name == "classes" and change.was == 0:
-            warn(f"{change.words} That is too few to fail: the baseline may have missed it.")
-    n_watched = len({*baseline.clear_features(), *(column.name for column in baseline.columns)})
-    return (as_failures(failing, n_watched) or unscored) + of_model
-
-
 def _breaks(name: str, value: float, limit: float) -> bool:
     return not (value <= limit if name in _UPPER_LIMITS else value >= limit)
 
 
-def _read(source: Source, limits: Limits, testing: Testing, estimation: Estimation) -> Reading:
-    baseline = limits.baseline
-    trains = limits.need_kappa or bool(limits.forbid)
-    if not trains:
-        estimation = replace(estimation, max_rows=min(estimation.max_rows, DESCRIBED_ROWS))
-    if baseline:
-        candidates = source.candidates
-        known = set(map(as_stored, baseline.known_features()))
-        is_known = np.array([as_stored(name) in known for name in candidates.names], bool)
-        stored = {as_stored(name): form for name, form in baseline.forms().items()}
-        names = [*candidates.names, name_of(source.vectors.time)]
-        forms = {name: stored[as_stored(name)] for name in names if as_stored(name) in stored}
-        trusted = candidates.trusted | is_known
-        source = source.with_candidates(replace(candidates, trusted=trusted, known_forms=forms))
-    # A small load may lack the rare class.
-    may_have_one_class = bool(baseline) or limits.min_rows is not None
-    table = read_table(source, trains or bool(baseline), may_have_one_class)
-    load = Reading(table, source, estimation)
-
-    jobs = Jobs()
-    if limits.need_tests and len(table.classes) > 1:
-        jobs |= feature_test_jobs(table, testing, only_decisions=True)
-    if baseline:
-        jobs |= watching_jobs(load)
-        jobs |= hashing_jobs(table, shared_columns(baseline, load)[0])
-        if baseline.model:
-            jobs |= raw_jobs(load)
-    elif trains:
-        jobs |= load.drawing_jobs()
-    table.gather_once(jobs)
-    if baseline:
-        watched_rows(load)
-    return load
-
-
-@cached
-def _n_discriminative(load: Reading, testing: Testing) -> int:
-    return run_feature_tests(load.table, testing, only_decisions=True).n_discriminative
-
-
-@cached
-def _attainable(load: Reading, forbidden: tuple[str, ...]) -> AttainableKappa:
-    load = with_chosen_split(load)
-    warn_of_doubts(load, but_not=forbidden)
-    return attainable_kappa(load)
-
-
-def _require_same_weighting(baseline: Baseline, source: Source) -> None:
-    was = baseline.options.get("weights")
+def _require_same_weighting(expected: Expectations, source: Source) -> None:
+    was = expected.weights
     is_weighted = source.vectors.weights is not None
     if was is None and is_weighted:
         raise ImbxError(
@@ -281,36 +250,25 @@ def _require_same_weighting(baseline: Baseline, source: Source) -> None:
         )
 
 
-def _require_same_splits(baseline: Baseline, source: Source) -> None:
-    for role in ("groups", "time"):
-        was = baseline.options.get(role)
-        vector = getattr(source.vectors, role)
-        if role in baseline.options and (was is None) != (vector is None):
+def _require_same_splits(expected: Expectations, source: Source) -> None:
+    for role, was in expected.split_by.items():
+        if (was is None) != (getattr(source.vectors, role) is None):
             raise ImbxError(
                 f"The baseline was made with {role}={quote(was)}. Its kappa can be compared only "
                 "with one that is split the same way."
             )
 
 
-def _kappa_drop(
-    baseline: Baseline, attainable: Callable[[], AttainableKappa], limit: float
-) -> list[Failure]:
-    before = baseline.report.attainable if baseline.report else None
-    if before is None:
-        raise DataError("The baseline has no attainable kappa; its notes say why.")
-    after = attainable()
+def _kappa_drop(before: ExpectedKappa, after: AttainableKappa, limit: float) -> list[Failure]:
     normal = NormalDist()
-    errors = [
-        (before.kappa - before.ci.low) / normal.inv_cdf((1 + before.ci.confidence_level) / 2),
-        (after.ci.high - after.kappa) / normal.inv_cdf((1 + after.ci.confidence_level) / 2),
-    ]
+    z = normal.inv_cdf((1 + after.ci.confidence_level) / 2)
+    standard_error = math.hypot(before.standard_error, (after.ci.high - after.kappa) / z)
     was, now, how = before.kappa, after.kappa, ""
     # A split that was chosen for only one of the two would pass for a change.
     if before.split != after.split and after.kappa_at_random is not None:
-        was = before.kappa if before.kappa_at_random is None else before.kappa_at_random
-        now, how = after.kappa_at_random, "Split at random, "
+        was, now, how = before.at_random, after.kappa_at_random, "Split at random, "
     drop = was - now
-    if drop <= max(limit, normal.inv_cdf(1 - FALSE_ALARMS) * math.hypot(*errors)):
+    if drop <= max(limit, normal.inv_cdf(1 - FALSE_ALARMS) * standard_error):
         return []
     words = f"{how}the attainable kappa was {was:.2f}, and is now {now:.2f}.".capitalize()
     return [Failure("max_kappa_drop", limit, drop, words)]

@@ -1,21 +1,22 @@
 """How each column of a load differs from its description in the baseline."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pandas_imbx._check.changes import GONE, Change
-from pandas_imbx._check.expectations import Baseline, positions_by_name
+from pandas_imbx._check.load import Load
 from pandas_imbx._check.row_changes import more_repeats
 from pandas_imbx._check.value_changes import MORE_CELLS, UNEXPECTED_CELLS, ColumnCheck, has_moved_on
 from pandas_imbx._errors import ImbxError, percent, quote
-from pandas_imbx._intake.dtypes import factorize_objects
+from pandas_imbx._intake.column import NumberColumn
 from pandas_imbx._intake.roles import misread_hint
 from pandas_imbx._intake.table import Table
-from pandas_imbx._model.new_rows import NumberReader
 from pandas_imbx._numerics import Array
-from pandas_imbx._profile.bins import distribution_bins, drawn_values, mean_group_size
+from pandas_imbx._profile.bins import distribution_bins
 from pandas_imbx._profile.description import (
     Cases,
     Description,
@@ -23,80 +24,129 @@ from pandas_imbx._profile.description import (
     holds_dates,
     pvalue_of_rise,
 )
-from pandas_imbx._profile.profile import watched_rows
-from pandas_imbx._profile.repeats import RowHashes, cell_hashes
+from pandas_imbx._profile.repeats import RowHashes
 from pandas_imbx._profile.signals import Link, correlation, two_by_two
-from pandas_imbx._sample.reading import Reading
 from pandas_imbx._storage.writing import as_stored
 
 _MIN_CORRELATION_LEFT = 0.5  # With less of its correlation, two columns no longer move together.
 
 
-def unit_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
-    known = load.table.source.candidates.known_forms or {}
-    numbers = {as_stored(name) for name in baseline.known_features()}
+def unit_changes(load: Load) -> Iterator[Change]:
+    """For each feature whose text now has another unit."""
+    known = load.table.source.candidates.known or {}
+    features = set(map(as_stored, load.expected.features()))
     for name, form in load.table.forms_by_name().items():
-        if as_stored(name) in numbers and not form.keeps_the_unit(before := known.get(name)):
+        before = known[name].form if name in known else None
+        if as_stored(name) in features and not form.keeps_the_unit(before):
             was = f"was in {quote(before.unit)}" if before and before.unit else "had no unit"
             words = f"{quote(name)} {was}, and is now in {quote(form.unit)}."
-            yield Change("features", 1, 0, 0, words, name, shared="are in another unit.")
+            yield Change.certain(column=name, words=words, shared="are in another unit.")
 
 
-def column_changes(baseline: Baseline, load: Reading) -> Iterator[Change]:
-    if not baseline.columns:
+def column_changes(load: Load) -> Iterator[Change]:
+    """For each described column, in its kind, values and repeats; and for each link of two."""
+    expected = load.expected
+    if not expected.columns:
         return
-    drawn = watched_rows(load)
-    n_rows = int(load.classes.counts.sum())
-    rows_per_group = max(baseline.rows_per_group, mean_group_size(drawn, n_rows))
-    cases = Cases.of(drawn, load.table, rows_per_group, is_weighted=baseline.model is None)
-    allowance = baseline.allowance(load)
-    positions = positions_by_name(load)
-
-    target = load.options()["target"]
-    linked = {name for link in baseline.links for name in link.names}
+    cases, allowance = load.cases(expected.is_weighted), load.allowance()
+    linked = {name for link in expected.links for name in link.names}
     bins = {}
-    for column in baseline.columns:
-        position = positions.get(as_stored(column.name))
-        if as_stored(column.name) not in positions:
-            yield gone(column.name, f"{quote(column.name)} is gone.", load)
+    for column in expected.columns:
+        before = column.description
+        if as_stored(before.name) not in load.positions:
+            yield gone(before.name, f"{quote(before.name)} is gone.", load)
             continue
-        if position is not None:
-            if column.kind == "other" and position in load.table.forms:
-                continue  # The baseline could not read it, and so counted its blanks otherwise.
-            values = drawn_values(drawn, load.table, position)
-        elif target is not None and as_stored(column.name) == as_stored(target):
-            values = np.fromiter(load.classes.labels, object)[drawn.y]  # It was no target then.
-        else:
+        position = load.positions[as_stored(before.name)]
+        values = _values_of(before, load, position)
+        if values is None:
             continue
-        try:
-            values = _read_as(column, values, load.table, position)
-        except OtherKindError as error:
-            words = f"{quote(column.name)} held {column.scale or column.kind}, and now {error}."
+        if other_kind := _other_kind(before, values, load.table, position):
+            words = (
+                f"{quote(before.name)} held {before.scale or before.kind}, and now {other_kind}."
+            )
             shared = "hold another kind of value."
-            yield Change("features", 1, 0, 0, words, column.name, shared=shared)
+            yield Change.certain(column=before.name, words=words, shared=shared)
             continue
-        yield from ColumnCheck(column, cases, allowance).changes(
-            values, _unread_cells(load, position)
-        )
-        if position is not None:
-            yield from _repeats(column, baseline, cell_hashes(load.table, position), n_rows)
-        own = column.distribution
-        if (
-            own
-            and column.name in linked
-            and not (blanks_of(values).all() or has_moved_on(column, values))
-        ):
-            bins[column.name] = distribution_bins(values, own.edges, own.levels)
-    for link in baseline.links:
+        if before.kind in ("levels", "text") and values.dtype != object:  # All are new levels.
+            values = np.where(blanks_of(values), None, values)  # type: ignore[call-overload]
+        unread = [] if position is None else _unread_cells(load.table, position)
+        yield from ColumnCheck(column, cases, allowance).changes(values, unread)
+        if before.repeated is not None and position in load.repeated_cells:
+            yield _repeats(before, load.repeated_cells[position], load)
+        own = before.distribution
+        is_linked = before.name in linked and not blanks_of(values).all()
+        if own and is_linked and not has_moved_on(before, values):
+            bins[before.name] = distribution_bins(values, own.edges, own.levels)
+    for link in expected.links:
         if all(name in bins for name in link.names):
             yield _link_change(link, [bins[name] for name in link.names], cases)
 
 
-def _unread_cells(load: Reading, position: int | None) -> list[str]:
-    if position not in load.table.forms:
+def gone(name: Any, words: str, load: Load) -> Change:
+    """For a column that the load lacks."""
+    hint = misread_hint(load.table.columns.names)
+    return Change.certain(column=name, words=words, shared=GONE + hint)
+
+
+def _values_of(before: Description, load: Load, position: int | None) -> Array | None:
+    """The column on the drawn rows, or None if it is not to be compared."""
+    if position is not None:
+        # If the baseline could not read it, it counted its blanks otherwise.
+        was_unread = before.kind == "other" and position in load.table.columns.forms
+        return None if was_unread else load.values(position)
+    if load.target is None or as_stored(before.name) != as_stored(load.target):
+        return None
+    labels = np.fromiter(load.classes.labels, object)  # It was no target in the baseline.
+    known = load.expected.known.get(before.name)
+    if before.kind == "numbers" and isinstance(known, NumberColumn):
+        with suppress(ImbxError):  # They are then of another kind.
+            labels = known.read(pd.Series(labels))
+    return np.asarray(labels[load.drawn.y])
+
+
+def _other_kind(before: Description, values: Array, table: Table, position: int | None) -> str:
+    """What the column holds now, if that is another kind of value than it held."""
+    filled = values[~blanks_of(values)]
+    if len(filled) == 0 or before.blank == 1 or before.kind in ("identifier", "other"):
+        return ""
+    scale = None if position is None else table.columns[position].time_scale
+    are_cells = values.dtype == object  # and not numbers or times
+    if before.kind == "dates":
+        is_alike = holds_dates(values) if are_cells else scale or not before.scale
+    elif scale not in (None, before.scale):
+        return f"holds {scale}"
+    else:
+        is_alike = before.kind != "numbers" or (not are_cells and scale == before.scale)
+    if is_alike:
+        return ""
+    at_fault = table.unlike.get(position, []) if are_cells and position is not None else []
+    return f"has cells such as {quote([*at_fault, filled[0]][0])}"
+
+
+def _unread_cells(table: Table, position: int) -> list[str]:
+    """Those that were taken for blank, and that the baseline never had."""
+    form = table.columns.forms.get(position)
+    if form is None:
         return []
-    known = (load.table.source.candidates.known_forms or {}).get(load.table.columns.names[position])
-    return [c for c in load.table.forms[position].missing if not known or c not in known.missing]
+    known = (table.source.candidates.known or {}).get(table.columns.names[position])
+    had = known.form.missing if known and known.form else ()
+    return [cell for cell in form.missing if cell not in had]
+
+
+def _repeats(before: Description, hashes: RowHashes, load: Load) -> Change:
+    was = before.repeated
+    assert was is not None
+    now, comparable, pvalue = more_repeats(was, load.expected.n_rows, hashes, load)
+    words = (
+        f"In {quote(before.name)}, {percent(was)} of the cells repeated another, and now "
+        f"{percent(now)} do."
+    )
+    # A busy day has more equal times, and a key that repeats may do so more or less often.
+    allowed = None
+    if before.kind == "identifier" and was < MORE_CELLS:
+        allowed = UNEXPECTED_CELLS if was < UNEXPECTED_CELLS / 10 else MORE_CELLS
+    size = comparable - was
+    return Change("features", was, now, pvalue, words, before.name, size=size, allowed=allowed)
 
 
 def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
@@ -115,66 +165,3 @@ def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
         f"and is now {now:z.2f}. A join may have matched the wrong rows."
     )
     return Change("features", was, now, pvalue, words, first, size=1, allowed=0, partner=second)
-
-
-def gone(name: Any, words: str, load: Reading) -> Change:
-    hint = misread_hint(load.table.columns.names)
-    return Change("features", 1, 0, 0, words, name, shared=GONE + hint)
-
-
-class OtherKindError(Exception):
-    """Its message says what a column holds now."""
-
-
-def _read_as(column: Description, values: Array, table: Table, position: int | None) -> Array:
-    """The load's values in the form of the baseline's, however the load alone would be read."""
-    is_blank = blanks_of(values)
-    scale = None if position is None else table.columns.time_scales.get(position)
-    if is_blank.all() or column.blank == 1 or column.kind in ("identifier", "other"):
-        return values
-    example = f"has cells such as {quote(values[~is_blank][0])}"
-
-    if column.kind == "dates":
-        is_number = values.dtype != object and scale is None
-        if (is_number and column.scale) or (values.dtype == object and not holds_dates(values)):
-            raise OtherKindError(example)
-        return values
-    if scale not in (None, column.scale):
-        raise OtherKindError(f"holds {scale}")
-    if column.kind != "numbers":
-        cells = values.astype(object)
-        cells[is_blank] = None
-        return cells
-    if values.dtype != object:
-        if scale != column.scale:
-            raise OtherKindError(example)
-        return values
-
-    codes, cells = factorize_objects(values)
-    seen = table.survey.text[position].first_levels if position in table.survey.text else []
-    reader = NumberReader(column.name, 0, column.scale, None)
-    numbers = []
-    for cell in [*cells, *seen]:
-        try:
-            numbers.append(reader.read_cell(cell))
-        except ImbxError:
-            raise OtherKindError(f"has cells such as {quote(cell)}") from None
-    return np.array([*numbers, np.nan])[codes]
-
-
-def _repeats(
-    column: Description, baseline: Baseline, hashes: RowHashes | None, n_rows: int
-) -> Iterator[Change]:
-    if column.repeated is None or hashes is None or baseline.profile is None:
-        return
-    was = column.repeated
-    now, comparable, pvalue = more_repeats(was, baseline.profile.n_rows, hashes, n_rows, baseline)
-    words = (
-        f"In {quote(column.name)}, {percent(was)} of the cells repeated another, and now "
-        f"{percent(now)} do."
-    )
-    # A busy day has more equal times, and a key that repeats may do so more or less often.
-    allowed = None
-    if column.kind == "identifier" and was < MORE_CELLS:
-        allowed = UNEXPECTED_CELLS if was < UNEXPECTED_CELLS / 10 else MORE_CELLS
-    yield Change("features", was, now, pvalue, words, column.name, comparable - was, allowed)

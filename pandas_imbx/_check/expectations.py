@@ -1,130 +1,377 @@
-"""What a profile, a report or a model says that a later load should look like."""
+"""What a load is held against. A baseline is converted once, and no check looks behind it.
 
-from dataclasses import dataclass
-from typing import Any
+A profile, a report and a model each know other things, and older formats know fewer. Whatever a
+baseline does not know is None or empty here, and is then not checked.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._errors import ImbxError
-from pandas_imbx._intake.classes import Classes, find_labels
-from pandas_imbx._intake.forms import Form
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.cells import READ_AS_MISSING
+from pandas_imbx._intake.column import Column, LevelColumn, NumberColumn
+from pandas_imbx._model.performance import Batch, Promise
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES
+from pandas_imbx._profile.bins import MISSING
 from pandas_imbx._profile.description import Description
 from pandas_imbx._profile.profile import Profile
 from pandas_imbx._profile.signals import Link, Signal
 from pandas_imbx._report.result import Report
-from pandas_imbx._sample.reading import Reading
+from pandas_imbx._storage import old_baselines
 from pandas_imbx._storage.result import from_dict
-from pandas_imbx._storage.writing import as_stored
 
-CLEAR_PVALUE = 1e-6
+CLEAR_PVALUE = 1e-6  # Under this, chance is no explanation even among thousands of columns.
+_STRONG_SIGNAL_SHARE = 0.5  # of the merit of a perfect signal; a weaker one was no leak
 
 
-@dataclass(frozen=True)
-class Baseline:
-    profile: Profile | None  # The first release's reports have none.
-    classes: pd.DataFrame | None
-    options: dict[str, Any]
-    report: Report | None = None
-    model: Any = None
+class ExpectedColumn(NamedTuple):
+    """Where one column's values should lie."""
+
+    description: Description
+    values: Sequence[Any]  # the levels or the numbers whose shares are known
+    shares: Array  # (values,)
+    knows_common_values: bool  # If so, every other value was rare.
+    limits: tuple[float, ...]  # beyond which a number is unexpected
+
+
+class ExpectedSignal(NamedTuple):
+    """A feature that told the classes apart, and should go on doing so."""
+
+    name: Any
+    signal: Signal | None  # the rule by which it did, if that is known
+    votes_on_ranks: bool = False  # of an ordered category, and not on its levels
+    filled_share: float = 1.0  # of its cells
+    watches_values: bool = False  # through the signal's bins, as no description covers them
+    kind: str | None = None  # "numeric" or "nominal", if it was tested
+    n_filled: int | None = None  # the cells that the test saw
+    plain_test: dict[Any, Any] | None = None  # its row of feature_tests, to stand in for a signal
+
+
+class ExpectedRepeats(NamedTuple):
+    """The shares of the rows that repeated an earlier one."""
+
+    with_labels: float
+    of_features: float | None
+    needed: list[Any]  # the names of the columns by which they were surely counted
+    counted: list[Any]  # the same with those by which they may have been
+
+
+class ExpectedKappa(NamedTuple):
+    """An attainable kappa, from which a load's own may not drop."""
+
+    kappa: float
+    standard_error: float
+    split: str | None
+    at_random: float  # what a random split gave, or else the same kappa
+
+
+class ExpectedModel(NamedTuple):
+    """What a model should make of a load. Classes are in the order of the model's codes."""
+
+    labels: list[Any]  # of the classes, sorted
+    codes: Array  # (classes,): the code of each label
+    positive: int | None  # as a code
+    predicted_shares: Array  # (classes,)
+    n_scored: float  # the independent rows behind those
+    promise: Promise | None
+    score: Callable[[pd.DataFrame, Array, float], Batch]  # from rows, weights and their number
+    decide: Callable[[Array], Array]  # from probabilities to codes, as those shares were counted
+    codes_of: Callable[[list[Any]], Array]  # of any labels; -1 if it never learned one
+    weights_in: Callable[[pd.DataFrame], Array]  # by the column that it was fitted with
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectations:
+    """All that a baseline says about a later load. Columns go by the names that it stored."""
+
+    # How to read the load.
+    names: list[Any]  # of every column that the baseline knows, the target among them
+    known: dict[Any, Column]  # by name, the columns that read its cells
+    watches_all: bool = True  # whether skipped columns are looked at too
+    is_weighted: bool = True  # whether shares are the population's, if the load has weights
+    weights: Any = None  # the name of the weights that a load must then have too
+    rows_per_group: float = 1.0
+
+    # Its columns.
+    columns: tuple[ExpectedColumn, ...] = ()
+    links: tuple[Link, ...] = ()
+    signals: tuple[ExpectedSignal, ...] = ()
+    possible_leaks: list[Any] | None = None  # that may always have given the label; None if unknown
+
+    # Its rows.
+    classes: pd.DataFrame | None = None  # as in a report
+    n_rows: int = 0
+    n_unlabelled: int | None = None
+    repeats: ExpectedRepeats | None = None
+
+    # How well they can be told apart.
+    compares_estimates: bool = False  # whether max_kappa_drop is about the attainable kappa
+    kappa: ExpectedKappa | None = None
+    split_by: dict[str, Any] = field(default_factory=dict)  # the groups and time of that estimate
+    model: ExpectedModel | None = None
+
+    caveats: tuple[str, ...] = ()  # warnings of what cannot be checked
 
     @classmethod
-    def of(cls, given: Any) -> "Baseline":
-        given = from_dict(given) if isinstance(given, dict) else given
-        if isinstance(given, Profile):
-            return cls(given, given.classes, given.options)
-        if isinstance(given, Report):
-            return cls(given.profile, given.classes, given.options, report=given)
-        if not hasattr(given, "_fitted"):
-            raise ImbxError(
-                "baseline must be a Profile, a Report, the dict of either, or a fitted "
-                f"BlendClassifier, not {type(given).__name__}."
-            )
-        if given._fitted.watch is None:
-            raise ImbxError(
-                "This model was fitted by pandas-imbx 0.2.0, which kept no profile of its rows. "
-                "Fit it again, or pass a profile of them as the baseline."
-            )
-        profile = given._fitted.watch.profile
-        return cls(profile, None, profile.options, model=given)
-
-    @property
-    def columns(self) -> tuple[Description, ...]:
-        return self.profile.columns if self.profile else ()
-
-    @property
-    def links(self) -> tuple[Link, ...]:
-        return self.profile.links if self.profile else ()
-
-    @property
-    def signals(self) -> list[Signal] | None:
-        return self.profile.signals if self.profile else None
-
-    @property
-    def rows_per_group(self) -> float:
-        return self.profile.rows_per_group if self.profile else 1.0
-
-    @property
-    def tests(self) -> pd.DataFrame | None:
-        return self.report.feature_tests if self.report else None
-
-    def clear_features(self) -> list[Any]:
-        """Those that told the classes apart."""
-        names = [signal.feature for signal in self.signals or []]
-        if self.tests is not None:
-            names += self.tests.index[self.tests["pvalue"] < CLEAR_PVALUE].tolist()
-        return list(dict.fromkeys(names))
-
-    def known_features(self) -> list[Any]:
-        """In a small load, one of many levels or values would look like an identifier."""
-        valued = [column.name for column in self.columns if column.kind in ("numbers", "levels")]
-        return [*self.clear_features(), *valued]
-
-    def names(self) -> list[Any]:
-        """Of all the columns that it knows."""
-        roles = [self.options.get(role) for role in TABLE_ROLES]
-        tested = [] if self.tests is None else self.tests.index.tolist()
-        names = [*(column.name for column in self.columns), *tested, *roles]
-        return [name for name in dict.fromkeys(names) if name is not None]
-
-    def known_levels(self) -> dict[Any, list[str]]:
-        """Of the columns that it read as levels or as text."""
-        levels = {signal.feature: signal.levels for signal in self.signals or [] if signal.levels}
-        return levels | {c.name: c.known for c in self.columns if c.kind in ("levels", "text")}
-
-    def forms(self) -> dict[Any, Form | None]:
-        """How a load's columns should be read, where it can be read in two ways."""
-        forms: dict[Any, Form | None] = dict.fromkeys(self.known_levels())
-        if self.tests is not None:
-            kinds = self.tests["kind"][self.tests["pvalue"].notna()]
-            forms |= {name: Form() if kind == "numeric" else None for name, kind in kinds.items()}
-        forms |= {column.name: Form() for column in self.columns if column.kind == "numbers"}
-        return forms | dict(self.profile.forms if self.profile else ())
-
-    def codes_of(self, classes: Classes) -> Array:
-        """For each class of a load, its position among the baseline's, or -1."""
-        assert self.classes is not None
-        return find_labels(classes.labels, self.classes.index.tolist())
-
-    def has_labels_as(self, load: Reading) -> bool:
-        return self.classes is not None and load.table.vectors.has_target
-
-    def allowance(self, load: Reading) -> float:
-        """The share of the rows whose values other class shares could have moved."""
-        if self.classes is None or not self.has_labels_as(load):
-            return 0.0
-        counts = load.classes.counts
-        before = np.append(self.classes["count"] / self.classes["count"].sum(), 0)
-        return float(
-            np.maximum(counts / counts.sum() - before[self.codes_of(load.classes)], 0).sum()
+    def of(cls, baseline: Any) -> "Expectations":
+        """From a profile, a report, the dict of either, or a fitted model."""
+        baseline = from_dict(baseline) if isinstance(baseline, dict) else baseline
+        if isinstance(baseline, Profile):
+            return _of_profile(baseline, baseline.options)
+        if isinstance(baseline, Report):
+            return _of_report(baseline)
+        if hasattr(baseline, "_fitted"):  # Naming its class would load scikit-learn.
+            return _of_model(baseline)
+        raise ImbxError(
+            "baseline must be a Profile, a Report, the dict of either, or a fitted "
+            f"BlendClassifier, not {type(baseline).__name__}."
         )
 
+    def features(self) -> list[Any]:
+        """The names of the columns whose values are watched."""
+        descriptions = [column.description for column in self.columns]
+        valued = [own.name for own in descriptions if own.kind in ("numbers", "levels")]
+        return [*(expected.name for expected in self.signals), *valued]
 
-def positions_by_name(load: Reading) -> dict[Any, int | None]:
-    """By their stored names. None marks a column that this call leaves out or gives a role."""
-    roles = [load.options()[role] for role in TABLE_ROLES]
-    left_out = map(as_stored, [*load.table.source.candidates.excluded, *roles])
-    used = {as_stored(name): position for position, name in enumerate(load.table.columns.names)}
-    return dict.fromkeys(left_out) | used
+
+class _StoredLevels(LevelColumn):
+    """Levels or words of which a profile keeps the text, and neither their type nor their order."""
+
+    def is_stored_like(self, later: Column) -> bool:
+        return not isinstance(later, NumberColumn)
+
+    def with_blanks(self, series: pd.Series) -> pd.Series:
+        """If pandas read the baseline's file, it took the likes of "NA" for blank."""
+        if dtypes.family(series.dtype) != dtypes.Family.TEXT:
+            return series
+        return series.mask(series.isin(READ_AS_MISSING - set(self.levels)))
+
+
+class _NumbersOrTimes(NumberColumn):
+    """A report's bins do not say whether they hold numbers, dates or durations."""
+
+    def is_stored_like(self, later: Column) -> bool:
+        return isinstance(later, NumberColumn)
+
+    def alternatives(self) -> Sequence[Column]:
+        return [replace(self, time_scale=scale) for scale in (None, "dates", "durations")]
+
+
+class _TestedAsNumeric(_NumbersOrTimes):
+    """A report's tests also call an ordered category numeric."""
+
+    def is_stored_like(self, later: Column) -> bool:
+        return later.is_ordered or super().is_stored_like(later)
+
+
+def _of_profile(profile: Profile, options: dict[str, Any]) -> Expectations:
+    """``options`` are those of the call that made it."""
+    names = [description.name for description in profile.columns]
+    roles = [options[role] for role in TABLE_ROLES if options.get(role) is not None]
+    telling = names if profile.telling is None else profile.telling
+    return Expectations(
+        names=list(dict.fromkeys([*names, *roles])),
+        known=_with_forms(_described_columns(profile), profile),
+        weights=options.get("weights"),
+        rows_per_group=profile.rows_per_group,
+        columns=tuple(map(_expected_column, profile.columns)),
+        links=profile.links,
+        signals=tuple(map(_expected_signal, profile.signals or [])),
+        possible_leaks=[*telling, *(options.get("exclude") or ())],
+        classes=profile.classes,
+        n_rows=profile.n_rows,
+        n_unlabelled=profile.n_unlabelled,
+        repeats=None if options.get("counts") is not None else _expected_repeats(profile),
+    )
+
+
+def _described_columns(profile: Profile) -> dict[Any, Column]:
+    known: dict[Any, Column] = {}
+    for own in profile.columns:
+        if own.kind in ("numbers", "dates"):
+            known[own.name] = NumberColumn(own.name, time_scale=own.scale, has_zone=None)
+        elif own.kind in ("levels", "text"):
+            known[own.name] = _StoredLevels(own.name, levels=own.known)
+    return known
+
+
+def _with_forms(known: dict[Any, Column], profile: Profile) -> dict[Any, Column]:
+    """An identifier or ``time`` can have a form, and nothing else that is known of it."""
+    with_forms = {}
+    for name, form in profile.forms:
+        column = known.get(name)
+        if not isinstance(column, NumberColumn):
+            column = _NumbersOrTimes(name, has_zone=None)
+        with_forms[name] = replace(column, form=form)
+    return known | with_forms
+
+
+def _expected_column(own: Description) -> ExpectedColumn:
+    values: Sequence[Any] = own.known or own.common
+    shares, bins = own.shares, own.distribution
+    if shares is None and bins and own.kind != "text":
+        values, shares = old_baselines.single_values_in_bins(
+            bins.edges, bins.levels, bins.shares, own.limits
+        )
+    return ExpectedColumn(
+        description=own,
+        values=values,
+        shares=np.empty(0) if shares is None else shares,
+        knows_common_values=own.shares is not None,
+        limits=old_baselines.limits_with_floor(own.limits),
+    )
+
+
+def _expected_signal(signal: Signal) -> ExpectedSignal:
+    bins = signal.distribution
+    return ExpectedSignal(
+        name=signal.feature,
+        signal=signal,
+        votes_on_ranks=old_baselines.votes_on_ranks(signal.levels, bins is not None),
+        filled_share=1 - bins.shares[MISSING] if bins else 1.0,
+    )
+
+
+def _expected_repeats(profile: Profile) -> ExpectedRepeats:
+    # A key or a text of few values counted too, but nothing says whether it had few.
+    counted = [own for own in profile.columns if own.kind != "other"]
+    return ExpectedRepeats(
+        with_labels=profile.repeated_share,
+        of_features=profile.repeated_features,
+        needed=[own.name for own in counted if own.kind not in ("text", "identifier")],
+        counted=[own.name for own in counted],
+    )
+
+
+def _of_model(model: Any) -> Expectations:
+    fitted = model._fitted
+    watch = fitted.watch
+    if watch is None:
+        raise ImbxError(old_baselines.NO_PROFILE_IN_MODEL)
+    expected = _of_profile(watch.profile, watch.profile.options)
+    has_repeats = watch.profile.repeated_features is not None
+    return replace(
+        expected,
+        is_weighted=False,
+        repeats=expected.repeats if has_repeats else None,
+        model=ExpectedModel(
+            labels=fitted.classes.tolist(),
+            codes=fitted.codes,
+            positive=fitted.positive,
+            predicted_shares=watch.predicted,
+            n_scored=watch.n_scored,
+            promise=watch.promise,
+            score=lambda rows, weights, n_rows: model._batch(rows, weights, n_rows, warns=False),
+            decide=lambda probabilities: model._decide(probabilities, watch.threshold),
+            codes_of=model._codes_of_classes,
+            weights_in=lambda rows: model._weights_in(rows)[0],
+        ),
+    )
+
+
+def _of_report(report: Report) -> Expectations:
+    """A report describes only its text. Its tests and signals say what it knows of the rest."""
+    options = report.options
+    profile = report.profile or Profile(0, 0.0, rows_per_group=1.0, signals=None)
+    expected = _of_profile(profile, options)
+    tests: dict[Any, dict[Any, Any]] = {}
+    if report.feature_tests is not None:
+        tests = report.feature_tests.to_dict("index")
+    tested = {name: test for name, test in tests.items() if pd.notna(test["pvalue"])}
+    repeats = expected.repeats
+    if repeats and report.feature_tests is not None:
+        repeats = repeats._replace(needed=list(tested), counted=[*tested, *repeats.counted])
+    expected = replace(
+        expected,
+        names=list(dict.fromkeys([*expected.names, *tests])),
+        known=_with_forms(_tested_columns(tested, profile) | _described_columns(profile), profile),
+        watches_all=False,
+        signals=_signals_of_report(report, expected.signals, tests),
+        possible_leaks=_possible_leaks_of_report(report, profile.signals),
+        classes=report.classes,
+        n_rows=int(report.classes["count"].sum()),
+        repeats=repeats,
+        compares_estimates=True,
+        kappa=_expected_kappa(report.attainable) if report.attainable else None,
+        split_by={role: options[role] for role in ("groups", "time") if role in options},
+    )
+    if report.profile is None:
+        caveats = (old_baselines.NO_PROFILE_IN_REPORT,)
+        return replace(expected, n_unlabelled=None, repeats=None, caveats=caveats)
+    return expected
+
+
+def _tested_columns(tested: dict[Any, dict[Any, Any]], profile: Profile) -> dict[Any, Column]:
+    known = {
+        name: _TestedAsNumeric(name, has_zone=None) if test["kind"] == "numeric" else Column(name)
+        for name, test in tested.items()
+    }
+    for signal in profile.signals or []:
+        name = signal.feature
+        if signal.levels:
+            known[name] = _StoredLevels(name, levels=signal.levels)
+        elif signal.distribution:
+            known[name] = _NumbersOrTimes(name, has_zone=None)
+    return known
+
+
+def _signals_of_report(
+    report: Report, of_profile: Sequence[ExpectedSignal], tests: dict[Any, dict[Any, Any]]
+) -> tuple[ExpectedSignal, ...]:
+    """Those of its profile, and the features whose test was clear."""
+    by_name = {expected.name: expected for expected in of_profile}
+    for name, test in tests.items():
+        if test["pvalue"] < CLEAR_PVALUE:
+            by_name.setdefault(name, ExpectedSignal(name, signal=None))
+    has_only_tests = report.profile is None or report.profile.signals is None
+    compares_tests = has_only_tests and old_baselines.tested_independent_rows(report.options)
+    signals = []
+    for name, expected in by_name.items():
+        test = tests[name]
+        if not (expected.signal and expected.signal.distribution):
+            expected = expected._replace(filled_share=test["n"] / report.classes["count"].sum())
+        signals.append(
+            expected._replace(
+                watches_values=True,
+                kind=test["kind"],
+                n_filled=test["n"],
+                plain_test=test if compares_tests and test["test"] != "presence" else None,
+            )
+        )
+    return tuple(signals)
+
+
+def _possible_leaks_of_report(report: Report, signals: list[Signal] | None) -> list[Any] | None:
+    tests = report.feature_tests
+    if tests is None:
+        return None
+    untested = list(report.options.get("adjust_for") or ())
+    if report.attainable and report.attainable.split_by is not None:
+        untested.append(report.attainable.split_by)
+    if signals is None or report.attainable is None or report.doubts:
+        return [*tests.index, *untested]
+    perfect = len(report.classes) - 1
+    strong = [s.feature for s in signals if s.merit.sum() >= _STRONG_SIGNAL_SHARE * perfect]
+    # Dates get no signal, and nor does a feature of a small baseline.
+    measured = {signal.feature for signal in signals}
+    unmeasured = [name for name in tests.index[tests["discriminative"]] if name not in measured]
+    return [*strong, *untested, *unmeasured]
+
+
+def _expected_kappa(attainable: AttainableKappa) -> ExpectedKappa:
+    kappa, at_random = attainable.kappa, attainable.kappa_at_random
+    z = NormalDist().inv_cdf((1 + attainable.ci.confidence_level) / 2)
+    return ExpectedKappa(
+        kappa=kappa,
+        standard_error=(kappa - attainable.ci.low) / z,
+        split=attainable.split,
+        at_random=kappa if at_random is None else at_random,
+    )

@@ -1,6 +1,5 @@
 """How the values of one column differ from its description in the baseline."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._check.changes import Change
+from pandas_imbx._check.expectations import ExpectedColumn
 from pandas_imbx._errors import listing, percent, quote
 from pandas_imbx._numerics import Array
-from pandas_imbx._profile.bins import OTHER, bins_of, moved_share, shifts
+from pandas_imbx._profile.bins import OTHER, moved_share, shifts
 from pandas_imbx._profile.description import (
     COMMON_VALUE,
     Cases,
     Description,
     blanks_of,
+    codes_among,
     is_far,
     lengths_of,
     pvalue_of_rise,
@@ -38,9 +39,13 @@ _YEARS = (1900, 2099)
 class ColumnCheck:
     """A column of the baseline, and the load's rows."""
 
-    column: Description
+    expected: ExpectedColumn
     cases: Cases
     allowance: float  # the share of the rows whose values other class shares could have moved
+
+    @property
+    def column(self) -> Description:
+        return self.expected.description
 
     def changes(self, values: Array, unread: list[str]) -> Iterator[Change]:
         """The likeliest causes come first, as only the first that fails is named.
@@ -68,7 +73,7 @@ class ColumnCheck:
             yield from self._of_filled_cells(values, now)
 
     def _of_filled_cells(self, values: Array, blank: float) -> Iterator[Change]:
-        column, cases = self.column, self.cases
+        expected, column, cases = self.expected, self.column, self.cases
         commonest, value = cases.commonest(values)
         if commonest == 1:
             n_before, n_after = column.n_rows * (1 - column.blank), cases.n_rows() * (1 - blank)
@@ -87,24 +92,24 @@ class ColumnCheck:
 
         codes = None
         if column.kind == "levels":
-            codes = column.codes_of(values)
-            # Format 4 has shares for only some of the levels that it knows.
-            among = bins_of(values, np.empty(0), column.known) if column.shares is None else codes
+            codes = among = codes_among(values, expected.values)
+            if not expected.knows_common_values:  # Some known levels then have no share.
+                among = codes_among(values, column.known)
             yield self._unexpected(values, among == OTHER, "new levels")
         yield from self._shifts(values)
         if column.kind == "numbers":
-            limits = _with_floor(column.limits)
+            limits = expected.limits
             what = "values outside {:.4g} to {:.4g}".format(*limits)
             yield self._unexpected(values, is_far(values, limits), what)
         on_one_value = commonest * (1 - blank)
-        if on_one_value >= _SPIKE_SHARE or len(column.values_with_shares()[0]):
-            codes = column.codes_of(values) if codes is None else codes
+        if on_one_value >= _SPIKE_SHARE or len(expected.values):
+            codes = codes_among(values, expected.values) if codes is None else codes
             yield from self._single_values(values, codes, on_one_value)
 
     def _single_values(self, values: Array, codes: Array, commonest: float) -> Iterator[Change]:
         """``codes`` number the baseline's levels or common numbers."""
         column, cases = self.column, self.cases
-        labels, before = column.values_with_shares()
+        labels, before = self.expected.values, self.expected.shares
         shares = cases.shares_of(codes, len(labels) + 2)
         after, of_others = shares[:OTHER], shares[OTHER]
         for j in np.flatnonzero((before >= COMMON_VALUE) & (after < _VANISHED_FRACTION * before))[
@@ -123,7 +128,7 @@ class ColumnCheck:
                 others = values.copy()
                 others[codes != OTHER] = None  # which among numbers becomes NaN
                 share, value = cases.commonest(others)
-                most = COMMON_VALUE if column.shares is not None else column.commonest
+                most = COMMON_VALUE if self.expected.knows_common_values else column.commonest
                 candidates.append((value, most, share * of_others))
             for value, was, now in candidates:
                 if now - self.allowance >= _SPIKE_FACTOR * was:
@@ -134,7 +139,7 @@ class ColumnCheck:
                     change = self._rise(was, now, words, _SPIKE_SHARE + self.allowance)
                     yield replace(change, pvalue=change.pvalue / COMMON_VALUE)
 
-        if column.kind == "levels" and column.shares is not None:
+        if column.kind == "levels" and self.expected.knows_common_values:
             # Rare levels look commoner on the rows where they were found than they will be later.
             on_known = max(1 - column.blank - column.strange, 0)
             was = np.append(before * on_known / before.sum(), column.strange)
@@ -219,12 +224,6 @@ class ColumnCheck:
 
 def _shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else quote(value)
-
-
-def _with_floor(limits: tuple[float, ...]) -> tuple[float, ...]:
-    """A profile of format 4 left half the range under a column that started at 0."""
-    low, high = limits
-    return (0.0, high) if math.isclose(-3 * low, high) else limits
 
 
 def has_moved_on(column: Description, values: Array) -> bool:

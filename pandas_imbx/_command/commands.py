@@ -19,7 +19,7 @@ import pandas as pd
 import pandas_imbx
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._check.changes import CheckError, Failure, lines_of
-from pandas_imbx._check.expectations import Baseline
+from pandas_imbx._check.expectations import Expectations
 from pandas_imbx._command.files import (
     KINDS,
     STANDARD_INPUT,
@@ -114,8 +114,8 @@ def open_file(
     """The frame, and the options that the flags give, which name columns as it does."""
     frame = read_file(path, flags)
     if baseline is not None:
-        known = Baseline.of(baseline)
-        frame = with_blanks_of(known, named_as_in(known, frame))
+        expected = Expectations.of(baseline)
+        frame = with_blanks_of(expected, named_as_in(expected, frame))
     frame = with_flags_applied(flags, frame)
     given = {name: value for name, value in vars(flags).items() if value is not None}
     options = {name: given[name] for name in ["target", *_OPTIONS] if name in given}

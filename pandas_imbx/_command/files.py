@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._check.expectations import Baseline
+from pandas_imbx._check.expectations import Expectations
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import READ_AS_MISSING, as_number, distinct_cells
@@ -314,20 +314,21 @@ def _plain(name: Any) -> str:
     return "".join(str(name).split()).casefold()
 
 
-def named_as_in(baseline: Baseline, frame: pd.DataFrame) -> pd.DataFrame:
-    wanted = baseline.names()
+def named_as_in(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with the baseline's names, where its own differ only by case or spaces."""
+    wanted = expected.names
     others = [name for name in frame.columns if name not in wanted]
     # Names are compared only where they differ, which in a wide file is seldom.
     renamed = {same_name(name, others): name for name in wanted if name not in frame.columns}
     return frame.rename(columns=renamed)
 
 
-def with_blanks_of(baseline: Baseline, frame: pd.DataFrame) -> pd.DataFrame:
-    """If pandas read the baseline's file, it took the likes of "NA" for blank."""
+def with_blanks_of(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with blanks for words such as "NA", in the columns where the baseline had them."""
     frame = frame.copy(deep=False)
-    for name, levels in baseline.known_levels().items():
-        if name in frame and dtypes.family(frame[name].dtype) == Family.TEXT:
-            frame[name] = frame[name].mask(frame[name].isin(READ_AS_MISSING - set(levels)))
+    for name, column in expected.known.items():
+        if column.kind == "levels" and name in frame:
+            frame[name] = column.with_blanks(frame[name])
     return frame
 
 

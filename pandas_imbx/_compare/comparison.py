@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import attainable_kappa, kappa_at_random
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._compare.model_outputs import ModelKappa, ModelOutputs, model_kappa, model_outputs
@@ -22,47 +22,43 @@ from pandas_imbx._compare.validation import (
     segments,
     validation,
 )
-from pandas_imbx._doubts.split import with_chosen_split
-from pandas_imbx._doubts.wording import find_doubts
 from pandas_imbx._errors import listing, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import OutOfFold
-from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.bound import by_pair, kappa_bound, prepare
+from pandas_imbx._limit.bound import LimitInputs, by_pair, kappa_bound
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Neighbours
-from pandas_imbx._sample.reading import Reading, draw_sample
 from pandas_imbx._sample.sample import NoFeatureError
 from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, scores_of, sign
-from pandas_imbx._scores.uncertainty import kappa_step, paired_interval
+from pandas_imbx._scores.uncertainty import kappa_step, paired_difference
 
 _MIN_GAIN = 0.005  # A smaller gain in a score rounds to nothing in the text.
 
 
-def compare(reading: Reading) -> Comparison:
-    """``reading`` is as it was called; the split is chosen here, if there is anything to learn."""
-    if not _has_features(reading):
-        outputs = model_outputs(reading, is_paired=False)
+def compare(analysis: Analysis) -> Comparison:
+    """Holds the model's outputs against our estimates, if the frame has anything to learn from."""
+    if not _has_features(analysis):
+        analysis = analysis.as_called()
+        outputs = model_outputs(analysis, is_paired=False)
         return _of_the_model(
-            reading, outputs, model_kappa(outputs, reading.estimation.confidence_level)
+            analysis, outputs, model_kappa(outputs, analysis.estimation.confidence_level)
         )
 
-    reading = with_chosen_split(reading)
-    confidence_level = reading.estimation.confidence_level
-    outputs = model_outputs(reading)
+    confidence_level = analysis.estimation.confidence_level
+    outputs = model_outputs(analysis)
     model = model_kappa(outputs, confidence_level)
-    unlike = warn_of_unlike_columns(reading)
-    attainable = attainable_kappa(reading)
+    unlike = warn_of_unlike_columns(analysis)
+    attainable = attainable_kappa(analysis)
     scores = _paired_scores(
-        outputs, cross_validate_blend(reading).oof, attainable, reading.positive(), confidence_level
+        outputs, analysis.out_of_fold, attainable, analysis.positive, confidence_level
     )
-    verdict = _verdict(model, attainable, scores, reading)
-    own = _of_the_model(reading, outputs, model, _explain(verdict, model, scores, reading))
+    verdict = _verdict(model, attainable, scores, analysis)
+    own = _of_the_model(analysis, outputs, model, _explain(verdict, model, scores, analysis))
     return replace(
         own,
-        bound=partial(kappa_bound, prepare(reading), Neighbours()),  # type: ignore[arg-type]
+        bound=partial(kappa_bound, LimitInputs.of(analysis), Neighbours()),  # type: ignore[arg-type]
         attainable=attainable,
         headroom=attainable.kappa - model.kappa,
         verdict=verdict,
@@ -72,45 +68,46 @@ def compare(reading: Reading) -> Comparison:
     )
 
 
-def _has_features(reading: Reading) -> bool:
+def _has_features(analysis: Analysis) -> bool:
     """Beside those of ``by``, which are in the frame for the segments' sake."""
-    columns = reading.table.columns
-    by = [key.name for key in reading.source.vectors.by]
+    table = analysis.first_table
+    columns = table.columns
+    by = [key.name for key in analysis.first_source.vectors.by]
     if all(name in by for name in columns.names[columns.learned()]):
         return False
     try:
-        return any(name not in by for name in draw_sample(reading).sample.schema.names)
+        return any(name not in by for name in analysis.draw_from(table).sample.names)
     except NoFeatureError:
         return False
 
 
 def _of_the_model(
-    reading: Reading, outputs: ModelOutputs, model: ModelKappa, explanation: str | None = None
+    analysis: Analysis, outputs: ModelOutputs, model: ModelKappa, explanation: str | None = None
 ) -> Comparison:
     """All that needs no estimate of ours."""
-    exponents = crow_watts.k_of_matrix(model.matrix[: len(reading.classes)])
-    scored = ScoredLines.of(outputs, reading.estimation.confidence_level)
-    by = reading.source.vectors.by
+    exponents = crow_watts.k_of_matrix(model.matrix[: len(analysis.classes)])
+    scored = ScoredLines.of(outputs, analysis.estimation.confidence_level)
+    by = analysis.source.vectors.by
     notes: list[str] = []
     scores = None
     if explanation is None:
-        notes = [*_note_on_absent(outputs.absent, has_ours=False), *reading.notes()]
-        measured = {score: outputs.measure(score) for score in scores_of(reading.classes)}
+        notes = [*_note_on_absent(outputs.absent, has_ours=False), *analysis.notes_on_table()]
+        measured = {score: outputs.measure(score) for score in scores_of(analysis.classes)}
         own = pd.Series({score: pair[0] for score, pair in measured.items() if pair})
         scores = pd.DataFrame({"model": own}, columns=SCORE_COLUMNS, dtype=float).rename_axis(
             "score"
         )
         explanation = (
             "The frame has no feature to learn from, so there is no verdict on how much better a "
-            f"model could do. {_threshold(model, scores, reading)}"
+            f"model could do. {_threshold(model, scores, analysis)}"
         ).strip()
     findings = [explanation, on_segments(scored, outputs.segments), on_calibration(scored)]
     return Comparison(
         kappa=model.kappa,
         ci=model.ci,
-        confusion_matrix=_labelled(model.matrix, reading.classes, outputs.absent),
+        confusion_matrix=_labelled(model.matrix, analysis.classes, outputs.absent),
         k_bits=crow_watts.k_of(model.kappa),
-        pairs=by_pair(reading.classes, k_12=exponents, k_21=exponents.T),
+        pairs=by_pair(analysis.classes, k_12=exponents, k_21=exponents.T),
         bound=None,
         attainable=None,
         headroom=math.nan,
@@ -119,9 +116,9 @@ def _of_the_model(
         summary=" ".join(filter(None, findings)),
         scores=scores,
         threshold=model.threshold,
-        options=reading.options(
-            positive=reading.estimation.positive,
-            train=reading.train is not None,
+        options=analysis.options(
+            positive=analysis.estimation.positive,
+            train=analysis.train is not None,
             by=tuple(key.name for key in by) or None,
         ),
         validation=validation(scored),
@@ -164,7 +161,8 @@ def _paired_scores(
         (shown, theirs) = measured
         ours = measure(score, oof, positive)
         step = 0 if score in OF_PROBABILITIES else kappa_step(oof)
-        ends = sign(score) * np.array(paired_interval(ours, theirs, oof, confidence_level, step))
+        gap = paired_difference(ours, theirs, oof, confidence_level, step)
+        ends = sign(score) * gap.low, sign(score) * gap.high
         # The figures shown are smoothed, or counted on more rows, so the interval takes them in.
         estimate = attainable.scores["estimate"][score]
         headroom = sign(score) * (estimate - shown)
@@ -173,13 +171,13 @@ def _paired_scores(
 
 
 def _verdict(
-    model: ModelKappa, attainable: AttainableKappa, scores: pd.DataFrame, reading: Reading
+    model: ModelKappa, attainable: AttainableKappa, scores: pd.DataFrame, analysis: Analysis
 ) -> Verdict | None:
     # The user may have split at random, and a split that we chose does not make that a leak.
-    at_random = kappa_at_random(reading)
+    at_random = kappa_at_random(analysis)
     if model.ci.low > max(attainable.ceiling, at_random.ceiling if at_random else 0):
         # A frame with one feature is seldom all that a model had.
-        return "above the ceiling" if len(draw_sample(reading).sample.schema.names) > 1 else None
+        return "above the ceiling" if len(analysis.sample.names) > 1 else None
     has_room = attainable.ci.low > 0 and scores["headroom"]["kappa"] > _MIN_GAIN
     if has_room and (scores["low"]["kappa"] > 0 or _ranks_worse(scores)):
         return "room to improve"
@@ -193,7 +191,7 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
 
 
 def _explain(
-    verdict: Verdict | None, model: ModelKappa, scores: pd.DataFrame, reading: Reading
+    verdict: Verdict | None, model: ModelKappa, scores: pd.DataFrame, analysis: Analysis
 ) -> str:
     if verdict is None:
         sentences = [
@@ -202,15 +200,19 @@ def _explain(
         ]
     elif verdict == "above the ceiling":
         opening = "The model scores higher than these rows and columns seem to allow."
-        sentences = [opening, _causes(reading)]
+        sentences = [opening, _causes(analysis)]
     elif verdict == "room to improve":
         opening = "Our models do clearly better on the same rows."
         if scores["low"]["kappa"] <= 0:
             opening = "The gap in kappa could be due to chance, but that in ROC AUC is clear."
-        sentences = [opening, _fault(model, scores, reading)]
-    elif scores["high"]["kappa"] < 0 and reading.choice and (at_random := kappa_at_random(reading)):
+        sentences = [opening, _fault(model, scores, analysis)]
+    elif (
+        scores["high"]["kappa"] < 0
+        and (chosen := analysis.structure.chosen)
+        and (at_random := kappa_at_random(analysis))
+    ):
         sentences = [
-            f"The model scores higher than ours, but ours were split by {reading.choice.role}; "
+            f"The model scores higher than ours, but ours were split by {chosen.role}; "
             f"split at random they reach {at_random.kappa:.2f}. If its predictions come from a "
             "random split, they are flattered in the same way. To compare like with like, pass "
             "split='random', or give the model itself to compare_models."
@@ -222,15 +224,15 @@ def _explain(
         ]
     else:
         sentences = ["On the same rows, the gap between the model and ours could be due to chance."]
-    return " ".join(filter(None, [*sentences, _threshold(model, scores, reading)]))
+    return " ".join(filter(None, [*sentences, _threshold(model, scores, analysis)]))
 
 
-def _causes(reading: Reading) -> str:
+def _causes(analysis: Analysis) -> str:
     causes = []
-    if reading.train is None:
+    if analysis.train is None:
         causes.append("it was trained on more rows (pass that frame as train=)")
-    unused = [name for d in find_doubts(reading) if d.kind == "unused" for name in d.columns]
-    left_out = unused or reading.source.candidates.excluded
+    unused = [name for d in analysis.doubts() if d.kind == "unused" for name in d.columns]
+    left_out = unused or analysis.source.candidates.excluded
     if left_out:
         causes.append(f"it used a column that we left out ({listing(left_out)})")
     else:
@@ -241,7 +243,7 @@ def _causes(reading: Reading) -> str:
     return f"Check these causes in turn: {numbered}."
 
 
-def _fault(model: ModelKappa, scores: pd.DataFrame, reading: Reading) -> str:
+def _fault(model: ModelKappa, scores: pd.DataFrame, analysis: Analysis) -> str:
     if model.best_kappa is None:
         return "Pass probabilities= to learn whether a better threshold would be enough."
     if _ranks_worse(scores):
@@ -255,16 +257,16 @@ def _fault(model: ModelKappa, scores: pd.DataFrame, reading: Reading) -> str:
     return "Your model's ROC AUC is not clearly lower, so the gap lies near the threshold."
 
 
-def _threshold(model: ModelKappa, scores: pd.DataFrame, reading: Reading) -> str:
+def _threshold(model: ModelKappa, scores: pd.DataFrame, analysis: Analysis) -> str:
     if model.best_kappa is None:
         return ""
     rule = "the best thresholds on its probabilities"
-    positive = reading.positive()
+    positive = analysis.positive
     if positive is not None:
-        label = quote(reading.classes.labels[positive])
+        label = quote(analysis.classes.labels[positive])
         cut = f"{model.threshold} on the {model.output} of class {label}"
         rule = f"its best threshold on these rows, {cut}"
-    if reading.source.vectors.predicted is None:
+    if analysis.source.vectors.predicted is None:
         return f"The model's kappa is at {rule}."
     gain = model.best_kappa - model.kappa
     headroom = scores["headroom"]["kappa"]

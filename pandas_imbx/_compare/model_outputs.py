@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError, counted, listing, quote
 from pandas_imbx._intake.cells import is_sentinel_like
@@ -15,16 +16,10 @@ from pandas_imbx._intake.times import require_every_time
 from pandas_imbx._learners.blend import Predicted
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Score
-from pandas_imbx._sample.reading import (
-    Reading,
-    draw_sample,
-    outputs_alone,
-    read_vectors,
-    split_sample,
-)
+from pandas_imbx._sample.drawing import outputs_alone
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import in_time_blocks
-from pandas_imbx._scores.kappa import best_cut, cohen_kappa, confusion_of, kappa_offsets
+from pandas_imbx._scores.kappa import best_cut, confusion_of, kappa_offsets
 from pandas_imbx._scores.scores import (
     OF_PROBABILITIES,
     best_gains,
@@ -34,7 +29,7 @@ from pandas_imbx._scores.scores import (
 )
 from pandas_imbx._scores.uncertainty import (
     Measured,
-    counted_interval,
+    classifier_kappa,
     measure_kappa,
     variance_of_sum,
 )
@@ -155,21 +150,21 @@ class ModelKappa:
     output: str  # what that cuts: a "probability" or a "score"
 
 
-def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
+def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
     """Unless it ``is_paired`` with our learners, ``sampled`` is ``whole``."""
     from scipy.special import softmax
 
-    vectors = reading.source.vectors
-    classes = reading.classes
-    positive = reading.positive()
-    called = read_vectors(reading) if is_paired else None
-    outputs = called.outputs if called else outputs_alone(reading)
+    vectors = analysis.source.vectors
+    classes = analysis.classes
+    positive = analysis.positive
+    called = analysis.call_vectors() if is_paired else None
+    outputs = called.outputs if called else outputs_alone(analysis.source)
     assert outputs is not None
     require_labels(outputs, classes)
     lines = outputs.lines
     if is_paired:
-        rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
-        if rows.times is not None and reading.train is None:
+        rows = analysis.sample.drawn_for(analysis.folds.scored())
+        if rows.times is not None and analysis.train is None:
             lines = lines[lines["time"] >= rows.times.min()]
     elif "time" in lines:
         require_every_time(int(lines["time"].isna().sum()))
@@ -189,7 +184,7 @@ def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
                 values = values.clip(0, 1)
             elif values.shape[1] > 1:
                 values = softmax(values / (spread or 1), axis=1)
-            probabilities = _by_class(values, reading, outputs.unknown)
+            probabilities = _by_class(values, analysis, outputs.unknown)
         return Given(rows, labels, probabilities)
 
     if vectors.predicted is not None:
@@ -217,7 +212,7 @@ def model_outputs(reading: Reading, is_paired: bool = True) -> ModelOutputs:
         rows = sampled.rows
         if not is_paired and vectors.groups is None:  # Then the lines are all in one bucket.
             rows = replace(rows, clusters=np.arange(len(rows)))
-        require_right_columns(sampled.probabilities, rows, reading)
+        require_right_columns(sampled.probabilities, rows, analysis)
     return model
 
 
@@ -225,10 +220,9 @@ def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
     rows = model.rows_of(model.whole, "kappa")
     predicted = model.labels()
     matrix = confusion_of(rows, predicted)
-    kappa = cohen_kappa(matrix)
     best_kappa = None
     threshold = None
-    low, high = counted_interval(rows, predicted, confidence_level)
+    kappa, low, high = classifier_kappa(rows, predicted, confidence_level)
     if model.whole.probabilities is not None:
         rule, threshold = model.best_rule("kappa")
         best_kappa = measure_kappa(rows, rule(model.whole.probabilities)).value
@@ -273,16 +267,16 @@ def _require_no_code(values: Array) -> None:
             )
 
 
-def _by_class(given: Array, reading: Reading, absent: list[Any]) -> Array:
-    columns = class_columns(reading.source.vectors.probabilities, reading.classes, absent)
+def _by_class(given: Array, analysis: Analysis, absent: list[Any]) -> Array:
+    columns = class_columns(analysis.source.vectors.probabilities, analysis.classes, absent)
     if columns is not None:
         return given[:, columns]
-    return np.hstack([1 - given, given] if reading.positive() == 1 else [given, 1 - given])
+    return np.hstack([1 - given, given] if analysis.positive == 1 else [given, 1 - given])
 
 
-def require_right_columns(probabilities: Array, rows: Rows, reading: Reading) -> None:
-    labels = reading.classes.labels
-    positive = reading.positive()
+def require_right_columns(probabilities: Array, rows: Rows, analysis: Analysis) -> None:
+    labels = analysis.classes.labels
+    positive = analysis.positive
     if positive is None and (owners := _other_owners(probabilities, rows)):
         swaps = listing(owners, lambda j: f"{quote(labels[j])} fits {quote(labels[owners[j]])}")
         raise ImbxError(
@@ -299,7 +293,7 @@ def require_right_columns(probabilities: Array, rows: Rows, reading: Reading) ->
     remedy = _NAME_THEM
     if positive is not None:
         taken, other = (quote(labels[c]) for c in (positive, 1 - positive))
-        if len(reading.source.vectors.probabilities) == 1:
+        if len(analysis.source.vectors.probabilities) == 1:
             remedy = (
                 f"They were taken for class {taken}. Pass that class's column, or say with "
                 f"positive={other} that they are the other's."

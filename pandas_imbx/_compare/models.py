@@ -8,28 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import score_predictions
 from pandas_imbx._cache import cached
-from pandas_imbx._doubts.wording import warn_of_doubts
 from pandas_imbx._errors import ImbxError, counted, warn
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import blend_sample
-from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._learners.estimators import (
     OwnEstimator,
     as_logits,
     drawn_sides,
-    raw_features,
     unweighted,
 )
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import cloned
 from pandas_imbx._parallel import estimating, serial_runner
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import positions_in
 from pandas_imbx._scores.scores import average_precision, log_loss, measure, roc_auc
-from pandas_imbx._scores.uncertainty import Measured, kappa_step, measure_kappa, paired_interval
+from pandas_imbx._scores.uncertainty import (
+    Estimate,
+    Measured,
+    kappa_step,
+    measure_kappa,
+    paired_difference,
+)
 
 MODEL_COLUMNS = ["kappa", "tuned_kappa", "roc_auc", "average_precision", "log_loss"]
 _OURS = "attainable"
@@ -53,18 +56,18 @@ class ModelScores:
 
 
 @cached
-def _sides(reading: Reading) -> list[tuple[Array, Array]]:
+def _sides(analysis: Analysis) -> list[tuple[Array, Array]]:
     """Each split's drawn rows, with the training rows thinned to the table's own class shares.
 
     A sample favours the rare classes, and a model that was fitted on it would be undersampled.
     """
-    sample = draw_sample(reading).sample
-    rng = reading.estimation.stream("thin")
+    sample = analysis.sample
+    rng = analysis.estimation.stream("thin")
     rows = sample.drawn
     sides = []
     could_train = rows.uniformly_sampled(np.arange(len(rows)))
-    drawn_shares = np.bincount(rows.y[could_train]) / reading.classes.counts
-    for split in split_sample(reading).every_split():
+    drawn_shares = np.bincount(rows.y[could_train]) / analysis.classes.counts
+    for split in analysis.folds.every_split():
         train, test = drawn_sides(sample, split)
         kept = []
         for c, share in enumerate(drawn_shares.min() / drawn_shares):
@@ -74,11 +77,11 @@ def _sides(reading: Reading) -> list[tuple[Array, Array]]:
     return sides
 
 
-def thinning_notes(reading: Reading) -> list[str]:
-    rows = draw_sample(reading).sample.drawn
-    if len(rows) == reading.classes.counts.sum():
+def thinning_notes(analysis: Analysis) -> list[str]:
+    rows = analysis.sample.drawn
+    if len(rows) == analysis.classes.counts.sum():
         return []
-    sizes = np.bincount(rows.y[_sides(reading)[-1][0]])
+    sizes = np.bincount(rows.y[_sides(analysis)[-1][0]])
     return [
         f"The table is above max_rows, so the models were fitted on {counted(sizes.sum(), 'row')} "
         f"at its own class shares, with {sizes.min():,} of the smallest class. They may do better "
@@ -87,31 +90,31 @@ def thinning_notes(reading: Reading) -> list[str]:
 
 
 def cross_validate_model(
-    reading: Reading,
+    analysis: Analysis,
     name: Hashable,
     estimator: Any,
     x: pd.DataFrame,
     resample: Callable[[Training], Training] = lambda training: training,
 ) -> ModelScores:
     """``x`` has the drawn rows. ``resample`` may change each split's training rows."""
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    positive = reading.positive()
+    sample = analysis.sample
+    cv = analysis.folds
+    positive = analysis.positive
 
     def fit_and_score(train: Array, test: Array) -> tuple[Array, Array, bool]:
         rows = sample.drawn.take(train)
         training = resample(Training(x.take(train), rows.y, rows.sample_weight, rows.clusters))
-        fitted = OwnEstimator(name).fit(estimator, reading.classes, *training)
+        fitted = OwnEstimator(name).fit(estimator, analysis.classes, *training)
         tested = x.take(test)
         return fitted.scores(tested), fitted.predict(tested), fitted.has_probabilities()
 
-    with serial_runner(str(name), reading.estimation.progress) as run:
+    with serial_runner(str(name), analysis.estimation.progress) as run:
         scores, labels, has_probabilities = zip(
-            *run([partial(fit_and_score, *side) for side in _sides(reading)]), strict=True
+            *run([partial(fit_and_score, *side) for side in _sides(analysis)]), strict=True
         )
     with estimating("calibrating", progress=False) as run:
         views = _views(np.vstack(scores), all(has_probabilities))
-        oof = blend_sample(views, sample, cv, reading.estimation.stream("blend"), run)
+        oof = blend_sample(views, sample, cv, analysis.estimation.stream("blend"), run)
 
     position = positions_in(cv.tested(), len(sample.rows))
     scored = position[sample.inverse_index[sample.drawn_indices_for(cv.scored())]]
@@ -140,36 +143,31 @@ def _views(scores: Array, are_probabilities: bool) -> Array:
     return np.array([scores, normal_scores, *([as_logits(scores)] if are_probabilities else [])])
 
 
-def paired_gain(
-    first: Measured, second: Measured, rows: Rows, confidence_level: float
-) -> list[float]:
-    """How far the first kappa exceeds the second, and the ends of its paired interval."""
-    return [
-        first.value - second.value,
-        *paired_interval(first, second, rows, confidence_level, kappa_step(rows)),
-    ]
+def paired_gain(first: Measured, second: Measured, rows: Rows, confidence_level: float) -> Estimate:
+    """How far the first kappa exceeds the second, on the same rows."""
+    return paired_difference(first, second, rows, confidence_level, kappa_step(rows))
 
 
-def compare_models(reading: Reading, models: Mapping[Hashable, Any]) -> pd.DataFrame:
+def compare_models(analysis: Analysis, models: Mapping[Hashable, Any]) -> pd.DataFrame:
     models = cloned(models, "models")
     if not models or _OURS in models:
         raise ImbxError(f"models needs at least one estimator, and none may be named {_OURS!r}.")
     scored = [
-        cross_validate_model(reading, name, models[name], raw_features(reading)) for name in models
+        cross_validate_model(analysis, name, models[name], analysis.raw_features) for name in models
     ]
-    oof = cross_validate_blend(reading).oof
-    estimates = score_predictions(reading).scores["estimate"]
+    oof = analysis.out_of_fold
+    estimates = score_predictions(analysis).scores["estimate"]
     # The figure that we report is smoothed, and the rows' effects on it are those of the count.
-    ours = Measured(estimates["kappa"], measure("kappa", oof, reading.positive()).influence_values)
-    confidence_level = reading.estimation.confidence_level
+    ours = Measured(estimates["kappa"], measure("kappa", oof, analysis.positive).influence_values)
+    confidence_level = analysis.estimation.confidence_level
     lines = [
         [*model.figures, *paired_gain(ours, model.tuned_kappa, oof, confidence_level)]
         for model in scored
     ]
     lines.append([ours.value, ours.value, *estimates[MODEL_COLUMNS[2:]], 0, 0, 0])
 
-    warn_of_doubts(reading)
-    for note in unweighted(reading, models) + thinning_notes(reading):
+    analysis.warn_of_doubts()
+    for note in unweighted(analysis.classes, models) + thinning_notes(analysis):
         warn(note)
     index = label_index([*models, _OURS], "model")
     return pd.DataFrame(lines, index, [*MODEL_COLUMNS, "headroom", "low", "high"], dtype=float)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._compare.models import (
     MODEL_COLUMNS,
     ModelScores,
@@ -24,14 +25,12 @@ from pandas_imbx._compare.models import (
 )
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, VERMILION, new_axes
-from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
 from pandas_imbx._errors import DataError, ImbxError, listing, short_name
 from pandas_imbx._intake.dtypes import factorize
-from pandas_imbx._learners.estimators import find_route, raw_features, unweighted
+from pandas_imbx._learners.estimators import find_route, unweighted
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import cloned
 from pandas_imbx._parallel import default_settings
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
@@ -140,28 +139,28 @@ class Remedies(Result):
         ]
 
 
-def remedies(reading: Reading, model: Any) -> Remedies:
+def remedies(analysis: Analysis, model: Any) -> Remedies:
     if model is None:
         name = "boosted trees"
-        estimator, x, notes = _default_model(reading)
+        estimator, x, notes = _default_model(analysis)
     else:
         name = type(model).__name__
         estimator = cloned({name: model}, "model")[name]
-        x = raw_features(reading)
-        notes = unweighted(reading, {name: estimator})
-    scored = {"none": cross_validate_model(reading, name, estimator, x)}
-    seed = int(reading.estimation.stream("resample").integers(2**31))
+        x = analysis.raw_features
+        notes = unweighted(analysis.classes, {name: estimator})
+    scored = {"none": cross_validate_model(analysis, name, estimator, x)}
+    seed = int(analysis.estimation.stream("resample").integers(2**31))
     for remedy, resample in _REMEDIES.items():
         try:
             _require_what_it_needs(remedy, estimator)
             scored[remedy] = cross_validate_model(
-                reading, name, estimator, x, partial(resample, seed=seed)
+                analysis, name, estimator, x, partial(resample, seed=seed)
             )
         except ImbxError as error:
             notes.append(f"Left out {remedy}. {error}")
 
-    rows = draw_sample(reading).sample.drawn_for(split_sample(reading).scored())
-    confidence_level = reading.estimation.confidence_level
+    rows = analysis.sample.drawn_for(analysis.folds.scored())
+    confidence_level = analysis.estimation.confidence_level
     plain = scored["none"]
     lines = [
         [*e.figures, *paired_gain(e.tuned_kappa, plain.tuned_kappa, rows, confidence_level)]
@@ -176,17 +175,22 @@ def remedies(reading: Reading, model: Any) -> Remedies:
         table=table,
         verdict=verdict,
         summary=f"{_what_to_do(verdict, table)} {_on_probabilities(verdict, table)}",
-        notes=(*notes_on_sample(reading), *notes, *thinning_notes(reading), *reading.notes()),
-        doubts=find_doubts(reading),
-        options=reading.options(positive=reading.estimation.positive, model=name),
+        notes=(
+            *analysis.notes_on_sample(),
+            *notes,
+            *thinning_notes(analysis),
+            *analysis.notes_on_table(),
+        ),
+        doubts=analysis.doubts(),
+        options=analysis.options(positive=analysis.estimation.positive, model=name),
     )
 
 
-def _default_model(reading: Reading) -> tuple[Any, pd.DataFrame, list[str]]:
+def _default_model(analysis: Analysis) -> tuple[Any, pd.DataFrame, list[str]]:
     """scikit-learn's boosted trees, the drawn rows as they can take them, and any note."""
     from pandas_imbx._compare.booster import Booster
 
-    sample = draw_sample(reading).sample
+    sample = analysis.sample
     columns: dict[int, Any] = {}
     for j, values in enumerate(sample.features.x[sample.inverse_index].T):
         columns[j] = values
@@ -198,7 +202,7 @@ def _default_model(reading: Reading) -> tuple[Any, pd.DataFrame, list[str]]:
                 np.where(by_size < len(levels), by_size, -1), levels
             )
     notes = []
-    if texts := [sample.schema.names[j] for j in sample.features.terms]:
+    if texts := [sample.names[j] for j in sample.features.terms]:
         notes.append(
             f"The default model sees only the length of {listing(texts)}. To use the words, pass "
             "a Pipeline with a TfidfVectorizer as model=."

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._errors import ImbxError, listing, quote, warn
-from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.forms import Form
+from pandas_imbx._intake.column import Column
+from pandas_imbx._intake.columns import Columns
+from pandas_imbx._intake.part import Listed, Part
 from pandas_imbx._intake.roles import is_name
-from pandas_imbx._intake.table import Source, Table, announce, settle
+from pandas_imbx._intake.settle import announce, settle
+from pandas_imbx._intake.source import Source
+from pandas_imbx._intake.table import Table
 from pandas_imbx._options import TABLE_ROLES, Roles
 from pandas_imbx._profile.bins import (
     distribution_of,
@@ -20,7 +25,6 @@ from pandas_imbx._profile.bins import (
     rows_stood_for,
     shifts,
 )
-from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
 
 # A share of the rows. Doubling a lognormal amount of unit spread moves 0.27 of them.
 _MIN_SHIFT, _ALPHA = 0.25, 1e-4
@@ -50,10 +54,10 @@ def read_both(
     in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
     in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
     train = settle(train_source.with_candidates(in_order), will_sample=True)
-    known_forms = dict.fromkeys(shared.names[train.columns.kinds == "nominal"])
-    known_forms |= dict.fromkeys(shared.names[train.columns.numeric], Form())
-    shared = replace(shared, known_forms=known_forms | train.forms_by_name())
-    tested = settle(source.with_candidates(shared), will_sample=True)
+    train = replace(train, columns=_with_every_level(train))
+    known = {name: Column(name) for name in shared.names}  # Nothing is read of a skipped column.
+    known |= {shared.names[p]: train.columns[p] for p in train.columns.learned().tolist()}
+    tested = settle(source.with_candidates(replace(shared, known=known)), will_sample=True)
     _require_same_classes(tested, train)
     class_of = dict(
         zip(train.classes.labels, tested.classes.codes(train.classes.labels), strict=True)
@@ -64,7 +68,7 @@ def read_both(
     of_train = [f"In train: {note}" for note in train.label_notes]
     tested = replace(
         tested,
-        columns=train.columns,
+        columns=_as_written_in(tested.columns, train.columns),
         label_notes=tested.label_notes + of_train,
         column_notes=train.column_notes,
     )
@@ -81,36 +85,52 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 
 
 def _require_same_kinds(tested: Table, train: Table) -> None:
-    here = tested.columns.dtypes
-    unlike = []
-    for c in np.union1d(train.columns.nominal, train.columns.text):
-        has_strings = {t.survey.text[c].has_strings for t in (tested, train) if c in t.survey.text}
-        if dtypes.family(here[c]) < Family.CATEGORY or len(has_strings) > 1:
-            unlike.append(c)
-    for c in train.columns.numeric:
-        if (
-            tested.columns.kinds[c] != "numeric"
-            or tested.columns.time_scales.get(c) != train.columns.time_scales.get(c)
-            or not tested.forms.get(c, Form()).keeps_the_unit(train.forms.get(c))
-            or tested.survey.orders.get(c) != train.survey.orders.get(c)
-        ):
-            unlike.append(c)
-    unlike += tested.survey.unreadable - train.survey.unreadable
-    if unlike:
+    in_other_units = [
+        position
+        for position, form in tested.columns.forms.items()
+        if not form.keeps_the_unit(train.columns[position].form)
+    ]
+    if unlike := sorted({*tested.unlike, *in_other_units}):
         raise ImbxError(
             f"This frame and train hold different kinds of values in "
-            f"{listing(train.columns.names[sorted(set(unlike))])}. Give both the same dtypes."
+            f"{listing(train.columns.names[unlike])}. Give both the same dtypes."
         )
 
 
-def warn_of_unlike_columns(reading: Reading) -> list[str]:
-    """The warnings, to be kept as notes."""
-    here = reading.table
-    there = reading.train
-    trained = training_rows(reading)
+def _with_every_level(train: Table) -> Columns:
+    """Its columns, each nominal one with its levels. That takes one more pass."""
+    columns = train.columns
+    nominal = np.setdiff1d(columns.nominal, columns.text)
+    if len(nominal) == 0:
+        return columns
+    by_partition = train.run(partial(_levels_in, positions=nominal.tolist())).items
+    with_levels = {}
+    for position in nominal.tolist():
+        levels = dict.fromkeys(level for part in by_partition for level in part[position])
+        with_levels[position] = replace(columns[position], levels=list(levels))
+    return columns.updated(with_levels)
+
+
+def _levels_in(part: Part, positions: list[int]) -> Listed[dict[int, list[Any]]]:
+    return Listed([{position: part.nominal(position).levels for position in positions}])
+
+
+def _as_written_in(later: Columns, first: Columns) -> Columns:
+    """The first frame's columns, each with the form in which the later frame writes its cells."""
+    with_forms = {
+        position: replace(first[position], form=later[position].form)
+        for position in first.forms | later.forms
+    }
+    return replace(first.updated(with_forms), restored=later.restored)
+
+
+def warn_of_unlike_columns(analysis: Analysis) -> list[str]:
+    """Warns of each column whose values lie elsewhere in train, and returns those warnings."""
+    here = analysis.table
+    there = analysis.train
+    _, tested, trained = analysis.draw
     if there is None or trained is None:
         return []
-    tested = draw_sample(reading).drawn
     columns = here.columns
     shares = [table.classes.counts / table.classes.counts.sum() for table in (here, there)]
     allowance = np.abs(shares[0] - shares[1]).sum() / 2

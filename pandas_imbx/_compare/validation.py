@@ -15,8 +15,7 @@ from pandas_imbx._sample.splits import cuts_at_shares
 from pandas_imbx._scores.scores import against_the_rest, roc_auc
 from pandas_imbx._scores.uncertainty import (
     Estimate,
-    counted_interval,
-    measure_kappa,
+    classifier_kappa,
     normal_half_width,
     variance_of_lines,
 )
@@ -88,8 +87,7 @@ class ScoredLines:
     def kappa(self) -> Estimate:
         if np.count_nonzero(self.rows.totals()) < 2:  # Any rule would score 0, which says nothing.
             return Estimate()
-        interval = counted_interval(self.rows, self.labels, self.confidence_level)
-        return Estimate(measure_kappa(self.rows, self.labels).value, *interval)
+        return classifier_kappa(self.rows, self.labels, self.confidence_level)
 
     def roc_auc(self) -> Estimate:
         rows = self.rows

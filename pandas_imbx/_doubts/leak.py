@@ -186,7 +186,7 @@ def note_on_informative_blanks(sample: Sample, classes: Classes) -> list[str]:
         chi_square = sizes.sum() * _explained(shares, sizes / sizes.sum())
         pvalue = chdtrc(rows.n_classes - 1, chi_square)
         if effect >= _MIN_CRAMERS_V and pvalue < _ALPHA / features.x.shape[1]:
-            found[sample.schema.names[j]] = effect, shares
+            found[sample.names[j]] = effect, shares
     if not found:
         return []
     first, *others = sorted(found, key=lambda name: -found[name][0])

@@ -61,9 +61,9 @@ def is_sorted(trial: Trial) -> bool:
 
 def _dated(trial: Trial) -> Iterator[Order]:
     sample = trial.sample
-    schema, first_drawn = sample.schema, sample.first_drawn()
-    positions = schema.column_positions.tolist()
-    dates = [(positions[j], j, of_drawn) for j, of_drawn in schema.dates.items()]
+    first_drawn = sample.first_drawn()
+    positions = sample.column_positions.tolist()
+    dates = [(positions[j], j, of_drawn) for j, of_drawn in sample.dates.items()]
     for position, feature, of_drawn in dates[:_MAX_DATES]:
         times = np.nan_to_num(of_drawn[first_drawn], nan=-np.inf)
         follows = (
@@ -210,8 +210,8 @@ def _sorted_cells(trial: Trial) -> Array:
     """
     features, rows = trial.sample.features, trial.sample.rows
     in_file = np.argsort(rows.positions)
-    x = features.x[in_file][:, ~trial.sample.schema.is_date()]
-    is_nominal = features.is_nominal[~trial.sample.schema.is_date()]
+    x = features.x[in_file][:, ~trial.sample.is_date()]
+    is_nominal = features.is_nominal[~trial.sample.is_date()]
     rises, falls = x[1:] > x[:-1], x[1:] < x[:-1]
     n_changes = (rises | falls).sum(axis=0)
     starts = np.zeros(len(x) - 1, bool)

@@ -80,7 +80,7 @@ def _if_notable(marked: Array, y: Array, share: float) -> int:
 
 def _find_interpolated(trial: Trial) -> Interpolated | None:
     features, rows = trial.sample.features, trial.sample.rows
-    is_number = ~features.is_nominal & ~trial.sample.schema.is_date()
+    is_number = ~features.is_nominal & ~trial.sample.is_date()
     x = features.x[:, np.flatnonzero(is_number)[: 4 * _MAX_COLUMNS]]
     x = x[:, ~np.isnan(x).any(axis=0)]
     return _on_lines(x, rows, trial.rng()) or _off_the_grid(x, rows)

@@ -77,7 +77,7 @@ def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
         if not _could_be_a_key(trial, feature) or feature in years_among(trial):
             continue
         codes = _codes(trial, feature)
-        if is_named_like_id(trial.sample.schema.names[feature]):
+        if is_named_like_id(trial.sample.names[feature]):
             # A product's or a manager's code has such a name too. If most values have only a row or
             # two, the labels must speak for it.
             looks_like_one = _repeats_enough(codes) and float(np.median(np.bincount(codes))) > 2
@@ -111,7 +111,7 @@ def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
 
 def _could_be_a_key(trial: Trial, feature: int) -> bool:
     features = trial.sample.features
-    return not (features.x[:, feature] % 1 > 0).any() and feature not in trial.sample.schema.dates
+    return not (features.x[:, feature] % 1 > 0).any() and feature not in trial.sample.dates
 
 
 def _codes(trial: Trial, feature: int) -> Array:
@@ -207,7 +207,8 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
 
 def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
     """Words such as titles or trades, of which a few fill most rows. Keys are more even."""
-    levels = trial.sample.schema.levels.get(columns[0], [])
+    column = trial.sample.column(columns[0])
+    levels = [] if column.is_ordered else column.levels
     if len(columns) > 1 or not levels or any(re.search(r"\d", str(level)) for level in levels):
         return False
     commonest = np.sort(np.bincount(codes))[-_MIN_SUBJECTS:]
@@ -292,7 +293,7 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
         determined = [j for j in others if others[j] >= _MIN_AGREEMENT]
         if determined and n_matching_pairs <= _FEW_ROWS * n_rows:
             # If every column agrees, the rows are plain repeats.
-            if len(chosen) + len(determined) == len(trial.sample.schema.names):
+            if len(chosen) + len(determined) == len(trial.sample.names):
                 return None
             return Guess(sorted(chosen + determined), "values", subjects)
         following = determined or sorted(others, key=lambda j: -others[j])[:1]

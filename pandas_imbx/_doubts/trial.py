@@ -9,7 +9,7 @@ from pandas_imbx._encoding.design_matrix import DesignMatrix
 from pandas_imbx._encoding.screening import screen
 from pandas_imbx._errors import DataError
 from pandas_imbx._numerics import Array
-from pandas_imbx._sample.reading import MIN_KAPPA_GAP
+from pandas_imbx._sample.drawing import MIN_KAPPA_GAP
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split, make_splitter

@@ -1,66 +1,57 @@
 """Words what the detectors find, as the doubts of a result."""
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from pandas_imbx._cache import cached
+from pandas_imbx._cache import Cache, cached
 from pandas_imbx._doubts import leak
+from pandas_imbx._doubts.dependence import Dependence
 from pandas_imbx._doubts.resampling import Copies
-from pandas_imbx._doubts.split import Dependence, examine
+from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._encoding.design_matrix import CalendarPart
-from pandas_imbx._errors import counted, listing, quote, warn
+from pandas_imbx._errors import counted, listing, quote
 from pandas_imbx._intake.columns import IDENTIFIER
 from pandas_imbx._intake.table import Table
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import (
-    Reading,
-    draw_sample,
-    note_on_ungrouped,
-    sample_caveats,
-    split_sample,
-)
 from pandas_imbx._storage.result import Doubt
 
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 
 
-def find_doubts(reading: Reading) -> tuple[Doubt, ...]:
-    return _doubts(reading.as_called, is_split_chosen=reading.choice is not None)
+@dataclass(frozen=True)
+class Dependences:
+    """What ties a table's rows together."""
+
+    subjects: Dependence | None
+    order: Dependence | None
+    chosen: Dependence | None  # to split by: one of those, or blocks that stand in for the order
 
 
-def open_doubts(reading: Reading) -> tuple[Doubt, ...]:
-    """Those that the choice of a split has not settled."""
-    without_a_choice = _doubts(reading.as_called, is_split_chosen=False)
-    return tuple(doubt for doubt in find_doubts(reading) if doubt in without_a_choice)
+@dataclass(frozen=True)
+class Findings:
+    """All that the detectors found on one sample."""
+
+    trial: Trial
+    copies: Copies
+    proxies_of_the_weights: list[int]  # features
+    dependences: Dependences
+    parts_of_time: list[CalendarPart]  # that tell the classes apart, and that no feature holds
+    cache: Cache = field(default_factory=Cache)
 
 
-def notes_on_sample(reading: Reading) -> list[str]:
-    caveats = sample_caveats(*draw_sample(reading), split_sample(reading), reading.table)
-    return [doubt.message for doubt in find_doubts(reading)] + caveats
-
-
-def warn_of_doubts(reading: Reading, but_not: Collection[str] = ()) -> None:
-    """For the calls that return no notes."""
-    for doubt in find_doubts(reading):
-        if doubt.kind not in but_not:
-            warn(doubt.message)
-    for note in note_on_ungrouped(draw_sample(reading).sample, reading.table):
-        warn(note)
-
-
-def _doubts(reading: Reading, is_split_chosen: bool) -> tuple[Doubt, ...]:
-    table, findings = reading.table, examine(reading)
+def doubts_of(findings: Findings, table: Table, *, is_split_chosen: bool) -> tuple[Doubt, ...]:
+    """If the chosen split was used, its doubt says so, in place of advising it."""
     found = findings.dependences
     dependences = [_dependence(own, table) for own in (found.subjects, found.order) if own]
     if is_split_chosen and found.chosen:
         position = 0 if found.chosen is found.subjects else -1
         dependences[position] = replace(dependences[position], message=_chosen(found.chosen, table))
     doubts = [
-        _leak(reading),
+        _leak(findings),
         _copies(findings.copies, table),
         *dependences,
         _unused(table),
@@ -70,10 +61,10 @@ def _doubts(reading: Reading, is_split_chosen: bool) -> tuple[Doubt, ...]:
 
 
 @cached
-def _leak(reading: Reading) -> Doubt | None:
-    findings = examine(reading)
+def _leak(findings: Findings) -> Doubt | None:
+    """The search is slow, so it waits until the doubts are asked for."""
     trial, subjects = findings.trial, findings.dependences.subjects
-    names = trial.sample.schema.names
+    names = trial.sample.names
     if findings.proxies_of_the_weights:
         return _weights([names[j] for j in findings.proxies_of_the_weights])
     rows = subjects.rows if subjects else trial.sample.rows  # What subjects explain is no leak.

@@ -12,9 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._cache import cached
 from pandas_imbx._numerics import CACHED_CELLS, Array
-from pandas_imbx._sample.reading import Reading, draw_sample
 from pandas_imbx._sample.rows import Features
 
 _MAX_SOURCES = 3
@@ -275,8 +273,6 @@ def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:
     return (columns[start : start + step] for start in range(0, len(columns), step))
 
 
-@cached
-def plain_columns(reading: Reading) -> DesignMatrix:
-    """The whole sample, encoded without its labels, for the steps that predict no new row."""
-    features = draw_sample(reading).sample.features
+def plain_columns(features: Features) -> DesignMatrix:
+    """These rows, encoded without their labels, for the steps that predict no new row."""
     return ColumnEncoder().fit(features).transform(features)

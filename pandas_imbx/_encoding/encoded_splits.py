@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_imbx._cache import cached
 from pandas_imbx._encoding.design_matrix import DesignMatrix
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._encoding.search import Encoder
 from pandas_imbx._numerics import Array
-from pandas_imbx._parallel import Runner, estimating
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._parallel import Runner
 from pandas_imbx._sample.rows import Features, Rows, with_text
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split
@@ -26,6 +24,8 @@ _MIN_ROWS, _SHARE_OF_TEST_ROWS = 500, 0.25
 
 @dataclass(frozen=True)
 class EncodedSplit:
+    """One split's design matrices, by an encoder that has seen only its training rows."""
+
     encoder: Encoder
     train: Screened
     rows: Rows  # the training rows
@@ -37,16 +37,6 @@ class EncodedSplit:
         """With these columns of the design hidden from the learners, and no reference rows."""
         train = self.train._replace(screen=self.train.screen.without(is_dropped))
         return replace(self, train=train, test=self.test.head(self.n_tested))
-
-
-@cached
-def encode(reading: Reading) -> list[EncodedSplit]:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    estimation = reading.estimation
-    references = [reference.features for reference in reference_rows(reading)]
-    with estimating("encoding", estimation.progress) as run:
-        return encode_splits(sample, cv.every_split(), estimation.stream("encode"), run, references)
 
 
 def encode_split(
@@ -71,7 +61,7 @@ def encode_splits(
     run: Runner,
     references: Sequence[Features] = (),
 ) -> list[EncodedSplit]:
-    """``references`` go with the last splits."""
+    """Encodes each split. ``references`` are scored too, and go with the last splits."""
     padded = [None] * (len(splits) - len(references)) + list(references)
     arguments = zip(splits, rng.spawn(len(splits)), padded, strict=True)
     return run([partial(encode_split, sample, *of_split) for of_split in arguments])
@@ -94,19 +84,12 @@ class Reference(NamedTuple):
     sources: Array  # (rows, features): the row of the sample that each cell is from
 
 
-@cached
-def reference_rows(reading: Reading) -> list[Reference]:
-    """For each split that is scored. There are none where no threshold can be asked for.
-
-    Nor are there with groups: each fit knows its own subjects by a single cell, swapped or not.
-    """
-    has_groups = reading.table.vectors.groups is not None
-    if len(reading.classes) > 2 or reading.train is not None or has_groups:
-        return []
-    sample = draw_sample(reading).sample
-    rng = reading.estimation.stream("reference")
+def reference_rows(
+    sample: Sample, splits: Sequence[Split], rng: np.random.Generator
+) -> list[Reference]:
+    """Some made-up rows for each of these splits."""
     references = []
-    for split in split_sample(reading).splits:
+    for split in splits:
         n_rows = max(_MIN_ROWS, int(_SHARE_OF_TEST_ROWS * len(split.test)))
         rows = sample.rows.subsample(sample.rows.uniformly_sampled(split.train), n_rows, rng)
         references.append(_with_swaps(sample.features, rows, rng))

@@ -16,10 +16,12 @@ from pandas_imbx._imbalance.dependent import dependent_tests
 from pandas_imbx._imbalance.figures import Figures, Tested
 from pandas_imbx._imbalance.independent import independent_tests
 from pandas_imbx._imbalance.study_design import has_design, read_design
-from pandas_imbx._imbalance.summary import find_sentinels, probing_jobs, summarise
+from pandas_imbx._imbalance.summary import Summarise, TakeProbe, find_sentinels, summarise
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.roles import Selection
-from pandas_imbx._intake.table import FrameSource, Jobs, Table, code_jobs, without_codes
+from pandas_imbx._intake.settle import FindMinimums, without_codes
+from pandas_imbx._intake.source import FrameSource
+from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Testing
 
@@ -128,7 +130,7 @@ def run_by_segment(
     """
     direction = table.classes.positive(positive)
     table = _without_codes(table, testing, only_decisions)
-    gathered = table.gather_once(feature_test_jobs(table, testing, only_decisions))
+    table.gather(*feature_test_jobs(table, testing, only_decisions))
     candidates = table.source.candidates
     positions = np.flatnonzero(~candidates.is_covariate[candidates.positions])
     alpha = testing.alpha if _can_screen(testing, only_decisions) else None
@@ -143,7 +145,7 @@ def run_by_segment(
         shapes = _needs_every_shape(table, testing, only_decisions)
         by_segment = {
             key: independent_tests(table.columns, summary, testing.skew_adjust)
-            for key, summary in gathered["summaries", shapes].by_key.items()
+            for key, summary in table.result(Summarise(shapes)).by_key.items()
         }
         if testing.skew_adjust and not shapes:
             _retest_borderline(table, by_segment[()], testing.alpha)  # type: ignore[arg-type]
@@ -159,10 +161,10 @@ def run_by_segment(
 
 def _without_codes(table: Table, testing: Testing, only_decisions: bool) -> Table:
     """The summaries show where codes may be, so a table that has none is read no more often."""
-    gathered = table.gather_once(feature_test_jobs(table, testing, only_decisions))
+    table.gather(*feature_test_jobs(table, testing, only_decisions))
     if has_design(table):
         return without_codes(table)
-    summaries = gathered["summaries", _needs_every_shape(table, testing, only_decisions)].by_key
+    summaries = table.result(Summarise(_needs_every_shape(table, testing, only_decisions))).by_key
     return without_codes(
         table, np.fmin.reduce([own.minimums for own in summaries.values()], axis=0)
     )
@@ -170,23 +172,19 @@ def _without_codes(table: Table, testing: Testing, only_decisions: bool) -> Tabl
 
 def plain_tests(table: Table) -> Tests:
     """The paper's tests of every candidate, whatever the call's groups, time or covariates."""
-    job = partial(summarise, classes=table.classes, columns=table.columns, shapes=False)
-    summary = table.gather_once({("summaries", False): job})["summaries", False].by_key[()]
+    summary = table.result(Summarise(shapes=False)).by_key[()]
     tested = independent_tests(table.columns, summary, skew_adjust=False)
     every = np.arange(len(table.columns.names))
     return _decided(table, tested, every, Testing(skew_adjust=False), None, [])
 
 
-def feature_test_jobs(table: Table, testing: Testing, only_decisions: bool = False) -> Jobs:
+def feature_test_jobs(
+    table: Table, testing: Testing, only_decisions: bool = False
+) -> list[Job[Any]]:
     """For one pass, which a caller may share with other jobs. Independent rows need no other."""
-    jobs = probing_jobs(table)
-    if has_design(table):
-        jobs |= code_jobs(table)
-    else:
-        shapes = _needs_every_shape(table, testing, only_decisions)
-        job = partial(summarise, classes=table.classes, columns=table.columns, shapes=shapes)
-        jobs["summaries", shapes] = job
-    return jobs
+    if not has_design(table):
+        return [TakeProbe(), Summarise(_needs_every_shape(table, testing, only_decisions))]
+    return [TakeProbe()] if table.knows_codes else [TakeProbe(), FindMinimums()]
 
 
 def _can_screen(testing: Testing, only_decisions: bool) -> bool:
@@ -208,7 +206,7 @@ def _retest_borderline(table: Table, tested: Tested, alpha: float) -> None:
     if len(numeric):
         columns = replace(table.columns, numeric=numeric, nominal=numeric[:0])
         job = partial(summarise, classes=table.classes, columns=columns, shapes=True)
-        summary = table.gather({0: job})[0].by_key[()]
+        summary = table.run(job).by_key[()]
         values.pvalue[numeric] = independent_tests(columns, summary, True).values.pvalue[numeric]
 
 
@@ -221,9 +219,9 @@ def _decided(
     notes: list[str],
 ) -> Tests:
     columns = table.columns
-    for column, order in table.survey.orders.items():
-        if len(order) == 2:
-            tested.values.level[column] = order[1]
+    for position, column in columns.built.items():
+        if column.is_ordered and len(column.levels) == 2:
+            tested.values.level[position] = column.levels[1]
     figures = _by_values_or_presence(tested)
     is_skipped = np.ones(len(columns.names), bool)
     is_skipped[columns.numeric] = is_skipped[columns.nominal] = False

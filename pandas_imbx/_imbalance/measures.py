@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +13,7 @@ from pandas_imbx._display.plots import BLUE, MAX_BARS, bar_axes
 from pandas_imbx._errors import DataError, counted, percent, warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import Tests, feature_test_jobs, run_by_segment
-from pandas_imbx._imbalance.summary import summarise
+from pandas_imbx._imbalance.summary import Summarise
 from pandas_imbx._intake.classes import segment_index, sorted_keys
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array
@@ -92,10 +90,9 @@ def metrics(counts: Array, tests: Tests, lam: float) -> pd.Series:
 
 
 def metrics_by(table: Table, testing: Testing, lam: float) -> pd.DataFrame:
-    no_columns = np.empty(0, np.intp)
-    columns = replace(table.columns, numeric=no_columns, nominal=no_columns)
-    sizing = {"sizes": partial(summarise, classes=table.classes, columns=columns, shapes=False)}
-    sizes = table.gather_once(feature_test_jobs(table, testing, True) | sizing)["sizes"].by_key
+    sizing = Summarise(only_sizes=True)
+    table.gather(*feature_test_jobs(table, testing, only_decisions=True), sizing)
+    sizes = table.result(sizing).by_key
     by_segment, notes = run_by_segment(table, testing, only_decisions=True)
     keys = sorted_keys(list(sizes), table.vectors.by)
     rows, problems = [], []

@@ -14,7 +14,9 @@ from pandas_imbx._intake.classes import Classes, factorize_groups
 from pandas_imbx._intake.dtypes import Family, factorize_objects, family, varies_by_rounding
 from pandas_imbx._intake.part import Part, RowChoice
 from pandas_imbx._intake.roles import name_of
-from pandas_imbx._intake.table import FrameSource, Table, settle, without_codes
+from pandas_imbx._intake.settle import settle, without_codes
+from pandas_imbx._intake.source import FrameSource
+from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.times import read_times, require_every_time, require_year_first
 from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._options import Roles
@@ -103,8 +105,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
             f"With groups, time or adjust_for, the feature tests take at most {MAX_TERMS} classes, "
             f"and the target has {len(classes):,}. Merge the rarest classes."
         )
-    no_features = replace(table, selection=np.empty(0, np.intp))
-    pieces: _Pieces = no_features.gather({0: partial(_read_vectors, classes=classes)})[0]
+    pieces = table.run(partial(_read_vectors, classes=classes), columns=np.empty(0, np.intp))
     y, weights = pieces.array("y"), pieces.array("weights")
     if weights is not None and np.ptp(weights) == 0:
         weights = None
@@ -263,7 +264,7 @@ def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict
         panels = [numeric[j : j + panel_width] for j in range(0, len(numeric), panel_width)]
         nominal = batch[np.isin(batch, columns.nominal)].tolist()
         job = partial(_read_batch, panels=panels, nominal=nominal, origins=columns.origins)
-        pieces: _Pieces = replace(table, selection=batch).gather({0: job})[0]
+        pieces = table.run(job, columns=batch)
         blocks = [(panel, pieces.array(("panel", j))) for j, panel in enumerate(panels)]
         yield blocks, {column: pieces.cells(column) for column in nominal}
 

@@ -1,7 +1,7 @@
 """Everything that the feature tests need, from one pass whose results merge across partitions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -12,7 +12,7 @@ from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
 from pandas_imbx._intake.survey import minimums_of
-from pandas_imbx._intake.table import Jobs, Table
+from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
 
 # A panel is the most that one thread converts at a time: a small share of a large frame.
@@ -125,6 +125,20 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
     return Keyed({key: summary(rows) for key, rows in segments.items()})
 
 
+@dataclass(frozen=True)
+class Summarise(Job[Keyed[Summary]]):
+    """Sums up each segment of ``by``. Without ``by`` there is one, under the key ``()``."""
+
+    shapes: bool = False  # whether to take third and fourth moments too
+    only_sizes: bool = False  # of the classes, and nothing of the columns
+
+    def task(self, table: Table) -> Callable[[Part], Keyed[Summary]]:
+        columns = table.columns
+        if self.only_sizes:
+            columns = replace(columns, numeric=columns.numeric[:0], nominal=columns.nominal[:0])
+        return partial(summarise, classes=table.classes, columns=columns, shapes=self.shapes)
+
+
 def _weight_powers(weights: Array, y: Array, n_classes: int) -> Array:
     squares = weights * weights
     powers = (weights, squares, squares * weights, squares * squares)
@@ -163,13 +177,17 @@ def probe(part: Part, columns: Columns) -> Probe:
     return Probe(part.reader(positions, {})(_spaced(part.n_rows, len(positions))).astype(float))
 
 
-def probing_jobs(table: Table) -> Jobs:
-    return {"probe": partial(probe, columns=table.columns)}
+@dataclass(frozen=True)
+class TakeProbe(Job[Probe]):
+    """Reads the rows in which ``find_sentinels`` searches."""
+
+    def task(self, table: Table) -> Callable[[Part], Probe]:
+        return partial(probe, columns=table.columns)
 
 
 def find_sentinels(table: Table) -> dict[int, float]:
     """By column, one far value that repeats, such as -999 for "missing". It can hide a signal."""
-    values = table.gather_once(probing_jobs(table))["probe"].values
+    values = table.result(TakeProbe()).values
     x = np.where(np.isfinite(values), values, np.nan)
     sentinels = {}
     for end in (np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)):

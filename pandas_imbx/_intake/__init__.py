@@ -1,14 +1,14 @@
-"""From a raw frame to a checked table. The only part that knows dtypes.
+"""From a raw frame to a checked ``Table`` of classes and columns. Start at ``settle.py``.
 
-``table.py`` runs these steps:
+A call first becomes a ``source``, in which ``roles`` says which column is the target, the groups or
+a candidate feature, and ``target_columns`` leaves out those from which the target was made. Then
+``settle`` runs these steps:
 
-1. ``roles``: which column is the target, the groups or a candidate feature. ``target_columns``
-   leaves out those from which the target was made.
-2. ``survey``: the first pass, which counts labels and looks at each column's cells.
-3. ``find_forms``: which text is numbers or dates, for ``forms`` to read. Then the survey is
-   repeated on what was read.
-4. ``classes``: the labels become classes, which ``label_checks`` then questions.
-5. ``columns``: each candidate becomes numeric, nominal or skipped.
+1. ``survey`` counts the labels and looks at each column's cells. ``find_forms`` decides which text
+   is numbers or dates, for ``forms`` to read.
+2. ``classes`` turns the labels into classes, which ``label_checks`` then questions.
+3. ``columns`` makes each candidate a ``Column``: numbers, levels or text. That object, in
+   ``column.py``, reads later cells as it read the first, and ``later`` applies it to a whole frame.
 
 ``part`` reads one frame or partition as arrays, through ``dtypes``, ``cells`` and ``times``.
 """

@@ -23,6 +23,7 @@ from pandas_imbx._intake.dtypes import (
     in_seconds,
 )
 from pandas_imbx._numerics import Array
+from pandas_imbx._parallel import default_settings
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d:?\d\d)?"
@@ -363,3 +364,32 @@ def subject_of(key: Any) -> Hashable:
     if isinstance(meant, float):  # float32 cannot tell long keys apart.
         return str(key).strip()
     return meant.casefold() if isinstance(meant, str) else meant
+
+
+@dataclass(frozen=True)
+class Hashing:
+    """Turns text into counts of its terms. It learns nothing, so all splits can share it."""
+
+    pattern: str = TOKEN
+    most_characters: int = MAX_CHARACTERS
+    most_words: int = 2  # in a term
+    n_terms: int = 2**20  # scikit-learn's default
+    composes: bool = True  # accented letters
+
+    def count(self, cells: Array) -> Any:
+        from scipy.sparse import csr_array
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        vectorizer = HashingVectorizer(
+            token_pattern=self.pattern,
+            ngram_range=(1, self.most_words),
+            n_features=self.n_terms,
+            alternate_sign=False,
+            norm=None,
+            dtype=np.float32,
+        )
+        starts = ((cell or "")[: self.most_characters] for cell in cells)
+        with default_settings():
+            return csr_array(
+                vectorizer.transform(map(composed, starts) if self.composes else starts)
+            )

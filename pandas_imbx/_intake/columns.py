@@ -1,7 +1,7 @@
-"""Decides whether each candidate column is numeric, nominal or skipped."""
+"""A table's columns, and how each becomes numeric, nominal, text or skipped."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import are_tags
 from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.column import Column, LevelColumn, NumberColumn, TextColumn
 from pandas_imbx._intake.dtypes import Family, time_scale
 from pandas_imbx._intake.find_forms import MAX_BANDS, Decision
+from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.roles import Candidates
-from pandas_imbx._intake.survey import MIN_ROWS, Survey, TextProfile
+from pandas_imbx._intake.survey import MIN_ROWS, ColumnSurvey, TextProfile
 from pandas_imbx._intake.times import MIN_DATE, as_dates
 from pandas_imbx._numerics import Array
 
@@ -23,6 +25,8 @@ _MAX_INCLUDED_CELLS = 25 * MAX_TABLE_CELLS  # 400 MB of counts
 # Names and addresses mostly have under five words, and the labels of a category seldom that many.
 _WORDS_IN_A_SENTENCE, _WORDS_IN_A_PHRASE = 5, 3
 _DISTINCT_IN_FREE_TEXT, _MAX_WORDY_LEVELS = 0.5, 100
+
+_NO_DATES = (None, "durations", "times of day")  # among the time scales
 
 IDENTIFIER = "identifier"
 FREE_TEXT = "free text"
@@ -37,60 +41,104 @@ HOW_TO_INCLUDE = (
 
 @dataclass(frozen=True)
 class Columns:
-    """The candidate columns, with one entry each in the first four fields."""
+    """A table's candidate columns. ``columns[position]`` gives one of them as a ``Column``.
+
+    Most columns of a wide frame hold plain numbers, and building an object for each would take a
+    good part of ``adjusted_ir``. So those are built when asked for, and choices among all the
+    columns go through the arrays.
+    """
 
     names: pd.Index
-    dtypes: Array  # as they are read
-    kinds: Array  # "numeric", "nominal" or "other"
-    skipped: Array  # the reason, or None
+    dtypes: Array  # (columns,), as they are read
+    kinds: Array  # (columns,): "numeric", "nominal" or "other", as the feature tests name them
+    skipped: Array  # (columns,): the reason, or None
     numeric: Array  # positions of the usable numeric columns
     nominal: Array  # positions of the usable nominal columns
     text: Array  # positions of the columns that the kappa estimates read as text, skipped or not
-    dates: list[int]  # positions of the numeric columns whose dtype says that they are dates
-    origins: dict[int, int]
-    time_scales: dict[int, str | None]  # of the numeric columns that hold times
     others: Array  # positions of the skipped columns that are drawn all the same
+    built: dict[int, Column]  # by position, every column that holds more than plain numbers
+    #: The positions at which a later frame stores its cells in another way than the first frame
+    #: did. The first frame's column reads them.
+    restored: frozenset[int] = frozenset()
+    # These three are taken from ``built``, in the shape that a pass over the rows needs.
+    origins: dict[int, int] = field(init=False)
+    forms: dict[int, Form] = field(init=False)
+    dates: list[int] = field(init=False)  # positions of the columns whose type says they are dates
+
+    def __post_init__(self) -> None:
+        numbers = {p: c for p, c in self.built.items() if isinstance(c, NumberColumn)}
+        forms = {p: c.form for p, c in numbers.items() if c.form and p not in self.restored}
+        origins = {
+            p: c.origin
+            for p, c in numbers.items()
+            if c.origin or dtypes.family(self.dtypes[p]) == Family.TIME
+        }
+        dates = sorted(p for p, c in numbers.items() if c.time_scale not in _NO_DATES)
+        vars(self).update(origins=origins, forms=forms, dates=dates)
+
+    def __getitem__(self, position: int) -> Column:
+        return self.built.get(position) or NumberColumn(self.names[position])
+
+    def updated(self, columns: dict[int, Column]) -> "Columns":
+        """With more known of the columns at these positions, whose kinds stay as they are."""
+        return replace(self, built=self.built | columns)
 
     def learned(self) -> Array:
         """Positions of the columns that the kappa estimates use."""
         return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))
 
     def dates_among(self, numeric: Array) -> dict[int, Array]:
-        """By position, the dates among some rows of the numeric columns, as numbers that sort."""
+        """By position, the dates among (rows, numeric columns) values, as numbers that sort."""
         largest = np.fmax.reduce(numeric, axis=0, initial=0)
         dates = {}
         for j, position in enumerate(self.numeric.tolist()):
             if position in self.dates:
                 dates[position] = numeric[:, j]
-            elif position not in self.time_scales and (
-                largest[j] > MIN_DATE or position in self.origins
-            ):
+            elif largest[j] > MIN_DATE or position in self.origins:
                 stored = numeric[:, j].astype(float) + float(self.origins.get(position, 0))
-                if (in_order := as_dates(stored, self.names[position])) is not None:
+                column = self[position]
+                in_order = None if column.time_scale else as_dates(stored, column.name)
+                if in_order is not None:
                     dates[position] = in_order
         return dates
 
 
 def decide_kinds(
     candidates: Candidates,
-    survey: Survey,
-    classes: Classes,
+    survey: ColumnSurvey,
     decisions: dict[int, Decision],
+    *,
+    classes: Classes,
+    n_rows: int,
     reads_text: bool,
+    restored: dict[int, Column],
 ) -> tuple[Columns, list[str]]:
-    """The columns' kinds, and what the user must be told about them."""
+    """The columns, and what the user must be told about them.
+
+    ``decisions`` say which text is numbers or dates. The ``restored`` columns are an earlier
+    frame's, and keep their kind whatever the survey found. Free text is a feature only if the
+    call ``reads_text``.
+    """
     names = candidates.names
-    families = dtypes.families(candidates.dtypes)
+    as_read = candidates.dtypes.copy()
+    for position, decision in decisions.items():
+        if decision.form:
+            as_read[position] = pd.api.types.pandas_dtype(decision.form.dtype)
+    families = dtypes.families(as_read)
     is_numeric = families <= Family.ORDERED
     is_numeric[list(survey.time_scales.keys() - survey.text.keys())] = True
+    for position, known in restored.items():
+        is_numeric[position] = isinstance(known, NumberColumn) or known.is_ordered
     may_skip = ~candidates.trusted & (classes.counts.sum() >= MIN_ROWS)
+    may_skip[list(restored)] = False
     reasons = dict.fromkeys(survey.unreadable, UNREADABLE)
+    decisions = {c: decision for c, decision in decisions.items() if c not in restored}
     misread = {
         c: d.skipped for c, d in decisions.items() if d.skipped and not candidates.included[c]
     }
     duplicates = {}
     for column, text in survey.text.items():
-        if column in reasons or column in misread:
+        if column in reasons or column in misread or column in restored:
             continue
         if may_skip[column] and (reason := _as_identifier(text)):
             reasons[column] = reason
@@ -99,7 +147,7 @@ def decide_kinds(
         elif text.duplicates:
             duplicates[column] = text.duplicates
     for column in sorted(survey.rising_integers):
-        if may_skip[column] and _is_row_number(survey, column, names[column]):
+        if may_skip[column] and _is_row_number(survey, n_rows, column, names[column]):
             reasons[column] = IDENTIFIER
 
     prose = [c for c, text in sorted(survey.text.items()) if reads_text and _is_text(text)]
@@ -118,35 +166,56 @@ def decide_kinds(
     skipped[list(reasons)] = list(reasons.values())
     usable[list(reasons)] = False
     numeric, nominal = np.flatnonzero(usable & is_numeric), np.flatnonzero(usable & ~is_numeric)
-    times = np.flatnonzero(families == Family.TIME).tolist()
-    scales = {c: time_scale(candidates.dtypes[c]) for c in times}
-    scales |= {c: scale for c, scale in survey.time_scales.items() if scale and is_numeric[c]}
-    dates = [c for c in sorted(scales) if scales[c] not in ("durations", "times of day")]
     as_text = np.array(prose, int)
-    others = np.setdiff1d(np.flatnonzero(~usable & candidates.watches_all), as_text)
+    forms = {c: decision.form for c, decision in decisions.items() if decision.form}
+    is_plain = is_numeric & (families < Family.TIME)
+    is_plain[list(survey.origins)] = False
+    built: dict[int, Column] = {}
+    for position in dict.fromkeys([*forms, *np.flatnonzero(~is_plain).tolist()]):
+        name = names[position]
+        if position in survey.unreadable:
+            built[position] = Column(name)
+        elif position in prose:
+            built[position] = TextColumn(name)
+        elif position in survey.orders or not is_numeric[position]:
+            built[position] = _level_column(name, position, survey)
+        else:
+            built[position] = NumberColumn(
+                name,
+                form=forms.get(position),
+                time_scale=time_scale(as_read[position]) or survey.time_scales.get(position),
+                origin=survey.origins.get(position, 0),
+                has_zone=position in survey.zoned,
+            )
     columns = Columns(
-        names,
-        candidates.dtypes,
-        kinds,
-        skipped,
-        numeric,
-        nominal,
-        as_text,
-        dates,
-        survey.origins,
-        scales,
-        others,
+        names=names,
+        dtypes=as_read,
+        kinds=kinds,
+        skipped=skipped,
+        numeric=numeric,
+        nominal=nominal,
+        text=as_text,
+        others=np.setdiff1d(np.flatnonzero(~usable & candidates.watches_all), as_text),
+        built=built | restored,
+        restored=frozenset(restored),
     )
     return columns, [note for note in notes if note]
 
 
-def _is_row_number(survey: Survey, column: int, name: Hashable) -> bool:
+def _level_column(name: Hashable, position: int, survey: ColumnSurvey) -> LevelColumn:
+    if position in survey.orders:
+        return LevelColumn(name, levels=survey.orders[position], is_ordered=True)
+    text = survey.text.get(position)
+    return LevelColumn(name, has_strings=text.has_strings if text else None)
+
+
+def _is_row_number(survey: ColumnSurvey, n_rows: int, column: int, name: Hashable) -> bool:
     is_distinct = column not in survey.repeating_integers
     if is_distinct and survey.distinct_integers[column].is_identifier(name):
         return True
     # A partition that repeats a value in its first rows was not looked at.
     rising = survey.rising_integers[column]
-    return rising.n_rows >= _NEARLY_ALL * survey.n_rows and rising.is_row_number(name)
+    return rising.n_rows >= _NEARLY_ALL * n_rows and rising.is_row_number(name)
 
 
 def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import CURRENCY, UNIT
+from pandas_imbx._intake.cells import CURRENCY, UNIT, kind_of
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._numerics import Array
 
@@ -159,6 +159,21 @@ def unit_of(cell: str) -> str:
     """
     match = _AROUND_A_NUMBER.fullmatch(cell)
     return (match[1] or match[2] or "") if match else ""
+
+
+def form_of_amount(cell: Any) -> Form | None:
+    """The form of text such as "$1,200.50", if the cell alone leaves no doubt of its value.
+
+    The point is the decimal mark. One comma before three digits could be a decimal mark too.
+
+    >>> [bool(form_of_amount(cell)) for cell in ["$1,200.50", "1,200,000", "1,200", "5 kg", "5"]]
+    [True, True, False, False, False]
+    """
+    if not isinstance(cell, str) or kind_of(cell) != "formatted":
+        return None
+    form = Form(pattern=".", unit=unit_of(cell))
+    has_lone_comma = cell.count(",") == 1 and "." not in cell
+    return None if has_lone_comma or form.unit == "%" or not form.keeps_the_unit(None) else form
 
 
 def date_forms(cell: str) -> list[Form]:

@@ -1,6 +1,8 @@
 """Reads a model's labels and probabilities, on every row, so that its scores need no sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from pandas_imbx._errors import ImbxError, counted, listing
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels, in_order
 from pandas_imbx._intake.dtypes import hash_levels
 from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._intake.times import read_times
 from pandas_imbx._numerics import Array
 
@@ -63,7 +66,7 @@ def predicted_classes(part: Part, classes: Classes) -> tuple[Array, list[Any]]:
     return np.append(known, np.int16(-1))[codes], unknown
 
 
-def read_outputs(part: Part, classes: Classes) -> Outputs:
+def _read_outputs(part: Part, classes: Classes) -> Outputs:
     predicted, unknown = predicted_classes(part, classes)
     columns: dict[Any, Any] = {"y": part.y(classes), "predicted": predicted, "n_rows": 1}
     columns["bucket"] = _buckets(part)
@@ -81,6 +84,14 @@ def read_outputs(part: Part, classes: Classes) -> Outputs:
     if part.vectors.probabilities:
         columns |= dict(enumerate(read_probabilities(part, classes).T))
     return Outputs(_condensed(pd.DataFrame(columns)), unknown, list(segments))
+
+
+@dataclass(frozen=True)
+class ReadOutputs(Job[Outputs]):
+    """Reads the call's ``predicted`` and ``probabilities`` on every labelled row."""
+
+    def task(self, table: Table) -> Callable[[Part], Outputs]:
+        return partial(_read_outputs, classes=table.classes)
 
 
 def _buckets(part: Part) -> Array:

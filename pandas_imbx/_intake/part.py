@@ -22,6 +22,7 @@ from pandas_imbx._intake.cells import (
     without_spaces,
 )
 from pandas_imbx._intake.classes import Classes, factorize_labels, factorize_target, read_weights
+from pandas_imbx._intake.column import Column, LevelColumn, NumberColumn
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import MAX_COLUMNS_OF_COUNTS, MAX_ROWS_OF_COUNTS, SmallFrame
@@ -51,6 +52,7 @@ class Part:
     ) -> None:
         self._frame, self._positions, self.vectors = frame, positions, vectors
         self._forms: dict[int, Form] = {}
+        self._restored: dict[int, Column] = {}
         self.is_partition = number is not None
         self.number = number or 0
         # Dask already runs one partition on each core.
@@ -78,12 +80,15 @@ class Part:
         self.families = dtypes.families(held)[positions]
         self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]
 
-    def read_as(self, forms: dict[int, Form]) -> "Part":
-        """The same rows, with these columns as a clean frame would hold them."""
-        if not forms:
+    def read_as(self, forms: dict[int, Form], restored: dict[int, Column] | None = None) -> "Part":
+        """The same rows, with the columns of these ``forms`` as a clean frame would hold them.
+
+        The ``restored`` columns are an earlier frame's, and read the cells at their positions.
+        """
+        if not (forms or restored):
             return self
         part = copy(self)
-        part._forms = forms
+        part._forms, part._restored = forms, restored or {}
         part.families, part._is_unusual = self.families.copy(), self._is_unusual.copy()
         for column, form in forms.items():
             if column == TIME:
@@ -91,6 +96,10 @@ class Part:
             else:
                 part.families[column] = dtypes.family(pd.api.types.pandas_dtype(form.dtype))
                 part._is_unusual[column] = True
+        for column, known in part._restored.items():
+            is_number = isinstance(known, NumberColumn)
+            part.families[column] = Family.FLOAT if is_number else Family.CATEGORY
+            part._is_unusual[column] = True
         return part
 
     def _weighed(self, option: str) -> Array | None:
@@ -144,12 +153,18 @@ class Part:
     def series(self, column: int) -> pd.Series:
         if column in self._forms:
             return self._in_form(column, self._forms[column])
-        return self._as_held(column)
+        return self._if_restored(column, self._as_held(column))
 
     def unfiltered(self, column: int) -> pd.Series:
         """With the rows that have no label too."""
         held = dtypes.usual(self._frame.iloc[:, self._positions[column]])
-        return self._forms[column].read(held) if column in self._forms else held
+        if column in self._forms:
+            return self._forms[column].read(held)
+        return self._if_restored(column, held)
+
+    def _if_restored(self, column: int, held: pd.Series) -> pd.Series:
+        known = self._restored.get(column)
+        return pd.Series(known.read(held), held.index) if isinstance(known, NumberColumn) else held
 
     def _as_held(self, column: int) -> pd.Series:
         if column == TIME:
@@ -186,9 +201,13 @@ class Part:
             return form.read(series)
         return form.spread(self.parsed(column, form.proposed()), self.distinct(column)[0], series)
 
-    @cached
     def cells(self, column: int) -> Cells | None:
-        return read_cells(self._distinct(column))
+        """A column as levels, or None if it holds lists or the like."""
+        return self._cells(column, self._restored.get(column))
+
+    @cached
+    def _cells(self, column: int, known: Column | None) -> Cells | None:
+        return known.cells(self._as_held(column)) if known else read_cells(self._distinct(column))
 
     def nominal(self, column: int) -> Cells:
         """The cells of a column already known to be readable."""
@@ -218,6 +237,8 @@ class Part:
             elif plain[start]:
                 block = self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
                 pieces.append(dtypes.block_reader(block, self._lock))
+            elif known := self._restored.get(int(columns[start])):
+                pieces.append(self._as_known_numbers(int(columns[start]), known))
             else:
                 column = int(columns[start])
                 pieces.append(
@@ -238,6 +259,13 @@ class Part:
 
     def _read_scattered(self, positions: Array, rows: RowChoice) -> Array:
         return dtypes.block_reader(self._frame.take(positions, axis=1), self._lock)(rows)
+
+    @cached
+    def _as_known_numbers(self, column: int, known: Column) -> Array:
+        if isinstance(known, LevelColumn):
+            return known.ranks(known.read(self._as_held(column)))
+        assert isinstance(known, NumberColumn)
+        return known.read(self._as_held(column))
 
     @cached
     def _as_numbers(self, column: int, origin: int, _: Form | None) -> Array:
@@ -279,6 +307,7 @@ class Mergeable(Protocol):
 
 
 M = TypeVar("M", bound=Mergeable)
+T = TypeVar("T")
 
 
 def merge_by_key(first: dict[Any, M], later: dict[Any, M]) -> dict[Any, M]:
@@ -296,3 +325,13 @@ class Keyed(Generic[M]):
 
     def merge(self, later: "Keyed[M]") -> "Keyed[M]":
         return Keyed(merge_by_key(self.by_key, later.by_key))
+
+
+@dataclass(frozen=True)
+class Listed(Generic[T]):
+    """What each partition gave, in order."""
+
+    items: list[T]
+
+    def merge(self, later: "Listed[T]") -> "Listed[T]":
+        return Listed(self.items + later.items)

@@ -11,8 +11,8 @@ import pandas as pd
 from pandas.core.common import apply_if_callable  # type: ignore[import-not-found]
 
 from pandas_imbx._errors import ImbxError, listing, quote, warn
+from pandas_imbx._intake.column import Column
 from pandas_imbx._intake.dtypes import factorize, usual
-from pandas_imbx._intake.forms import Form
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import ROLES, Roles
 
@@ -66,7 +66,7 @@ class Selection(TypedDict):
 
 @dataclass(frozen=True)
 class Candidates:
-    """The columns that may serve as features, in the frame's order."""
+    """The columns that may serve as features, in order, and what the call says of them."""
 
     names: pd.Index
     dtypes: Array
@@ -83,8 +83,8 @@ class Candidates:
     watches_all: bool
     selection: Selection | None
     time_column: tuple[int, Hashable, Any] | None  # its position, name and dtype, if it may join
-    # By name, the forms in a baseline or a training frame; None for text that must stay text.
-    known_forms: dict[Any, Form | None] | None = None
+    #: By name, the columns of the baseline or the training frame by which this frame is read.
+    known: dict[Any, Column] | None = None
 
     def take(self, positions: Array) -> "Candidates":
         return replace(
@@ -565,3 +565,18 @@ def _association(outputs: pd.Series, target: pd.Series) -> float:
         cells.groupby(keys)["y"].transform("size") for keys in (["output", "y"], "output", "y")
     ]
     return float(len(cells) * (np.sum(sizes[0] / sizes[1] / sizes[2]) - 1))
+
+
+def find_columns(frame: pd.DataFrame, names: list[Any]) -> list[int]:
+    """The position in a later frame of each column that a model needs."""
+    positions: dict[Any, list[int]] = {}
+    for position, name in enumerate(frame.columns):
+        positions.setdefault(name, []).append(position)
+    if absent := [name for name in names if name not in positions]:
+        raise ImbxError(
+            f"The frame has no column {listing(absent)}, which the model needs. Add it; a "
+            "column whose values are all missing will do."
+        )
+    if repeated := [name for name in names if len(positions[name]) > 1]:
+        raise ImbxError(f"Column names are duplicated: {listing(repeated)}. Keep one of each.")
+    return [positions[name][0] for name in names]

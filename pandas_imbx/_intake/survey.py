@@ -232,8 +232,10 @@ class TextProfile:
         )
 
 
-@dataclass
-class Survey:
+@dataclass(frozen=True)
+class RowSurvey:
+    """How many rows the frame has, and with which labels."""
+
     counts: list[Counter[Any]]  # cases by label, for each partition; a row is one, or its count
     lengths: list[int]  # all rows, labelled or not, of each partition
     n_rows: int  # that have a label, and a weight above 0
@@ -242,6 +244,35 @@ class Survey:
     weighings: dict[Any, Weighing]  # by label, if there are weights
     class_order: list[Any]  # if the target is an ordered category
     small: SmallFrame | None
+
+    def with_labels(self, class_of: dict[Any, Any]) -> "RowSurvey":
+        """With each spelling counted towards its class."""
+        counts = [Counter[Any]() for _ in self.counts]
+        for merged, own in zip(counts, self.counts, strict=True):
+            for label, size in own.items():
+                merged[class_of[label]] += size
+        weighings: dict[Any, Weighing] = {}
+        for label, weighing in self.weighings.items():
+            weighings = merge_by_key(weighings, {class_of[label]: weighing})
+        return replace(self, counts=counts, weighings=weighings)
+
+    def merge(self, later: "RowSurvey") -> "RowSurvey":
+        return RowSurvey(
+            counts=self.counts + later.counts,
+            lengths=self.lengths + later.lengths,
+            n_rows=self.n_rows + later.n_rows,
+            n_unlabelled=self.n_unlabelled + later.n_unlabelled,
+            n_empty=self.n_empty + later.n_empty,
+            weighings=merge_by_key(self.weighings, later.weighings),
+            class_order=max(self.class_order, later.class_order, key=len),
+            small=SmallFrame.joined(self.small, later.small),
+        )
+
+
+@dataclass
+class ColumnSurvey:
+    """The evidence on each candidate, by its position. It is dropped once the kinds are decided."""
+
     text: dict[int, TextProfile] = field(default_factory=dict)
     distinct_integers: dict[int, DistinctIntegers] = field(default_factory=dict)
     # Some partition repeats an integer in these, or has none.
@@ -255,18 +286,7 @@ class Survey:
     examples: dict[int, list[str]] = field(default_factory=dict)  # of text, for find_forms.py
     unsurveyed: set[int] = field(default_factory=set)  # the text that may be numbers or dates
 
-    def with_labels(self, class_of: dict[Any, Any]) -> "Survey":
-        """With each spelling counted towards its class."""
-        counts = [Counter[Any]() for _ in self.counts]
-        for merged, own in zip(counts, self.counts, strict=True):
-            for label, size in own.items():
-                merged[class_of[label]] += size
-        weighings: dict[Any, Weighing] = {}
-        for label, weighing in self.weighings.items():
-            weighings = merge_by_key(weighings, {class_of[label]: weighing})
-        return replace(self, counts=counts, weighings=weighings)
-
-    def merge(self, later: "Survey") -> "Survey":
+    def merge(self, later: "ColumnSurvey") -> "ColumnSurvey":
         if any(self.orders.get(column, order) != order for column, order in later.orders.items()):
             raise DataError(
                 "An ordered categorical column has different categories in different partitions, "
@@ -275,32 +295,26 @@ class Survey:
         examples = self.examples.copy()
         for column, cells in later.examples.items():
             examples[column] = list(dict.fromkeys(examples.get(column, []) + cells))[:N_EXAMPLES]
-        return Survey(
-            self.counts + later.counts,
-            self.lengths + later.lengths,
-            self.n_rows + later.n_rows,
-            self.n_unlabelled + later.n_unlabelled,
-            self.n_empty + later.n_empty,
-            merge_by_key(self.weighings, later.weighings),
-            max(self.class_order, later.class_order, key=len),
-            SmallFrame.joined(self.small, later.small),
-            merge_by_key(self.text, later.text),
-            merge_by_key(self.distinct_integers, later.distinct_integers),
-            self.repeating_integers | later.repeating_integers,
-            merge_by_key(self.rising_integers, later.rising_integers),
-            self.unreadable | later.unreadable,
-            later.origins | self.origins,
-            self.orders | later.orders,
-            self.time_scales | later.time_scales,
-            self.zoned | later.zoned,
-            examples,
-            self.unsurveyed | later.unsurveyed,
+        return ColumnSurvey(
+            text=merge_by_key(self.text, later.text),
+            distinct_integers=merge_by_key(self.distinct_integers, later.distinct_integers),
+            repeating_integers=self.repeating_integers | later.repeating_integers,
+            rising_integers=merge_by_key(self.rising_integers, later.rising_integers),
+            unreadable=self.unreadable | later.unreadable,
+            origins=later.origins | self.origins,
+            orders=self.orders | later.orders,
+            time_scales=self.time_scales | later.time_scales,
+            zoned=self.zoned | later.zoned,
+            examples=examples,
+            unsurveyed=self.unsurveyed | later.unsurveyed,
         )
 
 
-def survey(part: Part, columns: Array, named_like_ids: list[int], knows_forms: bool) -> Survey:
+def survey_columns(
+    part: Part, columns: Array, named_like_ids: list[int], knows_forms: bool
+) -> ColumnSurvey:
     """Until the forms are known, it takes only examples of text that may be numbers or dates."""
-    surveyed = _survey_labels(part)
+    surveyed = ColumnSurvey()
     if part.n_rows == 0:
         return surveyed
     for column in [] if knows_forms else part.text_among([*columns.tolist(), TIME]):
@@ -328,14 +342,15 @@ def survey(part: Part, columns: Array, named_like_ids: list[int], knows_forms: b
     return surveyed
 
 
-def _survey_labels(part: Part) -> Survey:
+def survey_rows(part: Part) -> RowSurvey:
+    """Counts the rows and the labels of one partition."""
     weighings = {}
     target = part.vectors.target
     if part.weights is not None:
         by_code = weigh(part.weights, part.label_codes, len(part.labels))
         weighings = dict(zip(part.labels, by_code, strict=True))
     is_ordered = dtypes.family(target.dtype) == Family.ORDERED
-    return Survey(
+    return RowSurvey(
         counts=[Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))],
         lengths=[part.n_all_rows],
         n_rows=part.n_rows,
@@ -347,7 +362,7 @@ def _survey_labels(part: Part) -> Survey:
     )
 
 
-def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Survey) -> None:
+def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: ColumnSurvey) -> None:
     """Most integer columns repeat a value in their first rows, and need no closer look."""
     head = np.sort(part.reader(columns, {})(slice(_HEAD)).astype(float), axis=0)
     maybe_large = ~(np.fmin.reduce(np.abs(head), axis=0) < _LARGEST_PLAIN_INTEGER)
@@ -361,7 +376,7 @@ def _survey_integers(part: Part, columns: Array, named: list[int], surveyed: Sur
         )
 
 
-def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
+def _note_origin(part: Part, column: int, surveyed: ColumnSurvey) -> None:
     series = part.series(column)
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         surveyed.zoned.add(column)
@@ -370,7 +385,7 @@ def _note_origin(part: Part, column: int, surveyed: Survey) -> None:
         surveyed.origins[column] = origin
 
 
-def _note_integers(values: Array, part: Part, column: int, surveyed: Survey) -> None:
+def _note_integers(values: Array, part: Part, column: int, surveyed: ColumnSurvey) -> None:
     if len(values) == 0:
         return
     surveyed.rising_integers[column] = RisingIntegers.of(values)
@@ -380,7 +395,7 @@ def _note_integers(values: Array, part: Part, column: int, surveyed: Survey) -> 
         surveyed.repeating_integers.add(column)
 
 
-def _survey_text(part: Part, column: int, surveyed: Survey) -> None:
+def _survey_text(part: Part, column: int, surveyed: ColumnSurvey) -> None:
     cells = part.cells(column)
     if cells is None:
         surveyed.unreadable.add(column)

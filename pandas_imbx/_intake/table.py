@@ -1,118 +1,60 @@
-"""The intake's entry point: a first pass over a source gives a checked table.
+"""A table whose classes and columns are settled, and the later passes over its rows.
 
-That pass settles the classes and the columns' kinds. ``Table.gather`` then runs, in one more pass,
-whichever jobs a call needs. A pandas frame is a source of one partition, so Dask runs the very same
-code.
+``settle.py`` makes one. A pass runs some tasks on every partition and merges what they return, so
+a pandas frame and a Dask frame go through the same code.
 """
 
-from collections import Counter
-from collections.abc import Callable, Hashable
-from copy import copy
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._cache import Cache, cached
-from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote, warn
-from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.classes import (
-    Classes,
-    class_of_each,
-    find_classes,
-    in_order,
-    refuse_too_many,
-    require_two_classes,
-)
-from pandas_imbx._intake.columns import Columns, decide_kinds
-from pandas_imbx._intake.find_forms import (
-    Decision,
-    FormFit,
-    decide,
-    may_have_a_form,
-    proposed_forms,
-)
+from pandas_imbx._cache import Cache
+from pandas_imbx._errors import ImbxError, counted
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.forms import Form
-from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
-from pandas_imbx._intake.part import TIME, Keyed, M, Part
-from pandas_imbx._intake.roles import (
-    Candidates,
-    Vectors,
-    find_candidates,
-    find_equal_columns,
-    find_vectors,
-    name_of,
-)
-from pandas_imbx._intake.survey import (
-    CODES,
-    Survey,
-    find_minimums,
-    find_negatives,
-    named_like_ids,
-    survey,
-)
+from pandas_imbx._intake.part import TIME, Keyed, Listed, M, Part
+from pandas_imbx._intake.roles import Vectors, name_of
+from pandas_imbx._intake.source import Source
+from pandas_imbx._intake.survey import RowSurvey
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import Roles
-
-Jobs = dict[Hashable, Callable[[Part], Any]]
 
 _UNSTABLE = "The frame gave different rows when it was read again. Call .persist() on it first."
 
 
-class Source(Protocol):
-    """A frame, with the roles of its columns resolved."""
+class Job(ABC, Generic[M]):
+    """Something to find out in a pass, whose result the table keeps.
 
-    candidates: Candidates
-    vectors: Vectors  # Only their names and dtypes are read.
+    A job is a frozen dataclass of its settings, so equal jobs share one result.
+    """
 
-    def gather(self, job: Callable[[Part], M], columns: Array) -> M:
-        """Run a job that reads these candidates on every partition, and merge the results."""
-
-    def with_candidates(self, candidates: Candidates) -> Self:
-        """The same frame and vectors, with other columns as its features."""
+    @abstractmethod
+    def task(self, table: "Table") -> Callable[[Part], M]:
+        """What to run on each partition. It travels to Dask's workers, so it holds no table."""
 
 
-class FrameSource:
-    def __init__(self, frame: pd.DataFrame, roles: Roles) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise ImbxError(f"ImbxAccessor takes a pandas DataFrame, not {type(frame).__name__}.")
-        self._frame = frame
-        self.cache = Cache()
-        self.vectors = find_vectors(frame, roles)
-        self.candidates = find_candidates(
-            frame, roles, self.vectors, partial(find_equal_columns, frame)
-        )
-
-    def gather(self, job: Callable[[Part], M], columns: Array) -> M:
-        return job(self._part())
-
-    @cached
-    def _part(self) -> Part:
-        return Part(self._frame, self.candidates.positions, self.vectors)
-
-    def with_candidates(self, candidates: Candidates) -> Self:
-        changed = copy(self)
-        changed.candidates = candidates
-        changed.cache = Cache()
-        return changed
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Table:
     """A source whose classes and columns are settled."""
 
     source: Source
-    survey: Survey
+    survey: RowSurvey
     classes: Classes
     columns: Columns
+    time_form: Form | None  # if ``time`` is text
+    #: In a later frame, the positions of the known columns that now hold another kind of value.
+    #: Each has a list with the first cell that could not be read, if there is one.
+    unlike: dict[int, list[Any]]
     label_notes: list[str]
     column_notes: list[str]
-    selection: Array  # the candidates that later passes read
-    forms: dict[int, Form]  # of the columns that are not read as the frame holds them
-    knows_codes: bool = False  # for a missing cell
-    cache: Cache = field(default_factory=Cache)  # of all the work on this table
+    selection: Array  # positions of the candidates that later passes read
+    knows_codes: bool = False  # for a missing cell, such as -999
+    gathered: Cache = field(default_factory=Cache)  # the result of each job
 
     @property
     def vectors(self) -> Vectors:
@@ -120,275 +62,107 @@ class Table:
 
     @property
     def first_rows(self) -> Array:
-        """The position of each partition's first row."""
+        """(partitions,): the position in the frame of each one's first row."""
         return np.cumsum([0, *self.survey.lengths[:-1]])
 
     def forms_by_name(self) -> dict[Any, Form]:
-        return {_name_of(self.source, column): form for column, form in self.forms.items()}
+        """Of the columns that were text or had codes, and of ``time``."""
+        of_time = {name_of(self.vectors.time): self.time_form} if self.time_form else {}
+        return of_time | {self.columns.names[p]: form for p, form in self.columns.forms.items()}
 
-    def gather(self, jobs: Jobs) -> dict[Hashable, Any]:
-        """Each job's merged result, from one more pass. No job sees an empty partition."""
-        if not jobs:
-            return {}
-        task = partial(_run_jobs, jobs=jobs, classes=self.classes, forms=self.forms)
-        gathered = self.source.gather(task, self.selection)
-        if gathered.n_rows != self.survey.n_rows:
+    def notes(self) -> list[str]:
+        """All that a result must say about how the frame was read."""
+        notes = self.label_notes + self.column_notes + self.source.candidates.notes
+        vectors, survey = self.vectors, self.survey
+        n_rows = survey.n_rows
+        if survey.n_empty:
+            notes.append(f"Left out {counted(survey.n_empty, 'row')} with every cell empty.")
+        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - survey.n_empty - n_rows:
+            notes.append(f"Left out {counted(n_weightless, 'row')} with a weight or count of 0.")
+        if vectors.weights is not None:
+            notes.append(
+                f"The rows are weighted, so shares and scores are the population's. Tests and "
+                f"intervals rest on the {n_rows:,} rows that were seen. If a row stands for many "
+                "cases that were all seen, pass counts= instead."
+            )
+        if vectors.counts is not None:
+            notes.append(
+                f"The {n_rows:,} rows count {self.classes.counts.sum():,} cases, and each case is "
+                "taken for a row of its own."
+            )
+        return notes
+
+    def result(self, job: Job[M]) -> M:
+        """The job's result, from one more pass unless it has been gathered."""
+        self.gather(job)
+        result: M = self.gathered[job]
+        return result
+
+    def gather(self, *jobs: Job[Any]) -> None:
+        """Runs, in one pass, those of the jobs that have not been run."""
+        waiting = [job for job in dict.fromkeys(jobs) if job not in self.gathered]
+        results = self.run_together([job.task(self) for job in waiting])
+        self.gathered.update(zip(waiting, results, strict=True))
+
+    def run(self, task: Callable[[Part], M], columns: Array | None = None) -> M:
+        """The merged result of a pass for one task, which is not kept."""
+        result: M = self.run_together([task], columns)[0]
+        return result
+
+    def run_together(
+        self, tasks: Sequence[Callable[[Part], Any]], columns: Array | None = None
+    ) -> list[Any]:
+        """Each task's merged result, from one pass. No task sees an empty partition.
+
+        ``columns`` are the positions that the tasks read, if not all of ``selection``.
+        """
+        if not tasks:
+            return []
+        run = partial(_run_tasks, tasks=tasks, classes=self.classes, read=self._read_part())
+        passed = self.source.gather(run, self.selection if columns is None else columns)
+        if passed.n_rows != self.survey.n_rows:
             raise ImbxError(_UNSTABLE)
-        return gathered.results.by_key
+        return list(passed.results.by_key.values())
 
-    def gather_once(self, jobs: Jobs) -> dict[Hashable, Any]:
-        """The same, but no job runs twice. Asking for several together spares a pass."""
-        waiting = {key: job for key, job in jobs.items() if key not in self.cache}
-        self.cache.update(self.gather(waiting))
-        return {key: self.cache[key] for key in jobs}
+    def on_every_row(self, positions: list[int]) -> pd.DataFrame:
+        """These columns under their positions, on all the frame's rows, numbered from 0."""
+        take = partial(_take, positions=positions, read=self._read_part(positions))
+        frames = self.source.gather(take, np.array(positions, np.intp)).items
+        return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
 
-
-def read_table(
-    source: Source, will_sample: bool = False, may_have_one_class: bool = False
-) -> Table:
-    """Takes the first pass, and warns of what it found."""
-    return announce(settle(source, will_sample, may_have_one_class))
-
-
-def announce(table: Table) -> Table:
-    for note in table.label_notes + table.column_notes:
-        warn(note)
-    return table
-
-
-def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) -> Table:
-    """Unless it ``will_sample``, codes for a missing cell are left to ``without_codes``."""
-    candidates = source.candidates
-    needs_a_look = dtypes.families(candidates.dtypes) != dtypes.Family.FLOAT
-    named = named_like_ids(candidates.names.tolist())
-    needs_a_look[named] = True
-    # A sample is planned on the first pass's partitions, and Dask cuts a file into others when
-    # other columns are selected. So a call that samples selects the same columns every time.
-    every = np.arange(len(needs_a_look))
-    undecided = np.flatnonzero(needs_a_look)
-    selection = every if will_sample else undecided
-
-    def first_pass(forms: dict[int, Form] | None) -> dict[Any, Any]:
-        look = partial(
-            survey, columns=undecided, named_like_ids=named, knows_forms=forms is not None
-        )
-        jobs = Jobs({"survey": look})
-        if will_sample and candidates.known_forms is None:
-            jobs["minimums"] = partial(find_minimums, columns=every)
-        return source.gather(partial(_run_all, jobs=jobs, forms=forms or {}), selection).by_key
-
-    gathered = first_pass(None)
-    decisions = _decide_forms(source, gathered["survey"])
-    forms = {column: decision.form for column, decision in decisions.items() if decision.form}
-    if gathered["survey"].unsurveyed:
-        gathered = first_pass(forms)
-    surveyed: Survey = gathered["survey"]
-    decisions.pop(TIME, None)
-
-    counts = sum(surveyed.counts, Counter[Any]())
-    refuse_too_many(counts, source.vectors.target.dtype)
-    if weightless := in_order({label for part in surveyed.counts for label in part} - set(counts)):
-        option = "counts" if source.vectors.weights is None else "weights"
-        raise DataError(
-            f"{option} is 0 on every row of class {listing(weightless)}, so nothing of it is left. "
-            "Mend the values, or drop its rows."
-        )
-    class_of = class_of_each(counts, source.vectors.target.dtype)
-    class_of = {label: class_of[label] for label in counts}
-    surveyed = surveyed.with_labels(class_of)
-    counts = sum(surveyed.counts, Counter[Any]())
-    classes = find_classes(counts, surveyed.n_unlabelled, surveyed.weighings, surveyed.class_order)
-    if not may_have_one_class:
-        require_two_classes(classes.labels)
-    as_read = candidates.dtypes.copy()
-    for column in forms.keys() - {TIME}:
-        as_read[column] = pd.api.types.pandas_dtype(forms[column].dtype)
-    columns, column_notes = decide_kinds(
-        replace(candidates, dtypes=as_read), surveyed, classes, decisions, will_sample
-    )
-    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name, class_of)
-    notes += count_table_notes(surveyed.small, classes) + weight_notes(classes)
-    selection = every if will_sample else np.union1d(columns.numeric, columns.nominal)
-    table = Table(source, surveyed, classes, columns, notes, column_notes, selection, forms)
-    if candidates.known_forms is not None:
-        known = {c: _known_form(source, c) for c in columns.numeric.tolist()}
-        return _with_codes(table, {c: form.codes for c, form in known.items() if form})
-    if will_sample:
-        return _with_found_codes(table, gathered["minimums"].values[columns.numeric])
-    return table
-
-
-def _name_of(source: Source, column: int) -> Any:
-    return name_of(source.vectors.time) if column == TIME else source.candidates.names[column]
-
-
-def _known_form(source: Source, column: int) -> Form | None:
-    return (source.candidates.known_forms or {}).get(_name_of(source, column))
-
-
-def _decide_forms(source: Source, surveyed: Survey) -> dict[int, Decision]:
-    """Takes one more pass, if some text may be numbers or dates."""
-    candidates = source.candidates
-    stays_text = {name for name, form in (candidates.known_forms or {}).items() if form is None}
-    proposed = {
-        column: proposed_forms(examples, _known_form(source, column))
-        for column, examples in sorted(surveyed.examples.items())
-        if column in surveyed.unsurveyed and may_have_a_form(examples)
-        if column == TIME or candidates.names[column] not in stays_text
-    }
-    if not proposed:
-        return {}
-    columns = np.array([column for column in proposed if column != TIME], np.intp)
-    tallies = source.gather(partial(_tally, proposed=proposed), columns).by_key
-    decisions = {}
-    for column, forms in proposed.items():
-        own = {form: tallies[column, form] for form in forms}
-        decisions[column] = decide(surveyed.examples[column], own, _known_form(source, column))
-    if TIME in decisions and decisions[TIME].remark and not decisions[TIME].form:
-        raise ImbxError(
-            f"time cannot be read: {decisions[TIME].remark}. Parse it with "
-            "pd.to_datetime(..., format=...)."
-        )
-    return decisions
-
-
-def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
-    tallies = {}
-    for column in part.text_among(list(proposed)):
-        codes, cells = part.distinct(column)
-        sizes = np.bincount(codes + 1, None if column == TIME else part.counts)[1:]
-        for form in proposed[column]:
-            tallies[column, form] = FormFit.of(form, cells, part.parsed(column, form), sizes)
-    return Keyed(tallies)
-
-
-def code_jobs(table: Table) -> Jobs:
-    """For ``without_codes``, in a pass that is taken anyway."""
-    if table.knows_codes:
-        return {}
-    return {"minimums": partial(find_minimums, columns=table.columns.numeric)}
-
-
-def without_codes(table: Table, minimums: Array | None = None) -> Table:
-    """Reads any codes for a missing cell as missing, and warns. If none, the cache stays.
-
-    ``minimums`` are those of the numeric columns, if another job has found them.
-    """
-    if table.knows_codes:
-        return table
-    if minimums is None:
-        minimums = table.gather_once(code_jobs(table))["minimums"].values[table.columns.numeric]
-    read = _with_found_codes(table, minimums)
-    for note in read.column_notes[len(table.column_notes) :]:
-        warn(note)
-    return read
-
-
-def _with_found_codes(table: Table, minimums: Array) -> Table:
-    suspects = table.columns.numeric[np.isin(minimums, CODES)]
-    jobs = Jobs({0: partial(find_negatives, columns=suspects.tolist())} if len(suspects) else {})
-    found = table.gather(jobs).get(0, Keyed({})).by_key
-    codes = {column: own.codes() for column, own in found.items() if own.codes()}
-    if not codes:
-        return _with_codes(table, {})
-
-    def show(column: int) -> str:
-        cells = counted(found[column].counts.total(), "cell")
-        return f"{listing(codes[column], '{:g}'.format)} in {quote(names[column])} ({cells})"
-
-    names = table.columns.names
-    note = (
-        f"Took for missing {listing(codes, show)}, as no other value there is negative. If that is "
-        "a true value, add a constant to the column."
-    )
-    return _with_codes(replace(table, column_notes=[*table.column_notes, note]), codes)
-
-
-def _with_codes(table: Table, codes: dict[int, tuple[float, ...]]) -> Table:
-    forms = table.forms.copy()
-    for column, own in codes.items():
-        family = dtypes.family(table.columns.dtypes[column])
-        if own and family <= dtypes.Family.INTEGER:
-            plain = Form("Int64" if family == dtypes.Family.INTEGER else "float64")
-            forms[column] = replace(forms.get(column, plain), codes=own)
-    if forms != table.forms:
-        table = replace(table, forms=forms, cache=Cache())
-    return replace(table, knows_codes=True)
+    def _read_part(self, only: list[int] | None = None) -> Callable[[Part], Part]:
+        """What makes a partition give the values of the columns, in place of their cells."""
+        forms = self.columns.forms | ({TIME: self.time_form} if self.time_form else {})
+        if only is not None:
+            forms = {position: forms[position] for position in only if position in forms}
+        restored = {position: self.columns[position] for position in self.columns.restored}
+        return partial(Part.read_as, forms=forms, restored=restored)
 
 
 @dataclass(frozen=True)
-class _Gathered:
+class _Pass:
     n_rows: int
-    results: Keyed[Any]
+    results: Keyed[Any]  # by the number of the task
 
-    def merge(self, later: "_Gathered") -> "_Gathered":
-        return _Gathered(self.n_rows + later.n_rows, self.results.merge(later.results))
+    def merge(self, later: "_Pass") -> "_Pass":
+        return _Pass(self.n_rows + later.n_rows, self.results.merge(later.results))
 
 
-def _run_jobs(part: Part, jobs: Jobs, classes: Classes, forms: dict[int, Form]) -> _Gathered:
+def _run_tasks(
+    part: Part,
+    tasks: Sequence[Callable[[Part], Any]],
+    classes: Classes,
+    read: Callable[[Part], Part],
+) -> _Pass:
     if part.n_rows == 0:
-        return _Gathered(0, Keyed({}))
+        return _Pass(0, Keyed({}))
     if (classes.codes(part.labels) < 0).any():
         raise ImbxError(_UNSTABLE)
-    return _Gathered(part.n_rows, _run_all(part, jobs, forms))
+    part = read(part)
+    return _Pass(part.n_rows, Keyed({number: task(part) for number, task in enumerate(tasks)}))
 
 
-def _run_all(part: Part, jobs: Jobs, forms: dict[int, Form]) -> Keyed[Any]:
-    read = part.read_as(forms)
-    return Keyed({name: job(read) for name, job in jobs.items()})
-
-
-@dataclass(frozen=True)
-class _Frames:
-    frames: list[pd.DataFrame]
-
-    def merge(self, later: "_Frames") -> "_Frames":
-        return _Frames(self.frames + later.frames)
-
-
-def on_every_row(table: Table, columns: list[int]) -> pd.DataFrame:
-    """These candidates under their positions, on the frame's rows numbered from 0."""
-    forms = {column: table.forms[column] for column in columns if column in table.forms}
-    take = partial(_take, columns=columns, forms=forms)
-    frames = table.source.gather(take, np.array(columns, np.intp)).frames
-    return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
-
-
-def _take(part: Part, columns: list[int], forms: dict[int, Form]) -> _Frames:
-    part = part.read_as(forms)
+def _take(part: Part, positions: list[int], read: Callable[[Part], Part]) -> Listed[pd.DataFrame]:
+    part = read(part)
     rows = pd.RangeIndex(part.n_all_rows)
-    return _Frames([pd.DataFrame({c: part.unfiltered(c).set_axis(rows) for c in columns}, rows)])
-
-
-class WithVector:
-    """The same source, as if the call had passed ``values`` for this role."""
-
-    def __init__(self, source: Source, role: str, values: pd.Series) -> None:
-        self._source, self._role, self._values = source, role, values
-        self.candidates = source.candidates
-        self.vectors = replace(source.vectors, **{role: values})  # type: ignore[arg-type]
-        self.cache = Cache()
-
-    def gather(self, job: Callable[[Part], M], columns: Array) -> M:
-        first_rows = self._first_rows(tuple(columns.tolist()))
-        task = partial(_with_values, job, self._role, self._values, first_rows)
-        return self._source.gather(task, columns)
-
-    def with_candidates(self, candidates: Candidates) -> Self:
-        return type(self)(self._source.with_candidates(candidates), self._role, self._values)
-
-    @cached
-    def _first_rows(self, columns: tuple[int, ...]) -> Array:
-        """Dask cuts a file at other rows when other columns are read."""
-        take = partial(_take, columns=[], forms={})
-        frames = self._source.gather(take, np.array(columns, np.intp)).frames
-        return np.cumsum([0, *map(len, frames)])
-
-
-def _with_values(
-    job: Callable[[Part], M], role: str, values: pd.Series, first_rows: Array, part: Part
-) -> M:
-    own = values.iloc[first_rows[part.number] : first_rows[part.number + 1]]
-    part = copy(part)
-    part.vectors = replace(part.vectors, **{role: own.set_axis(part.vectors.target.index)})  # type: ignore[arg-type]
-    return job(part)
+    return Listed([pd.DataFrame({p: part.unfiltered(p).set_axis(rows) for p in positions}, rows)])

@@ -14,7 +14,7 @@ from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.find_forms import decide_alone
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.table import Source
+from pandas_imbx._intake.source import Source
 from pandas_imbx._numerics import Array
 
 _SCREENED_ROWS = 100  # Most columns show on so few rows that the classes overlap.

@@ -12,19 +12,18 @@ from typing import get_args
 
 import numpy as np
 
-from pandas_imbx._cache import cached
 from pandas_imbx._encoding.design_matrix import Kind
-from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
+from pandas_imbx._encoding.encoded_splits import EncodedSplit
 from pandas_imbx._learners.blend import Blend, OutOfFold, blend_sample
-from pandas_imbx._learners.estimators import OwnEstimator, score_own
+from pandas_imbx._learners.estimators import OwnEstimator, OwnScores
 from pandas_imbx._learners.fitting import Learner, cross_validate
 from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
 from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
 from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import Runner, estimating
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Rows
+from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 
 #: One learner at each of its sizes, from the smallest.
@@ -49,6 +48,8 @@ _BLEND_CELLS = 10_000
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """Each learner's out-of-fold scores, and the probabilities of their blend."""
+
     learners: list[Learner]  # ours, at the sizes that the race chose
     scores: Array  # (learners, tested rows, classes): our learners', and then the user's
     oof: OutOfFold
@@ -56,21 +57,27 @@ class CrossValidation:
     own: dict[Hashable, list[OwnEstimator]]  # the user's learners, as fitted to each split
 
 
-@cached
-def cross_validate_blend(reading: Reading) -> CrossValidation:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    own, own_scores = score_own(reading, cv.every_split())  # They may fail, so they go first.
-    splits = encode(reading)
-    with learning("attainable_kappa", reading.estimation.progress) as run:
-        raced = race_and_score(splits, cv, sample.rows, run)
-        scores = np.array([*raced.scores, *own_scores], np.float32)
-        oof = blend_sample(scores, sample, cv, reading.estimation.stream("blend"), run)
+def cross_validate_blend(
+    sample: Sample,
+    cv: Splitter,
+    splits: Sequence[EncodedSplit],
+    own: OwnScores,
+    rng: np.random.Generator,
+    run: Runner,
+) -> CrossValidation:
+    """Scores our learners out of fold, and blends them with the user's.
+
+    ``splits`` and ``own`` are those of ``cv.every_split()``.
+    """
+    raced = race_and_score(splits, cv, sample.rows, run)
+    scores = np.array([*raced.scores, *own.scores], np.float32)
+    oof = blend_sample(scores, sample, cv, rng, run)
     oof = replace(oof, growth_allowance=raced.growth_allowance)
-    return CrossValidation(raced.learners, scores, oof, raced.reference_scores, own)
+    return CrossValidation(raced.learners, scores, oof, raced.reference_scores, own.fits)
 
 
 def learning(description: str, progress: bool | None) -> AbstractContextManager[Runner]:
+    """As ``estimating``, for work that fits our learners."""
     import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
 
     return estimating(description, progress)

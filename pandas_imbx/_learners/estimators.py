@@ -7,20 +7,16 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._cache import cached
 from pandas_imbx._errors import ImbxError, listing, quote, warn
 from pandas_imbx._intake.classes import Classes
-from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import serial_runner
-from pandas_imbx._sample.reading import Reading, draw_sample, training_rows
-from pandas_imbx._sample.sample import Drawn, Sample
+from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split
 
 _LONGEST_CAUSE = 300  # characters; the whole error stays chained
@@ -239,95 +235,61 @@ def as_logits(probabilities: Array) -> Array:
     return np.asarray(np.log(probabilities + _MIN_PROBABILITY))
 
 
-@dataclass(frozen=True)
-class RawRows:
-    frame: pd.DataFrame
-
-    def merge(self, later: "RawRows") -> "RawRows":
-        """pandas would make text of categories that differ between the two."""
-        frame = pd.concat([self.frame, later.frame], ignore_index=True)
-        was_category = self.frame.dtypes.map(lambda dtype: isinstance(dtype, pd.CategoricalDtype))
-        return RawRows(frame.astype(dict.fromkeys(frame.columns[was_category], "category")))
-
-
-def read_raw(part: Part, columns: Array, positions: Array, first_rows: Array) -> RawRows:
-    """``positions`` are sorted, and may repeat."""
-    own = positions - first_rows[part.number]
-    rows = own[(own >= 0) & (own < part.n_all_rows)]
-    frame = part.as_it_is(rows, columns).reset_index(drop=True)
-    if part.is_partition:  # Dask gives text a dtype of its own, whose blanks scikit-learn refuses.
-        for position, (_, column) in enumerate(frame.items()):
-            if isinstance(column.dtype, pd.StringDtype):
-                frame.isetitem(position, column.to_numpy(object, na_value=np.nan))
-    return RawRows(frame)
-
-
-@cached
-def raw_features(reading: Reading) -> pd.DataFrame:
-    """The drawn rows of the feature columns, under their own names, and their own dtypes unless
-    they were numbers or dates as text.
-    """
-
-    def read(table: Table, drawn: Drawn) -> RawRows:
-        job = partial(
-            read_raw,
-            columns=reading.table.columns.learned(),
-            positions=drawn.positions,
-            first_rows=table.first_rows,
-        )
-        rows: RawRows = table.gather({0: job})[0]
-        for j, position in enumerate(reading.table.columns.learned().tolist()):
-            if (form := table.forms.get(position)) and form.pattern:
-                rows.frame.isetitem(j, form.as_floats(rows.frame.iloc[:, j]).to_numpy())
-        return rows
-
-    raw = read(reading.table, draw_sample(reading).drawn)
-    if reading.train and (trained := training_rows(reading)):
-        raw = read(reading.train, trained).merge(raw)
-    return raw.frame
-
-
 def drawn_sides(sample: Sample, split: Split) -> tuple[Array, Array]:
     """A split among the drawn rows: all that train, copies too, and one for each test row."""
     train = sample.drawn.uniformly_sampled(sample.drawn_indices_for(split.train))
     return train, sample.first_drawn()[split.test]
 
 
-def fit_own(reading: Reading, name: Hashable, train: Array) -> OwnEstimator:
-    """One of ``learners=``, on these drawn rows."""
-    rows = draw_sample(reading).sample.drawn.take(train)
-    x = raw_features(reading).take(train)
-    estimator = reading.learners[name]
-    return OwnEstimator(name).fit(
-        estimator, reading.classes, x, rows.y, rows.sample_weight, rows.clusters
-    )
+class OwnScores(NamedTuple):
+    """The cross-validation of the user's learners."""
+
+    fits: dict[Hashable, list[OwnEstimator]]  # by name, one for each split
+    scores: list[Array]  # for each learner, (test rows of one split after another, classes) logits
 
 
-def score_own(
-    reading: Reading, splits: Sequence[Split]
-) -> tuple[dict[Hashable, list[OwnEstimator]], list[Array]]:
-    """For each of ``learners=``, its fit to each split, and its scores for one after another."""
-    sample = draw_sample(reading).sample
+@dataclass(frozen=True)
+class OwnLearners:
+    """The estimators of ``learners=``, with the rows that they are fitted on."""
 
-    def fit_and_score(name: Hashable, split: Split) -> tuple[OwnEstimator, Array]:
-        train, test = drawn_sides(sample, split)
-        fitted = fit_own(reading, name, train)
-        return fitted, fitted.logits(raw_features(reading).take(test))
+    estimators: Mapping[Hashable, Any]
+    classes: Classes
+    sample: Sample
+    raw: pd.DataFrame  # the sample's drawn rows
 
-    fits = {}
-    scores = []
-    for name in reading.learners:
-        with serial_runner(str(name), reading.estimation.progress) as run:
-            outcomes = run([partial(fit_and_score, name, split) for split in splits])
-        fits[name] = [fitted for fitted, _ in outcomes]
-        scores.append(np.vstack([of_split for _, of_split in outcomes]))
-    return fits, scores
+    def fit(self, name: Hashable, train: Array) -> OwnEstimator:
+        """One of them, on the drawn rows at these positions."""
+        rows = self.sample.drawn.take(train)
+        return OwnEstimator(name).fit(
+            self.estimators[name],
+            self.classes,
+            x=self.raw.take(train),
+            y=rows.y,
+            sample_weight=rows.sample_weight,
+            groups=rows.clusters,
+        )
+
+    def cross_validate(self, splits: Sequence[Split], progress: bool | None) -> OwnScores:
+        """Fits each of them to each split, on the calling thread."""
+
+        def fit_and_score(name: Hashable, split: Split) -> tuple[OwnEstimator, Array]:
+            train, test = drawn_sides(self.sample, split)
+            fitted = self.fit(name, train)
+            return fitted, fitted.logits(self.raw.take(test))
+
+        own = OwnScores(fits={}, scores=[])
+        for name in self.estimators:
+            with serial_runner(str(name), progress) as run:
+                outcomes = run([partial(fit_and_score, name, split) for split in splits])
+            own.fits[name] = [fitted for fitted, _ in outcomes]
+            own.scores.append(np.vstack([of_split for _, of_split in outcomes]))
+        return own
 
 
-def unweighted(reading: Reading, estimators: Mapping[Hashable, Any]) -> list[str]:
-    """A note on those that cannot be told of the weights."""
+def unweighted(classes: Classes, estimators: Mapping[Hashable, Any]) -> list[str]:
+    """A note on those that cannot be told of the weights, if the classes have any."""
     names = [name for name in estimators if find_route(estimators[name]).weights is None]
-    if not (names and reading.classes.weighings):
+    if not (names and classes.weighings):
         return []
     return [
         f"Fitted {listing(names)} without the weights, for want of a sample_weight argument. The "

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.outline import Block, Heading, Paragraph, matrix_section
 from pandas_imbx._display.plots import BLUE, GREEN, GREY, VERMILION, mark, new_axes
-from pandas_imbx._doubts.wording import find_doubts, notes_on_sample
-from pandas_imbx._encoding.encoded_splits import EncodedSplit, encode
+from pandas_imbx._encoding.encoded_splits import EncodedSplit
 from pandas_imbx._errors import DataError, counted, listing
 from pandas_imbx._intake.classes import Classes, labelled_matrix
 from pandas_imbx._limit import crow_watts
@@ -26,7 +26,6 @@ from pandas_imbx._limit.divergences import Searches, Terms, cdr_of_pairs, over_a
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation, Neighbours, SplitKind
 from pandas_imbx._parallel import estimating
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._storage import readers as read
@@ -155,44 +154,55 @@ class KappaBound(KappaResult):
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """All that the limit needs of a call. It holds no frame, so a Comparison can keep it."""
+class LimitInputs:
+    """Steps 3 to 5 of an analysis, and what a result says of them.
+
+    Unlike the analysis it holds no frame, so a Comparison can keep it until its limit is asked for.
+    """
 
     sample: Sample
-    cv: Splitter
-    splits: list[EncodedSplit]  # those of cv.every_split()
+    folds: Splitter
+    design_matrices: list[EncodedSplit]  # those of folds.every_split()
     classes: Classes
     estimation: Estimation
     notes_on_sample: list[str]
     notes_on_table: list[str]
     doubts: tuple[Doubt, ...]
     options: dict[str, Any]
-    split: tuple[SplitKind, Any]
-    cache: Cache  # which the calls of a study share
+    split: tuple[SplitKind, Any]  # and the column that gave it
+    cache: Cache  # for measure_terms
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> LimitInputs:
+        """Runs the analysis as far as its design matrices."""
+        return cls(
+            sample=analysis.sample,
+            folds=analysis.folds,
+            design_matrices=analysis.design_matrices,
+            classes=analysis.classes,
+            estimation=analysis.estimation,
+            notes_on_sample=analysis.notes_on_sample(),
+            notes_on_table=analysis.notes_on_table(),
+            doubts=analysis.doubts(),
+            options=analysis.options(),
+            split=analysis.split(),
+            cache=_cache_of_terms(analysis),
+        )
 
 
-def prepare(reading: Reading) -> Prepared:
-    return Prepared(
-        sample=draw_sample(reading).sample,
-        cv=split_sample(reading),
-        splits=encode(reading),
-        classes=reading.classes,
-        estimation=reading.estimation,
-        notes_on_sample=notes_on_sample(reading),
-        notes_on_table=reading.notes(),
-        doubts=find_doubts(reading),
-        options=reading.options(),
-        split=reading.split(),
-        cache=reading.cache.fetch("limit", Cache),
-    )
+@cached
+def _cache_of_terms(analysis: Analysis) -> Cache:
+    """The calls of a study share it. The analysis's own cache would keep the frame alive."""
+    return Cache()
 
 
-def kappa_bound(prepared: Prepared, neighbours: Neighbours) -> KappaBound:
-    sample = prepared.sample
-    confidence_level = prepared.estimation.confidence_level
+def kappa_bound(inputs: LimitInputs, neighbours: Neighbours) -> KappaBound:
+    """Crow and Watts' limit, from the design matrices of an analysis."""
+    sample = inputs.sample
+    confidence_level = inputs.estimation.confidence_level
 
     # 1. Each held-out row's neighbours give a term, and a class's mean term is its divergence.
-    terms, features = measure_terms(prepared, neighbours)
+    terms, features = measure_terms(inputs, neighbours)
     divergences = terms.divergences()
 
     # 2. The poster's formulas turn those into each pair's CDR and kappa. Ours are the average over
@@ -200,34 +210,34 @@ def kappa_bound(prepared: Prepared, neighbours: Neighbours) -> KappaBound:
     class_sizes = terms.rows.totals()
     cdr = cdr_of_pairs(divergences)
     kappa_of_pairs = crow_watts.kappa_limit(cdr)
-    kappa = terms.limit()
+    kappa, low, high = terms.estimate(confidence_level)
     matrix = crow_watts.confusion_matrix(class_sizes, cdr)
 
-    ci = Interval(*terms.interval(confidence_level), confidence_level)
+    ci = Interval(low, high, confidence_level)
     caveats = _caveats(kappa, ci, class_sizes)
     return KappaBound(
         kappa=kappa,
         ci=ci,
         cdr=crow_watts.k_of(kappa),
         rating=crow_watts.rating(kappa),
-        confusion_matrix=labelled_matrix(matrix, prepared.classes),
+        confusion_matrix=labelled_matrix(matrix, inputs.classes),
         pairs=by_pair(
-            prepared.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=kappa_of_pairs
+            inputs.classes, kl_12=divergences, kl_21=divergences.T, cdr=cdr, kappa=kappa_of_pairs
         ),
-        features=tuple(sample.schema.names[j] for j in features),
+        features=tuple(sample.names[j] for j in features),
         n_rows_used=len(sample.drawn),
-        notes=(*prepared.notes_on_sample, *caveats, *prepared.notes_on_table),
-        doubts=prepared.doubts,
-        options=prepared.options | vars(neighbours),
-        split=prepared.split[0],
-        split_by=prepared.split[1],
+        notes=(*inputs.notes_on_sample, *caveats, *inputs.notes_on_table),
+        doubts=inputs.doubts,
+        options=inputs.options | vars(neighbours),
+        split=inputs.split[0],
+        split_by=inputs.split[1],
     )
 
 
 @cached
-def measure_terms(prepared: Prepared, neighbours: Neighbours) -> tuple[Terms, list[int]]:
+def measure_terms(inputs: LimitInputs, neighbours: Neighbours) -> tuple[Terms, list[int]]:
     """The long step. It also gives the features that the terms rest on."""
-    sample, cv, splits = prepared.sample, prepared.cv, prepared.splits
+    sample, cv, splits = inputs.sample, inputs.folds, inputs.design_matrices
     rows = sample.rows
     scored = splits[len(cv.warm_up) :]
     fewest = min(np.bincount(split.rows.y).min() for split in scored)
@@ -236,22 +246,22 @@ def measure_terms(prepared: Prepared, neighbours: Neighbours) -> tuple[Terms, li
             f"k={neighbours.k} is too large: the smallest class allows at most {fewest}."
         )
 
-    with estimating("kappa_bound", prepared.estimation.progress) as run:
+    with estimating("kappa_bound", inputs.estimation.progress) as run:
         if not neighbours.select:
             tasks = [
                 partial(over_all_columns, encoded, rows.y[split.test], neighbours.k or 1)
                 for encoded, split in zip(scored, cv.splits, strict=True)
             ]
-            every_feature = list(range(len(sample.schema.names)))
+            every_feature = list(range(len(sample.names)))
             return Terms(rows.take(cv.scored()), np.vstack(run(tasks))), every_feature
 
         sides = [FitAndTest.of(split) for split in splits]
         features = _with_signal(sides)
         if most := neighbours.max_features:
-            columns = ColumnByColumn(sample, cv, sides, prepared.estimation, run)
+            columns = ColumnByColumn(sample, cv, sides, inputs.estimation, run)
             features, sides = columns.first(most), columns.each_splits_first(most)
         scores = np.hstack(run([partial(discriminants, of_split) for of_split in sides]))
-        searches = Searches.of(rows, cv, neighbours.k, prepared.estimation.stream("bound"))
+        searches = Searches.of(rows, cv, neighbours.k, inputs.estimation.stream("bound"))
         return searches.along(scores), features
 
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._display.plots import BLUE, GREEN, MAX_BARS, bar_axes
-from pandas_imbx._encoding.encoded_splits import encode, encode_whole_sample
+from pandas_imbx._encoding.encoded_splits import encode_whole_sample
 from pandas_imbx._limit import crow_watts
 from pandas_imbx._limit.discriminants import (
     FIT_ROWS,
@@ -25,7 +26,6 @@ from pandas_imbx._limit.divergences import Searches, Terms
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
 from pandas_imbx._parallel import Runner, estimating
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 
@@ -37,16 +37,16 @@ _SHORTLIST = 8  # steps that are weighed in full, by their best single term
 _MIN_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats the chosen ones.
 
 
-def class_distances(reading: Reading) -> pd.DataFrame:
-    sample = draw_sample(reading).sample
-    cv = split_sample(reading)
-    sides = [FitAndTest.of(split) for split in encode(reading)]
-    with estimating("class_distances", reading.estimation.progress) as run:
-        by_feature = ColumnByColumn(sample, cv, sides, reading.estimation, run).table()
+def class_distances(analysis: Analysis) -> pd.DataFrame:
+    sample = analysis.sample
+    cv = analysis.folds
+    sides = [FitAndTest.of(split) for split in analysis.design_matrices]
+    with estimating("class_distances", analysis.estimation.progress) as run:
+        by_feature = ColumnByColumn(sample, cv, sides, analysis.estimation, run).table()
 
     # A column that is constant in the sample is no feature of it, and has a limit of 0.
-    columns = reading.table.columns
-    varying = sample.schema.column_positions[by_feature.index]
+    columns = analysis.table.columns
+    varying = sample.column_positions[by_feature.index]
     positions = np.concatenate([varying, np.setdiff1d(columns.learned(), varying)])
     table = by_feature.set_axis(varying).reindex(positions)
     table = table.fillna(dict.fromkeys(["cdr", "kappa", "low", "high"], 0))
@@ -66,7 +66,7 @@ class ColumnByColumn:
 
     def table(self) -> pd.DataFrame:
         """With a row for each of the sample's features, by its position."""
-        table = self._in_order(range(len(self.sample.schema.names)))
+        table = self._in_order(range(len(self.sample.names)))
         sizes = np.cumsum([len(features) for features in self._steps()], dtype=int)
         so_far = [
             self._measure(self.each_splits_first(size), discriminants).limit() for size in sizes
@@ -77,7 +77,7 @@ class ColumnByColumn:
     def first(self, n_features: int) -> list[int]:
         candidates: Sequence[int] = [j for features in self._steps() for j in features]
         if len(candidates) < n_features:
-            candidates = range(len(self.sample.schema.names))
+            candidates = range(len(self.sample.names))
         return list(self._in_order(candidates).index[:n_features])
 
     def each_splits_first(self, n_features: int) -> list[FitAndTest]:
@@ -92,7 +92,7 @@ class ColumnByColumn:
             terms = self._measure(
                 [of_split.using([feature]) for of_split in self.sides], quick_discriminants
             )
-            return [crow_watts.k_of(terms.limit()), terms.limit(), *terms.interval(level)]
+            return [crow_watts.k_of(terms.limit()), *terms.estimate(level)]
 
         # Small fits only wait for the GIL: on 569 rows, a second thread makes the call 25% slower.
         on_this_thread = range(len(features)) if len(self.sample.rows) <= FIT_ROWS else ()

@@ -15,7 +15,12 @@ from pandas_imbx._limit import crow_watts
 from pandas_imbx._numerics import Array, batches, membership
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.splits import Splitter, positions_in
-from pandas_imbx._scores.uncertainty import normal_half_width, skill_against_chance, variance_of_sum
+from pandas_imbx._scores.uncertainty import (
+    Estimate,
+    normal_half_width,
+    skill_against_chance,
+    variance_of_sum,
+)
 
 _CALIBRATED_CELLS = 16_000  # rows times classes; plenty for a few weights
 _CODE_JITTER = 0.15  # in standard deviations; set on benchmarks/accuracy.py
@@ -50,12 +55,15 @@ class Terms:
         kappas = crow_watts.kappa_limit(cdr_of_pairs(self.divergences()))
         return float((self._weights_of_pairs() * kappas).sum())
 
-    def interval(self, confidence_level: float) -> tuple[float, float]:
-        """By the delta method, in bits. The rows of a cluster or a time block move together."""
+    def estimate(self, confidence_level: float) -> Estimate:
+        """The limit, with an interval by the delta method on the scale of bits.
+
+        The rows of a cluster or a time block move together.
+        """
         # Doubting the signal lowers the estimate, and rules out no large limit.
         if self.shrinkage < 1:
-            low, high = replace(self, shrinkage=1.0).interval(confidence_level)
-            return min(low, self.limit()), high
+            _, low, high = replace(self, shrinkage=1.0).estimate(confidence_level)
+            return Estimate(self.limit(), min(low, self.limit()), high)
         rows = self.rows
         kappa = self.limit()
         divergences = np.maximum(self.divergences(), 1e-9)
@@ -73,7 +81,7 @@ class Terms:
         # If no row of two classes comes near the other's side, they could be any distance apart.
         overlaps = membership(rows.y, rows.n_classes) @ (self.bits < _CLEAR_BITS) > 0
         high += (1 - high) * lost[~(overlaps | overlaps.T)].sum() / lost.sum()
-        return max(min(float(low), kappa), 0.0), float(high)
+        return Estimate(kappa, max(min(float(low), kappa), 0.0), float(high))
 
     def _weights_of_pairs(self) -> Array:
         weights = np.outer(self.rows.shares(), self.rows.shares())

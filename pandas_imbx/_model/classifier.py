@@ -15,16 +15,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 import pandas_imbx
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.result import needs_two_classes, one_constraint
-from pandas_imbx._doubts.split import with_chosen_split
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._intake.classes import factorize_labels, find_labels, read_weights
 from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.part import empty_rows
-from pandas_imbx._intake.roles import is_name
-from pandas_imbx._intake.table import FrameSource
-from pandas_imbx._learners.estimators import raw_features
-from pandas_imbx._model.new_rows import FrameReader, RawReader, find_columns
+from pandas_imbx._intake.roles import find_columns, is_name
+from pandas_imbx._intake.settle import read_table
+from pandas_imbx._intake.source import FrameSource
+from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._model.performance import Batch, figures_of
 from pandas_imbx._model.state import Fitted, Parser, Writer, require_it_predicts
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
@@ -42,11 +42,12 @@ from pandas_imbx._options import (
     SplitOption,
     as_list,
 )
-from pandas_imbx._sample.reading import Reading, draw_sample, read_frame
+from pandas_imbx._sample.raw import RawReader
 from pandas_imbx._sample.rows import Features
 from pandas_imbx._scores.uncertainty import Estimate
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
+from pandas_imbx._storage.upgrades import upgraded_parameters
 
 _CELLS_OF_LEARNERS = 128  # about what they hold for one row, besides its features
 _SAVED_PARAMETERS = [
@@ -177,38 +178,38 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
         # A model may well be fitted on chosen columns; only an estimate would be flattered.
         source = source.with_candidates(replace(source.candidates, selection=None))
-        reading = with_chosen_split(read_frame(source, estimation))
-        self._learn(reading, frame.columns.tolist(), by_position=not isinstance(X, pd.DataFrame))
-        if reading.choice:
-            warn(_split_warning(reading))
+        analysis = Analysis(read_table(source, will_sample=True), estimation)
+        self._learn(analysis, frame.columns.tolist(), by_position=not isinstance(X, pd.DataFrame))
+        if analysis.structure.chosen:
+            warn(_split_warning(analysis))
         return self
 
     def _learn(
-        self, reading: Reading, names: list[Any] | None = None, by_position: bool = False
+        self, analysis: Analysis, names: list[Any] | None = None, by_position: bool = False
     ) -> None:
         """``names`` are those of the columns that were given; by default, those that it needs."""
         constraint = one_constraint(self.recall, self.precision, self.flagged, self.miss_cost)
-        positive = reading.positive()
+        positive = analysis.positive
         if constraint and positive is None:
-            raise needs_two_classes(len(reading.classes))
-        sample = draw_sample(reading).sample
-        columns = reading.table.columns
-        final = fit_on_every_row(reading)
+            raise needs_two_classes(len(analysis.classes))
+        sample = analysis.sample
+        columns = analysis.table.columns
+        final = fit_on_every_row(analysis)
         pipeline = final.pipeline.trimmed()
-        threshold = None if positive is None else choose_threshold(reading, constraint, positive)
+        threshold = None if positive is None else choose_threshold(analysis, constraint, positive)
 
-        needed = np.sort(sample.schema.column_positions)
+        needed = np.sort(sample.column_positions)
         raw_reader = None
         if pipeline.own:  # They also get the columns that were constant.
             needed = columns.learned()
-            raw_reader = RawReader.of(raw_features(reading), reading.table)
-        codes = reading.classes.sorted_codes()
+            raw_reader = RawReader.of(analysis.raw_features, analysis.table)
+        codes = analysis.classes.sorted_codes()
         fitted = Fitted(
-            reader=FrameReader.of(reading.table, sample),
+            reader=FeatureReader.of(sample),
             raw_reader=raw_reader,
             pipeline=pipeline,
-            watch=watch_of(reading, threshold),
-            classes=reading.classes.index("class").to_numpy()[codes],
+            watch=watch_of(analysis, threshold),
+            classes=analysis.classes.index("class").to_numpy()[codes],
             codes=codes,
             positive=positive,
             offsets=final.offsets,
@@ -443,7 +444,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             threshold = parser.parse(state["threshold"])
             self._set_fitted(fitted, None if fitted.positive is None else read.number(threshold))
             if is_file:
-                parameters = {"split": "random"} | state["parameters"]  # as 0.3.0 split its rows
+                parameters = upgraded_parameters(state["parameters"])
                 for name in _SAVED_PARAMETERS:
                     setattr(self, name, parser.parse(parameters[name]))
         except (*read.DAMAGE, RuntimeError, MemoryError) as error:
@@ -460,7 +461,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({"split": "random"} | state)
+        self.__dict__.update(upgraded_parameters(state))
         if "_archive" in state:
             archive, objects = self.__dict__.pop("_archive"), self.__dict__.pop("_objects")
             self._restore(io.BytesIO(archive), objects, is_file=False)
@@ -496,8 +497,8 @@ def read_model(path: str | os.PathLike[str]) -> BlendClassifier:
     return model
 
 
-def _split_warning(reading: Reading) -> str:
-    split, column = reading.split()
+def _split_warning(analysis: Analysis) -> str:
+    split, column = analysis.split()
     by = "" if column is None else f", from {quote(column)}"
     return (
         f"A random split would flatter these rows, so the model was tuned on a split by {split}"

@@ -19,6 +19,7 @@ from pandas_imbx._numerics import Array, effective_size, membership
 from pandas_imbx._sample.rows import Features, Rows
 from pandas_imbx._scores.kappa import chance_disagreement, cohen_kappa, confusion_of, influence
 from pandas_imbx._scores.uncertainty import Estimate, score_interval
+from pandas_imbx._storage.old_baselines import NO_PROMISE_TO_ESTIMATE_FROM
 
 _MAX_FEATURES, _MAX_LEVELS = 50, 4  # that have indicators
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -122,10 +123,7 @@ class Batch:
     def expected(self, promise: Promise | None) -> list[Confusion]:
         """The likelier outcome first, and then the other unless it is ruled out."""
         if promise is None:
-            raise ImbxError(
-                "This model was fitted by an earlier pandas-imbx, which kept too little to "
-                "estimate its score without labels. Pass y, or fit the model again."
-            )
+            raise ImbxError(NO_PROMISE_TO_ESTIMATE_FROM)
         shares = promise.matrix.sum(axis=1)
         # The probabilities have the error of the rows that they were learned from.
         n_rows = 1 / (1 / self.n_rows + 1 / promise.n_scored)

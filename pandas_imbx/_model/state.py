@@ -21,7 +21,8 @@ from pandas_imbx._encoding.screening import Screen
 from pandas_imbx._encoding.search import Encoder, FeatureSearch, ProductEncoder, RelationEncoder
 from pandas_imbx._encoding.words import TextEncoder
 from pandas_imbx._errors import listing
-from pandas_imbx._intake.cells import TOKEN
+from pandas_imbx._intake.cells import TOKEN, Hashing
+from pandas_imbx._intake.column import LevelColumn, NumberColumn, TextColumn
 from pandas_imbx._intake.forms import Form, FormDtype
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._learners.blend import Blend
@@ -31,21 +32,16 @@ from pandas_imbx._learners.forest import Forest
 from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
 from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
 from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
-from pandas_imbx._model.new_rows import (
-    FrameReader,
-    LevelReader,
-    NumberReader,
-    RawReader,
-    TextReader,
-)
+from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.watch import Watch
 from pandas_imbx._numerics import Array, Linear
 from pandas_imbx._profile.profile import Profile
-from pandas_imbx._sample.rows import Hashing
+from pandas_imbx._sample.raw import RawReader
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import from_dict
+from pandas_imbx._storage.upgrades import upgraded_part
 from pandas_imbx._storage.writing import Foreign, as_storable, rebuild, spell
 
 
@@ -53,10 +49,10 @@ from pandas_imbx._storage.writing import Foreign, as_storable, rebuild, spell
 class Fitted:
     """All that a model has learned."""
 
-    reader: FrameReader
+    reader: FeatureReader
     raw_reader: RawReader | None  # for the user's own learners
     pipeline: Pipeline
-    watch: Watch | None  # A model that was fitted by 0.2.0 has none.
+    watch: Watch | None  # An older model has none.
     classes: Array  # the labels, sorted
     codes: Array  # the pipeline's code for each of those
     positive: int | None  # as a code
@@ -110,12 +106,12 @@ _DERIVED = (
 )
 _LINEAR = {"name": read.text, "columns_": _positions("columns"), "model_": _part(Linear)}
 
-# For each part, its class and how to check each attribute. Trailing underscores are not stored.
+# For each part, its class and how to check each attribute.
 _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
     "model": (
         Fitted,
         {
-            "reader": _part(FrameReader),
+            "reader": _part(FeatureReader),
             "raw_reader": _or_none(_part(RawReader)),
             "pipeline": _part(Pipeline),
             "watch": _or_none(_part(Watch)),
@@ -127,9 +123,9 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "by_position": _flag,
         },
     ),
-    "reader": (FrameReader, {"readers": _parts(NumberReader, LevelReader, TextReader)}),
+    "reader": (FeatureReader, {"columns": _parts(NumberColumn, LevelColumn, TextColumn)}),
     "number reader": (
-        NumberReader,
+        NumberColumn,
         {
             "name": read.label,
             "origin": read.of_type(int),
@@ -150,10 +146,10 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         },
     ),
     "level reader": (
-        LevelReader,
+        LevelColumn,
         {"name": read.label, "levels": _labels, "is_ordered": _flag, "had_blanks": _flag},
     ),
-    "text reader": (TextReader, {"name": read.label, "hashing": _part(Hashing)}),
+    "text reader": (TextColumn, {"name": read.label, "hashing": _part(Hashing)}),
     "hashing": (
         Hashing,
         {
@@ -167,7 +163,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
     ),
     "raw reader": (
         RawReader,
-        {"empty": _part(pd.DataFrame), "known": _part(dict), "parsers": _parts(NumberReader)},
+        {"empty": _part(pd.DataFrame), "known": _part(dict), "parsers": _parts(NumberColumn)},
     ),
     "watch": (
         Watch,
@@ -339,13 +335,12 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         },
     ),
 }
-# The attributes that format 1 lacked, with the values that stand in for them.
-_ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
-    "number reader": {"form": None},
-    "raw reader": {"parsers": []},
-    "watch": {"promise": None},
-}
 _NAME_OF = {kind: name for name, (kind, _) in _PARTS.items()}
+
+
+def _stored_name(kind: type, attribute: str) -> str:
+    """A file does not hold trailing underscores, and calls a model's columns its readers."""
+    return "readers" if kind is FeatureReader else attribute.rstrip("_")
 
 
 @dataclass
@@ -368,7 +363,9 @@ class Writer:
         if kind in _NAME_OF:
             # An encoder of a constant has fewer attributes.
             held = [name for name in _PARTS[_NAME_OF[kind]][1] if hasattr(value, name)]
-            attributes = {name.rstrip("_"): self.write(getattr(value, name)) for name in held}
+            attributes = {
+                _stored_name(kind, name): self.write(getattr(value, name)) for name in held
+            }
             return {"part": _NAME_OF[kind], **attributes}
         if kind is Profile:
             return {"result": value.to_dict()}
@@ -426,9 +423,8 @@ class Parser:
 
     def _build(self, name: str, stored: dict[Any, Any]) -> Any:
         kind, checks = _PARTS[name]
-        if self.format_number == 1:
-            stored = _ADDED_IN_FORMAT_2.get(name, {}) | stored
-        attribute_of = {attribute.rstrip("_"): attribute for attribute in checks}
+        stored = upgraded_part(name, stored, self.format_number)
+        attribute_of = {_stored_name(kind, attribute): attribute for attribute in checks}
         absent = attribute_of.keys() - stored.keys()
         if absent and not (kind is NumberEncoder and stored.get("varies") is False):
             raise ValueError(f"its {name} lacks {listing(sorted(absent))}")
@@ -492,7 +488,7 @@ def _require_consistent(part: Any, lengths: dict[str, int]) -> None:
 
 def _is_whole(fitted: Fitted) -> bool:
     pipeline, watch = fitted.pipeline, fitted.watch
-    n_classes, n_features = len(fitted.codes), len(fitted.reader.readers)
+    n_classes, n_features = len(fitted.codes), len(fitted.reader.columns)
     if watch and (len(watch.profile.columns), len(watch.predicted)) != (n_features, n_classes):
         return False
     if watch and (watch.mattering >= n_features).any():
@@ -511,7 +507,7 @@ def _is_whole(fitted: Fitted) -> bool:
 
 def require_it_predicts(fitted: Fitted) -> None:
     """Scores a blank row with each of our learners, which fails if the parts do not fit."""
-    positions = list(range(len(fitted.reader.readers)))
+    positions = list(range(len(fitted.reader.columns)))
     features, _ = fitted.reader.read(pd.DataFrame(np.full((1, len(positions)), np.nan)), positions)
     design = fitted.pipeline.encoder.transform(features)
     for learner in fitted.pipeline.learners:

@@ -7,21 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import score_predictions
 from pandas_imbx._attainable.curve import FIGURES, Constraint, figures
 from pandas_imbx._cache import cached
-from pandas_imbx._encoding.encoded_splits import Reference, reference_rows
+from pandas_imbx._encoding.encoded_splits import Reference
 from pandas_imbx._errors import warn
 from pandas_imbx._learners.blend import Blend
-from pandas_imbx._learners.cross_validation import cross_validate_blend, learning
-from pandas_imbx._learners.estimators import fit_own, raw_features
+from pandas_imbx._learners.cross_validation import learning
 from pandas_imbx._learners.fitting import (
     Pipeline,
     fit_to_whole_sample,
 )
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import serial_runner
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
 from pandas_imbx._sample.rows import Features
 from pandas_imbx._scores.kappa import kappa_offsets
 from pandas_imbx._scores.scores import log_odds
@@ -37,44 +36,45 @@ class FinalFit(NamedTuple):
 
 
 @cached
-def fit_on_every_row(reading: Reading) -> FinalFit:
+def fit_on_every_row(analysis: Analysis) -> FinalFit:
     """The blend is fitted on the learners' cross-validated scores, and they on the whole sample."""
-    sample = draw_sample(reading).sample
-    validated = cross_validate_blend(reading)
-    rng = reading.estimation.stream("model")
+    sample = analysis.sample
+    validated = analysis.cross_validation
+    rng = analysis.estimation.stream("model")
 
-    tested = sample.rows.take(split_sample(reading).tested())
+    tested = sample.rows.take(analysis.folds.tested())
     to_table = sample.rows.totals() / tested.totals()
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
 
     train = sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))
-    with serial_runner("model", reading.estimation.progress) as run:
-        own = run([partial(fit_own, reading, name, train) for name in reading.learners])
+    learners = analysis.own_learners
+    with serial_runner("model", analysis.estimation.progress) as run:
+        own = run([partial(learners.fit, name, train) for name in learners.estimators])
 
-    with learning("model", reading.estimation.progress) as run:
+    with learning("model", analysis.estimation.progress) as run:
         blend = Blend().fit(validated.scores, tested, rng)
-        split, learners = fit_to_whole_sample(sample, validated.learners, rng, run)
+        split, ours = fit_to_whole_sample(sample, validated.learners, rng, run)
         offsets = kappa_offsets(blend.predict_proba(validated.scores), tested.weights)
     design, screen = split.train
     mattering = np.unique(design.sources[screen.relevant])
-    return FinalFit(Pipeline(split.encoder, learners, blend, own), offsets, mattering)
+    return FinalFit(Pipeline(split.encoder, ours, blend, own), offsets, mattering)
 
 
-def choose_threshold(reading: Reading, constraint: Constraint, positive: int) -> float:
+def choose_threshold(analysis: Analysis, constraint: Constraint, positive: int) -> float:
     if constraint is None:
-        offsets = fit_on_every_row(reading).offsets
+        offsets = fit_on_every_row(analysis).offsets
         return float(1 + offsets[positive] - offsets[1 - positive]) / 2
     name, value = constraint
     if name == "miss_cost":
         return 1 / (1 + value)
 
-    curve = score_predictions(reading).curve
+    curve = score_predictions(analysis).curve
     assert curve is not None
     if name == "precision":
         curve.require_precision(value, curve.own_share)
-    table = curve.table(constraint, curve.own_share, reading.estimation.confidence_level)
+    table = curve.table(constraint, curve.own_share, analysis.estimation.confidence_level)
     stated = dict(zip(FIGURES, table, strict=True))
-    thresholds, reached = every_threshold(reading, positive)
+    thresholds, reached = every_threshold(analysis, positive)
 
     # Precision rises and falls by chance, so it is sought where as many rows are flagged as stated.
     steady = "flagged" if name == "precision" else name
@@ -99,10 +99,10 @@ def choose_threshold(reading: Reading, constraint: Constraint, positive: int) ->
 
 
 @cached
-def every_threshold(reading: Reading, positive: int) -> tuple[Array, dict[str, Array]]:
+def every_threshold(analysis: Analysis, positive: int) -> tuple[Array, dict[str, Array]]:
     """Those that differ on the scored rows, from the highest; and ``FIGURES`` at each."""
-    rows = draw_sample(reading).sample.rows.take(split_sample(reading).scored())
-    scores, which = np.unique(-on_final_scale(reading, positive), return_inverse=True)
+    rows = analysis.sample.rows.take(analysis.folds.scored())
+    scores, which = np.unique(-on_final_scale(analysis, positive), return_inverse=True)
     scores = -scores
     thresholds = np.r_[(np.nextafter(1, 2) + scores[0]) / 2, (scores[:-1] + scores[1:]) / 2, 0]
 
@@ -115,15 +115,15 @@ def every_threshold(reading: Reading, positive: int) -> tuple[Array, dict[str, A
 
 
 @cached
-def on_final_scale(reading: Reading, positive: int) -> Array:
+def on_final_scale(analysis: Analysis, positive: int) -> Array:
     """Each scored row's probability, as the final model might give it to a new row like it."""
     from scipy.special import expit
 
-    cv = split_sample(reading)
-    validated = cross_validate_blend(reading)
-    pipeline = fit_on_every_row(reading).pipeline
-    references = reference_rows(reading)
-    rng = reading.estimation.stream("ties")
+    cv = analysis.folds
+    validated = analysis.cross_validation
+    pipeline = fit_on_every_row(analysis).pipeline
+    references = analysis.reference_rows
+    rng = analysis.estimation.stream("ties")
 
     def odds(probabilities: Array) -> Array:
         return log_odds(probabilities)[:, positive].round(_DECIMALS)
@@ -134,8 +134,8 @@ def on_final_scale(reading: Reading, positive: int) -> Array:
 
     by_splits = list(validated.reference_scores)
     raw = None
-    if reading.learners:
-        frames = [_as_raw_rows(reading, reference) for reference in references]
+    if analysis.estimation.own_learners:
+        frames = [_as_raw_rows(analysis, reference) for reference in references]
         raw = pd.concat(frames, ignore_index=True)
         for fits in validated.own.values():
             pairs = zip(fits[len(cv.warm_up) :], frames, strict=True)
@@ -164,12 +164,12 @@ def at_same_rank(scores: Array, before: Array, after: Array, rng: np.random.Gene
     return np.where(n_tied > 0, after.take(any_tied, mode="clip"), between).round(_DECIMALS)
 
 
-def _as_raw_rows(reading: Reading, reference: Reference) -> pd.DataFrame:
+def _as_raw_rows(analysis: Analysis, reference: Reference) -> pd.DataFrame:
     """The same made-up rows, as the user's own learners take them."""
-    sample = draw_sample(reading).sample
-    raw = raw_features(reading)
+    sample = analysis.sample
+    raw = analysis.raw_features
     sources = sample.first_drawn()[reference.sources]
-    of_column = dict(zip(sample.schema.names, sources.T, strict=True))
+    of_column = dict(zip(sample.names, sources.T, strict=True))
     columns = [
         column.take(of_column.get(name, sources[:, 0])).reset_index(drop=True)
         for name, column in raw.items()

@@ -1,27 +1,25 @@
 """Warns when most of a batch is unlike the rows that the model learned from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._cache import cached
 from pandas_imbx._errors import listing, percent, quote, warn
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._model.new_rows import FrameReader, LevelReader, TextReader
+from pandas_imbx._intake.column import LevelColumn, TextColumn
+from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.threshold import fit_on_every_row, on_final_scale
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._profile.bins import mean_group_size
+from pandas_imbx._profile.describe import build_profile
 from pandas_imbx._profile.description import (
-    Cases,
     Description,
-    describe_columns,
     is_far,
     pvalue_of_rise,
 )
-from pandas_imbx._profile.profile import Profile, links_among
-from pandas_imbx._profile.repeats import row_hashes
-from pandas_imbx._sample.reading import Reading, draw_sample, split_sample
+from pandas_imbx._profile.profile import Profile
 from pandas_imbx._sample.rows import Features
 
 # A service scores many batches, so chance must be ruled out firmly.
@@ -36,17 +34,17 @@ class Watch:
     threshold: float | None  # at which ``predicted`` was counted
     predicted: Array  # by code, the share of new rows that each class is expected to get
     n_scored: float  # the independent rows behind that
-    promise: Promise | None  # A file of format 1 has none.
+    promise: Promise | None  # An older model has none.
 
-    def count(self, reader: FrameReader, features: Features, n_new: Array) -> Array:
+    def count(self, reader: FeatureReader, features: Features, n_new: Array) -> Array:
         """(2, features that matter): the blank cells, and the strange ones."""
         counts = np.zeros((2, len(self.mattering)), int)
         for j, feature in enumerate(self.mattering.tolist()):
             values, column = features.x[:, feature], self.profile.columns[feature]
-            own = reader.readers[feature]
-            if isinstance(own, TextReader):
+            own = reader.columns[feature]
+            if isinstance(own, TextColumn):
                 counts[0, j] = np.count_nonzero(values == 0)
-            elif isinstance(own, LevelReader):
+            elif isinstance(own, LevelColumn):
                 n_known = np.count_nonzero((values >= 0) & (values < own.new))
                 counts[:, j] = len(values) - n_known - n_new[feature], n_new[feature]
             else:
@@ -91,20 +89,22 @@ def _finding(column: Description, blank: float, strange: float) -> str:
     return f"{quote(column.name)} {what}"
 
 
-def watch_of(reading: Reading, threshold: float | None) -> Watch:
-    profile = _profile_of(reading)
-    final = fit_on_every_row(reading)
-    sample = draw_sample(reading).sample
+def watch_of(analysis: Analysis, threshold: float | None) -> Watch:
+    profile = _profile_of(analysis)
+    final = fit_on_every_row(analysis)
+    sample = analysis.sample
     # What the user's own learners rely on is not known.
-    mattering = np.arange(len(profile.columns)) if reading.learners else final.mattering
+    mattering = (
+        np.arange(len(profile.columns)) if analysis.estimation.own_learners else final.mattering
+    )
 
-    rows = sample.rows.take(split_sample(reading).scored())
-    positive = reading.positive()
+    rows = sample.rows.take(analysis.folds.scored())
+    positive = analysis.positive
     if positive is None:
-        scores = cross_validate_blend(reading).scores[:, -len(rows) :]
+        scores = analysis.cross_validation.scores[:, -len(rows) :]
         codes = (final.pipeline.blend.predict_proba(scores) - final.offsets).argmax(axis=1)
     else:
-        codes = np.where(on_final_scale(reading, positive) >= threshold, positive, 1 - positive)
+        codes = np.where(on_final_scale(analysis, positive) >= threshold, positive, 1 - positive)
     cases = rows.cases() / rows.cases().sum()
     predicted = np.bincount(codes, cases, rows.n_classes)
     by_cluster = np.bincount(rows.clusters, cases)
@@ -117,37 +117,26 @@ def watch_of(reading: Reading, threshold: float | None) -> Watch:
 
 
 @cached
-def _profile_of(reading: Reading) -> Profile:
+def _profile_of(analysis: Analysis) -> Profile:
     """Of the rows as they come, since new rows bring no weights."""
-    sample, drawn = draw_sample(reading)
-    n_rows = int(reading.classes.counts.sum())
-    rows_per_group = mean_group_size(drawn, n_rows)
-    drawn = drawn.take(sample.drawn.uniformly_sampled(np.arange(len(sample.drawn))))
-    cases = Cases.of(drawn, reading.table, rows_per_group, is_weighted=False)
-    positions = sample.schema.column_positions.tolist()
-    columns = describe_columns(drawn, reading.table, positions, cases, keeps_every_level=True)
-    called = reading.options()
+    sample, drawn, _ = analysis.draw
+    positions = sample.column_positions
+    matters = np.isin(np.arange(len(positions)), fit_on_every_row(analysis).mattering)
+    profile = build_profile(
+        analysis.table,
+        drawn.take(sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))),
+        rows_per_group=mean_group_size(drawn, int(analysis.classes.counts.sum())),
+        described=positions.tolist(),
+        linked=[*positions[matters].tolist(), *positions[~matters].tolist()],
+        hashed=positions,
+        is_weighted=False,
+        keeps_every_level=True,
+    )
+    called = analysis.options()
     # A check must not take a key, the weights or the time for a new column that gives the label.
-    roles = [called["weights"], called["groups"], called["time"], reading.split()[1]]
+    roles = [called["weights"], called["groups"], called["time"], analysis.split()[1]]
     unused = [*(called["exclude"] or ()), *(name for name in roles if name is not None)]
     options = {"exclude": tuple(unused) or None}
     options |= {"weights": called["weights"], "counts": called["counts"]}
-    mattering = fit_on_every_row(reading).mattering
-    mattering_first = np.argsort(
-        ~np.isin(np.arange(len(columns)), mattering), kind="stable"
-    ).tolist()
-    repeats = row_hashes(reading.table, sample.schema.column_positions)
-    return Profile(
-        n_unlabelled=0,
-        repeated_share=0.0,
-        rows_per_group=rows_per_group,
-        signals=None,
-        columns=tuple(columns),
-        n_rows=n_rows,
-        options=options,
-        forms=tuple(reading.table.forms_by_name().items()),
-        repeated_features=repeats.of_features.repeated_share(n_rows),
-        links=links_among(
-            [(positions[j], columns[j]) for j in mattering_first], drawn, reading.table, cases
-        ),
-    )
+    # A model does not watch the labels of its rows.
+    return replace(profile, n_unlabelled=0, repeated_share=0.0, options=options)

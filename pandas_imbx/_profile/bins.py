@@ -49,8 +49,9 @@ def drawn_values(drawn: Drawn, table: Table, position: int, as_codes: bool = Fal
     if position in columns.nominal:
         return drawn.nominal[:, np.searchsorted(columns.nominal, position)]
     values = drawn.numeric[:, np.searchsorted(columns.numeric, position)].astype(float)
-    if position in table.survey.orders and not as_codes:
-        levels = np.fromiter([*table.survey.orders[position], None], object)
+    column = columns.built.get(position)
+    if column and column.is_ordered and not as_codes:
+        levels = np.fromiter([*column.levels, None], object)
         return np.asarray(levels[np.nan_to_num(values, nan=-1).astype(np.intp)])
     return np.asarray(values + float(columns.origins.get(position, 0)))
 

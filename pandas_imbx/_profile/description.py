@@ -65,35 +65,22 @@ class Description(StoredRecord):
     known: list[str] = field(default_factory=list)  # levels, or common words
     distribution: Distribution | None = None  # for text, of its length
     repeated: float | None = None  # of the cells of a date or an identifier, if it was counted
-    # Format 4 lacks these.
+    # An older profile lacks these.
     common: tuple[float, ...] = ()  # numbers, in rising order
     shares: Array | None = None  # of those, or of the known levels
     distinct: float | None = None  # the different values in the sample, as a share of its rows
 
-    def values_with_shares(self) -> tuple[Sequence[Any], Array]:
-        """The levels or the numbers whose shares are known, and those."""
-        if self.shares is not None:
-            return self.known or self.common, self.shares
-        assert self.distribution is not None
-        bins = self.distribution
-        if bins.levels:
-            return bins.levels, bins.shares[: len(bins.levels)]
-        # Of numbers, format 4 knows only the zeros, and so the ones of a flag.
-        if bins.edges.tolist() == [1] and self.limits[1] <= 1 + _MARGIN:
-            return [0.0, 1.0], bins.shares[[OTHER, 0]]
-        return [0.0], bins.shares[[OTHER]]
 
-    def codes_of(self, values: Array) -> Array:
-        """Positions among ``values_with_shares``; else ``OTHER`` or ``MISSING``."""
-        labels = self.values_with_shares()[0]
-        if values.dtype == object:
-            return bins_of(values, np.empty(0), list(labels))
-        # A load may have rounded them to float32.
-        with np.errstate(over="ignore", under="ignore"):
-            known, rounded = np.array([*labels, np.nan], np.float32), values.astype(np.float32)
-        nearest = np.searchsorted(known[:-1], rounded)
-        codes = np.where(known[nearest] == rounded, nearest, OTHER)
-        return np.where(np.isfinite(values), codes, MISSING)
+def codes_among(values: Array, labels: Sequence[Any]) -> Array:
+    """Each value's position among some levels or rising numbers; else ``OTHER`` or ``MISSING``."""
+    if values.dtype == object:
+        return bins_of(values, np.empty(0), list(labels))
+    # A load may have rounded them to float32.
+    with np.errstate(over="ignore", under="ignore"):
+        known, rounded = np.array([*labels, np.nan], np.float32), values.astype(np.float32)
+    nearest = np.searchsorted(known[:-1], rounded)
+    codes = np.where(known[nearest] == rounded, nearest, OTHER)
+    return np.where(np.isfinite(values), codes, MISSING)
 
 
 @dataclass
@@ -152,7 +139,7 @@ def describe_columns(
     for position in positions:
         values = drawn_values(drawn, table, position)
         kind = "dates" if position in dates else _kind_of(table, position, values)
-        scale = table.columns.time_scales.get(position)
+        scale = table.columns[position].time_scale
         if kind == "dates" and position not in dates:
             scale = "dates"
         is_blank = blanks_of(values)
@@ -232,7 +219,7 @@ def _with_numbers(column: Description, values: Array, cases: Cases) -> Descripti
         return column
     numbers = np.unique(numbers)
     column = replace(column, common=tuple(numbers.tolist()))
-    shares = cases.shares_of(column.codes_of(values), len(numbers) + 2)
+    shares = cases.shares_of(codes_among(values, column.common), len(numbers) + 2)
     return replace(column, shares=shares[:OTHER].round(6))
 
 

@@ -1,50 +1,30 @@
 """The result of ``profile``: what a table looked like. A report and a model hold one too."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._errors import counted, listing, percent, quote, short_name
-from pandas_imbx._intake.classes import class_sizes
 from pandas_imbx._intake.forms import Form
-from pandas_imbx._intake.survey import named_like_ids
-from pandas_imbx._intake.table import Jobs, Source, Table, read_table
-from pandas_imbx._numerics import Array
-from pandas_imbx._options import Estimation
-from pandas_imbx._profile.bins import OTHER, distribution_bins, drawn_values, mean_group_size
+from pandas_imbx._profile.bins import OTHER
 from pandas_imbx._profile.description import (
-    DESCRIBED_ROWS,
-    Cases,
     Description,
-    describe_columns,
     read_description,
 )
-from pandas_imbx._profile.repeats import cell_hashes, cell_hashing_jobs, hashing_jobs, row_hashes
 from pandas_imbx._profile.signals import (
-    MAX_COLUMNS,
     Link,
     Signal,
-    find_links,
-    find_signals,
     read_link,
     read_signal,
-    skill_alone,
 )
-from pandas_imbx._sample.reading import MAX_KAPPA_CLASSES, Reading, drawing_of
-from pandas_imbx._sample.sample import Drawn
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result
 
-# As a kappa. A column that was below this reaches the 0.9 of a leak by chance less than once in
-# 10,000 loads.
-_NEAR_LEAK_KAPPA = 0.5
 _COLUMNS_SHOWN = 200
-_OPTIONS = ("target", "groups", "weights", "counts", "features", "exclude", "include")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -154,110 +134,3 @@ def _values_of(column: Description) -> str:
 def read_profile(stored: Any) -> Profile:
     """The profile within a report."""
     return Profile(**read.fields(stored, Profile._stored_fields))
-
-
-def profile_of_table(source: Source, estimation: Estimation) -> Profile:
-    table = read_table(source, will_sample=True, may_have_one_class=not source.vectors.has_target)
-    reading = Reading(table, source, replace(estimation, max_rows=DESCRIBED_ROWS))
-    table.gather_once(watching_jobs(reading) | hashing_jobs(table))
-    drawn = watched_rows(reading)
-    n_rows = int(table.classes.counts.sum())
-    rows_per_group = mean_group_size(drawn, n_rows)
-
-    cases = Cases.of(drawn, table, rows_per_group, is_weighted=True)
-    positions = range(len(table.columns.names))
-    columns = [
-        with_repeats(column, table, position)
-        for position, column in enumerate(describe_columns(drawn, table, positions, cases))
-    ]
-    profile = Profile(
-        n_unlabelled=table.survey.n_unlabelled,
-        repeated_share=row_hashes(table).with_labels.repeated_share(n_rows),
-        repeated_features=row_hashes(table).of_features.repeated_share(n_rows),
-        links=links_among(list(enumerate(columns)), drawn, table, cases),
-        rows_per_group=rows_per_group,
-        signals=None,
-        columns=tuple(columns),
-        n_rows=n_rows,
-        notes=tuple(reading.notes()),
-        options={name: v for name, v in reading.options().items() if name in _OPTIONS},
-        forms=tuple(table.forms_by_name().items()),
-    )
-    if not source.vectors.has_target:
-        return profile
-
-    skills = skill_alone(drawn, table)
-    ranking = np.array([p for p in positions if columns[p].kind in ("numbers", "levels")], np.intp)
-    telling = None
-    if skills is not None:
-        ranking = ranking[np.argsort(-skills[ranking].to_numpy(), kind="stable")]
-        skipped = np.flatnonzero(pd.notna(table.columns.skipped))
-        telling = tuple(
-            table.columns.names[[*skills.index[skills >= _NEAR_LEAK_KAPPA], *skipped]].tolist()
-        )
-    signals = (
-        find_signals(drawn, table, ranking) if len(table.classes) <= MAX_KAPPA_CLASSES else None
-    )
-    return replace(profile, classes=class_sizes(table.classes), signals=signals, telling=telling)
-
-
-def links_among(
-    columns: list[tuple[int, Description]], drawn: Drawn, table: Table, cases: Cases
-) -> tuple[Link, ...]:
-    """Among the first of these, each of which comes with its position."""
-    searched: list[Description] = []
-    bins = []
-    for position, column in columns:
-        own = column.distribution
-        if own and column.kind != "text" and len(searched) < MAX_COLUMNS:
-            searched.append(column)
-            values = drawn_values(drawn, table, position)
-            bins.append(distribution_bins(values, own.edges, own.levels))
-    return find_links(searched, bins, cases)
-
-
-def watching_jobs(reading: Reading) -> Jobs:
-    """For the one pass that draws rows, and counts the repeats of what may be a key or a date."""
-    table = reading.table
-    columns = table.columns
-    maybe_keys = {*columns.others.tolist(), *columns.dates, *named_like_ids(columns.names.tolist())}
-    drawing = {"watched": drawing_of(table, reading.estimation)}
-    return Jobs(drawing) | cell_hashing_jobs(sorted(maybe_keys))
-
-
-def watched_rows(reading: Reading) -> Drawn:
-    """As ``random_rows``, but for any number of classes."""
-    drawn: Drawn = reading.table.gather_once(watching_jobs(reading))["watched"]
-    if len(reading.classes) <= MAX_KAPPA_CLASSES:
-        reading.cache.setdefault("drawn", drawn)
-    return drawn
-
-
-def with_repeats(column: Description, table: Table, position: int) -> Description:
-    hashes = cell_hashes(table, position)
-    if column.kind not in ("dates", "identifier") or hashes is None:
-        return column
-    return replace(column, repeated=hashes.repeated_share(1))
-
-
-def profile_in_report(reading: Reading, ranking: Array) -> Profile:
-    """Only what a report watches. ``ranking`` lists the candidates, the strongest first."""
-    table = reading.table
-    drawn = reading.random_rows()
-    n_rows = int(reading.classes.counts.sum())
-    repeated_share = row_hashes(table).with_labels.repeated_share(n_rows)
-    forms = tuple(table.forms_by_name().items())
-    bare = Profile(table.survey.n_unlabelled, repeated_share, 1.0, None, n_rows=n_rows, forms=forms)
-    bare = replace(bare, repeated_features=row_hashes(table).of_features.repeated_share(n_rows))
-    if drawn is None:
-        return bare
-
-    # The dates of a later load lie beyond every bin, and that is no fault.
-    dates = list(table.columns.dates_among(drawn.numeric))
-    usable = np.setdiff1d(np.union1d(table.columns.numeric, table.columns.nominal), dates)
-    usable = np.setdiff1d(usable, table.columns.text)
-    signals = find_signals(drawn, table, ranking[np.isin(ranking, usable)])
-    rows_per_group = mean_group_size(drawn, n_rows)
-    cases = Cases.of(drawn, table, rows_per_group, is_weighted=True)
-    texts = tuple(describe_columns(drawn, table, table.columns.text.tolist(), cases))
-    return replace(bare, rows_per_group=rows_per_group, signals=signals, columns=texts)

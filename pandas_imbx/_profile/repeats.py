@@ -1,6 +1,6 @@
 """Counts the rows that repeat another, in bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,8 +11,9 @@ from pandas_imbx._intake.cells import Cells
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.dtypes import Family, hash_levels
-from pandas_imbx._intake.part import Part
-from pandas_imbx._intake.table import Jobs, Table
+from pandas_imbx._intake.part import Keyed, Part
+from pandas_imbx._intake.survey import named_like_ids
+from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import CACHED_CELLS, Array
 
 SKETCH_SIZE = 2**16  # distinct rows
@@ -46,6 +47,8 @@ class RowHashes:
 
 @dataclass(frozen=True)
 class RepeatedRows:
+    """The repeats among whole rows, without their labels and with them."""
+
     of_features: RowHashes
     with_labels: RowHashes
 
@@ -54,25 +57,28 @@ class RepeatedRows:
         return RepeatedRows(of_features, self.with_labels.merge(later.with_labels))
 
 
-def hashing_jobs(table: Table, among: Array | None = None) -> Jobs:
-    """Over the usable features, or those of them that are ``among`` these."""
-    columns = table.columns
-    if among is not None:
-        numeric, nominal = (
-            np.intersect1d(own, among) for own in (columns.numeric, columns.nominal)
-        )
-        columns = replace(columns, numeric=numeric, nominal=nominal)
-    key = "hashes", columns.numeric.tobytes(), columns.nominal.tobytes()
-    return {key: partial(hash_rows, classes=table.classes, columns=columns)}
+@dataclass(frozen=True)
+class HashRows(Job[RepeatedRows]):
+    """Counts the rows that repeat another in the columns at these positions."""
+
+    numeric: tuple[int, ...]
+    nominal: tuple[int, ...]
+
+    @classmethod
+    def of(cls, table: Table, among: Array | None = None) -> "HashRows":
+        """Over the usable features, or those of them that are ``among`` these positions."""
+        numeric, nominal = table.columns.numeric, table.columns.nominal
+        if among is not None:
+            numeric, nominal = np.intersect1d(numeric, among), np.intersect1d(nominal, among)
+        return cls(tuple(numeric.tolist()), tuple(nominal.tolist()))
+
+    def task(self, table: Table) -> Callable[[Part], RepeatedRows]:
+        numeric, nominal = np.array(self.numeric, np.intp), np.array(self.nominal, np.intp)
+        columns = replace(table.columns, numeric=numeric, nominal=nominal)
+        return partial(_hash_rows, classes=table.classes, columns=columns)
 
 
-def row_hashes(table: Table, among: Array | None = None) -> RepeatedRows:
-    (repeats,) = table.gather_once(hashing_jobs(table, among)).values()
-    assert isinstance(repeats, RepeatedRows)
-    return repeats
-
-
-def hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
+def _hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
     """pandas' own row hash is ten times as slow."""
     n_terms = len(columns.numeric) + len(columns.nominal) + 1
     odd = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
@@ -95,13 +101,22 @@ def hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
     return RepeatedRows(of_features, RowHashes.of(pd.util.hash_array(hashes)))
 
 
-def cell_hashing_jobs(positions: Iterable[int]) -> Jobs:
-    return {("hashes", position): partial(_hash_cells, position=position) for position in positions}
+@dataclass(frozen=True)
+class HashCells(Job[Keyed[RowHashes]]):
+    """By position, counts the cells that repeat in each column that may be a key or a date.
+
+    With ``counts`` there are none, since counted cases repeat by design.
+    """
+
+    def task(self, table: Table) -> Callable[[Part], Keyed[RowHashes]]:
+        columns = table.columns
+        named = named_like_ids(columns.names.tolist())
+        positions = sorted({*columns.others.tolist(), *columns.dates, *named})
+        return partial(_hash_columns, positions=positions if table.vectors.counts is None else [])
 
 
-def cell_hashes(table: Table, position: int) -> RowHashes | None:
-    """None unless a pass has counted them. Counted cases repeat by design."""
-    return None if table.vectors.counts is not None else table.cache.get(("hashes", position))
+def _hash_columns(part: Part, positions: list[int]) -> Keyed[RowHashes]:
+    return Keyed({position: _hash_cells(part, position) for position in positions})
 
 
 def _hash_cells(part: Part, position: int) -> RowHashes:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from pandas_imbx._advice.importance import refitting
+from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import (
     attainable_kappa,
     derived_table,
@@ -16,8 +17,6 @@ from pandas_imbx._attainable.attainable import (
 )
 from pandas_imbx._attainable.result import AttainableKappa, describe
 from pandas_imbx._cache import cached
-from pandas_imbx._doubts.split import with_chosen_split
-from pandas_imbx._doubts.wording import find_doubts, open_doubts
 from pandas_imbx._errors import DataError, listing, percent, quote
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import feature_test_jobs, run_feature_tests
@@ -25,22 +24,21 @@ from pandas_imbx._imbalance.measures import metrics
 from pandas_imbx._intake.classes import Classes, class_sizes
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.table import Table
-from pandas_imbx._learners.cross_validation import cross_validate_blend
 from pandas_imbx._limit import crow_watts
-from pandas_imbx._limit.bound import RARE_RATIO, KappaBound, has_rare_class, kappa_bound, prepare
+from pandas_imbx._limit.bound import (
+    RARE_RATIO,
+    KappaBound,
+    LimitInputs,
+    has_rare_class,
+    kappa_bound,
+)
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Neighbours, Testing
-from pandas_imbx._profile.profile import profile_in_report
-from pandas_imbx._profile.repeats import hashing_jobs
+from pandas_imbx._profile.describe import profile_for_report
+from pandas_imbx._profile.repeats import HashRows
 from pandas_imbx._report.result import Report, with_both_papers
-from pandas_imbx._sample.reading import (
-    MIN_KAPPA_GAP,
-    SMALL_CLASS,
-    Reading,
-    draw_sample,
-    scored_sizes,
-    split_sample,
-)
+from pandas_imbx._sample.caveats import SMALL_CLASS, scored_sizes
+from pandas_imbx._sample.drawing import MIN_KAPPA_GAP, drawing_jobs
 from pandas_imbx._storage.result import Doubt
 
 T = TypeVar("T")
@@ -53,7 +51,8 @@ _MIN_LOSS_TO_MEASURE = 0.02
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
-def build_report(called: Reading, testing: Testing, lam: float) -> Report:
+def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
+    """A part that the rows cannot support is left out, and a note says why."""
     notes: list[str] = []
 
     def attempt(part: Callable[[], T]) -> T | None:
@@ -63,38 +62,44 @@ def build_report(called: Reading, testing: Testing, lam: float) -> Report:
             notes.append(str(error))
             return None
 
-    # A study's report may bring covariates of its own, which are in the call's source.
-    jobs = feature_test_jobs(replace(called.table, source=called.source), testing)
-    called.table.gather_once(jobs | called.drawing_jobs() | hashing_jobs(called.table))
-    reading = with_chosen_split(called)
-    table, classes = reading.table, reading.classes
-    tested = replace(table, source=reading.source)
-    tests = attempt(lambda: run_feature_tests(tested, testing, reading.estimation.positive))
+    # One pass over the frame serves the tests, the sample and the profile. A study's report may
+    # bring covariates of its own, which are in the call's source.
+    first = analysis.first_table
+    first.gather(
+        *feature_test_jobs(replace(first, source=analysis.first_source), testing),
+        *drawing_jobs(first, analysis.estimation),
+        HashRows.of(first),
+    )
+    table, classes = analysis.table, analysis.classes
+    tested = replace(table, source=analysis.source)
+    tests = attempt(lambda: run_feature_tests(tested, testing, analysis.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
     unsettled = doubts
     n_independent = classes.counts
-    if cv := attempt(lambda: split_sample(reading)):
-        doubts = find_doubts(reading)
-        n_independent = scored_sizes(draw_sample(reading).sample, cv)
-        attainable = attempt(lambda: attainable_kappa(reading))
-        bound = attempt(lambda: kappa_bound(prepare(reading), Neighbours()))
-        unsettled = open_doubts(reading)
+    if cv := attempt(lambda: analysis.folds):
+        doubts = analysis.doubts()
+        n_independent = scored_sizes(analysis.sample, cv)
+        attainable = attempt(lambda: attainable_kappa(analysis))
+        bound = attempt(lambda: kappa_bound(LimitInputs.of(analysis), Neighbours()))
+        unsettled = analysis.open_doubts()
     notes[:0] = [doubt.message for doubt in doubts]
-    if not reading.choice and any(doubt.kind in ("copies", "subjects") for doubt in doubts):
+    if not analysis.structure.chosen and any(
+        doubt.kind in ("copies", "subjects") for doubt in doubts
+    ):
         notes.append("Rows that are not independent also make the features' p-values too small.")
-    notes += attainable.notes if attainable else reading.notes()
+    notes += attainable.notes if attainable else analysis.notes_on_table()
     ranking = by_evidence = np.empty(0, np.intp)
     if tests:
         notes += tests.notes
         ranking = np.argsort(-tests.figures.effect, kind="stable")
         strongest = tests.names[np.argsort(-tests.evidence(len(classes)), kind="stable")]
-        by_evidence = called.table.columns.names.get_indexer(strongest)
+        by_evidence = first.columns.names.get_indexer(strongest)
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
-        reliance = reliance_on_derived(reading)
-        oof = cross_validate_blend(reading).oof
-        changing = note_on_changing_shares(oof, score_predictions(reading).best)
+        reliance = reliance_on_derived(analysis)
+        oof = analysis.out_of_fold
+        changing = note_on_changing_shares(oof, score_predictions(analysis).best)
     # Where the class shares change, that is why the two kappas differ.
     if bound and attainable and not changing:
         advice = _why_they_differ(bound, attainable, classes)
@@ -104,8 +109,8 @@ def build_report(called: Reading, testing: Testing, lam: float) -> Report:
         table, doubts, bool(unsettled), n_independent, attainable, [reliance, changing]
     )
     measures = metrics(classes.totals, tests, lam) if tests else None
-    options = reading.options(
-        positive=reading.estimation.positive,
+    options = analysis.options(
+        positive=analysis.estimation.positive,
         ordered=classes.is_ordered,
         **vars(testing),
         lam=lam,
@@ -124,7 +129,7 @@ def build_report(called: Reading, testing: Testing, lam: float) -> Report:
         advice=advice,
         doubts=doubts,
         answers=answers,
-        profile=profile_in_report(called, by_evidence),
+        profile=profile_for_report(first, analysis.estimation, by_evidence),
         options=options,
     )
 
@@ -271,12 +276,12 @@ def _why_they_differ(bound: KappaBound, attainable: AttainableKappa, classes: Cl
 
 
 @cached
-def reliance_on_derived(reading: Reading) -> str:
+def reliance_on_derived(analysis: Analysis) -> str:
     """A sentence, if quick learners do clearly worse without the derived features."""
-    derived = derived_table(reading)
+    derived = derived_table(analysis)
     if derived.empty:
         return ""
-    with refitting(reading, "kappa", "report") as (refitter, run):
+    with refitting(analysis, "kappa", "report") as (refitter, run):
         if refitter.quick_loss(is_derived) < _MIN_LOSS_TO_MEASURE:
             return ""
         whole = refitter.without_features([], run)

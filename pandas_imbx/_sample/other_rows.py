@@ -203,19 +203,19 @@ class Counting:
 
 def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | None:
     """``drawn`` is of the frame that trains, and ``sampled`` the positions that will stay drawn."""
-    features, schema, rows = sample.features, sample.schema, sample.drawn
+    features, rows = sample.features, sample.drawn
     if (sample.repeats.copies != np.arange(len(rows))).mean() > _MAX_COPIES:
         return None
     n_levels = {}
     for j, column in enumerate(features.x.T):
-        if j in schema.dates or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
+        if j in sample.dates or j in features.terms or (column[:_FEW_ROWS] % 1 > 0).any():
             continue
         sizes = np.bincount(pd.factorize(column)[0] + 1)[1:]
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
         once, twice = (sizes == 1).sum(), (sizes == 2).sum()
         fits = (len(sizes) + once**2 / (2 * twice + 1)) * rows.n_classes <= MAX_TABLE_CELLS
         if len(sizes) * _FEW_ROWS > len(column) and (fits or features.is_nominal[j]):
-            n_levels[int(schema.column_positions[j])] = len(sizes)
+            n_levels[int(sample.column_positions[j])] = len(sizes)
     if not n_levels:
         return None
     cuts = np.empty(0)
@@ -261,17 +261,18 @@ def with_counts(sample: Sample, counted: Keyed[LevelCounts], counting: Counting)
     cells = rows.y
     if rows.times is not None:
         cells = cells + k * np.searchsorted(counting.cuts, rows.times, side="right")
-    levels = sample.schema.levels.copy()
+    with_more_levels = {}
     unsampled = {}
-    for feature, position in enumerate(sample.schema.column_positions.tolist()):
+    for feature, position in enumerate(sample.column_positions.tolist()):
         if position not in counted.by_key:
             continue
         table = counted.by_key[position]
-        if feature in levels:
-            drawn = np.fromiter(levels[feature], object)
+        if sample.features.is_nominal[feature]:
+            column = sample.column(feature)
+            drawn = np.fromiter(column.levels, object)
             codes, known = factorize_objects(np.concatenate([drawn, table.levels]))
             values = np.append(codes[len(drawn) :], -1.0)
-            levels[feature] = known.tolist()
+            with_more_levels[position] = replace(column, levels=known.tolist())
         else:
             values = np.append(table.levels.astype(float), np.nan)
             values[np.isinf(values)] = np.nan
@@ -284,4 +285,4 @@ def with_counts(sample: Sample, counted: Keyed[LevelCounts], counting: Counting)
             np.subtract.at(counts, (pd.Index(keys).get_indexer(extra), cells[is_extra]), 1)
         ends = np.append(counting.cuts, np.inf)
         unsampled[feature] = Unsampled(pd.Index(keys), counts.reshape(len(keys), -1, k), ends)
-    return replace(sample, schema=replace(sample.schema, levels=levels), unsampled=unsampled)
+    return replace(sample, columns=sample.columns.updated(with_more_levels), unsampled=unsampled)

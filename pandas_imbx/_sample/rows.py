@@ -6,10 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._intake.cells import MAX_CHARACTERS, TOKEN, composed
 from pandas_imbx._intake.times import Clock
 from pandas_imbx._numerics import Array, effective_size
-from pandas_imbx._parallel import default_settings
 
 # Thinning to the very heaviest row would leave too few. Of a class's weight, this share is in rows
 # that are kept in proportion, and the heavier ones are all kept.
@@ -37,35 +35,6 @@ class Features:
 
         terms = {j: vstack([counts, later.terms[j]], "csr") for j, counts in self.terms.items()}
         return replace(self, x=np.hstack([self.x.T, later.x.T]).T, terms=terms)
-
-
-@dataclass(frozen=True)
-class Hashing:
-    """Turns text into counts of its terms. It learns nothing, so all splits can share it."""
-
-    pattern: str = TOKEN
-    most_characters: int = MAX_CHARACTERS
-    most_words: int = 2  # in a term
-    n_terms: int = 2**20  # scikit-learn's default
-    composes: bool = True  # accented letters
-
-    def count(self, cells: Array) -> Any:
-        from scipy.sparse import csr_array
-        from sklearn.feature_extraction.text import HashingVectorizer
-
-        vectorizer = HashingVectorizer(
-            token_pattern=self.pattern,
-            ngram_range=(1, self.most_words),
-            n_features=self.n_terms,
-            alternate_sign=False,
-            norm=None,
-            dtype=np.float32,
-        )
-        starts = ((cell or "")[: self.most_characters] for cell in cells)
-        with default_settings():
-            return csr_array(
-                vectorizer.transform(map(composed, starts) if self.composes else starts)
-            )
 
 
 def with_text(x: Array, is_nominal: Array, terms: dict[int, Any]) -> Features:

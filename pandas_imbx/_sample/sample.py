@@ -9,6 +9,7 @@ import pandas as pd
 from pandas_imbx._errors import DataError
 from pandas_imbx._intake.cells import distinct_cells, read_cells, shortened
 from pandas_imbx._intake.classes import Classes, factorize_groups, factorize_labels
+from pandas_imbx._intake.column import Column, LevelColumn, TextColumn
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.dtypes import factorize_objects, varies_by_rounding
 from pandas_imbx._intake.outputs import predicted_classes, read_probabilities
@@ -24,7 +25,7 @@ from pandas_imbx._sample.copies import (
     is_notable,
     of_counted_cases,
 )
-from pandas_imbx._sample.rows import ClassCounts, Features, Hashing, Rows, quotas, with_text
+from pandas_imbx._sample.rows import ClassCounts, Features, Rows, quotas, with_text
 from pandas_imbx._sample.splits import N_FOLDS, Split, in_time_blocks
 
 # Rows close in time err together, so intervals are also taken over this many stretches of time.
@@ -194,19 +195,6 @@ def _decode(codes: Array, levels: list[Any]) -> Array:
 
 
 @dataclass(frozen=True)
-class Schema:
-    """What each of the sample's features is in the frame."""
-
-    names: list[Any]
-    column_positions: Array  # among the table's candidates
-    dates: dict[int, Array]  # for each feature that holds dates, the drawn rows' order in time
-    levels: dict[int, list[Any]]  # of each nominal feature, in the order of their codes
-
-    def is_date(self) -> Array:
-        return np.isin(np.arange(len(self.names)), list(self.dates))
-
-
-@dataclass(frozen=True)
 class Unsampled:
     """How the rows outside the sample divide into classes, in each level of one feature."""
 
@@ -223,10 +211,16 @@ class Unsampled:
 
 @dataclass(frozen=True)
 class Sample:
-    """``rows`` are what is learned from: the drawn rows, with one standing in for its copies."""
+    """``rows`` are what is learned from: the drawn rows, with one standing in for its copies.
+
+    A feature is a column that varies among them. Features are numbered from 0, as in ``features``.
+    """
 
     features: Features
-    schema: Schema
+    columns: Columns  # the table's, with the levels that were drawn
+    column_positions: Array  # (features,): where each stands among those
+    names: list[Any]  # of the features
+    dates: dict[int, Array]  # for each feature that holds dates, the drawn rows' order in time
     rows: Rows
     drawn: Rows
     inverse_index: Array  # for each drawn row, its position in rows
@@ -235,6 +229,14 @@ class Sample:
     mean_weight: float  # of the drawn rows, as the user gave them
     repeated_texts: list[int]  # the features by whose text many rows were put in clusters
     unsampled: dict[int, Unsampled] = field(default_factory=dict)
+
+    def column(self, feature: int) -> Column:
+        """The column behind a feature. A nominal feature's codes number its levels."""
+        return self.columns[int(self.column_positions[feature])]
+
+    def is_date(self) -> Array:
+        """(features,)."""
+        return np.isin(np.arange(len(self.names)), list(self.dates))
 
     def counts_for(self, split: Split) -> dict[int, ClassCounts]:
         """Of the rows outside the sample that this split may learn from."""
@@ -262,7 +264,7 @@ def build_sample(
     is_importance_sampled: Array | None = None,
 ) -> Sample:
     """``chances`` are those of being drawn, where they differ within a class."""
-    classes, columns = table.classes, table.columns
+    classes = table.classes
     frames = [drawn] if train is None else [train, drawn]
 
     def joined(name: str) -> Array:
@@ -271,8 +273,10 @@ def build_sample(
     numeric = joined("numeric")
     nominal = joined("nominal")
     text = joined("text")
-    features, schema = _varying_columns(numeric, nominal, text, columns)
-    features = replace(features, clocks=_clocks(features, schema, table))
+    features, positions, columns = _varying_columns(numeric, nominal, text, table.columns)
+    by_position = columns.dates_among(numeric)
+    dates = {j: by_position[p] for j, p in enumerate(positions.tolist()) if p in by_position}
+    features = replace(features, clocks=_clocks(features, list(dates), positions, columns))
     y = joined("y").astype(np.intp)
     n_classes = len(classes)
     groups = factorize_objects(joined("groups"))[0]
@@ -316,7 +320,10 @@ def build_sample(
         features = features.take(kept)
     return Sample(
         features=features,
-        schema=schema,
+        columns=columns,
+        column_positions=positions,
+        names=columns.names[positions].tolist(),
+        dates=dates,
         rows=learned,
         drawn=rows,
         inverse_index=inverse_index,
@@ -327,15 +334,18 @@ def build_sample(
     )
 
 
-def _clocks(features: Features, schema: Schema, table: Table) -> dict[int, Clock]:
+def _clocks(
+    features: Features, dates: list[int], positions: Array, columns: Columns
+) -> dict[int, Clock]:
+    """For those of the features in ``dates`` whose calendar is known."""
     clocks = {}
-    for feature in schema.dates:
-        position = int(schema.column_positions[feature])
-        dtype = table.columns.dtypes[position]
-        if dtype.kind != "M" and table.columns.time_scales.get(position) == "dates":
+    for feature in dates:
+        position = int(positions[feature])
+        column, dtype = columns[position], columns.dtypes[position]
+        if dtype.kind != "M" and column.time_scale == "dates":
             dtype = np.dtype("M8[s]")  # Python's own dates
-        origin = table.columns.origins.get(position, 0)
-        if clock := Clock.of(features.x[:, feature], origin, schema.names[feature], dtype):
+        origin = columns.origins.get(position, 0)
+        if clock := Clock.of(features.x[:, feature], origin, column.name, dtype):
             clocks[feature] = clock
     return clocks
 
@@ -375,8 +385,11 @@ def _scaled(own: Array | float, y: Array, class_sizes: Array, chances: Array | N
 
 def _varying_columns(
     numeric: Array, nominal: Array, text: Array, columns: Columns
-) -> tuple[Features, Schema]:
-    """All features as floats, levels as codes. One value beside missing ones still varies."""
+) -> tuple[Features, Array, Columns]:
+    """The features as floats and codes, their positions, and the columns with their levels.
+
+    One value beside missing ones still varies.
+    """
     is_level = ~np.isin(columns.nominal, columns.text)
     positions = np.concatenate([columns.numeric, columns.nominal[is_level], columns.text])
     is_nominal = np.isin(positions, columns.nominal[is_level])
@@ -394,22 +407,22 @@ def _varying_columns(
             "excluded. feature_tests gives the reason for each."
         )
     kept = np.flatnonzero(varies)
-    dates = columns.dates_among(numeric)
-    schema = Schema(
-        names=columns.names[positions[kept]].tolist(),
-        column_positions=positions[kept],
-        dates={j: dates[p] for j, p in enumerate(positions[kept].tolist()) if p in dates},
-        levels={
-            feature: levels[j].tolist() for feature, j in enumerate(kept.tolist()) if is_nominal[j]
-        },
-    )
-    by_place = dict(zip(columns.text.tolist(), text.T, strict=True))
-    texts = {
-        j: Hashing().count(by_place[p])
-        for j, p in enumerate(schema.column_positions.tolist())
-        if p in by_place
-    }
-    return with_text(x.T[kept].T, is_nominal[kept], texts), schema
+    text_at = dict(zip(columns.text.tolist(), text.T, strict=True))
+    terms = {}
+    learned: dict[int, Column] = {}
+    for feature, j in enumerate(kept.tolist()):
+        position = int(positions[j])
+        column = columns.built.get(position)
+        if isinstance(column, TextColumn):
+            terms[feature] = column.hashing.count(text_at[position])
+        elif isinstance(column, LevelColumn):
+            learned[position] = replace(
+                column,
+                levels=column.levels if column.is_ordered else levels[j].tolist(),
+                had_blanks=not (x[:, j] >= 0).all(),
+            )
+    features = with_text(x.T[kept].T, is_nominal[kept], terms)
+    return features, positions[kept], columns.updated(learned)
 
 
 def _remove_rounding_error(numeric: Array, columns: Columns) -> None:

@@ -108,13 +108,14 @@ def normal_half_width(variance: float, confidence_level: float) -> float:
     return float(ndtri((1 + confidence_level) / 2) * np.sqrt(variance))
 
 
-def paired_interval(
+def paired_difference(
     first: Measured, second: Measured, rows: Rows, confidence_level: float, step: float = 0
-) -> tuple[float, float]:
-    """For the first score less the second, on the same rows. ``step`` is one row's effect."""
+) -> Estimate:
+    """The first score less the second, on the same rows. ``step`` is one row's effect."""
     variance = variance_of_sum(first.influence_values - second.influence_values, rows) + step**2
     half_width = normal_half_width(variance, confidence_level)
-    return first.value - second.value - half_width, first.value - second.value + half_width
+    difference = first.value - second.value
+    return Estimate(difference, difference - half_width, difference + half_width)
 
 
 def kappa_step(rows: Rows) -> float:
@@ -165,14 +166,15 @@ def variance_of_lines(effects: Array, rows: Rows) -> float:
     return float(variance)
 
 
-def counted_interval(rows: Rows, predicted: Array, confidence_level: float) -> tuple[float, float]:
-    """The interval of a classifier's kappa, where each row sums up separate rows like it."""
+def classifier_kappa(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
+    """The kappa of these (rows,) predictions, where each row sums up separate rows like it."""
     each = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
     matrix = confusion_of(rows, predicted)
     variance = variance_of_lines(influence(matrix)[rows.y, predicted], rows)
     heaviest = (np.bincount(rows.y, rows.weights * each)[rows.y] / rows.totals()[rows.y]).max()
     step = heaviest / (matrix.sum() * chance_disagreement(matrix))
-    return score_interval(cohen_kappa(matrix), variance, step, confidence_level)
+    kappa = cohen_kappa(matrix)
+    return Estimate(kappa, *score_interval(kappa, variance, step, confidence_level))
 
 
 @dataclass(frozen=True)

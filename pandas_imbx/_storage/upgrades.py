@@ -1,4 +1,4 @@
-"""Brings a dict of an earlier format up to the present one. No other code knows the formats."""
+"""Brings a result or a model of an earlier format up to the present one."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -38,6 +38,12 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Profile": {"forms": [], "repeated_features": None, "links": []},
         "Description": {"common": [], "shares": None, "distinct": None},
     },
+}
+# The same for the parts of a model's file, which has formats of its own.
+_ADDED_IN_MODEL_FORMAT_2: dict[str, dict[str, Any]] = {
+    "number reader": {"form": None},
+    "raw reader": {"parsers": []},
+    "watch": {"promise": None},
 }
 # Format 1 did not name its type, but each type had a key of its own.
 _KEYS_IN_FORMAT_1 = {
@@ -122,3 +128,15 @@ def formats_without(type_name: str, field: str) -> str:
     """As a phrase for a message."""
     since = next(number for number in _ADDED if field in _ADDED[number].get(type_name, {}))
     return " or ".join(f"format {number}" for number in range(1, since))
+
+
+def upgraded_part(name: str, stored: dict[str, Any], model_format: int) -> dict[str, Any]:
+    """One part of a model's file, with the attributes that later formats gave it."""
+    if model_format > 1:
+        return stored
+    return _ADDED_IN_MODEL_FORMAT_2.get(name, {}) | stored
+
+
+def upgraded_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Those of a stored model. One from before ``split`` was tuned on a random split."""
+    return {"split": "random"} | parameters

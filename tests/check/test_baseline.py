@@ -14,7 +14,7 @@ from studies import studied
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError, ImbxWarning
-from pandas_imbx._profile.repeats import row_hashes
+from pandas_imbx._profile.repeats import HashRows
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,8 @@ def test_repeats_match_pandas_and_grow_with_the_rows(rng):
     frame = pd.DataFrame(rng.integers(6, size=(8_000, 4)) * 1.0).assign(
         y=rng.integers(2, size=8_000)
     )
-    hashes = row_hashes(studied(frame).table).with_labels
+    table = studied(frame).table
+    hashes = table.result(HashRows.of(table)).with_labels
     assert hashes.repeated_share(8_000) == approx(frame.duplicated().mean())
     assert hashes.repeated_share(8_000, 2_000) == approx(
         frame[:2_000].duplicated().mean(), abs=0.02

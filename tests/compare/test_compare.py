@@ -198,14 +198,13 @@ CODES = pd.Series(range(4))
 @pytest.mark.parametrize(
     ("here", "there"),
     [
-        (CODES.astype(str).astype("category"), CODES.astype("category")),
-        (CODES.astype(str), CODES.astype("category")),
+        (CODES + 10, CODES.astype("category")),
         (DAYS.dt.to_period("D"), DAYS),
         (DAYS.dt.to_period("D"), DAYS.dt.to_period("h")),
         (DAYS - DAYS[0], DAYS),
     ],
 )
-def test_the_same_values_held_another_way_in_train_are_refused(frame, here, there):
+def test_another_kind_of_value_than_in_train_is_refused(frame, here, there):
     test, train = (frame.assign(g=g.array.take(np.arange(len(frame)) % 4)) for g in (here, there))
     with pytest.raises(ImbxError, match=r"different kinds of values in 'g'"):
         test.imbx.compare("y", predicted=frame["y"].to_numpy(), train=train)

@@ -31,7 +31,6 @@ from pandas_imbx import BlendClassifier, ImbxError, ImbxWarning, from_dict
 from pandas_imbx._compare import remedies
 from pandas_imbx._compare.models import ModelScores, Training
 from pandas_imbx._compare.remedies import smote
-from pandas_imbx._sample.reading import split_sample
 from pandas_imbx._scores.uncertainty import Measured
 
 # scikit-learn 1.4 passes options that later versions of scipy warn of.
@@ -62,7 +61,7 @@ def test_scores_are_those_of_scikit_learn_on_the_same_splits(rng):
     frame["y"] = pd.Categorical.from_codes(frame.y, ["low", "mid", "high"], ordered=True)
     model = KNeighborsClassifier(9)
     found = frame.imbx.compare_models("y", models={"near": model}, groups="who").loc["near"]
-    cv = [(s.train, s.test) for s in split_sample(studied(frame, groups="who")).splits]
+    cv = [(s.train, s.test) for s in studied(frame, groups="who").folds.splits]
     x, y = frame[["x0", "x1"]], frame.y.to_numpy(str)
     p, labels = (
         cross_val_predict(model, x, y, cv=cv, method=m) for m in ("predict_proba", "predict")

@@ -12,12 +12,11 @@ from studies import studied
 from tables import gaussians
 
 from pandas_imbx import ImbxWarning
-from pandas_imbx._doubts.wording import find_doubts
 
 
 def doubts_of(frame, **roles):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):
-        return {doubt.kind: doubt.columns for doubt in find_doubts(studied(frame, **roles))}
+        return {doubt.kind: doubt.columns for doubt in studied(frame, **roles).doubts()}
 
 
 @pytest.mark.parametrize("name", SITUATIONS)
@@ -92,8 +91,8 @@ def test_a_real_table_that_is_sorted_by_its_strongest_column_has_no_subjects(nam
     frame = real_tables.load(name)
     numbers = frame.drop(columns="y").select_dtypes("number")
     strongest = numbers.corrwith(pd.Series(pd.factorize(frame["y"])[0], frame.index)).abs().idxmax()
-    assert find_doubts(studied(frame.sort_values([*columns, strongest]))) == ()
+    assert studied(frame.sort_values([*columns, strongest])).doubts() == ()
 
 
 def test_one_class_that_stands_apart_among_many_is_no_leak():
-    assert find_doubts(studied(real_tables.load_every_class("segment"))) == ()
+    assert studied(real_tables.load_every_class("segment")).doubts() == ()

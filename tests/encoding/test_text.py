@@ -15,8 +15,6 @@ from tables import as_rows
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import ImbxWarning
 from pandas_imbx._encoding.words import TextEncoder
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._sample.reading import draw_sample, split_sample
 
 SCRIPTS = {
     "Latin": (" ", ord("a"), 26),
@@ -109,15 +107,15 @@ def test_names_addresses_and_keys_earn_nothing_on_shuffled_labels(rng):
             "y": rng.random(1_500) < 0.3,
         }
     )
-    reading = studied(frame)
-    assert len(reading.table.columns.text) == 3
-    y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
-    scores = np.diff(cross_validate_blend(reading).scores)[..., 0].T
+    analysis = studied(frame)
+    assert len(analysis.table.columns.text) == 3
+    y = analysis.sample.rows.y[analysis.folds.tested()]
+    scores = np.diff(analysis.cross_validation.scores)[..., 0].T
     assert mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater").pvalue.min() > 1e-3
 
 
 def test_the_weights_are_scikit_learns_tf_idf_of_the_training_rows(rng):
-    features = draw_sample(studied(reviews(rng, 300))).sample.features
+    features = studied(reviews(rng, 300)).sample.features
     train, folds = features.take(np.arange(200)), np.arange(200) // 50
     encoder = TextEncoder(0).fit(train, as_rows(np.arange(200) % 2), folds, rng)
     known = train.terms[0][:, encoder.terms_]
@@ -135,7 +133,7 @@ def test_punctuation_alone_can_tell_classes_apart(rng):
 
 
 def test_a_training_row_is_scored_without_the_labels_of_its_fold(rng):
-    features, folds = draw_sample(studied(reviews(rng))).sample.features, np.arange(800) // 200
+    features, folds = studied(reviews(rng)).sample.features, np.arange(800) // 200
     y, scores = np.arange(800) % 2, []
     for labels in (y, np.where(folds == 0, 1 - y, y)):
         encoder = TextEncoder(0).fit(features, as_rows(labels), folds, rng)

@@ -183,3 +183,16 @@ def test_a_tall_frame_is_read_in_pieces_however_it_is_stored(rng, store):
         [stats.pearsonr(c, y[has_label])[0] for c in x[has_label].T]
     )
     np.testing.assert_array_equal(frame, x)
+
+
+@pytest.mark.parametrize("blanks_tell", [False, True])
+def test_a_column_with_blanks_gives_4_percent_of_its_alpha_to_their_test(rng, blanks_tell):
+    """Each part is tested as a column of its own would be, and Bonferroni's rule joins them."""
+    y = np.arange(400) % 2
+    is_filled = rng.random(400) < 0.7 + 0.2 * blanks_tell * y
+    x = pd.Series(rng.normal(0.3 * y * (not blanks_tell))).where(is_filled)
+    frame = pd.DataFrame({"x": x, "is_filled": is_filled, "y": y})
+    tests = frame.imbx.feature_tests("y")["pvalue"]
+    of_values = frame.dropna().imbx.feature_tests("y")["pvalue"]["x"]
+    expected = tests["is_filled"] / 0.04 if blanks_tell else of_values / 0.96
+    assert tests["x"] == approx(expected, rel=1e-6, abs=0)

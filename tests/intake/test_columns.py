@@ -1,14 +1,18 @@
 import io
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
 from pandas_imbx import ImbxWarning
+from pandas_imbx._intake.survey import DistinctIntegers, RisingIntegers
 
 RNG = np.random.default_rng(1)
 N = 120
@@ -210,3 +214,20 @@ def test_dtypes_give_the_same_estimates_and_the_frame_is_not_changed(mixed, back
     pd.testing.assert_frame_equal(frame, before)
     assert found.bound.kappa == approx(expected.bound.kappa)
     assert found.attainable.kappa == approx(expected.attainable.kappa)
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=15), st.data())
+def test_rising_integers_merge_as_if_they_had_been_read_in_one_piece(values, data):
+    cut = data.draw(st.integers(1, len(values) - 1))
+    first, later = (RisingIntegers.of(np.array(own)) for own in (values[:cut], values[cut:]))
+    merged = first.merge(later)
+    assert merged.drops == [(a, b) for a, b in pairwise(values) if b <= a]
+    assert merged == RisingIntegers.of(np.array(values))
+
+
+@pytest.mark.parametrize(("start", "is_rising"), [(40, True), (39, False), (20, False)])
+def test_partitions_that_each_rise_do_not_rise_together_if_they_overlap(start, is_rising):
+    first, later = np.arange(40), np.arange(start, start + 40)
+    up = DistinctIntegers.of(first, True).merge(DistinctIntegers.of(later, True))
+    down = DistinctIntegers.of(-first, True).merge(DistinctIntegers.of(-later, True))
+    assert (up.rising, down.falling) == (is_rising, is_rising)

@@ -13,7 +13,6 @@ from studies import studied
 
 from pandas_imbx import ImbxError, from_dict
 from pandas_imbx._compare.model_outputs import model_kappa, model_outputs
-from pandas_imbx._sample.reading import split_sample
 
 LETTERS = np.array(list("abcdefghijkl"), object)
 
@@ -68,7 +67,7 @@ def outcome(frame, role):
     if role == "predicted":
         table = studied(frame.assign(y=frame["v"]), predicted="v")
         return model_kappa(model_outputs(table), 0.95).matrix.ravel().tolist()
-    return split_sample(studied(frame, **{role: "v"})).scored().tolist()
+    return studied(frame, **{role: "v"}).folds.scored().tolist()
 
 
 def through_parquet(frame, **options):

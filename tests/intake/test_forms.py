@@ -302,13 +302,16 @@ def test_a_model_refuses_another_form(served, column, cell, cause):
             model.predict(text[:n_rows].assign(**{column: cell}))
 
 
-def test_a_model_of_a_clean_frame_reads_text_that_is_beyond_doubt(served):
+def test_a_model_of_a_clean_frame_reads_text_that_is_beyond_doubt_cell_by_cell(served):
     clean, text, _ = served
     model = model_of(clean)
-    rows = clean.assign(day=text["day"], pay=clean["pay"].map("${:,.2f}".format, "ignore"))
+    rows = clean.assign(
+        day=clean["day"].astype(str), pay=clean["pay"].map("${:,.2f}".format, "ignore")
+    )
     assert model.predict_proba(rows) == approx(model.predict_proba(clean))
-    with pytest.raises(ImbxError, match="'01/01/2023'"):
-        model.predict(clean.assign(day=AMBIGUOUS))
+    for name, cells in [("day", AMBIGUOUS), ("day", text["day"]), ("pay", "1,250")]:
+        with pytest.raises(ImbxError, match=f"learned '{name}' as"):
+            model.predict(clean.assign(**{name: cells}))
 
 
 def test_a_baseline_lends_its_forms_to_a_load(served):

@@ -15,7 +15,6 @@ from situations import turning
 from studies import studied
 
 from pandas_imbx import CheckError, ImbxError
-from pandas_imbx._doubts.wording import find_doubts
 
 GRADES = ["none", "low", "mid", "high"]
 STORAGES = {
@@ -142,7 +141,7 @@ DATES = {
 def test_dates_raise_the_doubt_about_order(rng, storage):
     days = pd.Series(pd.date_range("2019", periods=750).repeat(2))
     frame = turning(rng, 1_500).assign(date=DATES[storage](days)).sample(frac=1, random_state=0)
-    assert [(d.kind, d.columns) for d in find_doubts(studied(frame))] == [("order", ("date",))]
+    assert [(d.kind, d.columns) for d in studied(frame).doubts()] == [("order", ("date",))]
 
 
 @pytest.mark.parametrize("storage", ["objects", "year first", "Unix seconds"])

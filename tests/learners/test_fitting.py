@@ -19,12 +19,11 @@ from pandas_imbx import ImbxWarning
 from pandas_imbx._encoding.design_matrix import NumberEncoder
 from pandas_imbx._encoding.encoded_splits import encode_split, encode_splits
 from pandas_imbx._learners.blend import blend_scores
-from pandas_imbx._learners.cross_validation import cross_validate_blend, ladders
+from pandas_imbx._learners.cross_validation import ladders
 from pandas_imbx._learners.fitting import cross_validate
 from pandas_imbx._limit.discriminants import FitAndTest, discriminants
 from pandas_imbx._numerics import fit_logistic
 from pandas_imbx._parallel import in_sequence
-from pandas_imbx._sample.reading import draw_sample, split_sample
 from pandas_imbx._sample.splits import Split, Splitter, from_folds, inner_folds, random_splits
 from pandas_imbx._scores.kappa import kappa_rule
 
@@ -97,7 +96,7 @@ def every_kind(rng, n_rows, signal=1):
 
 
 def sample_of(frame):
-    return draw_sample(studied(frame)).sample
+    return studied(frame).sample
 
 
 def encoded(sample, splits):
@@ -157,17 +156,17 @@ def test_only_training_labels_reach_a_prediction_or_its_rule(frame):
 def test_no_learner_ranks_pure_noise_better_than_chance(rng):
     """On the scores themselves, before a blend or a test for signal can hide a leak."""
     frame = every_kind(rng, 2_000, signal=0).assign(code=rng.integers(700, size=2_000))
-    reading = studied(frame.astype({"code": "category"}))
-    y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
-    for scores in np.diff(cross_validate_blend(reading).scores)[..., 0]:
+    analysis = studied(frame.astype({"code": "category"}))
+    y = analysis.sample.rows.y[analysis.folds.tested()]
+    for scores in np.diff(analysis.cross_validation.scores)[..., 0]:
         better = stats.mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater")
         assert better.pvalue > 1e-3
 
 
 def test_discriminants_use_only_the_labels_of_a_split(frame):
     split, outcomes = Split(np.arange(300), np.arange(300, 400)), []
-    for reading in map(studied, (frame, flipped(frame, 300))):
-        encoded = encode_split(draw_sample(reading).sample, split, np.random.default_rng(0))
+    for analysis in map(studied, (frame, flipped(frame, 300))):
+        encoded = encode_split(analysis.sample, split, np.random.default_rng(0))
         outcomes.append(discriminants(FitAndTest.of(encoded)))
     assert outcomes[0].shape[1:] == (100, 2)
     np.testing.assert_array_equal(*outcomes)
@@ -177,5 +176,5 @@ def test_a_sampled_row_knows_its_position_in_the_frame(rng):
     frame = gaussians(rng, (300, 100), 1)
     frame["y"] = frame["y"].where(frame.index % 7 > 0)
     with pytest.warns(ImbxWarning, match="Dropped"):
-        sample = draw_sample(studied(frame, max_rows=150)).sample
+        sample = studied(frame, max_rows=150).sample
     assert frame["x0"].iloc[sample.rows.positions].tolist() == sample.features.x[:, 0].tolist()

@@ -296,3 +296,12 @@ def test_predict_leaves_the_warning_filters_alone(model, batch, monkeypatch):
     for frame in frames:
         model.predict(frame)
     assert not swaps
+
+
+def test_a_new_level_of_an_ordered_column_is_missing_and_not_the_highest(rng):
+    """Only the highest grade is of the positive class, and a blank is of the other."""
+    grade = pd.Categorical(rng.choice(["lo", "mid", "hi", None], 400), ["lo", "mid", "hi"], True)
+    with warnings.catch_warnings(action="ignore", category=ImbxWarning):
+        model = pd.DataFrame({"grade": grade, "y": grade == "hi"}).imbx.study("y").model()
+    new, blank, highest = model.predict_proba(pd.DataFrame({"grade": ["top", None, "hi"]}))[:, 1]
+    assert new == blank < 0.1 < 0.9 < highest

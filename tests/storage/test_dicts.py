@@ -252,3 +252,13 @@ def test_a_mutated_dict_is_refused_on_opening_or_works(path):
         else:
             use(result, frame)
     assert n_refused > MUTATIONS / 3
+
+
+def test_a_learning_curve_of_format_2_forecasts_with_the_decay_of_its_release():
+    """The room left fell as the rows to the power of -0.3, and a gain was bent to stay under 1."""
+    stored = json.loads((TESTS / "format_2/learningcurve.json").read_text())
+    trend = stored["trend"] | {"room": [0.1] * 3}
+    n_rows = 8 * stored["n_rows"]
+    gain, left = 0.1 * (1 - (n_rows / trend["n_rows"]) ** -0.3), 1 - np.array(trend["score"])
+    found = from_dict(stored | {"trend": trend}).forecast(n_rows)["estimate"].to_numpy()
+    np.testing.assert_allclose(found, trend["score"] + left * np.tanh(gain / left))

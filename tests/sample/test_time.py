@@ -13,8 +13,6 @@ import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError
 from pandas_imbx._intake.dtypes import usual
 from pandas_imbx._intake.times import read_times
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._sample.reading import draw_sample, split_sample
 from pandas_imbx._scores.kappa import kappa_rule
 
 
@@ -46,9 +44,7 @@ def test_no_later_label_reaches_an_earlier_prediction_or_rule(rng, groups):
         who=np.arange(1_000) // 3,
     )
     changed = frame.assign(y=frame.y.mask(frame.t >= 70, 1 - frame.y))
-    first, second = (
-        cross_validate_blend(studied(f, time="t", groups=groups)).oof for f in (frame, changed)
-    )
+    first, second = (studied(f, time="t", groups=groups).out_of_fold for f in (frame, changed))
     unaffected = first.times < 80  # The step from 70 to 80 must not see its own labels either.
     np.testing.assert_array_equal(first.probabilities[unaffected], second.probabilities[unaffected])
     np.testing.assert_array_equal(kappa_rule(first)[unaffected], kappa_rule(second)[unaffected])
@@ -58,12 +54,12 @@ def test_no_later_label_reaches_an_earlier_prediction_or_rule(rng, groups):
 def test_splits_keep_ties_together_and_scored_groups_out(rng):
     frame = steady(rng).assign(t=rng.integers(23, size=1_000), who=rng.integers(600, size=1_000))
     table = studied(frame, time="t", groups="who")
-    for split in split_sample(table).every_split():
-        positions = draw_sample(table).sample.rows.positions
+    for split in table.folds.every_split():
+        positions = table.sample.rows.positions
         train, test = frame.iloc[positions[split.train]], frame.iloc[positions[split.test]]
         assert train.t.max() < test.t.min()
         assert not set(train.who) & set(test.who)
-    scored = frame.t.iloc[positions[split_sample(table).scored()]]
+    scored = frame.t.iloc[positions[table.folds.scored()]]
     assert len(scored) == (frame.t >= scored.min()).sum()
 
 

@@ -13,12 +13,11 @@ from situations import SITUATIONS, dated, keyed, replicates, sensors, sound
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from stored import through_json
-from studies import studied
+from studies import analysed
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import BlendClassifier, CheckError, ImbxError, ImbxWarning, from_dict, load_model
 from pandas_imbx._command import main
-from pandas_imbx._doubts.split import with_chosen_split
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*which flatters a random split")
 
@@ -53,8 +52,8 @@ def told(visits):
 )
 def test_the_split_is_by_what_holds_the_rows_together(rng, name, split):
     frame = SITUATIONS[name][1](rng, 2_000)
-    assert with_chosen_split(studied(frame)).split() == split
-    assert with_chosen_split(studied(frame, split="random")).split() == ("random", None)
+    assert analysed(frame).split() == split
+    assert analysed(frame, split="random").split() == ("random", None)
 
 
 def test_a_key_that_was_handed_out_class_by_class_is_found(rng):
@@ -63,7 +62,7 @@ def test_a_key_that_was_handed_out_class_by_class_is_found(rng):
     frame = frame.assign(
         **{trait: rng.integers(25, size=200)[child] for trait in ("age", "base", "dose")}
     )
-    assert with_chosen_split(studied(frame.sample(frac=1, random_state=0))).split() == (
+    assert analysed(frame.sample(frac=1, random_state=0)).split() == (
         "groups",
         "child",
     )
@@ -73,9 +72,9 @@ def test_a_declared_category_stays_a_feature_unless_its_rows_are_alike(rng):
     shop = rng.integers(200, size=1_500)
     y = rng.random(1_500) < np.where(rng.random(200) < 0.3, 0.9, 0.05)[shop]
     frame = pd.DataFrame({"shop": pd.Categorical(shop), "x": rng.normal(size=1_500), "y": y})
-    assert with_chosen_split(studied(frame)).split() == ("random", None)
+    assert analysed(frame).split() == ("random", None)
     frame["x"] += rng.normal(size=200)[shop]
-    assert with_chosen_split(studied(frame)).split() == ("groups", "shop")
+    assert analysed(frame).split() == ("groups", "shop")
 
 
 def test_a_code_of_very_uneven_sizes_stays_a_feature_but_blanks_do_not_count(rng):
@@ -85,10 +84,10 @@ def test_a_code_of_very_uneven_sizes_stays_a_feature_but_blanks_do_not_count(rng
 
     popularity = 1 / np.arange(5, 305)
     products = table(rng.choice(300, 2_000, p=popularity / popularity.sum()))
-    assert with_chosen_split(studied(products)).split() == ("random", None)
+    assert analysed(products).split() == ("random", None)
     patients = table(rng.integers(150, size=2_000))
     patients["code"] = patients["code"].mask(patients["code"] < 40)
-    assert with_chosen_split(studied(patients)).split()[0] == "groups"
+    assert analysed(patients).split()[0] == "groups"
 
 
 def test_a_found_key_gives_what_the_told_key_gives(visits, study, told):
@@ -245,28 +244,28 @@ def test_a_key_of_uneven_sizes_that_follows_the_class_is_found_by_its_traits(rng
     who = rng.integers(300, size=2_000)
     frame = pd.DataFrame(rng.integers(25, size=(300, 3))[who], columns=[*"abc"])
     frame = frame.assign(noise=rng.normal(size=2_000), ref=who, y=who < 100)
-    assert with_chosen_split(studied(frame)).split() == ("groups", "ref")
+    assert analysed(frame).split() == ("groups", "ref")
 
 
 def test_a_key_of_many_values_is_chosen_though_only_the_labels_are_alike(rng):
     frame = keyed(rng, 2_000, 6)[["x0", "x1", "x2", "ref", "y"]]
-    assert with_chosen_split(studied(frame)).split() == ("groups", "ref")
+    assert analysed(frame).split() == ("groups", "ref")
 
 
 def test_a_column_of_elapsed_seconds_does_not_hide_the_order(rng):
     frame = SITUATIONS["slow sensors"][1](rng, 2_000)
     frame["elapsed"] = rng.exponential(size=len(frame)).cumsum()
-    assert with_chosen_split(studied(frame)).split()[0] != "random"
+    assert analysed(frame).split()[0] != "random"
 
 
 def test_dates_with_the_year_last_are_put_in_order(rng):
     frame = dated(rng, sensors(rng, 2_000))
     as_numbers = frame.assign(day=frame["day"].dt.strftime("%d%m%Y").astype(int))
-    times = with_chosen_split(studied(as_numbers)).table.vectors.time
+    times = analysed(as_numbers).table.vectors.time
     assert times.rank().tolist() == frame["day"].rank().tolist()
 
 
 def test_found_subjects_reach_the_rows_outside_a_sample(rng):
     frame = SITUATIONS["text key"][1](rng, 4_000)
-    groups = with_chosen_split(studied(frame, max_rows=1_500)).table.vectors.groups
+    groups = analysed(frame, max_rows=1_500).table.vectors.groups
     assert pd.factorize(groups)[0].tolist() == pd.factorize(frame["ref"])[0].tolist()

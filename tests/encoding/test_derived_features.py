@@ -11,10 +11,7 @@ from studies import studied
 from tables import gaussians
 
 import pandas_imbx.dask  # noqa: F401
-from pandas_imbx._doubts.wording import find_doubts
 from pandas_imbx._encoding.levels import intraclass_evidence
-from pandas_imbx._learners.cross_validation import cross_validate_blend
-from pandas_imbx._sample.reading import draw_sample, split_sample
 
 
 @pytest.mark.parametrize(
@@ -40,8 +37,8 @@ def test_a_placeholder_row_that_repeats_is_not_a_copy(rng):
     frame = gaussians(rng, (600, 400), 2, noise=2)
     frame.iloc[::10, :3] = -9.0
     table = studied(frame)
-    assert len(draw_sample(table).sample.rows) == 1_000
-    assert not find_doubts(table)
+    assert len(table.sample.rows) == 1_000
+    assert not table.doubts()
 
 
 def merchants(rng, n_rows, n_levels):
@@ -64,9 +61,9 @@ def test_levels_are_counted_on_every_row(rng, dtype):
 
 def beats_chance(frame, **options):
     """Whether any learner's own out-of-fold scores rank the labels, before any shrinkage."""
-    reading = studied(frame, max_rows=1_500, **options)
-    y = draw_sample(reading).sample.rows.y[split_sample(reading).tested()]
-    scores = np.diff(cross_validate_blend(reading).scores)[..., 0].T
+    analysis = studied(frame, max_rows=1_500, **options)
+    y = analysis.sample.rows.y[analysis.folds.tested()]
+    scores = np.diff(analysis.cross_validation.scores)[..., 0].T
     return (mannwhitneyu(scores[y == 1], scores[y == 0], alternative="greater").pvalue < 1e-3).any()
 
 
@@ -101,7 +98,7 @@ def test_false_alarms_are_counted_on_every_row(rng):
 def test_an_amount_that_is_mostly_zero_is_no_key_beyond_the_sample(rng):
     frame = merchants(rng, 20_000, 300)
     frame["merchant"] = frame["merchant"].where(rng.random(20_000) < 0.3, 0)
-    assert not find_doubts(studied(frame, max_rows=2_000))
+    assert not studied(frame, max_rows=2_000).doubts()
 
 
 def test_two_columns_that_matter_only_by_the_sign_of_their_product(rng):

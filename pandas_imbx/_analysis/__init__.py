@@ -1,0 +1,17 @@
+"""The way from a table to its out-of-fold predictions, which every kappa estimate takes.
+
+Start at ``Analysis`` in ``analysis.py``. Its steps read from top to bottom:
+
+1. the table, as ``_intake/`` settled it;
+2. its structure: which rows belong together (``structure.py``, with the detectors of ``_doubts/``);
+3. a sample of its rows, and 4. that sample's folds (``_sample/``);
+5. a design matrix for each fold (``_encoding/``);
+6. out-of-fold predictions (``_learners/``).
+
+A method of ``df.imbx`` makes a ``Study`` (``_study.py``), which holds the analysis and hands it to
+a feature. The feature asks for the step that it needs, and that runs the steps before it.
+
+- ``kappa_bound`` in ``_limit/bound.py`` needs steps 1 to 5. It measures the divergences between
+  the classes on those matrices, and puts them through the formulas of ``_limit/crow_watts.py``.
+- ``attainable_kappa`` in ``_attainable/attainable.py`` scores the predictions of step 6.
+"""

@@ -1,0 +1,286 @@
+"""The steps that every kappa estimate shares, in order."""
+
+from collections.abc import Collection, Hashable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import pandas as pd
+
+from pandas_imbx._analysis.structure import Structure, read_again, run_trial
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._doubts.wording import Findings, doubts_of
+from pandas_imbx._encoding.encoded_splits import (
+    EncodedSplit,
+    Reference,
+    encode_splits,
+    reference_rows,
+)
+from pandas_imbx._errors import DataError, warn
+from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.source import Source, named_columns
+from pandas_imbx._intake.table import Table
+from pandas_imbx._learners.blend import OutOfFold
+from pandas_imbx._learners.cross_validation import CrossValidation, cross_validate_blend, learning
+from pandas_imbx._learners.estimators import OwnLearners
+from pandas_imbx._options import Estimation, SplitKind
+from pandas_imbx._parallel import estimating
+from pandas_imbx._sample.caveats import note_on_ungrouped, sample_caveats
+from pandas_imbx._sample.drawing import (
+    CallVectors,
+    Draw,
+    draw_sample,
+    make_folds,
+    read_call_vectors,
+)
+from pandas_imbx._sample.raw import raw_features, raw_features_of_both
+from pandas_imbx._sample.sample import Sample
+from pandas_imbx._sample.splits import Splitter
+from pandas_imbx._storage.result import Doubt
+
+
+class Analysis:
+    """One table on its way to out-of-fold predictions.
+
+    Each step is a property. It runs when it is first asked for, and runs the steps before it, so a
+    caller asks only for the last one that it needs. A step raises DataError if the rows cannot
+    support it. Since a step may read the frame or fit the user's learners, ask for it before
+    entering ``estimating``, and not inside.
+
+    Parameters
+    ----------
+    table : Table
+        The frame as the call gave it.
+    estimation : Estimation
+        The call's options, such as ``max_rows`` and the seed.
+    train : Table, optional
+        The user's training frame. The learners are then fitted on that, and scored on ``table``.
+    """
+
+    # Step 1. The table, as it was first read.
+
+    def __init__(self, table: Table, estimation: Estimation, train: Table | None = None) -> None:
+        self.first_table = table
+        self.first_source = table.source  # A later call of a study brings its own: see for_call.
+        self.estimation = estimation
+        self.train = train
+        self.cache = Cache()  # of the steps, and of what features work out from them
+        self._may_read_again = train is None and estimation.split == "auto"
+        self._draws, self._folds = Cache(), Cache()  # for each table, since there may be two
+
+    @property
+    def classes(self) -> Classes:
+        """They are the same in either reading of the table."""
+        return self.first_table.classes
+
+    @property
+    def positive(self) -> int | None:
+        """The code of the positive class, or None if there are more than two."""
+        return self.classes.positive(self.estimation.positive)
+
+    # Step 2. The structure: a trial on the first table, and a second reading if that calls for one.
+
+    @property
+    @cached
+    def structure(self) -> Structure:
+        """The table that the later steps work on, with any groups or time that were found."""
+        first = self.first_table
+        if first.vectors.time is not None:  # Only its calendar is left to decide.
+            has_a_choice = first.source.candidates.time_column is not None
+        else:
+            has_a_choice = first.vectors.groups is None
+        if not (self._may_read_again and has_a_choice):
+            return Structure(first)
+        try:
+            second = read_again(first, self.trial_on(first))
+            if second.chosen:
+                self.folds_of(second.table)
+        except DataError:
+            # Either the first table allows no estimate, which step 3 or 4 will then say, or the
+            # split that was found cannot be made, and stays a doubt.
+            return Structure(first)
+        return second
+
+    @cached
+    def trial_on(self, table: Table) -> Findings:
+        """What the detectors find. It takes steps 3 and 4 on this table, ahead of their turn."""
+        sample, folds = self.draw_from(table).sample, self.folds_of(table)
+        return run_trial(table, sample, folds, self.estimation.stream("doubts"))
+
+    @property
+    def table(self) -> Table:
+        """The second reading if there is one, and otherwise the first."""
+        return self.structure.table
+
+    # Step 3. A sample of at most max_rows rows, as arrays.
+
+    def draw_from(self, table: Table) -> Draw:
+        """The sample of either reading. If there is only one, the trial has drawn it already."""
+        return self._draws.fetch(table, partial(draw_sample, table, self.estimation, self.train))
+
+    @property
+    def draw(self) -> Draw:
+        """The sample, beside the drawn rows with their cells and their index."""
+        return self.draw_from(self.table)
+
+    @property
+    def sample(self) -> Sample:
+        """The features, labels, weights and clusters that are learned from."""
+        return self.draw.sample
+
+    # Step 4. The folds: which of the sample's rows train, and which are scored.
+
+    def folds_of(self, table: Table) -> Splitter:
+        """The folds of either reading."""
+        sample, stream = self.draw_from(table).sample, self.estimation.stream
+        return self._folds.fetch(table, lambda: make_folds(sample, table, stream("splits")))
+
+    @property
+    def folds(self) -> Splitter:
+        """Random folds that keep each cluster whole, steps forward in time, or ``train``."""
+        return self.folds_of(self.table)
+
+    # Step 5. A design matrix for each fold. kappa_bound goes on from here, in _limit/bound.py.
+
+    @property
+    @cached
+    def design_matrices(self) -> list[EncodedSplit]:
+        """For each of ``folds.every_split()``, its training and test rows as columns of numbers."""
+        sample, splits = self.sample, self.folds.every_split()
+        references = [reference.features for reference in self.reference_rows]
+        with estimating("encoding", self.estimation.progress) as run:
+            return encode_splits(sample, splits, self.estimation.stream("encode"), run, references)
+
+    @property
+    @cached
+    def reference_rows(self) -> list[Reference]:
+        """Made-up rows, scored beside the test rows, by which a model later sets its threshold.
+
+        There are none where no threshold can be asked for. Nor are there with groups, since each
+        fit would know its own subjects in them.
+        """
+        has_groups = self.table.vectors.groups is not None
+        if len(self.classes) > 2 or self.train is not None or has_groups:
+            return []
+        return reference_rows(self.sample, self.folds.splits, self.estimation.stream("reference"))
+
+    # Step 6. Out-of-fold predictions. attainable_kappa goes on from here, in _attainable/.
+
+    @property
+    @cached
+    def cross_validation(self) -> CrossValidation:
+        """Each learner's scores for the rows that it did not train on, and their blend."""
+        sample, folds, progress = self.sample, self.folds, self.estimation.progress
+        # The user's learners may fail, so they go before the long work.
+        own = self.own_learners.cross_validate(folds.every_split(), progress)
+        matrices, rng = self.design_matrices, self.estimation.stream("blend")
+        with learning("attainable_kappa", progress) as run:
+            return cross_validate_blend(sample, folds, matrices, own, rng, run)
+
+    @property
+    def out_of_fold(self) -> OutOfFold:
+        """The blend's class probabilities for each scored row."""
+        return self.cross_validation.oof
+
+    @property
+    def own_learners(self) -> OwnLearners:
+        """Those of ``learners=``, which may be none."""
+        estimators = self.estimation.own_learners
+        raw = self.raw_features if estimators else pd.DataFrame()
+        return OwnLearners(estimators, self.classes, self.sample, raw)
+
+    @property
+    @cached
+    def raw_features(self) -> pd.DataFrame:
+        """(drawn rows, columns): what the user's estimators get in place of a design matrix."""
+        _, drawn, trained = self.draw
+        if self.train and trained:
+            return raw_features_of_both(self.train, trained, self.table, drawn)
+        return raw_features(self.table, drawn)
+
+    # What a result says of the steps.
+
+    def split(self) -> tuple[SplitKind, Hashable]:
+        """How the rows are split, and by which column."""
+        vectors = self.first_source.vectors
+        if chosen := self.structure.chosen:
+            return chosen.role, self.structure.column
+        if self.train is not None:
+            return "train", None
+        if vectors.time is not None:
+            return "time", vectors.time.name
+        return ("random", None) if vectors.groups is None else ("groups", vectors.groups.name)
+
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The reasons why an estimate may not hold. One of them reports a chosen split."""
+        if self.structure.chosen:
+            findings = self.trial_on(self.first_table)
+            return doubts_of(findings, self.first_table, is_split_chosen=True)
+        return doubts_of(self.trial_on(self.table), self.table, is_split_chosen=False)
+
+    def doubts_as_called(self) -> tuple[Doubt, ...]:
+        """Those of the first table, as if nothing had been done about them."""
+        return doubts_of(self.trial_on(self.first_table), self.first_table, is_split_chosen=False)
+
+    def open_doubts(self) -> tuple[Doubt, ...]:
+        """Those that the choice of a split has not settled."""
+        if not self.structure.chosen:
+            return self.doubts()
+        return tuple(doubt for doubt in self.doubts() if doubt in self.doubts_as_called())
+
+    def warn_of_doubts(self, but_not: Collection[str] = ()) -> None:
+        """For the calls that return no notes. ``but_not`` names kinds of doubt."""
+        for doubt in self.doubts():
+            if doubt.kind not in but_not:
+                warn(doubt.message)
+        for note in note_on_ungrouped(self.sample, self.table):
+            warn(note)
+
+    def notes_on_sample(self) -> list[str]:
+        """The doubts' messages, and then the caveats of the sample and its folds."""
+        caveats = sample_caveats(self.sample, self.draw.drawn, self.folds, self.table)
+        return [doubt.message for doubt in self.doubts()] + caveats
+
+    def notes_on_table(self) -> list[str]:
+        """What was dropped, skipped or converted when the frame was read."""
+        return replace(self.table, source=self.source).notes()
+
+    def options(self, **own: Any) -> dict[str, Any]:
+        """What a result records of its call, with these options of its own."""
+        estimation = self.estimation
+        return {
+            **named_columns(self.first_source),
+            "max_rows": int(estimation.max_rows),
+            "confidence_level": float(estimation.confidence_level),
+            "rng": int(estimation.rng) if isinstance(estimation.rng, Integral) else None,
+            "learners": tuple(estimation.own_learners) or None,
+            "split": estimation.split,
+            **own,
+        }
+
+    # Other views of the same work.
+
+    def as_called(self) -> Self:
+        """The analysis of the first table, without a second reading. It shares steps 3 and 4."""
+        plain = copy(self)
+        plain.cache, plain._may_read_again = Cache(), False
+        return plain
+
+    def for_call(self, source: Source) -> Self:
+        """The same steps, for a call that adds ``by``, ``adjust_for`` or a model's outputs."""
+        view = copy(self)
+        view.first_source = source
+        return view
+
+    @property
+    def source(self) -> Source:
+        """This call's columns and vectors, with any groups or time that were found."""
+        if self.first_source is self.first_table.source:
+            return self.table.source
+        return self.structure.applied_to(self.first_source)
+
+    def call_vectors(self) -> CallVectors:
+        """The values of this call's ``by``, ``predicted`` and ``probabilities``."""
+        return read_call_vectors(self.source, self.table, self.draw.drawn)

@@ -1,0 +1,141 @@
+"""The frame under check, read by its baseline's columns, with all that the checks take from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._check.expectations import Expectations
+from pandas_imbx._imbalance.feature_tests import plain_tests
+from pandas_imbx._intake.classes import Classes, find_labels
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.roles import name_of
+from pandas_imbx._intake.source import Source, named_columns
+from pandas_imbx._intake.table import Job, Table
+from pandas_imbx._numerics import Array
+from pandas_imbx._options import TABLE_ROLES, Estimation
+from pandas_imbx._profile.bins import drawn_values, mean_group_size
+from pandas_imbx._profile.description import Cases
+from pandas_imbx._profile.repeats import HashCells, HashRows, RepeatedRows, RowHashes
+from pandas_imbx._sample.drawing import MAX_KAPPA_CLASSES, DrawRows
+from pandas_imbx._sample.raw import RawRows
+from pandas_imbx._sample.sample import Drawn, Plan, plan_draw, planned_rows
+from pandas_imbx._storage.writing import as_stored
+
+
+def with_known_columns(source: Source, expected: Expectations) -> Source:
+    """The same frame, to be read as the baseline's was.
+
+    A feature of the baseline is trusted: in a small load it might look like an identifier.
+    """
+    candidates = source.candidates
+    features = set(map(as_stored, expected.features()))
+    is_feature = np.array([as_stored(name) in features for name in candidates.names], bool)
+    stored = {as_stored(name): column for name, column in expected.known.items()}
+    known = {}
+    for name in [*candidates.names, name_of(source.vectors.time)]:
+        if column := stored.get(as_stored(name)):
+            known[name] = column if column.name == name else replace(column, name=name)
+    trusted = candidates.trusted | is_feature
+    return source.with_candidates(replace(candidates, trusted=trusted, known=known))
+
+
+class Load:
+    """A table beside what is expected of it. Making one takes a pass, with any ``other_jobs``."""
+
+    def __init__(
+        self,
+        table: Table,
+        expected: Expectations,
+        estimation: Estimation,
+        other_jobs: list[Job[Any]],
+    ) -> None:
+        self.table, self.expected = table, expected
+        self.cache = Cache()
+        self.classes = table.classes
+        self.n_rows = int(table.classes.counts.sum())
+        named = named_columns(table.source)
+        self.target = named["target"]
+
+        left_out = [*table.source.candidates.excluded, *(named[role] for role in TABLE_ROLES)]
+        #: By stored name. None marks a column that this call leaves out or gives a role.
+        self.positions: dict[Any, int | None] = dict.fromkeys(map(as_stored, left_out))
+        self.positions |= {as_stored(name): p for p, name in enumerate(table.columns.names)}
+
+        #: The positions of the usable columns by which the baseline counted repeats.
+        self.hashed = self.usable_positions(expected.repeats.counted if expected.repeats else [])
+        drawing, hashing = DrawRows(estimation), HashRows.of(table, self.hashed)
+        self._raw_rows = _DrawRawRows(estimation)
+        for_model = [self._raw_rows] if expected.model else []
+        table.gather(*other_jobs, drawing, hashing, HashCells(), *for_model)
+        self.drawn: Drawn = table.result(drawing)
+        self.repeated_rows: RepeatedRows = table.result(hashing)
+        self.repeated_cells: dict[int, RowHashes] = table.result(HashCells()).by_key
+
+    @property
+    def has_labels_to_compare(self) -> bool:
+        """Whether both the load and the baseline have classes."""
+        return self.expected.classes is not None and self.table.vectors.has_target
+
+    @property
+    def has_few_classes(self) -> bool:
+        """With more, the drawn rows hold too few of each to show a signal."""
+        return len(self.classes) <= MAX_KAPPA_CLASSES
+
+    def usable_positions(self, names: list[Any]) -> Array:
+        """The sorted positions of those of these columns that are here, and are not skipped."""
+        found = [self.positions.get(as_stored(name)) for name in names]
+        positions = np.array([position for position in found if position is not None], np.intp)
+        return np.unique(positions[pd.isna(self.table.columns.skipped[positions])])
+
+    def values(self, position: int, as_codes: bool = False) -> Array:
+        """(drawn rows,): one column's numbers, or its levels as objects."""
+        return drawn_values(self.drawn, self.table, position, as_codes)
+
+    def raw_rows(self) -> pd.DataFrame:
+        """The drawn rows as the frame holds them, for a model to read by itself."""
+        return self.table.result(self._raw_rows).frame
+
+    @cached
+    def plain_tests(self) -> pd.DataFrame:
+        """The paper's test of every column, as ``feature_tests`` gives them."""
+        return plain_tests(self.table).to_frame()
+
+    def cases(self, is_weighted: bool) -> Cases:
+        """What each drawn row stands for. Groups are taken to be as large as on either side."""
+        in_load = mean_group_size(self.drawn, self.n_rows)
+        rows_per_group = max(self.expected.rows_per_group, in_load)
+        return Cases.of(self.drawn, self.table, rows_per_group, is_weighted)
+
+    def class_codes(self) -> Array:
+        """(classes,): each one's position among the baseline's, or -1."""
+        assert self.expected.classes is not None
+        return find_labels(self.classes.labels, self.expected.classes.index.tolist())
+
+    def allowance(self) -> float:
+        """The share of the rows whose values other class shares could have moved."""
+        before = self.expected.classes
+        if before is None or not self.has_labels_to_compare:
+            return 0.0
+        was = np.append(before["count"] / before["count"].sum(), 0)[self.class_codes()]
+        return float(np.maximum(self.classes.counts / self.classes.counts.sum() - was, 0).sum())
+
+
+@dataclass(frozen=True)
+class _DrawRawRows(Job[RawRows]):
+    """Takes the rows that ``DrawRows`` does."""
+
+    estimation: Estimation
+
+    def task(self, table: Table) -> Callable[[Part], RawRows]:
+        plan = plan_draw(table, self.estimation)
+        return partial(_draw_raw, classes=table.classes, plan=plan, columns=table.selection)
+
+
+def _draw_raw(part: Part, classes: Classes, plan: Plan, columns: Array) -> RawRows:
+    rows = part.row_numbers(planned_rows(part, classes, plan))
+    return RawRows(part.as_it_is(rows, columns).reset_index(drop=True))

@@ -1,0 +1,71 @@
+"""How a model's answers on a load differ from what it promised."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pandas_imbx._check.changes import Change, Failure, share_change
+from pandas_imbx._check.expectations import ExpectedModel
+from pandas_imbx._check.load import Load
+from pandas_imbx._errors import listing, quote, warn
+from pandas_imbx._model.performance import Batch, kappa_of
+from pandas_imbx._storage.old_baselines import NO_PROMISE_TO_CHECK
+
+MAX_KAPPA_DROP = 0.1  # by default. It is half a step of Altman's scale.
+# A model's shares were counted on the splits' fits, whose difference from its own is taken to
+# double their variance. benchmarks/gate.py measures the false alarms that follow.
+_REFIT_NOISE = 2
+
+
+def scored_batch(model: ExpectedModel, load: Load) -> Batch:
+    """The model reads the rows for itself, so a load that passes is one that it will take."""
+    cases = load.cases(is_weighted=False)
+    return model.score(load.raw_rows(), cases.weights, cases.n_rows())
+
+
+def prediction_changes(model: ExpectedModel, batch: Batch) -> Iterator[Change]:
+    """In the share of the rows that get the positive class, or among more classes, each class."""
+    codes = model.decide(batch.probabilities)
+    n_before, n_after = model.n_scored / _REFIT_NOISE, batch.n_rows
+    for label, code in zip(model.labels, model.codes, strict=True):
+        if model.positive in (None, code):
+            before = (model.predicted_shares[code] * n_before, n_before)
+            after = (np.average(codes == code, weights=batch.weights) * n_after, n_after)
+            what = f"The model gave class {quote(label)} to {{}} of its rows, and now to {{}}."
+            yield share_change("predictions", what, before, after, 1)
+
+
+def kappa_failures(
+    model: ExpectedModel, load: Load, batch: Batch, drop: float | None, false_alarms: float
+) -> list[Failure]:
+    """If the load has classes that are new to the model, or its kappa has clearly fallen."""
+    promise, vectors = model.promise, load.table.vectors
+    failures = []
+    y = None
+    if vectors.has_target:
+        codes = model.codes_of(load.classes.labels)
+        y = codes[load.drawn.y]
+        if unknown := [load.classes.labels[c] for c in np.flatnonzero(codes < 0)]:
+            words = f"The model never learned {listing(unknown)}. It has {listing(model.labels)}."
+            share = float(load.classes.shares()[codes < 0].sum())
+            failures.append(Failure("classes", 0, share, words))
+    if promise is None:
+        warn(NO_PROMISE_TO_CHECK)
+    if promise is None or (y is not None and (y < 0).all()):
+        return failures
+    cases = load.cases(is_weighted=True)
+    if vectors.weights is None and vectors.counts is None:
+        cases = replace(cases, weights=cases.weights * model.weights_in(load.raw_rows()))
+    batch = replace(batch, weights=cases.weights, n_rows=cases.n_rows())
+    if y is None:
+        outcomes = batch.expected(promise)
+    else:  # The promise has an error too.
+        counted = batch.counted(y)
+        outcomes = [counted._replace(n_rows=1 / (1 / counted.n_rows + 1 / promise.n_scored))]
+    was, now = (kappa_of(own, 1 - 2 * false_alarms) for own in ([promise.scored()], outcomes))
+    if now.high < was.estimate - (MAX_KAPPA_DROP if drop is None else drop):
+        how = "is expected to reach" if y is None else "reaches"
+        words = f"The model promised a kappa of {was.estimate:.2f}, and {how} {now.estimate:z.2f}."
+        failures.append(Failure("kappa", was.estimate, now.estimate, words))
+    return failures

@@ -1,0 +1,298 @@
+"""The intake's entry point: the first passes over a source settle its classes and its columns."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pandas_imbx._cache import Cache
+from pandas_imbx._errors import DataError, ImbxError, counted, listing, quote, warn
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.classes import (
+    Classes,
+    class_of_each,
+    find_classes,
+    in_order,
+    refuse_too_many,
+    require_two_classes,
+)
+from pandas_imbx._intake.column import Column, NumberColumn
+from pandas_imbx._intake.columns import decide_kinds
+from pandas_imbx._intake.find_forms import (
+    Decision,
+    FormFit,
+    decide,
+    may_have_a_form,
+    proposed_forms,
+)
+from pandas_imbx._intake.forms import Form
+from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
+from pandas_imbx._intake.later import match_known_columns
+from pandas_imbx._intake.part import TIME, Keyed, Part
+from pandas_imbx._intake.roles import name_of
+from pandas_imbx._intake.source import Source
+from pandas_imbx._intake.survey import (
+    CODES,
+    ColumnSurvey,
+    Minimums,
+    RowSurvey,
+    find_minimums,
+    find_negatives,
+    named_like_ids,
+    survey_columns,
+    survey_rows,
+)
+from pandas_imbx._intake.table import Job, Table
+from pandas_imbx._numerics import Array
+
+
+def read_table(
+    source: Source, will_sample: bool = False, may_have_one_class: bool = False
+) -> Table:
+    """Settles a source, and warns of what was found."""
+    return announce(settle(source, will_sample, may_have_one_class))
+
+
+def announce(table: Table) -> Table:
+    """Gives each of the table's notes as a warning."""
+    for note in table.label_notes + table.column_notes:
+        warn(note)
+    return table
+
+
+def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) -> Table:
+    """The checked table. Unless it ``will_sample``, codes such as -999 await ``without_codes``."""
+    candidates = source.candidates
+
+    # 1. Survey the cells. If some text is numbers or dates, read it and survey what it holds.
+    surveyed = _first_pass(source, will_sample, forms=None)
+    decisions = _decide_forms(source, surveyed.columns)
+    forms = {column: decision.form for column, decision in decisions.items() if decision.form}
+    if surveyed.columns.unsurveyed:
+        surveyed = _first_pass(source, will_sample, forms)
+    decisions.pop(TIME, None)
+
+    # 2. The labels become classes.
+    rows, classes, notes = _settle_classes(source, surveyed.rows, may_have_one_class)
+
+    # 3. Each candidate becomes a column. In a later frame, it stays what it was in the first.
+    decide_columns = partial(
+        decide_kinds,
+        candidates,
+        surveyed.columns,
+        decisions,
+        classes=classes,
+        n_rows=rows.n_rows,
+        reads_text=will_sample,
+    )
+    columns, column_notes = decide_columns(restored={})
+    restored, unlike = match_known_columns(source, columns)
+    if restored:
+        columns, column_notes = decide_columns(restored=restored)
+
+    # A sample is planned on the first pass's partitions, and Dask cuts a file into others when
+    # other columns are selected. So a call that samples selects the same columns every time.
+    every = np.arange(len(candidates.names))
+    table = Table(
+        source=source,
+        survey=rows,
+        classes=classes,
+        columns=columns,
+        time_form=forms.get(TIME),
+        unlike=unlike,
+        label_notes=notes,
+        column_notes=column_notes,
+        selection=every if will_sample else np.union1d(columns.numeric, columns.nominal),
+    )
+
+    # 4. Codes for a missing cell are read as missing. A later frame has only the first one's.
+    if candidates.known is not None:
+        known = {c: _known_form(source, c) for c in columns.numeric.tolist() if c not in restored}
+        return _with_codes(table, {c: form.codes for c, form in known.items() if form})
+    if surveyed.minimums:
+        return _with_found_codes(table, surveyed.minimums.values[columns.numeric])
+    return table
+
+
+class _FirstPass(NamedTuple):
+    rows: RowSurvey
+    columns: ColumnSurvey
+    minimums: Minimums | None  # if codes are sought in this pass
+
+    def merge(self, later: "_FirstPass") -> "_FirstPass":
+        minimums = self.minimums and later.minimums and self.minimums.merge(later.minimums)
+        return _FirstPass(self.rows.merge(later.rows), self.columns.merge(later.columns), minimums)
+
+
+def _first_pass(source: Source, will_sample: bool, forms: dict[int, Form] | None) -> _FirstPass:
+    """``forms`` is None until they have been decided."""
+    candidates = source.candidates
+    named = named_like_ids(candidates.names.tolist())
+    needs_a_look = dtypes.families(candidates.dtypes) != dtypes.Family.FLOAT
+    needs_a_look[named] = True
+    undecided = np.flatnonzero(needs_a_look)
+    every = np.arange(len(needs_a_look))
+    task = partial(
+        _survey,
+        forms=forms,
+        undecided=undecided,
+        named=named,
+        may_have_codes=every if will_sample and candidates.known is None else None,
+    )
+    return source.gather(task, every if will_sample else undecided)
+
+
+def _survey(
+    part: Part,
+    forms: dict[int, Form] | None,
+    undecided: Array,
+    named: list[int],
+    may_have_codes: Array | None,
+) -> _FirstPass:
+    part = part.read_as(forms or {})
+    return _FirstPass(
+        rows=survey_rows(part),
+        columns=survey_columns(part, undecided, named, knows_forms=forms is not None),
+        minimums=None if may_have_codes is None else find_minimums(part, may_have_codes),
+    )
+
+
+def _settle_classes(
+    source: Source, surveyed: RowSurvey, may_have_one_class: bool
+) -> tuple[RowSurvey, Classes, list[str]]:
+    """The survey with one spelling for each class, the classes, and notes on them."""
+    counts = sum(surveyed.counts, Counter[Any]())
+    refuse_too_many(counts, source.vectors.target.dtype)
+    if weightless := in_order({label for part in surveyed.counts for label in part} - set(counts)):
+        option = "counts" if source.vectors.weights is None else "weights"
+        raise DataError(
+            f"{option} is 0 on every row of class {listing(weightless)}, so nothing of it is left. "
+            "Mend the values, or drop its rows."
+        )
+    class_of = class_of_each(counts, source.vectors.target.dtype)
+    class_of = {label: class_of[label] for label in counts}
+    surveyed = surveyed.with_labels(class_of)
+    counts = sum(surveyed.counts, Counter[Any]())
+    classes = find_classes(counts, surveyed.n_unlabelled, surveyed.weighings, surveyed.class_order)
+    if not may_have_one_class:
+        require_two_classes(classes.labels)
+    notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name, class_of)
+    notes += count_table_notes(surveyed.small, classes) + weight_notes(classes)
+    return surveyed, classes, notes
+
+
+def _known(source: Source, position: int) -> Column | None:
+    """The column of the same name in a baseline or a training frame."""
+    candidates = source.candidates
+    if candidates.known is None:
+        return None
+    name = name_of(source.vectors.time) if position == TIME else candidates.names[position]
+    return candidates.known.get(name)
+
+
+def _known_form(source: Source, position: int) -> Form | None:
+    """An empty form says that the column was numbers, though not as text."""
+    known = _known(source, position)
+    return (known.form or Form()) if isinstance(known, NumberColumn) else None
+
+
+def _stays_text(source: Source, position: int) -> bool:
+    known = _known(source, position)
+    return position != TIME and known is not None and not isinstance(known, NumberColumn)
+
+
+def _decide_forms(source: Source, surveyed: ColumnSurvey) -> dict[int, Decision]:
+    """Takes one more pass, if some text may be numbers or dates."""
+    proposed = {
+        column: proposed_forms(examples, _known_form(source, column))
+        for column, examples in sorted(surveyed.examples.items())
+        if column in surveyed.unsurveyed and may_have_a_form(examples)
+        if not _stays_text(source, column)
+    }
+    if not proposed:
+        return {}
+    columns = np.array([column for column in proposed if column != TIME], np.intp)
+    tallies = source.gather(partial(_tally, proposed=proposed), columns).by_key
+    decisions = {}
+    for column, forms in proposed.items():
+        own = {form: tallies[column, form] for form in forms}
+        decisions[column] = decide(surveyed.examples[column], own, _known_form(source, column))
+    if TIME in decisions and decisions[TIME].remark and not decisions[TIME].form:
+        raise ImbxError(
+            f"time cannot be read: {decisions[TIME].remark}. Parse it with "
+            "pd.to_datetime(..., format=...)."
+        )
+    return decisions
+
+
+def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
+    tallies = {}
+    for column in part.text_among(list(proposed)):
+        codes, cells = part.distinct(column)
+        sizes = np.bincount(codes + 1, None if column == TIME else part.counts)[1:]
+        for form in proposed[column]:
+            tallies[column, form] = FormFit.of(form, cells, part.parsed(column, form), sizes)
+    return Keyed(tallies)
+
+
+@dataclass(frozen=True)
+class FindMinimums(Job[Minimums]):
+    """For ``without_codes``, in a pass that is taken anyway."""
+
+    def task(self, table: Table) -> Callable[[Part], Minimums]:
+        return partial(find_minimums, columns=table.columns.numeric)
+
+
+def without_codes(table: Table, minimums: Array | None = None) -> Table:
+    """Reads any codes for a missing cell as missing, and warns. If none, the cache stays.
+
+    ``minimums`` are those of the numeric columns, if another job has found them.
+    """
+    if table.knows_codes:
+        return table
+    if minimums is None:
+        minimums = table.result(FindMinimums()).values[table.columns.numeric]
+    read = _with_found_codes(table, minimums)
+    for note in read.column_notes[len(table.column_notes) :]:
+        warn(note)
+    return read
+
+
+def _with_found_codes(table: Table, minimums: Array) -> Table:
+    suspects = table.columns.numeric[np.isin(minimums, CODES)]
+    found = {}
+    if len(suspects):
+        found = table.run(partial(find_negatives, columns=suspects.tolist())).by_key
+    codes = {column: own.codes() for column, own in found.items() if own.codes()}
+    if not codes:
+        return _with_codes(table, {})
+
+    def show(column: int) -> str:
+        cells = counted(found[column].counts.total(), "cell")
+        return f"{listing(codes[column], '{:g}'.format)} in {quote(names[column])} ({cells})"
+
+    names = table.columns.names
+    note = (
+        f"Took for missing {listing(codes, show)}, as no other value there is negative. If that is "
+        "a true value, add a constant to the column."
+    )
+    return _with_codes(replace(table, column_notes=[*table.column_notes, note]), codes)
+
+
+def _with_codes(table: Table, codes: dict[int, tuple[float, ...]]) -> Table:
+    """What was gathered without these codes is wrong, and so is forgotten."""
+    with_codes = {}
+    for position, own in codes.items():
+        if (
+            own
+            and (family := dtypes.family(table.columns.dtypes[position])) <= dtypes.Family.INTEGER
+        ):
+            column = table.columns[position]
+            form = column.form or Form("Int64" if family == dtypes.Family.INTEGER else "float64")
+            with_codes[position] = replace(column, form=replace(form, codes=own))
+    if with_codes:
+        table = replace(table, columns=table.columns.updated(with_codes), gathered=Cache())
+    return replace(table, knows_codes=True)

@@ -1,0 +1,174 @@
+"""The laws that every call obeys, on generated frames. docs/contributing.md states them."""
+
+from functools import cache
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from tables import customers
+
+import pandas_imbx.dask  # noqa: F401
+from pandas_imbx import CheckError, ImbxError
+
+pytestmark = pytest.mark.filterwarnings("ignore::pandas_imbx.ImbxWarning")
+
+SEEDS = st.integers(1, 10_000)
+
+
+def table(seed, n_rows):
+    """Each column tells the classes apart, so misreading any one moves the figures."""
+    frame = customers(np.random.default_rng(seed), n_rows)
+    return frame.assign(visits=frame.pop("serial") - 2**60)
+
+
+# Storage means nothing.
+
+STORE = {
+    "as it is": lambda cells: cells,
+    "nullable": lambda cells: cells.convert_dtypes(),
+    "Arrow": lambda cells: cells.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda cells: cells.astype(object),
+    "text": lambda cells: cells.astype(str),
+    "a category": lambda cells: cells.astype(object).astype("category"),
+    "a category of text": lambda cells: cells.astype(str).astype("category"),
+    "an ordered category": lambda cells: cells.astype("category").cat.as_ordered(),
+    "integers": lambda cells: cells.astype(int),
+    "floats": lambda cells: cells.astype(float),
+}
+FOR_ANY = list(STORE)[:8]
+WAYS = dict.fromkeys(["spend", "plan", "grade", "joined", "wait"], FOR_ANY)
+WAYS |= dict.fromkeys(["member", "zip", "store", "visits"], tuple(STORE))
+STORAGES = st.fixed_dictionaries({name: st.sampled_from(ways) for name, ways in WAYS.items()})
+# In a first frame a category says that its values are levels, so it is more than storage there.
+FIRST_STORAGES = st.fixed_dictionaries(
+    dict.fromkeys(["member", "wait"], st.sampled_from(FOR_ANY[:4]))
+    | dict.fromkeys(["spend", "visits", "joined"], st.sampled_from(FOR_ANY[:5]))
+    | dict.fromkeys(["plan", "zip"], st.sampled_from(FOR_ANY[:7]))
+)
+
+
+def stored(frame, storage, n_partitions=0):
+    frame = frame.assign(**{name: STORE[way](frame[name]) for name, way in storage.items()})
+    return dd.from_pandas(frame, npartitions=n_partitions) if n_partitions else frame
+
+
+@cache
+def baselines():
+    first = table(0, 900)
+    study = first.imbx.study("y")
+    return {"profile": first.imbx.profile("y"), "report": study.report(), "model": study.model()}
+
+
+def failures(frame, baseline):
+    try:
+        frame.imbx.check("y", baseline=baseline)
+    except CheckError as error:
+        return [(failure.name, approx(failure.value, abs=1e-9)) for failure in error.failures]
+    return []
+
+
+@given(SEEDS, FIRST_STORAGES, st.sampled_from([0, 0, 3]))
+def test_storage_means_nothing_to_the_feature_tests(seed, storage, n_partitions):
+    frame = table(seed, 200)
+    if n_partitions:  # Dask itself turns objects into text.
+        storage = {name: way for name, way in storage.items() if way != "objects"}
+    found = stored(frame, storage, n_partitions).imbx.feature_tests("y")
+    pd.testing.assert_frame_equal(found, frame.imbx.feature_tests("y"))
+
+
+@given(SEEDS, STORAGES)
+def test_storage_means_nothing_to_a_model(seed, storage):
+    model, frame = baselines()["model"], table(seed, 40)
+    assert model.predict_proba(stored(frame, storage)) == approx(model.predict_proba(frame))
+
+
+@pytest.mark.parametrize("kind", ["profile", "report", "model"])
+@settings(max_examples=15)
+@given(SEEDS, STORAGES, st.booleans(), st.sampled_from([0, 0, 0, 2]))
+def test_storage_means_nothing_to_a_check(kind, seed, storage, is_spoilt, n_partitions):
+    frame, baseline = table(seed, 500), baselines()[kind]
+    if is_spoilt:
+        frame = frame.assign(visits=frame["visits"] + 6, member=~frame["member"])
+    expected = failures(frame, baseline)
+    assert bool(expected) == is_spoilt
+    assert failures(stored(frame, storage, n_partitions), baseline) == expected
+
+
+@settings(max_examples=8)
+@given(SEEDS, STORAGES, st.sampled_from([0, 0, 2]))
+def test_storage_means_nothing_to_a_test_set(seed, storage, n_partitions):
+    frame, train = table(seed, 120).eval("guess = spend > 0.5"), table(0, 200)
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["plan", "zip", "store", "grade"]),
+        (StandardScaler(), ["spend", "visits", "member"]),
+    )
+    options = {"train": train, "learners": {"own": make_pipeline(encode, LogisticRegression())}}
+    found, expected = (
+        rows.imbx.compare("y", predicted="guess", **options).attainable
+        for rows in (stored(frame, storage, n_partitions), frame)
+    )
+    pd.testing.assert_frame_equal(found.scores, expected.scores, atol=1e-4)
+    pd.testing.assert_frame_equal(found.learners, expected.learners, atol=1e-4)
+
+
+# A row stands alone.
+
+AMOUNTS = [
+    "1.250",
+    "1,250",
+    "1.300,50",
+    "1,300.50",
+    "950",
+    "$2.50",
+    "2,5 €",
+    "12%",
+    "n/a",
+    0.5,
+    None,
+]
+DAYS = ["01/02/2021", "13/02/2021", "02/13/2021", "2021-02-01", pd.Timestamp("2020-06-01"), None]
+LEVELS = ["a", " b", "A", "new", "None", 7, "007", None]
+CELLS = st.tuples(*map(st.sampled_from, [AMOUNTS, DAYS, LEVELS, ["lo", "hi", "top", None]]))
+NAMES = ["spend", "joined", "plan", "grade"]
+
+
+@cache
+def model_of(writing):
+    frame = table(0, 400)
+    if writing == "German text":
+        frame["spend"] = frame["spend"].map("{:.2f}".format).str.replace(".", ",")
+        frame["joined"] = frame["joined"].dt.strftime("%d/%m/%Y")
+    return frame.imbx.study("y").model()
+
+
+def answers(model, rows):
+    """None if the rows are refused."""
+    try:
+        return model.predict_proba(rows)
+    except ImbxError:
+        return None
+
+
+@pytest.mark.parametrize("writing", ["true values", "German text"])
+@settings(max_examples=60)
+@given(st.lists(CELLS, min_size=2, max_size=4), st.sampled_from(NAMES))
+@example([("1.250", None, "a", "lo"), ("1.300,50", None, "a", "lo")], "spend")
+@example([(1, "01/02/2021", "a", "lo"), (1, "13/02/2021", "a", "lo")], "joined")
+def test_a_row_stands_alone(writing, cells, name):
+    """A batch gets the answers of its rows, and is refused only if one of them would be."""
+    model, rows = model_of(writing), table(1, len(cells))
+    rows[name] = pd.DataFrame(cells, columns=NAMES, dtype=object)[name]
+    alone = [answers(model, rows[row : row + 1]) for row in range(len(rows))]
+    together = answers(model, rows)
+    if any(answer is None for answer in alone):
+        assert together is None
+    else:
+        assert together == approx(np.vstack(alone), abs=1e-9)
