@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from sklearn.compose import make_column_transformer
@@ -21,6 +21,8 @@ from pandas_imbx import CheckError, ImbxError
 pytestmark = pytest.mark.filterwarnings("ignore::pandas_imbx.ImbxWarning")
 
 SEEDS = st.integers(1, 10_000)
+# Shrinking a failure would fit hundreds of models.
+FITS_MODELS = settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
 
 
 def table(seed, n_rows):
@@ -102,7 +104,7 @@ def test_storage_means_nothing_to_a_check(kind, seed, storage, is_spoilt, n_part
     assert failures(stored(frame, storage, n_partitions), baseline) == expected
 
 
-@settings(max_examples=8)
+@FITS_MODELS
 @given(SEEDS, STORAGES, st.sampled_from([0, 0, 2]))
 def test_storage_means_nothing_to_a_test_set(seed, storage, n_partitions):
     frame, train = table(seed, 120).eval("guess = spend > 0.5"), table(0, 200)

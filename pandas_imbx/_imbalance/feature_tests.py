@@ -67,9 +67,7 @@ class Tests:
         index = self.names.to_flat_index().rename("feature")
         has_r = ~np.isnan(figures.r)
         levels, positives = np.full((2, len(index)), None)
-        is_flag = np.array(
-            [dtype.kind == "b" for dtype in self.columns.dtypes[self.positions]], bool
-        )
+        is_flag = self.columns.flags()[self.positions]
         levels[has_r] = np.where(is_flag & (figures.test == "pearson"), True, figures.level)[has_r]
         positives[has_r] = np.fromiter([self.positive], object)
         table = {

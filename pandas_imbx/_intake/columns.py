@@ -87,6 +87,15 @@ class Columns:
         """Positions of the columns that the kappa estimates use."""
         return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))
 
+    def flags(self) -> Array:
+        """(columns,): whether each holds True and False, in any dtype."""
+        is_flag = np.array([dtype.kind == "b" for dtype in self.dtypes], bool)
+        for position, column in self.built.items():
+            # Objects that are numbers without a form are times or flags.
+            if isinstance(column, NumberColumn) and not (column.time_scale or column.form):
+                is_flag[position] |= dtypes.family(self.dtypes[position]) == Family.TEXT
+        return is_flag
+
     def dates_among(self, numeric: Array) -> dict[int, Array]:
         """By position, the dates among (rows, numeric columns) values, as numbers that sort."""
         largest = np.fmax.reduce(numeric, axis=0, initial=0)

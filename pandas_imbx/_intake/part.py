@@ -272,7 +272,7 @@ class Part:
         """The form is given so that it is part of the key in the cache."""
         family = self.families[column]
         if family == Family.TEXT:
-            return self.nominal(column).numbers()
+            return self.nominal(column).numbers() - origin
         if family == Family.ORDERED:
             codes = self.series(column).cat.codes.to_numpy()
             return np.where(codes < 0, np.nan, codes).astype(np.float32)

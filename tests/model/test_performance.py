@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 from statsmodels.stats.proportion import proportion_confint
-from written_table import FOLDER, written
+from written_table import written
 
 from pandas_imbx import CheckError, ImbxError, ImbxWarning, load_model
 from pandas_imbx._command import main
@@ -150,7 +150,10 @@ def test_the_gate_sees_a_fall_without_labels_and_a_load_sent_twice(model):
 
 
 def test_a_model_of_format_1_promised_nothing():
-    model, load = load_model(Path(FOLDER, "model.imbx")), written(2)
+    model, load = (
+        load_model(Path(__file__).parents[1] / "storage/written_0.3.0/model.imbx"),
+        written(2),
+    )
     table = model.performance(load, load["y"])
     assert table["promised"].isna().all()
     assert table["estimate"]["kappa"] == approx(real_kappa(model, load))
