@@ -8,10 +8,12 @@ Start at ``Analysis`` in ``analysis.py``. Its steps read from top to bottom:
 5. a design matrix for each fold (``_encoding/``);
 6. out-of-fold predictions (``_learners/``).
 
-A method of ``df.imbx`` makes a ``Study`` (``_study.py``), which holds the analysis and hands it to
-a feature. The feature asks for the step that it needs, and that runs the steps before it.
+A method of ``df.imbx`` (``_accessor.py``) makes a ``Study`` (``_study.py``), which holds the
+analysis and hands it to a feature. The feature asks for the step that it needs, and that runs the
+steps before it.
 
-- ``kappa_bound`` in ``_limit/bound.py`` needs steps 1 to 5. It measures the divergences between
-  the classes on those matrices, and puts them through the formulas of ``_limit/crow_watts.py``.
+- ``kappa_bound`` in ``_limit/bound.py`` needs steps 1 to 5. On those matrices it fits scores of
+  its own (``discriminants.py``), measures the divergences between the classes along them
+  (``divergences.py``), and puts those through the formulas of ``crow_watts.py``.
 - ``attainable_kappa`` in ``_attainable/attainable.py`` scores the predictions of step 6.
 """

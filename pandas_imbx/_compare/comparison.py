@@ -85,7 +85,7 @@ def _of_the_model(
     analysis: Analysis, outputs: ModelOutputs, model: ModelKappa, explanation: str | None = None
 ) -> Comparison:
     """All that needs no estimate of ours."""
-    exponents = crow_watts.k_of_matrix(model.matrix[: len(analysis.classes)])
+    exponents = crow_watts.exponents_of_matrix(model.matrix[: len(analysis.classes)])
     scored = ScoredLines.of(outputs, analysis.estimation.confidence_level)
     by = analysis.source.vectors.by
     notes: list[str] = []
@@ -106,7 +106,7 @@ def _of_the_model(
         kappa=model.kappa,
         ci=model.ci,
         confusion_matrix=_labelled(model.matrix, analysis.classes, outputs.absent),
-        k_bits=crow_watts.k_of(model.kappa),
+        k_bits=crow_watts.exponent_of(model.kappa),
         pairs=by_pair(analysis.classes, k_12=exponents, k_21=exponents.T),
         bound=None,
         attainable=None,

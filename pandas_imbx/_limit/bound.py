@@ -201,16 +201,19 @@ def kappa_bound(inputs: LimitInputs, neighbours: Neighbours) -> KappaBound:
     sample = inputs.sample
     confidence_level = inputs.estimation.confidence_level
 
-    # 1. Each held-out row's neighbours give a term, and a class's mean term is its divergence.
+    # 1. Each held-out row's neighbours give a term. A class's mean term is its divergence, which we
+    # lower as far as it may be luck.
     terms, features = measure_terms(inputs, neighbours)
     divergences = terms.divergences()
 
-    # 2. The poster's formulas turn those into each pair's CDR and kappa. Ours are the average over
-    # more than one pair, the choice of K12 = K21 = CDR for the confusion matrix, and the interval.
+    # 2. The limit. Terms.limit puts each pair of classes through the poster's formula. The average
+    # over more than one pair is ours, and so is the interval.
+    kappa, low, high = terms.estimate(confidence_level)
+
+    # 3. The same formula fills the tables of pairs. We chose K12 = K21 = CDR for the matrix.
     class_sizes = terms.rows.totals()
     cdr = cdr_of_pairs(divergences)
     kappa_of_pairs = crow_watts.kappa_limit(cdr)
-    kappa, low, high = terms.estimate(confidence_level)
     matrix = crow_watts.confusion_matrix(class_sizes, cdr)
 
     ci = Interval(low, high, confidence_level)
@@ -218,7 +221,7 @@ def kappa_bound(inputs: LimitInputs, neighbours: Neighbours) -> KappaBound:
     return KappaBound(
         kappa=kappa,
         ci=ci,
-        cdr=crow_watts.k_of(kappa),
+        cdr=crow_watts.exponent_of(kappa),
         rating=crow_watts.rating(kappa),
         confusion_matrix=labelled_matrix(matrix, inputs.classes),
         pairs=by_pair(

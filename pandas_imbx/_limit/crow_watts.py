@@ -20,7 +20,7 @@ def divergence_terms(rho: Array, nu: Array, n: Array, m: Array, d: int) -> Array
 
     A point's kth neighbour lies at the distance rho among n other points of P, and at nu among m
     points of Q. The poster does not spell the estimate out; this is that of Wang, Kulkarni and
-    Verdu (2009).
+    Verdu (2009). It serves ``select=False``; the default is ``log_ratios`` in ``divergences.py``.
     """
     return np.asarray(d * np.log2(nu / rho) + np.log2(m / n))
 
@@ -39,20 +39,20 @@ def kappa_limit(cdr: Array) -> Array:
     return np.asarray(1 - 2.0**-cdr)
 
 
-def k_of(kappa: float) -> float:
+def exponent_of(kappa: float) -> float:
     """K = -log2(1 - kappa), which the poster states to be about the CDR."""
     return float(np.log2(1 / (1 - kappa))) if kappa < 1 else np.inf
 
 
-def confusion_matrix(class_sizes: Array, k: Array) -> Array:
+def confusion_matrix(class_sizes: Array, exponents: Array) -> Array:
     """Class 1 loses N1 * N2 / N * 2**-K12 rows to class 2, and keeps the rest."""
-    lost = np.outer(class_sizes, class_sizes / class_sizes.sum()) * 2.0**-k
+    lost = np.outer(class_sizes, class_sizes / class_sizes.sum()) * 2.0**-exponents
     np.fill_diagonal(lost, 0)
     kept = class_sizes - lost.sum(axis=1)
     return np.asarray(lost + np.diag(kept))
 
 
-def k_of_matrix(matrix: Array) -> Array:
+def exponents_of_matrix(matrix: Array) -> Array:
     """The same equation solved for a real classifier's K12, which is infinite if no row is lost."""
     class_sizes = matrix.sum(axis=1)
     square = matrix[:, : len(matrix)]

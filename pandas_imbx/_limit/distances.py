@@ -92,7 +92,7 @@ class ColumnByColumn:
             terms = self._measure(
                 [of_split.using([feature]) for of_split in self.sides], quick_discriminants
             )
-            return [crow_watts.k_of(terms.limit()), *terms.estimate(level)]
+            return [crow_watts.exponent_of(terms.limit()), *terms.estimate(level)]
 
         # Small fits only wait for the GIL: on 569 rows, a second thread makes the call 25% slower.
         on_this_thread = range(len(features)) if len(self.sample.rows) <= FIT_ROWS else ()

@@ -71,7 +71,7 @@ class Terms:
         slopes = lost * (divergences.T / (divergences + divergences.T)) ** 2
         effects = (self.bits * slopes[rows.y]).sum(axis=1) * rows.weights / rows.totals()[rows.y]
         half_width = _REUSE * normal_half_width(variance_of_sum(effects, rows), confidence_level)
-        cdr = crow_watts.k_of(kappa)
+        cdr = crow_watts.exponent_of(kappa)
         smaller = np.minimum.outer(rows.effective_sizes(), rows.effective_sizes())
         for_few_rows = _ALLOWANCE * (self._weights_of_pairs() / np.sqrt(smaller)).sum()
         allowance = _SHORTFALL * cdr + for_few_rows * (1 + cdr)
