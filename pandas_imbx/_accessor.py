@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pandas as pd
 
 from pandas_imbx._advice.learning_curve import LearningCurve
+from pandas_imbx._analysis.structure import Structure, for_feature_tests
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.changes import CheckError
 from pandas_imbx._check.check import Limits, find_failures
@@ -18,6 +19,7 @@ from pandas_imbx._errors import warn
 from pandas_imbx._imbalance import zhu
 from pandas_imbx._imbalance.feature_tests import run_feature_tests, selection_of
 from pandas_imbx._imbalance.measures import imbalance_degree, lrid, metrics, metrics_by
+from pandas_imbx._intake.index_levels import as_names, named_levels, with_levels
 from pandas_imbx._intake.roles import SELECTION_KEY, evaluated, mask
 from pandas_imbx._intake.settle import read_table
 from pandas_imbx._intake.source import FrameSource, Source
@@ -29,6 +31,7 @@ from pandas_imbx._options import (
     DISTANCE,
     LAM,
     ROLES,
+    SPLIT,
     TABLE_ROLES,
     TOLERANCE,
     CheckOptions,
@@ -79,14 +82,19 @@ class ImbxAccessor:
 
     def _source(self, roles: Roles) -> Source:
         vectors = {role: evaluated(self._frame, getattr(roles, role)) for role in ROLES}
-        source = self._open(replace(roles, **vectors))
+        roles = replace(roles, **vectors)
+        levels = named_levels(self._frame, roles)
+        source = self._open(with_levels(self._frame, levels), replace(roles, levels=tuple(levels)))
         return without_target_columns(source) if source.candidates.target_is_values else source
 
-    def _open(self, roles: Roles) -> Source:
-        return FrameSource(self._frame, roles)
+    def _open(self, frame: pd.DataFrame, roles: Roles) -> Source:
+        return FrameSource(frame, roles)
 
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Table:
         return read_table(self._source(pick(Roles, options, target=target)))
+
+    def _read_for_tests(self, target: Vector, options: Mapping[str, Any]) -> Structure:
+        return for_feature_tests(self._read(target, options), options.get("split", SPLIT))
 
     def _class_sizes(self, target: Vector, options: Mapping[str, Any]) -> Array:
         return self._read(target, {**options, "features": []}).classes.totals
@@ -164,6 +172,10 @@ class ImbxAccessor:
         time : label, Series, array or function, optional
             Dates or numbers. Neighbours in time are not taken for independent evidence, and later
             rows are scored from earlier ones.
+        split : {"auto", "random"}
+            Without ``groups`` and ``time``, a key or dates on which the label clearly depends are
+            used in their place, wherever the frame keeps them. "random" takes the rows as
+            independent, which is right for a model that will serve the same subjects again.
         alpha : float
             The level of the two-sided feature tests.
         correction : str, optional
@@ -200,10 +212,10 @@ class ImbxAccessor:
         require_number("lam", lam)
         require_choice("count", count, Count)
         testing = pick(Testing, options)
-        table = self._read(target, options)
-        tests = run_feature_tests(table, testing, only_decisions=True)
+        structure = self._read_for_tests(target, options)
+        tests = run_feature_tests(structure, testing, only_decisions=True)
         p_star = tests.n_tested if count == "all" else tests.n_discriminative
-        ir = zhu.imbalance_ratio(table.classes.totals)
+        ir = zhu.imbalance_ratio(structure.table.classes.totals)
         return zhu.adjusted_ir(ir, p_star, float(lam))
 
     @with_shared_options
@@ -299,7 +311,7 @@ class ImbxAccessor:
             Which of two classes is the positive; by default the rarer.
         weights, counts, features, exclude, include, groups, time, alpha, correction : optional
             As in ``adjusted_ir``.
-        skew_adjust, adjust_for : optional
+        split, skew_adjust, adjust_for : optional
             As in ``adjusted_ir``.
 
         Returns
@@ -332,8 +344,8 @@ class ImbxAccessor:
         b          NaN           False
         """
         testing = pick(Testing, options)
-        table = self._read(target, options)
-        return run_feature_tests(table, testing, positive).to_frame()
+        structure = self._read_for_tests(target, options)
+        return run_feature_tests(structure, testing, positive).to_frame()
 
     @with_shared_options
     def metrics(
@@ -354,7 +366,7 @@ class ImbxAccessor:
             Give a row for each value, a missing one included. A segment with one class gets NaN.
         lam, weights, counts, features, exclude, include, groups, time, alpha : optional
             As in ``adjusted_ir``.
-        correction, skew_adjust, adjust_for : optional
+        split, correction, skew_adjust, adjust_for : optional
             As in ``adjusted_ir``.
 
         Returns
@@ -375,11 +387,11 @@ class ImbxAccessor:
         """
         require_number("lam", lam)
         testing = pick(Testing, options)
-        table = self._read(target, {**options, "by": by})
+        structure = self._read_for_tests(target, {**options, "by": by})
         if by is not None:
-            return metrics_by(table, testing, float(lam))
-        tests = run_feature_tests(table, testing, only_decisions=True)
-        return metrics(table.classes.totals, tests, float(lam))
+            return metrics_by(structure.table, testing, float(lam))
+        tests = run_feature_tests(structure, testing, only_decisions=True)
+        return metrics(structure.table.classes.totals, tests, float(lam))
 
     @with_shared_options
     def select_discriminative(
@@ -399,7 +411,7 @@ class ImbxAccessor:
             Columns to keep whatever their test says. They are still tested, unless excluded.
         weights, counts, features, exclude, include, groups, time, alpha, correction : optional
             As in ``adjusted_ir``.
-        skew_adjust, adjust_for : optional
+        split, skew_adjust, adjust_for : optional
             As in ``adjusted_ir``.
 
         Returns
@@ -418,12 +430,16 @@ class ImbxAccessor:
         ['a', 'y']
         """
         testing = pick(Testing, options)
-        kept = mask(self._frame.columns, keep, "keep")
-        table = self._read(target, options)
+        with_index = with_levels(self._frame, as_names(keep))
+        asked_for = mask(with_index.columns, keep, "keep")
+        structure = self._read_for_tests(target, options)
+        table = structure.table
         candidates = table.source.candidates
-        tests = run_feature_tests(table, testing)
+        tests = run_feature_tests(structure, testing)
+        kept = candidates.has_role | candidates.is_covariate
         kept[candidates.positions[tests.positions[tests.discriminative]]] = True
-        kept |= candidates.has_role | candidates.is_covariate
+        n_columns = len(self._frame.columns)  # Levels of the index come after them, and stay there.
+        kept = kept[:n_columns] | asked_for[:n_columns]
         n_rows = round(table.classes.effective_sizes().sum())
         selection = selection_of(tests, len(table.classes), n_rows, candidates.selection)
         chosen = self._frame.iloc[:, kept.nonzero()[0].tolist()]
@@ -529,6 +545,10 @@ class ImbxAccessor:
         time : label, Series, array or function, optional
             Dates or numbers. Neighbours in time are not taken for independent evidence, and later
             rows are scored from earlier ones.
+        split : {"auto", "random"}
+            Without ``groups`` and ``time``, the rows are split by any key or dates on which the
+            label clearly depends, or by subjects that the features give away. "random" takes them
+            as independent, which is right for a model that will serve the same subjects again.
         max_rows : int
             Above this many rows, sample within classes and correct for it.
         confidence_level : float
@@ -540,10 +560,6 @@ class ImbxAccessor:
         learners : dict of estimators, optional
             Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` and
             ``feature_importance`` ignore them.
-        split : {"auto", "random"}
-            Without ``groups`` and ``time``, rows are split at random unless that clearly flatters
-            the table; then they are split by what holds them together. "random" is right if the
-            same subjects will be served again.
 
         Returns
         -------
@@ -1116,7 +1132,8 @@ class ImbxAccessor:
         testing, estimation = pick(Testing, options), pick(Estimation, options)
         watches_all = limits.baseline is not None and limits.baseline.watches_all
         roles = pick(Roles, options, target=target, needs_target=False, watches_all=watches_all)
-        source = self._source(
+        frame = with_levels(self._frame, limits.baseline.known if limits.baseline else [])
+        source = type(self)(frame)._source(
             roles if limits.need_features else replace(roles, features=[], include=None)
         )
         if failures := find_failures(source, limits, testing, estimation):

@@ -51,6 +51,7 @@ LAM: Final = 1.0
 MAX_ROWS: Final = 50_000
 CONFIDENCE_LEVEL: Final = 0.95
 RNG: Final = 0
+SPLIT: Final = "auto"
 TOLERANCE: Final = 0.2
 RAREST_SHARE: Final = 1e-6  # the end of the prevalence curve
 
@@ -186,6 +187,8 @@ class Roles:
     time: Vector = None
     by: Vector = None
     adjust_for: Covariates = None
+    #: The last columns, which stand for levels of the index. They are features only if named so.
+    levels: tuple[Hashable, ...] = ()
     by_is_feature: bool = False
     watches_all: bool = False  # The call looks at every column, so it skips none.
     needs_target: bool = True
@@ -244,7 +247,7 @@ class Estimation:
     progress: bool | None = None
     positive: Hashable = None
     learners: Estimators | None = None
-    split: SplitOption = "auto"
+    split: SplitOption = SPLIT
     #: Copies of ``learners``, which later changes to those cannot reach.
     own_learners: dict[Hashable, Any] = field(init=False)
     _entropy: int = field(init=False)
@@ -295,6 +298,7 @@ class ProfileOptions(ColumnOptions, total=False):
 
 class RowOptions(ProfileOptions, total=False):
     time: Vector
+    split: SplitOption
 
 
 class FeatureTestOptions(RowOptions, SignificanceOptions): ...
@@ -306,7 +310,6 @@ class KappaOptions(RowOptions, total=False):
     rng: Seed
     progress: bool | None
     learners: Estimators | None
-    split: SplitOption
 
 
 class StudyOptions(KappaOptions, total=False):

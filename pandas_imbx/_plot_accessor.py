@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pandas_imbx._analysis.analysis import Analysis
+from pandas_imbx._analysis.structure import for_feature_tests
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import needs_two_classes, plot_prevalence
 from pandas_imbx._compare.model_outputs import model_kappa, model_outputs
@@ -16,6 +17,7 @@ from pandas_imbx._intake.source import Source
 from pandas_imbx._limit.bound import LimitInputs, kappa_bound, plot_limit
 from pandas_imbx._limit.distances import class_distances, plot_distances
 from pandas_imbx._options import (
+    SPLIT,
     Estimation,
     FeatureTestOptions,
     KappaOptions,
@@ -95,7 +97,7 @@ class PlotAccessor:
             Where to draw. By default, on a new figure.
         weights, counts, features, exclude, include, groups, time, alpha, correction : optional
             As in ``df.imbx.adjusted_ir``.
-        skew_adjust, adjust_for : optional
+        split, skew_adjust, adjust_for : optional
             As in ``df.imbx.adjusted_ir``.
 
         Returns
@@ -114,7 +116,7 @@ class PlotAccessor:
         """
         testing = pick(Testing, options)
         table = read_table(self._open(target, options))
-        tests = run_feature_tests(table, testing)
+        tests = run_feature_tests(for_feature_tests(table, options.get("split", SPLIT)), testing)
         evidence = tests.evidence(len(table.classes))
         cut = cut_off(tests, evidence, testing)
         return plot_features(tests.names, evidence, tests.discriminative, cut, ax)

@@ -25,6 +25,7 @@ from pandas_imbx._compare.remedies import Remedies, remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._compare.train import read_both
 from pandas_imbx._errors import ImbxError, counted, quote
+from pandas_imbx._intake.index_levels import level_names, with_levels
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.settle import read_table
 from pandas_imbx._intake.source import FrameSource, Source
@@ -195,7 +196,8 @@ class Study:
             raise ImbxError(
                 f"train must be a DataFrame with the target, not {type(train).__name__}."
             )
-        table, trained = read_both(self._open_source(roles), roles, train.columns, open_train)
+        columns = with_levels(train, level_names(train)).columns
+        table, trained = read_both(self._open_source(roles), roles, columns, open_train)
         return compare(Analysis(table, self._estimation, train=trained))
 
     def compare_models(self, models: Estimators) -> pd.DataFrame:

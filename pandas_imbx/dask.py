@@ -4,6 +4,7 @@ The analyses are those of pandas. Only the source differs: it runs each of the i
 every partition, and merges what comes back.
 """
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -30,7 +31,7 @@ from pandas_imbx._intake.roles import (
     is_name,
     keyed,
 )
-from pandas_imbx._intake.source import Source
+from pandas_imbx._intake.source import Place, Source, cells_at
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import ROLES, Roles
 
@@ -48,6 +49,9 @@ except ImportError as error:
 __all__: list[str] = []
 
 _MERGED_AT_ONCE = 8
+_EXCERPT_ROWS = 100_000  # that the partitions of an excerpt should hold
+_EXCERPT_PARTITIONS = 3  # at least: the first, the middle and the last
+_EXCERPT_CELLS = 2**24  # at most: 128 MB of floats
 _MISALIGNED = (
     "A Dask Series must have the frame's own rows in the same partitions. "
     "Merge it into the frame on a key, and pass the column's name."
@@ -119,6 +123,25 @@ class _DaskSource:
         changed.cache = Cache()
         return changed
 
+    def excerpt(self, n_rows: int) -> Part:
+        """The first rows of a few partitions, which are spread evenly over the frame."""
+        parts = self._with_vectors(self._frame).to_delayed()
+        n_wanted = math.ceil(len(parts) * _EXCERPT_ROWS / max(n_rows, 1))
+        n_parts = min(max(n_wanted, _EXCERPT_PARTITIONS), len(parts))
+        numbers = np.linspace(0, len(parts) - 1, n_parts).round().astype(int)
+        n_columns = len(self._frame.columns)
+        length = _EXCERPT_CELLS // (n_parts * n_columns) + 1
+        heads = compute(*(parts[number].head(length) for number in numbers))
+        frame = pd.concat([head for head in heads if len(head)] or heads)
+        series = {key: usual(frame[_column(key)]) for key in self._roles}
+        vectors = Vectors.of(series, frame.index)
+        return Part(frame.iloc[:, :n_columns], self.candidates.positions, vectors)
+
+    def whole_column(self, place: Place) -> pd.Series:
+        names = [] if place.is_in_index else [self._frame.columns[place.position]]
+        frame = self._frame[names].compute()
+        return cells_at(frame, place if place.is_in_index else Place(0))
+
     def _is_whole(self, columns: list[int]) -> bool:
         """Whether a pass sees every column, and so can tell an empty row from an unlabelled one."""
         unseen = ~self.candidates.has_role
@@ -131,12 +154,15 @@ class _DaskSource:
         names = self.candidates.names[list(columns)].tolist()
         if not self.vectors.has_target:  # Only all its cells can show that a row is empty.
             names = list(dict.fromkeys([*names, *self._frame.columns]))
+        return list(self._with_vectors(self._frame[names]).to_delayed())
+
+    def _with_vectors(self, selected: Any) -> Any:
         named = {_column(k): self._frame[v] for k, v in self._roles.items() if is_name(v)}
-        selected = self._frame[names].assign(**named)
+        selected = selected.assign(**named)
         for key, series in self._roles.items():
             if not is_name(series):
                 selected = _joined(selected, series, key)
-        return list(selected.to_delayed())
+        return selected
 
 
 def _require_lazy(value: Any, option: str) -> None:
@@ -193,8 +219,8 @@ def _merge(*results: M) -> M:
 
 @register_dataframe_accessor("imbx")
 class _DaskAccessor(ImbxAccessor):
-    def _open(self, roles: Roles) -> Source:
-        return _DaskSource(self._frame, roles)
+    def _open(self, frame: Any, roles: Roles) -> Source:
+        return _DaskSource(frame, roles)
 
     @staticmethod
     def _with_attrs(frame: Any, attrs: dict[Any, Any]) -> Any:

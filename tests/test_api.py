@@ -13,7 +13,7 @@ import pandas_imbx
 WEIGHTS = {"weights": None, "counts": None}
 FEATURES = WEIGHTS | {"features": None, "exclude": None, "include": None}
 SIGNIFICANCE = {"alpha": 0.05, "correction": None, "skew_adjust": True, "adjust_for": None}
-TESTS = FEATURES | SIGNIFICANCE | {"groups": None, "time": None}
+TESTS = FEATURES | SIGNIFICANCE | {"groups": None, "time": None, "split": "auto"}
 LAM = {"lam": 1.0}
 KAPPA = FEATURES | {"groups": None, "max_rows": 50_000, "confidence_level": 0.95, "rng": 0}
 KAPPA |= {"progress": None, "time": None, "learners": None, "split": "auto"}

@@ -93,7 +93,7 @@ def test_rules_about_whole_columns_see_every_partition(rng):
 
 
 @pytest.mark.parametrize(
-    ("call", "reads"), [("imbalance_ratio", 1), ("metrics", 2), ("report", 2), ("profile", 2)]
+    ("call", "reads"), [("imbalance_ratio", 1), ("metrics", 3), ("report", 3), ("profile", 2)]
 )
 def test_how_often_the_source_is_read(mixed, call, reads):
     seen = []
@@ -196,7 +196,7 @@ def test_a_pass_sends_its_plan_once_and_never_the_sample():
     lazy = dd.from_map(read, range(20))
     with dask.config.set(scheduler=weigh):
         lazy.imbx.kappa_bound("y", max_rows=max_rows)
-    assert [len(sizes) for sizes in heavy_by_pass] == [0, 1, 1]
+    assert [len(sizes) for sizes in heavy_by_pass] == [0, 0, 1, 1]
     assert max(sum(sizes) for sizes in heavy_by_pass) < 2 * size_of_positions
 
 

@@ -9,10 +9,12 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from situations import SITUATIONS, shuffled
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from studies import analysed
 from tables import customers
 
 import pandas_imbx.dask  # noqa: F401
@@ -174,3 +176,81 @@ def test_a_row_stands_alone(writing, cells, name):
         assert together is None
     else:
         assert together == approx(np.vstack(alone), abs=1e-9)
+
+
+@settings(FITS_MODELS, max_examples=10)
+@given(SEEDS, st.sampled_from(["spend", "plan", "grade", "joined", "member"]))
+def test_a_level_of_the_index_means_what_the_column_does(seed, name):
+    frame = table(seed, 500)
+    indexed, features = frame.set_index([name, "y"]), frame.columns.drop("y")
+    found = indexed.imbx.feature_tests("y", features=features).loc[features]
+    pd.testing.assert_frame_equal(found, frame.imbx.feature_tests("y").loc[features])
+    model = baselines()["model"]
+    assert model.predict_proba(indexed) == approx(model.predict_proba(frame))
+    for baseline in baselines().values():
+        assert failures(indexed, baseline) == failures(frame, baseline)
+
+
+# One table, one answer.
+
+KEPT = {
+    "as a feature": lambda frame, name: (frame, {}),
+    "in the index": lambda frame, name: (frame.set_index(name), {}),
+    "excluded": lambda frame, name: (frame, {"exclude": name}),
+}
+TIED = {
+    "text key": "ref",
+    "integer key": "ref",
+    "slow sensors, dated": "day",
+    "harmless key": "ref",
+}
+
+
+@settings(FITS_MODELS, max_examples=12)
+@given(SEEDS, st.sampled_from(list(TIED)), st.sampled_from(list(KEPT)))
+def test_one_table_has_one_adjusted_ratio(seed, situation, place):
+    made = SITUATIONS[situation][1](np.random.default_rng(seed), 600)
+    frame, options = KEPT[place](made, TIED[situation])
+    report = frame.imbx.report("y", rng=seed, max_rows=500, **options)
+    pd.testing.assert_frame_equal(frame.imbx.feature_tests("y", **options), report.feature_tests)
+    pd.testing.assert_series_equal(frame.imbx.metrics("y", **options), report.metrics)
+    ratio = report.metrics["adjusted_ir"]
+    assert frame.imbx.adjusted_ir("y", **options) == ratio
+    assert dd.from_pandas(frame, 3, sort=False).imbx.adjusted_ir("y", **options) == approx(ratio)
+    with pytest.raises(CheckError) as caught:
+        frame.imbx.check("y", max_adjusted_ir=ratio - 0.01, **options)
+    assert caught.value.failures[0].value == ratio
+
+
+# Sorting means nothing.
+
+INDEPENDENT = ["sound, dated", "date of birth", "year of birth", "a strong category", "titles"]
+INDEPENDENT += ["sorted by categories", "sorted by one of correlated columns", "whole numbers"]
+
+
+@settings(FITS_MODELS, max_examples=40)
+@given(SEEDS, st.sampled_from(INDEPENDENT), st.data())
+def test_sorting_independent_rows_changes_no_split_and_no_test(seed, situation, data):
+    rng = np.random.default_rng(seed)
+    frame = shuffled(rng, SITUATIONS[situation][1](rng, 800))
+    by = data.draw(st.lists(st.sampled_from(list(frame)), min_size=1, max_size=3, unique=True))
+    in_order = frame.sort_values(by, ascending=data.draw(st.booleans()), ignore_index=True)
+    assert analysed(in_order).split() == ("random", None)
+    pd.testing.assert_frame_equal(in_order.imbx.feature_tests("y"), frame.imbx.feature_tests("y"))
+
+
+# A promise is the study's.
+
+
+@FITS_MODELS
+@given(
+    SEEDS,
+    st.sampled_from(["sound", "text key", "a link that turns, dated", "slow sensors, dated"]),
+    st.sampled_from([{}, {"recall": 0.7}, {"flagged": 0.1}]),
+)
+@example(0, "a link that turns, dated", {})
+def test_a_model_promises_no_more_than_its_study_measured(seed, situation, aim):
+    frame = SITUATIONS[situation][1](np.random.default_rng(seed), 800)
+    study = frame.imbx.study("y")
+    promised = study.model(**aim).performance(frame)["promised"]
+    assert promised["kappa"] <= study.attainable_kappa().kappa + 1e-9

@@ -3,7 +3,8 @@
 Start at ``Analysis`` in ``analysis.py``. Its steps read from top to bottom:
 
 1. the table, as ``_intake/`` settled it;
-2. its structure: which rows belong together (``structure.py``, with the detectors of ``_doubts/``);
+2. its structure: which rows belong together (``structure.py``). ``ties.py`` seeks a key or dates
+   among the ``candidates.py``, for the feature tests too, and ``detectors.py`` seeks fainter signs;
 3. a sample of its rows, and 4. that sample's folds (``_sample/``);
 5. a design matrix for each fold (``_encoding/``);
 6. out-of-fold predictions (``_learners/``).

@@ -1,6 +1,7 @@
 """The steps that every kappa estimate shares, in order."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -9,9 +10,16 @@ from typing import Any, Self
 
 import pandas as pd
 
-from pandas_imbx._analysis.structure import Structure, read_again, run_trial
+from pandas_imbx._analysis.detectors import run_trial
+from pandas_imbx._analysis.structure import (
+    Structure,
+    by_dependence,
+    by_ties,
+    with_calendar,
+)
+from pandas_imbx._analysis.ties import Ties, find_ties
 from pandas_imbx._cache import Cache, cached
-from pandas_imbx._doubts.wording import Findings, doubts_of
+from pandas_imbx._doubts.wording import Findings, doubt_of_chosen_split, doubts_of
 from pandas_imbx._encoding.encoded_splits import (
     EncodedSplit,
     Reference,
@@ -39,6 +47,8 @@ from pandas_imbx._sample.raw import raw_features, raw_features_of_both
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Splitter
 from pandas_imbx._storage.result import Doubt
+
+_FIRST_DOUBTS = ("leak", "copies")  # No split repairs these, so they are said first.
 
 
 class Analysis:
@@ -68,6 +78,7 @@ class Analysis:
         self.train = train
         self.cache = Cache()  # of the steps, and of what features work out from them
         self._may_read_again = train is None and estimation.split == "auto"
+        self._ties = Cache()  # Like the next two, as_called shares it.
         self._draws, self._folds = Cache(), Cache()  # for each table, since there may be two
 
     @property
@@ -80,34 +91,52 @@ class Analysis:
         """The code of the positive class, or None if there are more than two."""
         return self.classes.positive(self.estimation.positive)
 
-    # Step 2. The structure: a trial on the first table, and a second reading if that calls for one.
+    # Step 2. The structure: which rows belong together. If that is news, a second reading.
+
+    @property
+    def ties(self) -> Ties:
+        """The key or the dates on which the label depends, as any other call finds them.
+
+        Under ``split="random"`` or ``time`` they are only a doubt.
+        """
+        if self.train is not None or self.first_table.vectors.groups is not None:
+            return Ties()
+        return self._ties.fetch(Ties, partial(find_ties, self.first_table))
+
+    @property
+    @cached
+    def tied(self) -> Structure:
+        """The table with those."""
+        first = self.first_table
+        if self._may_read_again and first.vectors.time is None:
+            return by_ties(first, self.ties)
+        return Structure(first)
 
     @property
     @cached
     def structure(self) -> Structure:
-        """The table that the later steps work on, with any groups or time that were found."""
-        first = self.first_table
+        """The table that the later steps work on. A trial on a sample may add to the ties."""
+        first, tied = self.first_table, self.tied
+        has_a_choice = first.vectors.groups is None and tied.table.vectors.time is None
         if first.vectors.time is not None:  # Only its calendar is left to decide.
             has_a_choice = first.source.candidates.time_column is not None
-        else:
-            has_a_choice = first.vectors.groups is None
         if not (self._may_read_again and has_a_choice):
-            return Structure(first)
+            return tied
         try:
-            second = read_again(first, self.trial_on(first))
-            if second.chosen:
-                self.folds_of(second.table)
-        except DataError:
-            # Either the first table allows no estimate, which step 3 or 4 will then say, or the
-            # split that was found cannot be made, and stays a doubt.
-            return Structure(first)
-        return second
+            findings = self.trial_on(tied.table)
+        except DataError:  # The rows allow no estimate, which step 3 or 4 will then say.
+            return tied
+        if first.vectors.time is not None:
+            return with_calendar(first, findings.parts_of_time)
+        if found := findings.dependences.chosen:
+            return by_dependence(first, findings.trial.sample, found, self.ties)
+        return tied
 
     @cached
     def trial_on(self, table: Table) -> Findings:
         """What the detectors find. It takes steps 3 and 4 on this table, ahead of their turn."""
         sample, folds = self.draw_from(table).sample, self.folds_of(table)
-        return run_trial(table, sample, folds, self.estimation.stream("doubts"))
+        return run_trial(table, sample, folds, self.ties, self.estimation.stream("doubts"))
 
     @property
     def table(self) -> Table:
@@ -123,7 +152,8 @@ class Analysis:
     @property
     def draw(self) -> Draw:
         """The sample, beside the drawn rows with their cells and their index."""
-        return self.draw_from(self.table)
+        with self._explaining_the_choice():
+            return self.draw_from(self.table)
 
     @property
     def sample(self) -> Sample:
@@ -140,7 +170,20 @@ class Analysis:
     @property
     def folds(self) -> Splitter:
         """Random folds that keep each cluster whole, steps forward in time, or ``train``."""
-        return self.folds_of(self.table)
+        with self._explaining_the_choice():
+            return self.folds_of(self.table)
+
+    @contextmanager
+    def _explaining_the_choice(self) -> Iterator[None]:
+        """If only the split that we chose stands in the way of an estimate, the error says so."""
+        chosen = self.structure.chosen
+        try:
+            yield
+        except DataError as error:
+            if chosen is None:
+                raise
+            self.folds_of(self.first_table)  # It raises its own error, if it has one.
+            raise chosen.refusal(error) from None
 
     # Step 5. A design matrix for each fold. kappa_bound goes on from here, in _limit/bound.py.
 
@@ -206,7 +249,7 @@ class Analysis:
         """How the rows are split, and by which column."""
         vectors = self.first_source.vectors
         if chosen := self.structure.chosen:
-            return chosen.role, self.structure.column
+            return chosen.role, chosen.column.name if chosen.column else None
         if self.train is not None:
             return "train", None
         if vectors.time is not None:
@@ -215,20 +258,22 @@ class Analysis:
 
     def doubts(self) -> tuple[Doubt, ...]:
         """The reasons why an estimate may not hold. One of them reports a chosen split."""
-        if self.structure.chosen:
-            findings = self.trial_on(self.first_table)
-            return doubts_of(findings, self.first_table, is_split_chosen=True)
-        return doubts_of(self.trial_on(self.table), self.table, is_split_chosen=False)
+        doubts = self.open_doubts()
+        chosen = self.structure.chosen
+        if chosen is None:
+            return doubts
+        of_split = doubt_of_chosen_split(chosen.sign, chosen.names, chosen.is_in_time)
+        return tuple(sorted([of_split, *doubts], key=lambda doubt: doubt.kind not in _FIRST_DOUBTS))
 
-    def doubts_as_called(self) -> tuple[Doubt, ...]:
-        """Those of the first table, as if nothing had been done about them."""
-        return doubts_of(self.trial_on(self.first_table), self.first_table, is_split_chosen=False)
-
+    @cached
     def open_doubts(self) -> tuple[Doubt, ...]:
         """Those that the choice of a split has not settled."""
-        if not self.structure.chosen:
-            return self.doubts()
-        return tuple(doubt for doubt in self.doubts() if doubt in self.doubts_as_called())
+        self.folds  # noqa: B018  (If there can be none, this raises the error with its cause.)
+        chosen = self.structure.chosen
+        if chosen is None or chosen.column:
+            return doubts_of(self.trial_on(self.table), self.table, settled=None)
+        findings = self.trial_on(self.first_table)  # It found the subjects, and has all the rest.
+        return doubts_of(findings, self.first_table, settled=findings.dependences.chosen)
 
     def warn_of_doubts(self, but_not: Collection[str] = ()) -> None:
         """For the calls that return no notes. ``but_not`` names kinds of doubt."""
@@ -280,6 +325,24 @@ class Analysis:
         if self.first_source is self.first_table.source:
             return self.table.source
         return self.structure.applied_to(self.first_source)
+
+    def structure_for_tests(self) -> Structure:
+        """That of a report's feature tests, with this call's covariates.
+
+        They follow the ties, as ``feature_tests`` does. Without any, they follow the subjects that
+        the trial found. A drift that leaves the labels independent does them no harm.
+        """
+        followed = self.tied
+        if not followed.chosen and not (
+            self.structure.chosen and self.structure.chosen.role == "time"
+        ):
+            followed = self.structure
+        if followed.chosen and followed.chosen.is_covariate_of(self.first_source):
+            followed = Structure(self.first_table)
+        if self.first_source is self.first_table.source:
+            return followed
+        table = replace(followed.table, source=followed.applied_to(self.first_source))
+        return replace(followed, table=table)
 
     def call_vectors(self) -> CallVectors:
         """The values of this call's ``by``, ``predicted`` and ``probabilities``."""

@@ -64,7 +64,7 @@ def attainable_kappa(analysis: Analysis) -> AttainableKappa:
     )
 
     if analysis.structure.chosen and at_random:
-        notes.insert(len(doubts), claim_at_random(at_random.kappa))
+        notes.insert(len(doubts), claim_at_random(at_random.kappa, best.kappa.estimate))
 
     split, split_by = analysis.split()
     by = tuple(key.name for key in analysis.source.vectors.by)

@@ -303,7 +303,7 @@ class AttainableKappa(KappaResult):
         """Empty unless another split was chosen."""
         if self.split == "random" or self.kappa_at_random is None:
             return ""
-        return claim_at_random(self.kappa_at_random)
+        return claim_at_random(self.kappa_at_random, self.kappa)
 
     def _problems(self) -> Iterator[str]:
         yield from super()._problems()
@@ -311,8 +311,11 @@ class AttainableKappa(KappaResult):
             yield "it has a curve, but more than two classes"
 
 
-def claim_at_random(kappa: float) -> str:
-    return f"A random split would have claimed a kappa of {kappa:.2f}."
+def claim_at_random(at_random: float, kappa: float) -> str:
+    """A sentence on the kappa of a random split, beside that of the split that was chosen."""
+    if round(at_random, 2) > round(kappa, 2):
+        return f"A random split would have claimed a kappa of {at_random:.2f}."
+    return f"A random split gives no more: a kappa of {at_random:.2f}."
 
 
 def one_constraint(

@@ -8,6 +8,7 @@ from statistics import NormalDist
 from typing import Any
 
 from pandas_imbx._analysis.analysis import Analysis
+from pandas_imbx._analysis.structure import for_feature_tests
 from pandas_imbx._attainable.attainable import attainable_kappa
 from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.changes import Failure, as_failures
@@ -125,7 +126,8 @@ def find_failures(
 
     @cache
     def n_discriminative() -> int:
-        return run_feature_tests(table, testing, only_decisions=True).n_discriminative
+        structure = for_feature_tests(table, estimation.split)
+        return run_feature_tests(structure, testing, only_decisions=True).n_discriminative
 
     @cache
     def attainable() -> AttainableKappa:
@@ -148,7 +150,7 @@ def find_failures(
             if name != "min_rows":
                 require_two_classes(table.classes.labels)
             if name == "forbid":
-                doubts = [d for d in analysis.doubts_as_called() if d.kind in limits.forbid]
+                doubts = [d for d in analysis.doubts() if d.kind in limits.forbid]
                 broken += [Failure(name, 0, 1, doubt.message) for doubt in doubts]
             elif name == "max_kappa_drop" and expected:
                 if expected.kappa is None:

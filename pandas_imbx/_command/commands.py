@@ -259,7 +259,7 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(
                 "--split",
                 choices=get_args(SplitOption),
-                help="auto by default; random never chooses",
+                help="auto by default; random takes the rows as independent",
             )
             command.add_argument("--correction", help="a method of statsmodels' multipletests")
             command.add_argument(

@@ -1,9 +1,8 @@
-"""Guesses which rows belong to one subject, from the values alone.
+"""Guesses which rows belong to one subject where no key says so, from the features' values.
 
-The signs are a key, columns that repeat together, and tight clumps.
+The signs are a trait that repeats exactly, columns that repeat together, and tight clumps.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,107 +10,89 @@ from typing import Literal
 
 import numpy as np
 
-from pandas_imbx._doubts.order import years_among
-from pandas_imbx._doubts.trial import CLEAR_EVIDENCE, Trial
-from pandas_imbx._encoding.levels import prior_rows
-from pandas_imbx._intake.survey import is_named_like_id
-from pandas_imbx._numerics import Array, as_normal
-from pandas_imbx._sample.rows import Rows
+from pandas_imbx._doubts.intraclass import (
+    CLEAR_PVALUE,
+    MIN_VALUES,
+    class_indicators,
+    effective_number,
+    likeness_of_labels,
+    without_spikes,
+)
+from pandas_imbx._doubts.trial import Trial
+from pandas_imbx._numerics import Array
 
 # These were set on benchmarks/doubts.py.
-_MIN_SUBJECTS = 12  # as the inverse of the chance that two rows share one
-_MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS = 0.15  # of the rows
-_FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
-# The share of a column's variance that subjects explain.
-_MIN_EXPLAINED_VARIANCE, _MIN_EXPLAINED_FEATURES = 0.25, 2
-# Times the usual rows of a value, as a 0 or a cap has: such a value is no subject.
-_SPIKE_FACTOR = 10
+MIN_REPEATED = 0.15  # the share of the rows that must have another of their subject
+FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
+MIN_ALIKE_FEATURES = 2  # that must follow it
+_MIN_EXPLAINED_VARIANCE = 0.25  # of such a feature
 _MIN_AGREEMENT = 0.9  # of a subject's pairs of rows, that agree on a column beyond chance
-_COMBINED_COLUMNS, _CLUMPED_COLUMNS, _MAX_EXPLAINED_COLUMNS = 12, 8, 64
-_CLUMP_PROBES, _CLUMP_NEIGHBOURS, _CLUMP_GAP = 200, 30, 2.5
-_CONTINUOUS_VALUES = 50
-_VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
-# Of the values; by chance, under half have any one number of rows above 1.
-_MIN_SHARE_OF_EQUAL_SIZES = 0.75
-_MAX_SHARE_IN_TOP_LEVELS = 0.55  # of the rows, in a dozen levels; 25 even subjects have about half
+_COMBINED_COLUMNS = 12  # those with the most values
+_CLUMPED_COLUMNS = 8
+_MAX_EXPLAINED_COLUMNS = 64
+_CLUMP_PROBES = 200  # rows
+_CLUMP_NEIGHBOURS = 30  # the most rows in a clump
+_CLUMP_GAP = 2.5  # the ratio of the distance beyond a clump to the last one within it
+_CONTINUOUS_VALUES = 50  # distinct ones
 
 
 @dataclass(frozen=True)
 class Guess:
-    columns: list[int]
+    """Rows that may belong together."""
+
+    columns: list[int]  # the features that show it
     sign: Literal["key", "values", "clumps"]
-    subjects: Array  # a code for each row
-    hidden: int = -1  # a key whose order must not help the trial, since groups= would take it away
+    subjects: Array  # (rows,): a code for each
 
 
 def guesses(trial: Trial) -> Iterator[Guess]:
+    """Those under which the labels of a subject are clearly alike, the plainest first."""
     features = trial.sample.features
+    labels = class_indicators(trial.sample.rows.y)
     ordered = np.sort(features.x, axis=0)
     n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
     n_values[list(features.terms)] = 0  # The length of a text names no subject.
-    repeating = np.flatnonzero(
-        (n_values > 0)
-        & (n_values <= (1 - _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS / 2) * len(ordered))
-    )
+    repeating = np.flatnonzero((n_values > 0) & (n_values <= (1 - MIN_REPEATED / 2) * len(ordered)))
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
-    yield from _keys_beyond_the_sample(trial)
-    yield from _plain_keys(trial, most_values_first[:_COMBINED_COLUMNS])
-    if key := _best_key(trial, most_values_first[n_values[most_values_first] >= _MIN_SUBJECTS]):
-        yield key
+    traits = most_values_first[n_values[most_values_first] >= MIN_VALUES]
+    if trait := _repeated_trait(trial, traits, labels):
+        yield trait
     together = _repeating_together(trial, most_values_first[:_COMBINED_COLUMNS])
     continuous = np.flatnonzero((n_values >= _CONTINUOUS_VALUES) & ~features.is_nominal)
     for guess in (together, _clumps(trial, continuous[:_CLUMPED_COLUMNS])):
         if guess and _has_subjects_shape(trial, guess.subjects, guess.columns):
-            shuffled = trial.rng().permutation(guess.subjects.max() + 1)[guess.subjects]
-            if _overdispersion(shuffled, trial.sample.rows)[0] >= CLEAR_EVIDENCE:
-                yield _with_its_key(trial, guess, most_values_first[:_COMBINED_COLUMNS])
+            found = likeness_of_labels(without_spikes(guess.subjects), labels)
+            if found.pvalue <= CLEAR_PVALUE:
+                yield guess
 
 
-def _plain_keys(trial: Trial, candidates: Array) -> Iterator[Guess]:
-    """Columns with a key's name, or with equally many rows for each value, as no measurement has.
+def key_among_features(trial: Trial, feature: int) -> Guess:
+    """The guess that this feature is a key."""
+    return Guess([feature], "key", _codes(trial, feature))
 
-    They need no jumps in the label, which numbers that were handed out class by class lack.
+
+def _repeated_trait(trial: Trial, candidates: Array, labels: Array) -> Guess | None:
+    """The measurement between whose values the class shares jump most, as a height's would.
+
+    Levels and whole numbers are left to the search for keys, which can tell those from categories.
     """
+    explained = {}
     for feature in candidates.tolist():
-        if not _could_be_a_key(trial, feature) or feature in years_among(trial):
+        if (
+            feature not in trial.sample.dates
+            and not (trial.sample.features.x[:, feature] % 1 > 0).any()
+        ):
             continue
         codes = _codes(trial, feature)
-        if is_named_like_id(trial.sample.names[feature]):
-            # A product's or a manager's code has such a name too. If most values have only a row or
-            # two, the labels must speak for it.
-            looks_like_one = _repeats_enough(codes) and float(np.median(np.bincount(codes))) > 2
-        else:
-            is_even = _are_even(np.bincount(codes))
-            looks_like_one = is_even and _has_subjects_shape(trial, codes, [feature])
-        if looks_like_one:
-            yield Guess([feature], "key", codes, hidden=feature)
-
-
-def _keys_beyond_the_sample(trial: Trial) -> Iterator[Guess]:
-    """The sample may hold one row of each subject, while the estimate counts all their rows."""
-    for feature, unsampled in trial.sample.unsampled.items():
-        codes = _codes(trial, feature)
-        counts = unsampled.until(np.inf).by_code(trial.sample.features.x[:, feature], codes)
-        rows = trial.sample.rows
-        np.add.at(counts, (codes, rows.y), 1)
-        is_thin = np.median(counts.sum(axis=1)[codes]) <= _FEW_ROWS
-        if is_thin and prior_rows(counts) <= _FEW_ROWS:
-            yield Guess([feature], "key", codes)
-
-
-def _with_its_key(trial: Trial, guess: Guess, candidates: Array) -> Guess:
-    """A key that was handed out class by class shows no jumps, but it matches the subjects."""
-    for feature in candidates.tolist():
-        codes = _codes(trial, feature)
-        if _could_be_a_key(trial, feature) and _same_subjects(guess.subjects, codes):
-            return Guess([feature], "key", codes, hidden=feature)
-    return guess
-
-
-def _could_be_a_key(trial: Trial, feature: int) -> bool:
-    features = trial.sample.features
-    return not (features.x[:, feature] % 1 > 0).any() and feature not in trial.sample.dates
+        found = likeness_of_labels(without_spikes(codes), labels)
+        if found.jumps_clearly() and _has_subjects_shape(trial, codes, [feature]):
+            explained[feature] = found.explained
+    if not explained:
+        return None
+    subjects = _codes(trial, max(explained, key=explained.__getitem__))
+    equivalent = [j for j in candidates.tolist() if _same_subjects(subjects, _codes(trial, j))]
+    return Guess(sorted(equivalent), "values", subjects)
 
 
 def _codes(trial: Trial, feature: int) -> Array:
@@ -124,101 +105,30 @@ def _codes(trial: Trial, feature: int) -> Array:
     return np.unique(column, return_inverse=True, equal_nan=False)[1]
 
 
-def _best_key(trial: Trial, candidates: Array) -> Guess | None:
-    scatter = {}
-    for feature in candidates.tolist():
-        codes = _codes(trial, feature)
-        if _has_subjects_shape(trial, codes, [feature]):
-            evidence, excess = _overdispersion(codes, trial.sample.rows)
-            if evidence >= CLEAR_EVIDENCE:
-                scatter[feature] = excess
-    if not scatter:
-        return None
-    subjects = _codes(trial, max(scatter, key=lambda j: scatter[j]))
-    equivalent = [j for j in candidates.tolist() if _same_subjects(subjects, _codes(trial, j))]
-    for feature in equivalent:
-        if _could_be_a_key(trial, feature):
-            return Guess([feature], "key", _codes(trial, feature))
-    return Guess(sorted(equivalent), "values", subjects)
-
-
 def _same_subjects(first: Array, second: Array) -> bool:
     shared = _n_matching_pairs(first * len(first) + second)
     return shared >= _MIN_AGREEMENT * max(_n_matching_pairs(first), _n_matching_pairs(second))
 
 
-def without_spikes(codes: Array) -> Array:
-    """A value that far more rows have than is usual names no subject, so each stands alone."""
-    return np.where(_is_ordinary(codes)[codes], codes, codes.max() + 1 + np.arange(len(codes)))
-
-
-def _is_ordinary(codes: Array) -> Array:
-    """For each code, whether its rows are few enough to be one subject's."""
-    sizes = np.bincount(codes)
-    return np.asarray(sizes <= _SPIKE_FACTOR * max(np.median(sizes[sizes > 0]), 2))
-
-
-def _overdispersion(codes: Array, rows: Rows) -> tuple[float, float]:
-    """How far the class shares jump from one value to the next: a z-score, and the excess.
-
-    Comparing neighbouring values, as in von Neumann's ratio, leaves out any smooth effect.
-    """
-    k = rows.n_classes
-    sizes = np.bincount(codes)
-    is_ordinary = _is_ordinary(codes)
-    rows = rows.take(is_ordinary[codes])
-    codes = (is_ordinary.cumsum() - 1)[codes[is_ordinary[codes]]]
-    sizes = sizes[is_ordinary]
-    counts = np.bincount(codes * k + rows.y, minlength=len(sizes) * k).reshape(-1, k)
-    shares = np.maximum(counts.sum(axis=0), 1) / len(codes)
-    jumps = np.diff(counts / sizes[:, None], axis=0) ** 2 / shares
-    chi_square = (jumps.sum(axis=1) / (1 / sizes[1:] + 1 / sizes[:-1])).sum()
-    df = max((len(sizes) - 1) * (k - 1), 1)
-    # Lone rows dilute that, so rows of one value are also held against rows of the next.
-    order = np.argsort(codes + np.random.default_rng(0).random(len(codes)))
-    centred = rows.one_hot()[order] - shares
-    alike = (centred[1:] * centred[:-1]).sum(axis=1)
-    is_same_value = np.diff(codes[order]) == 0
-    by_pairs = 0.0
-    if 0 < is_same_value.sum() < len(is_same_value):
-        error = alike.std() * np.sqrt(1 / is_same_value.sum() + 1 / (~is_same_value).sum())
-        by_pairs = (alike[is_same_value].mean() - alike[~is_same_value].mean()) / (error + 1e-12)
-    # Each jump shares a value with the next, which leaves two thirds of the degrees of freedom.
-    by_values = float(as_normal(np.asarray(chi_square * 2 / 3), max(df * 2 // 3, 1)))
-    return max(by_values, by_pairs), max(float(chi_square - df), 0)
-
-
 def _repeats_enough(codes: Array) -> bool:
     """Whether there are enough values to be subjects, and enough rows that share one."""
     sizes = np.bincount(codes)[codes]
-    has_enough = len(codes) / sizes.mean() >= _MIN_SUBJECTS
-    return bool(has_enough and (sizes > 1).mean() >= _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS)
+    has_enough = effective_number(codes) >= MIN_VALUES
+    return bool(has_enough and (sizes > 1).mean() >= MIN_REPEATED)
 
 
 def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
-    if not _repeats_enough(codes) or _is_a_category(trial, codes, columns):
+    if not _repeats_enough(codes):
         return False
     sizes = np.bincount(codes)[codes]
     return (
-        bool(np.median(sizes) <= _FEW_ROWS)
-        or _n_explained_features(trial, codes, columns) >= _MIN_EXPLAINED_FEATURES
+        bool(np.median(sizes) <= FEW_ROWS)
+        or _n_explained_features(trial, codes, columns) >= MIN_ALIKE_FEATURES
     )
 
 
-def _is_a_category(trial: Trial, codes: Array, columns: list[int]) -> bool:
-    """Words such as titles or trades, of which a few fill most rows. Keys are more even."""
-    column = trial.sample.column(columns[0])
-    levels = [] if column.is_ordered else column.levels
-    if len(columns) > 1 or not levels or any(re.search(r"\d", str(level)) for level in levels):
-        return False
-    commonest = np.sort(np.bincount(codes))[-_MIN_SUBJECTS:]
-    return bool(commonest.sum() > _MAX_SHARE_IN_TOP_LEVELS * len(codes))
-
-
-def _n_explained_features(
-    trial: Trial, codes: Array, columns: list[int], share: float = _MIN_EXPLAINED_VARIANCE
-) -> int:
-    """The other features of which the subjects explain this share, even within a class."""
+def _n_explained_features(trial: Trial, codes: Array, columns: list[int]) -> int:
+    """The other features of which the subjects explain a good share, even within a class."""
     design = trial.design
     y = trial.sample.rows.y
     explained_features = set()
@@ -226,38 +136,9 @@ def _n_explained_features(
         values = design.scores[:, column]
         values = values - (np.bincount(y, values) / np.bincount(y))[y]
         explained = (np.bincount(codes, values) ** 2 / np.bincount(codes)).sum()
-        if explained > share * (values @ values) + 1e-6:
+        if explained > _MIN_EXPLAINED_VARIANCE * (values @ values) + 1e-6:
             explained_features.add(design.owner[column])
     return len(explained_features)
-
-
-def may_be_a_category(trial: Trial, guess: Guess, is_declared: bool) -> bool:
-    """Whether a key could as well be a shop or a region, whose values will come back in use.
-
-    Either a few of its values fill many rows, as a few products make most sales. Or its rows are
-    alike in nothing but the label, and it has few values or the dtype category.
-    """
-    sizes = np.bincount(guess.subjects)
-    if guess.sign != "key" or _are_even(sizes):
-        return False
-    features, key = trial.sample.features, guess.columns[0]
-    is_filled = (
-        features.x[:, key] >= 0 if features.is_nominal[key] else ~np.isnan(features.x[:, key])
-    )
-    of_values = sizes[np.unique(guess.subjects[is_filled])]
-    # Subjects who each come back with one chance have a geometric spread, which is under its mean.
-    if of_values.std() > of_values.mean():
-        return True
-    if not (is_declared or len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)):
-        return False
-    by_chance = (len(sizes) - 1) / (len(guess.subjects) - 1)
-    share = by_chance + _MIN_EXPLAINED_VARIANCE * (1 - by_chance)
-    return _n_explained_features(trial, guess.subjects, guess.columns, share) == 0
-
-
-def _are_even(sizes: Array) -> bool:
-    usual = np.bincount(sizes).argmax()
-    return bool(usual > 1 and (sizes == usual).mean() >= _MIN_SHARE_OF_EQUAL_SIZES)
 
 
 def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
@@ -287,11 +168,11 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
             subjects = np.unique(subjects * n_rows + codes[j], return_inverse=True)[1]
         chosen += following
         n_matching_pairs = _n_matching_pairs(subjects)
-        if n_matching_pairs < _MIN_SHARE_OF_ROWS_IN_REPEATED_GROUPS * n_rows:
+        if n_matching_pairs < MIN_REPEATED * n_rows:
             return None
         others = {j: agreement(subjects, n_matching_pairs, j) for j in codes if j not in chosen}
         determined = [j for j in others if others[j] >= _MIN_AGREEMENT]
-        if determined and n_matching_pairs <= _FEW_ROWS * n_rows:
+        if determined and n_matching_pairs <= FEW_ROWS * n_rows:
             # If every column agrees, the rows are plain repeats.
             if len(chosen) + len(determined) == len(trial.sample.names):
                 return None

@@ -12,7 +12,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.drawing import MIN_KAPPA_GAP
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
-from pandas_imbx._sample.splits import Split, make_splitter
+from pandas_imbx._sample.splits import N_INNER_FOLDS, Split, make_splitter
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_offsets
 
 # In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
@@ -62,11 +62,13 @@ class Trial:
         key: Array | None = None,
         key_feature: int = -1,
         without: int = -1,
+        unseen: Array | None = None,
     ) -> float | None:
         """Kappa under the splits that these rows ask for; None if they cannot be made.
 
         ``key`` gives the learner each row's subject. If that is a feature, ``key_feature`` adds
         the subject's rows outside the sample. ``without`` hides a feature from the learner.
+        ``unseen`` has each row's subject, and no row is then scored from others of its own.
         """
         from scipy.optimize import nnls
 
@@ -79,6 +81,8 @@ class Trial:
         columns = self.ranking[design.owner[self.ranking] != without][:_LINEAR_COLUMNS]
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
+        if unseen is not None:
+            splits = _with_new_subjects(splits, unseen, rng)
         most = _SCORED_ROWS // len(splits)
         splits = [
             replace(
@@ -121,6 +125,19 @@ class Trial:
             counts += unsampled.by_code(self.sample.features.x[:, key_feature], key)
         of_subject = (counts * shares * counts.sum() / counts.sum(axis=0))[key[split.test]]
         return np.asarray((of_subject + shares) / (of_subject.sum(axis=1, keepdims=True) + 1))
+
+
+def _with_new_subjects(
+    splits: list[Split], subjects: Array, rng: np.random.Generator
+) -> list[Split]:
+    """Each split in several, of which each scores some subjects and trains on the others."""
+    folds = rng.permutation(subjects.max() + 1)[subjects] % N_INNER_FOLDS
+    return [
+        replace(s, train=s.train[folds[s.train] != fold], test=s.test[folds[s.test] == fold])
+        for s in splits
+        for fold in range(N_INNER_FOLDS)
+        if (folds[s.test] == fold).any() and (folds[s.train] != fold).any()
+    ]
 
 
 def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list[Array]:

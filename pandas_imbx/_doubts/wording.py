@@ -1,15 +1,15 @@
 """Words what the detectors find, as the doubts of a result."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._doubts import leak
-from pandas_imbx._doubts.dependence import Dependence
+from pandas_imbx._doubts.dependence import Dependence, Sign
 from pandas_imbx._doubts.resampling import Copies
 from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._encoding.design_matrix import CalendarPart
@@ -24,11 +24,11 @@ _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 
 @dataclass(frozen=True)
 class Dependences:
-    """What ties a table's rows together."""
+    """What the trial found to tie a table's rows together."""
 
-    subjects: Dependence | None
-    order: Dependence | None
-    chosen: Dependence | None  # to split by: one of those, or blocks that stand in for the order
+    subjects: Dependence | None = None
+    order: Dependence | None = None
+    chosen: Dependence | None = None  # the one of those to split by
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,17 @@ class Findings:
     cache: Cache = field(default_factory=Cache)
 
 
-def doubts_of(findings: Findings, table: Table, *, is_split_chosen: bool) -> tuple[Doubt, ...]:
-    """If the chosen split was used, its doubt says so, in place of advising it."""
+def doubts_of(findings: Findings, table: Table, settled: Dependence | None) -> tuple[Doubt, ...]:
+    """Those that remain, if the rows are split by the ``settled`` dependence."""
     found = findings.dependences
-    dependences = [_dependence(own, table) for own in (found.subjects, found.order) if own]
-    if is_split_chosen and found.chosen:
-        position = 0 if found.chosen is found.subjects else -1
-        dependences[position] = replace(dependences[position], message=_chosen(found.chosen, table))
     doubts = [
         _leak(findings),
         _copies(findings.copies, table),
-        *dependences,
+        *(
+            _dependence(own, table)
+            for own in (found.subjects, found.order)
+            if own and own is not settled
+        ),
         _unused(table),
         _unused_time(findings.parts_of_time),
     ]
@@ -130,51 +130,86 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
     return Doubt("copies", (), " ".join(findings)) if findings else None
 
 
-def _finding(found: Dependence, table: Table) -> str:
-    columns = listing(table.columns.names[found.columns])
-    if found.sign == "order":
+def _finding(sign: Sign, names: tuple[Hashable, ...]) -> str:
+    columns = "the index" if names == (None,) else listing(names)
+    if sign == "order":
         return f"The table changes in the order of {columns or 'its rows'}"
-    if found.sign == "neighbours":
-        return "Rows resemble their neighbours in the file, as those of one subject do"
-    shared = {"key": "share a value of", "values": "repeat", "clumps": "nearly repeat"}[found.sign]
+    if sign == "neighbours":
+        return "Rows resemble their neighbours in the file, as those of one subject or period do"
+    shared = {"key": "share a value of", "values": "repeat", "clumps": "nearly repeat"}[sign]
     return f"Rows that {shared} {columns} seem to belong to one subject"
 
 
+def _as_argument(names: tuple[Hashable, ...]) -> str:
+    return "df.index" if names == (None,) else listing(names)
+
+
 def _dependence(found: Dependence, table: Table) -> Doubt:
-    columns = tuple(table.columns.names[found.columns])
-    scores = f"{_finding(found, table)}: a simple model scores a kappa of {found.at_random:.2f}"
+    names = found.names
+    scores = f"{_finding(found.sign, names)}: a simple model scores a kappa of {found.at_first:.2f}"
     if found.sign == "order":
+        remedy = f"If the model will predict later rows, pass time={_as_argument(names)}."
+        if not names:
+            remedy = (
+                "If the file is in time order, pass time=np.arange(len(df)) or a date column. If "
+                "it is only sorted, the estimate stands."
+            )
         return Doubt(
             "order",
-            columns,
-            f"{scores} when rows are split at random, and {found.apart:.2f} when it learns from "
-            "earlier rows alone. If the model will predict later rows, pass "
-            f"time={listing(columns) or 'np.arange(len(df)) or a date column'}.",
+            names,
+            f"{scores} on rows from all over the table, and {found.apart:.2f} when it learns from "
+            f"earlier rows alone. {remedy}",
         )
-    remedy = "pass the subjects' key as groups="
-    if found.sign == "key":
-        remedy = f"pass it as groups={listing(columns)}"
+    remedy = "If the model will meet new subjects, pass the subjects' key as groups=."
+    if table.vectors.time is not None:
+        remedy = (
+            "That is sound only if a subject's earlier labels are known when you predict. Labels "
+            "that look ahead, such as a claim within a year, leak in this way: leave a gap of that "
+            "length between the rows of train= and those that you score."
+        )
+    elif found.sign == "key":
+        remedy = f"If the model will meet new subjects, pass it as groups={listing(names)}."
     return Doubt(
-        "subjects",
-        columns,
-        f"{scores} on subjects that it has seen, and {found.apart:.2f} on new ones. If the model "
-        f"will meet new subjects, {remedy}.{_if_weights(columns)}",
+        "order" if found.is_in_time else "subjects",
+        names,
+        f"{scores} on subjects that it has seen, and {found.apart:.2f} on new ones. "
+        f"{remedy}{_if_weights(names)}",
     )
 
 
-def _chosen(found: Dependence, table: Table) -> str:
-    columns = table.columns.names[found.columns]
+def doubt_of_chosen_split(sign: Sign, names: tuple[Hashable, ...], is_in_time: bool) -> Doubt:
+    """Says what the rows were split by. Blocks of neighbours may stand in for an order in time."""
     how = "each subject was kept on one side of every split"
-    remedy = f"groups={listing(columns)}" if found.sign == "key" else "the real key as groups="
-    if found.sign == "order":
-        how = "later rows were scored from earlier ones"
-        remedy = f"time={listing(columns)}" if len(columns) else "the real dates as time="
-    elif found.sign == "neighbours":
+    remedy = f"groups={_as_argument(names)}" if sign == "key" else "the real key as groups="
+    if sign == "order":
+        how, remedy = "later rows were scored from earlier ones", f"time={_as_argument(names)}"
+    elif sign == "neighbours":
         how = "blocks of them were kept on one side of every split"
-    again = "period" if found.sign == "order" else "subjects"
+        remedy += ", time= if the file is in time order"
+    again = "period" if sign == "order" else "subjects"
+    return Doubt(
+        "order" if is_in_time else "subjects",
+        () if names == (None,) else names,
+        f"{_finding(sign, names)}, so {how}. Pass {remedy}, or split='random' if the model will "
+        f"serve the same {again} again.{_if_weights(names)}",
+    )
+
+
+def note_on_tests(sign: Sign, names: tuple[Hashable, ...]) -> str:
+    """Says which key or dates the feature tests have used."""
+    role = "time" if sign == "order" else "groups"
     return (
-        f"{_finding(found, table)}, which flatters a random split, so {how}. Pass {remedy}, or "
-        f"split='random' if the model will serve the same {again} again.{_if_weights(columns)}"
+        f"{_finding(sign, names)}, so the features were tested as with "
+        f"{role}={_as_argument(names)}. Pass that to confirm it, or split='random' to take the "
+        f"rows as independent.{_if_weights(names)}"
+    )
+
+
+def why_no_split(sign: Sign, names: tuple[Hashable, ...], cause: Exception) -> str:
+    """For a split that is due, and that the rows do not allow."""
+    return (
+        f"{_finding(sign, names)}, so the rows cannot be taken as independent. {cause} To take "
+        "them so all the same, pass split='random'."
     )
 
 

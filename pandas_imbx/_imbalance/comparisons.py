@@ -9,6 +9,7 @@ there is one comparison, whose variance allows for the groups.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from pandas_imbx._imbalance.regression import (
     Fit,
     Projection,
     Regression,
+    Slopes,
     Sums,
     sum_of_squares,
     weighted,
@@ -33,6 +35,11 @@ from pandas_imbx._numerics import Array
 # Windows of lags, as shares of the distinct times, of which the larger variance counts. The short
 # one alone misses a trend, and in the long one noise can cancel. See benchmarks/feature_tests.py.
 _WINDOWS = (0.2, 0.6)
+_GROUPS_FOR_A_TERM = 5  # With fewer, the covariates would take too many degrees of freedom.
+_MOSTLY_WITHIN = 0.5  # of a covariate's variance
+# Of the variance that chance gives the groups' class shares. With five groups, chance itself gives
+# under this share one time in ten, and with twenty almost never.
+_MATCHED_VARIANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,7 @@ class Comparisons:
         self.design = design
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
+        self._indicators = design.indicators()
         self._clusters = self._groups = self._in_groups = self._time = None
         if design.groups is not None:
             self._clusters = Sums(design.groups, design.cases)
@@ -108,7 +116,13 @@ class Comparisons:
         design = self.design
         if design.weights is None:
             return self.pooled()
-        return Regression(design.labels(), design.covariates, self._strata(), cases=design.weights)
+        return Regression(
+            design.labels(),
+            design.covariates,
+            self._strata(),
+            indicators=self._indicators,
+            cases=design.weights,
+        )
 
     @cached
     def _strata(self) -> Sums | None:
@@ -128,6 +142,7 @@ class Comparisons:
             design.labels(),
             design.covariates,
             strata,
+            indicators=self._indicators,
             cases=design.cases,
             weights=design.weights,
             pooling=pooling,
@@ -138,7 +153,62 @@ class Comparisons:
         """Each group counts once."""
         groups = self._groups
         assert groups is not None
-        return Regression(groups.means(self.design.labels()), groups.means(self.design.covariates))
+        labels = groups.means(self.design.labels())
+        if slopes := self._slopes_within():
+            return Regression(labels, slopes.left_out @ self._means_of_terms())
+        indicators = None if self._indicators is None else groups.means_of_sparse(self._indicators)
+        return Regression(labels, groups.means(self.design.covariates), indicators=indicators)
+
+    @cached
+    def _slopes_within(self) -> Slopes | None:
+        """Where groups are few, a covariate that varies mostly within them is fitted there.
+
+        It then costs them no degree of freedom. Where they are many, its slope between them is
+        fitted too, since that may differ.
+        """
+        design, groups = self.design, self._groups
+        n_terms = len(design.covariates) + design.factors.max(axis=1, initial=0).sum()
+        if groups is None or n_terms * _GROUPS_FOR_A_TERM <= len(groups.sizes):
+            return None
+        return Slopes(self._terms(), groups, design.cases, least_share=_MOSTLY_WITHIN)
+
+    @cached
+    def _terms(self) -> Any:
+        """A sparse (terms, rows) matrix of all the covariates."""
+        from scipy.sparse import csr_array, vstack
+
+        numeric = csr_array(self.design.covariates)
+        if self._indicators is None:
+            return numeric
+        return csr_array(vstack([numeric, self._indicators]))
+
+    @cached
+    def _means_of_terms(self) -> Array:
+        """(terms, groups)."""
+        assert self._groups is not None
+        return np.asarray(self._groups.means_of_sparse(self._terms()).toarray())
+
+    def _adjusted(self, means: Array, x: Array) -> Array:
+        """The groups' means of x, less what the slopes within them explain."""
+        slopes = self._slopes_within()
+        if slopes is None or self._groups is None:
+            return means
+        centred = x - means.take(self._groups.codes, axis=1)
+        return np.asarray(means - slopes.coefficients(centred) @ self._means_of_terms())
+
+    @cached
+    def _matching(self) -> float:
+        """What it adds to the design effect if the groups' class shares were fixed by design.
+
+        Matched sets differ in those only where a row is missing. The comparison between them
+        would rest on those few, so the variance of the shares gets a floor.
+        """
+        groups = self._groups
+        assert groups is not None
+        by_group = groups.means(self.design.labels())
+        shares = by_group.mean(axis=1)
+        by_chance = (shares * (1 - shares)).sum() * (1 / groups.sizes).mean()
+        return float(max(_MATCHED_VARIANCE * by_chance / by_group.var(axis=1).sum() - 1, 0))
 
     def test(
         self, x: Array, sizes: Array, is_nominal: bool, skew_adjust: bool
@@ -148,7 +218,7 @@ class Comparisons:
         usual, raised = [], []
         for regression in self.regressions:
             if means is not None and self._is_between(regression):
-                fit = regression.fit(means, sizes, is_nominal)
+                fit = regression.fit(self._adjusted(means, x), sizes, is_nominal)
             else:
                 fit = regression.fit(x, sizes, is_nominal, means)
             outcome, pvalue = self._compare(regression, fit, x, skew_adjust)
@@ -174,7 +244,8 @@ class Comparisons:
         It leaves out every design effect, and takes two comparisons to agree in their sign.
         """
         has_weights = self.design.row_weights is not None
-        if has_weights or (len(self.regressions) > 1 and self.n_classes > 2):
+        has_sparse_terms = self._indicators is not None or self._slopes_within() is not None
+        if has_weights or has_sparse_terms or (len(self.regressions) > 1 and self.n_classes > 2):
             return np.zeros(len(x))
         means = None if self._groups is None else self._groups.means(x)
         outcomes = []
@@ -206,6 +277,8 @@ class Comparisons:
         if self._in_groups is not None:
             added = serial + self._in_groups.variance(fit.residuals, fit.contrasts)
         design_effect = 1 + added / (fit.squares / regression.df)
+        if self._is_between(regression):
+            design_effect += self._matching()
         statistic, chi_square, pvalue = _usual_test(
             fit.explained, df, regression.df / design_effect, is_nominal
         )

@@ -124,7 +124,7 @@ class _Tester:
             _require_groups(design.groups, design.y, labels)
         self._design, self._labels, self._skew_adjust = design, labels, skew_adjust
         self._n_cases = len(design.y) if design.cases is None else int(design.cases.sum())
-        self._needs_risks = skew_adjust and len(design.covariates) > 0
+        self._needs_risks = skew_adjust and len(design.covariates) + len(design.factors) > 0
         self.cache = Cache()
         self._usual = Comparisons(design)
         if not self._usual.regressions:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pandas_imbx._analysis.structure import Structure
 from pandas_imbx._display.plots import BLUE, GREY, MAX_BARS, VERMILION, bar_axes
 from pandas_imbx._errors import DataError, listing, quote, warn
 from pandas_imbx._imbalance.corrections import correct
@@ -106,13 +107,20 @@ class Tests:
 
 
 def run_feature_tests(
-    table: Table, testing: Testing, positive: Any = None, *, only_decisions: bool = False
+    structure: Structure, testing: Testing, positive: Any = None, *, only_decisions: bool = False
 ) -> Tests:
     """Tests the whole table, and warns of what may mislead."""
-    by_segment, notes = run_by_segment(table, testing, positive, only_decisions=only_decisions)
-    tests = by_segment[()]
-    if isinstance(tests, DataError):
-        raise tests
+    try:
+        by_segment, notes = run_by_segment(
+            structure.table, testing, positive, only_decisions=only_decisions
+        )
+        tests = by_segment[()]
+        if isinstance(tests, DataError):
+            raise tests
+    except DataError as error:
+        if structure.chosen:
+            raise structure.chosen.refusal(error) from None
+        raise
     for note in notes:
         warn(note)
     return tests

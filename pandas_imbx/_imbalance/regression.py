@@ -52,40 +52,100 @@ class Sums:
     def means(self, x: Array) -> Array:
         return np.asarray(self(x) / self.sizes)
 
+    def of_sparse(self, terms: Any) -> Any:
+        """The sparse (terms, codes) sums of sparse (terms, rows)."""
+        return terms @ self._matrix.T
+
+    def means_of_sparse(self, terms: Any) -> Any:
+        """The same for their means."""
+        from scipy.sparse import diags_array
+
+        return self.of_sparse(terms) @ diags_array(1 / self.sizes)
+
 
 def _whitening(x: Array, weights: Array | None, squares: Array) -> Array:
     """The matrix that makes x orthonormal, without what is negligible beside ``squares``."""
+    return _whitening_of(weighted(x, weights) @ x.T, squares)
+
+
+def _whitening_of(products: Array, squares: Array) -> Array:
     scale = np.sqrt(np.where(squares > 0, squares, 1))
-    values, vectors = np.linalg.eigh(weighted(x, weights) @ x.T / np.outer(scale, scale))
+    values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
     kept = values > _NO_EIGENVALUE
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / scale)
 
 
-class Projection:
-    """Takes out a mean for each stratum, and then a slope on each covariate."""
+class Slopes:
+    """Least squares on sparse terms within strata. It never makes a dense array of the terms.
 
-    def __init__(self, covariates: Array, strata: Sums | None, weights: Array | None) -> None:
+    ``terms`` is a sparse (terms, rows) matrix. Combinations of them that keep under ``least_share``
+    of their variance within the strata are left out.
+    """
+
+    def __init__(
+        self, terms: Any, strata: Sums | None, weights: Array | None, least_share: float = 0.0
+    ) -> None:
+        from scipy.sparse import diags_array
+
+        row_weights = np.ones(terms.shape[1]) if weights is None else weights
+        self._terms, self._weighted = terms, terms @ diags_array(row_weights)
+        squares = (self._weighted @ terms.T).toarray()
+        totals = self._weighted.sum(axis=1)
+        overall = within = squares - np.outer(totals, totals) / row_weights.sum()
+        if strata is not None:
+            sums = strata.of_sparse(terms)
+            within = squares - (sums @ diags_array(1 / strata.sizes) @ sums.T).toarray()
+        whitening = _whitening_of(overall, squares.diagonal())
+        shares, rotation = np.linalg.eigh(whitening @ within @ whitening.T)
+        combinations = rotation.T @ whitening
+        is_kept = shares > max(least_share, _NO_EIGENVALUE)
+        self._whitening = combinations[is_kept] / np.sqrt(shares[is_kept, None])
+        self.rank = len(self._whitening)
+        self.left_out: Array = combinations[~is_kept]  # (combinations, terms)
+
+    def coefficients(self, centred: Array) -> Array:
+        """(columns, terms), for (columns, rows) from which the strata's means have been taken."""
+        return np.asarray((self._weighted @ centred.T).T @ self._whitening.T @ self._whitening)
+
+    def fitted(self, centred: Array) -> Array:
+        """(columns, rows): the terms times their coefficients."""
+        return np.ascontiguousarray((self._terms.T @ self.coefficients(centred).T).T)
+
+
+class Projection:
+    """Takes out a mean for each stratum, then any sparse ``indicators``, then the covariates."""
+
+    def __init__(
+        self, covariates: Array, strata: Sums | None, weights: Array | None, indicators: Any = None
+    ) -> None:
         self._strata = strata
         self._weights = np.ones(covariates.shape[1]) if weights is None else weights
         self._total = self._weights.sum()
         self.n_strata = 1 if strata is None else len(strata.sizes)
-        centred = self._centred(covariates)
+        self._levels = None if indicators is None else Slopes(indicators, strata, weights)
+        centred = self._without_levels(covariates)
         self._basis = _whitening(centred, weights, sum_of_squares(covariates, weights)) @ centred
         self._weighted_basis = weighted(self._basis, weights)
-        self.rank = self.n_strata + len(self._basis)
+        self.rank = self.n_strata + len(self._basis) + (self._levels.rank if self._levels else 0)
 
     def residuals(self, x: Array, means: Array | None = None) -> Array:
         """``means`` are those of the strata, if they are at hand."""
-        x = self._centred(x, means)
+        x = self._without_levels(x, means)
         if len(self._basis):
             x -= (x @ self._weighted_basis.T) @ self._basis
         return x
 
     def directions(self) -> Array:
-        """Orthonormal, if there are no weights. With any strata, they span what is taken out."""
+        """Orthonormal, without weights or indicators. With the strata, they span what goes."""
         if self._strata is not None:
             return self._basis
         return np.vstack([self._weights / np.sqrt(self._total), self._basis])
+
+    def _without_levels(self, x: Array, means: Array | None = None) -> Array:
+        x = self._centred(x, means)
+        if self._levels and len(x):
+            x -= self._centred(self._levels.fitted(x))
+        return x
 
     def _centred(self, x: Array, means: Array | None = None) -> Array:
         if len(x) == 0:
@@ -128,6 +188,7 @@ class Regression:
         covariates: Array,
         strata: Sums | None = None,
         *,
+        indicators: Any = None,
         cases: Array | None = None,
         weights: Array | None = None,
         pooling: Array | None = None,
@@ -136,7 +197,7 @@ class Regression:
         self.strata, self.cases, self.weights = strata, cases, weights
         self.fitting_weights = cases if weights is None else weights
         self._square_weights = cases if pooling is None else pooling / pooling.mean()
-        self.projection = Projection(covariates, strata, self.fitting_weights)
+        self.projection = Projection(covariates, strata, self.fitting_weights, indicators)
         self.n = labels.shape[1] if cases is None else float(cases.sum())
         self.df = self.n - self.projection.rank
 

@@ -21,7 +21,7 @@ from pandas_imbx._intake.times import read_times, require_every_time, require_ye
 from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._options import Roles
 
-MAX_TERMS = 100  # classes, and covariates or their levels: each takes an array as long as the table
+MAX_TERMS = 100  # classes, and covariates or their levels
 CELLS_AT_ONCE = 2**25  # 256 MB, so that a frame beyond memory is read few times
 _MIN_WIDTH = 8  # columns, which then share each read of a Dask frame and each pass over covariates
 
@@ -37,7 +37,8 @@ class StudyDesign:
     groups: Array | None
     periods: Array | None  # the rank of the row's time among the distinct ones
     strata: Array | None  # the levels of one nominal covariate, which may be many
-    covariates: Array  # (terms, rows): the numeric ones, and indicators of the others' levels
+    factors: Array  # (covariates, rows): the levels of the other nominal ones
+    covariates: Array  # (covariates, rows): the numeric ones
     risks: Array | None = None  # (classes, rows): their probabilities, given the covariates
 
     def take(self, rows: Array) -> "StudyDesign":
@@ -50,6 +51,15 @@ class StudyDesign:
     def row_weights(self) -> Array | None:
         """What each row stands for: its survey weight, or else its count of cases."""
         return self.cases if self.weights is None else self.weights
+
+    def indicators(self) -> Any:
+        """A sparse (levels, rows) matrix for the factors, or None if there are none."""
+        from scipy.sparse import csc_array, csr_array, vstack
+
+        if len(self.factors) == 0:
+            return None
+        ones, starts = np.ones(len(self.y)), np.arange(len(self.y) + 1)
+        return csr_array(vstack([csc_array((ones, codes, starts)) for codes in self.factors]))
 
     def labels(self) -> Array:
         """An indicator of each class but the first."""
@@ -118,7 +128,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
         require_every_time(int(np.isnan(times).sum()))
         require_year_first(times)
         periods = np.unique(times, return_inverse=True)[1]
-    strata, covariates, is_complete = _read_covariates(table, pieces, y)
+    strata, factors, covariates, is_complete = _read_covariates(table, pieces, y)
     whole = StudyDesign(
         y=y,
         cases=pieces.array("cases"),
@@ -127,6 +137,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
         groups=groups,
         periods=periods,
         strata=strata,
+        factors=factors,
         covariates=covariates,
     )
 
@@ -161,12 +172,14 @@ def _read_vectors(part: Part, classes: Classes) -> _Pieces:
     return _Pieces([piece])
 
 
-def _read_covariates(table: Table, pieces: _Pieces, y: Array) -> tuple[Array | None, Array, Array]:
-    """The strata, the other terms, and which rows have every covariate."""
+def _read_covariates(
+    table: Table, pieces: _Pieces, y: Array
+) -> tuple[Array | None, Array, Array, Array]:
+    """The strata, the factors, the numeric covariates, and which rows have every covariate."""
     given = table.vectors.adjust_for
     is_complete = np.ones(len(y), bool)
     if not given:
-        return None, np.empty((0, len(y))), is_complete
+        return None, np.empty((0, len(y)), np.intp), np.empty((0, len(y))), is_complete
     names = [name_of(series) for series in given]
     intake = _as_table(given, pieces)
     columns = intake.columns
@@ -203,8 +216,8 @@ def _read_covariates(table: Table, pieces: _Pieces, y: Array) -> tuple[Array | N
             "levels, or adjust for fewer columns."
         )
     terms = [scaled(values[j], complete) for j in columns.numeric]
-    terms += [own == level for j, own in codes.items() for level in range(1, n_levels[j])]
-    return strata, np.array(terms, float).reshape(-1, len(y)), is_complete
+    factors = np.array([*codes.values()], np.intp).reshape(-1, len(y))
+    return strata, factors, np.array(terms, float).reshape(-1, len(y)), is_complete
 
 
 def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:

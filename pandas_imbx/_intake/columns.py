@@ -23,7 +23,7 @@ MAX_TABLE_CELLS = 2_000_000  # levels times classes, for one nominal column
 _NEARLY_ALL = 0.9  # of a column's cells; the rest may be typing errors
 _MAX_INCLUDED_CELLS = 25 * MAX_TABLE_CELLS  # 400 MB of counts
 # Names and addresses mostly have under five words, and the labels of a category seldom that many.
-_WORDS_IN_A_SENTENCE, _WORDS_IN_A_PHRASE = 5, 3
+WORDS_IN_A_SENTENCE, _WORDS_IN_A_PHRASE = 5, 3
 _DISTINCT_IN_FREE_TEXT, _MAX_WORDY_LEVELS = 0.5, 100
 
 _NO_DATES = (None, "durations", "times of day")  # among the time scales
@@ -243,7 +243,7 @@ def _as_identifier(text: TextProfile) -> str | None:
         return None
     if text.distinct.count >= _NEARLY_ALL * cells:
         return FREE_TEXT if _is_text(text) else IDENTIFIER
-    are_sentences = text.mean_words >= _WORDS_IN_A_SENTENCE
+    are_sentences = text.mean_words >= WORDS_IN_A_SENTENCE
     differ = text.distinct.count > _DISTINCT_IN_FREE_TEXT * cells
     return FREE_TEXT if are_sentences and differ else None
 
@@ -252,7 +252,7 @@ def _is_text(text: TextProfile) -> bool:
     """Phrases that mostly differ; or many sentences or lists of tags, however often they repeat."""
     n_levels = text.distinct.count
     cells = text.n_cells
-    if text.mean_words >= _WORDS_IN_A_SENTENCE and n_levels > _MAX_WORDY_LEVELS:
+    if text.mean_words >= WORDS_IN_A_SENTENCE and n_levels > _MAX_WORDY_LEVELS:
         return True
     if n_levels > MAX_BANDS and are_tags(text.first_levels):
         return True

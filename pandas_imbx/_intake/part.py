@@ -50,7 +50,7 @@ class Part:
         number: int | None = None,
         has_every_column: bool = True,
     ) -> None:
-        self._frame, self._positions, self.vectors = frame, positions, vectors
+        self.frame, self._positions, self.vectors = frame, positions, vectors
         self._forms: dict[int, Form] = {}
         self._restored: dict[int, Column] = {}
         self.is_partition = number is not None
@@ -113,9 +113,9 @@ class Part:
         return np.asarray(values[values > 0])
 
     def if_small(self) -> SmallFrame | None:
-        if self.n_rows > MAX_ROWS_OF_COUNTS or self._frame.shape[1] > MAX_COLUMNS_OF_COUNTS:
+        if self.n_rows > MAX_ROWS_OF_COUNTS or self.frame.shape[1] > MAX_COLUMNS_OF_COUNTS:
             return None
-        frame = self._frame if self._kept is None else self._frame.take(self._kept)
+        frame = self.frame if self._kept is None else self.frame.take(self._kept)
         return SmallFrame(frame, [self.labels[code] for code in self.label_codes])
 
     def class_sizes(self, classes: Classes) -> Array:
@@ -148,7 +148,7 @@ class Part:
         }
 
     def as_it_is(self, row_numbers: Array, columns: Array) -> pd.DataFrame:
-        return self._frame.take(row_numbers).take(self._positions[columns], axis=1)
+        return self.frame.take(row_numbers).take(self._positions[columns], axis=1)
 
     def series(self, column: int) -> pd.Series:
         if column in self._forms:
@@ -157,7 +157,7 @@ class Part:
 
     def unfiltered(self, column: int) -> pd.Series:
         """With the rows that have no label too."""
-        held = dtypes.usual(self._frame.iloc[:, self._positions[column]])
+        held = dtypes.usual(self.frame.iloc[:, self._positions[column]])
         if column in self._forms:
             return self._forms[column].read(held)
         return self._if_restored(column, held)
@@ -170,7 +170,7 @@ class Part:
         if column == TIME:
             assert self.vectors.time is not None
             return self.vectors.time
-        return self.labelled(dtypes.usual(self._frame.iloc[:, self._positions[column]]))
+        return self.labelled(dtypes.usual(self.frame.iloc[:, self._positions[column]]))
 
     def text_among(self, columns: list[int]) -> list[int]:
         """Those that hold text or Python's numbers. An unordered category counts as time= only."""
@@ -235,7 +235,7 @@ class Part:
             if plain[start] and is_scattered:
                 pieces.append(partial(self._read_scattered, positions[start:stop]))
             elif plain[start]:
-                block = self._frame.iloc[:, positions[start] : positions[stop - 1] + 1]
+                block = self.frame.iloc[:, positions[start] : positions[stop - 1] + 1]
                 pieces.append(dtypes.block_reader(block, self._lock))
             elif known := self._restored.get(int(columns[start])):
                 pieces.append(self._as_known_numbers(int(columns[start]), known))
@@ -258,7 +258,7 @@ class Part:
         return read
 
     def _read_scattered(self, positions: Array, rows: RowChoice) -> Array:
-        return dtypes.block_reader(self._frame.take(positions, axis=1), self._lock)(rows)
+        return dtypes.block_reader(self.frame.take(positions, axis=1), self._lock)(rows)
 
     @cached
     def _as_known_numbers(self, column: int, known: Column) -> Array:

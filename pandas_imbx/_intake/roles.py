@@ -236,7 +236,9 @@ def find_candidates(
         if clash.any():
             raise ImbxError(f"{listing(columns[clash])} cannot be both a feature and {why}.")
 
-    positions = np.flatnonzero(~(taken | excluded) if roles.features is None else trusted)
+    is_level = np.arange(len(columns)) >= len(columns) - len(roles.levels)
+    by_default = ~(taken | excluded | is_level) | included
+    positions = np.flatnonzero(by_default if roles.features is None else trusted)
     names = columns[positions]
     if columns.has_duplicates and names.has_duplicates:
         raise ImbxError(
@@ -247,7 +249,7 @@ def find_candidates(
     time_column = None
     if vectors.time is not None and _is_column(frame, roles.time, vectors.time):
         position = int(_locate(columns, vectors.time.name, "time")[0])
-        if roles.features is None and not excluded[position]:
+        if roles.features is None and not (excluded | is_level)[position]:
             time_column = position, columns[position], frame.dtypes.iloc[position]
     is_left_out = ~taken
     is_left_out[positions] = False
@@ -427,8 +429,6 @@ def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
 
 def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
     if is_name(value):
-        if value is not None and value in frame.index.names and value not in frame.columns:
-            raise ImbxError(f"{quote(value)} is in the index. Call .reset_index() first.")
         positions = _locate(frame.columns, value, option)
         if len(positions) > 1:
             raise ImbxError(

@@ -106,6 +106,7 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
         label_notes=notes,
         column_notes=column_notes,
         selection=every if will_sample else np.union1d(columns.numeric, columns.nominal),
+        will_sample=will_sample,
     )
 
     # 4. Codes for a missing cell are read as missing. A later frame has only the first one's.

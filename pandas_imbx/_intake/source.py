@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,20 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES, Roles
 
 
+class Place(NamedTuple):
+    """Where a frame keeps a column: among its columns, or among the levels of its index."""
+
+    position: int
+    is_in_index: bool = False
+
+
+def cells_at(frame: pd.DataFrame, place: Place, rows: Array | slice = slice(None)) -> pd.Series:
+    """The cells of these rows, which are given by their positions."""
+    if place.is_in_index:
+        return pd.Series(frame.index[rows].get_level_values(place.position))
+    return frame.iloc[:, place.position].iloc[rows]
+
+
 class Source(Protocol):
     """A frame, with the roles of its columns resolved."""
 
@@ -35,6 +49,12 @@ class Source(Protocol):
 
     def with_candidates(self, candidates: Candidates) -> Self:
         """The same frame and vectors, with other columns as its features."""
+
+    def excerpt(self, n_rows: int) -> Part:
+        """Every column and the index, in memory. Of a vast frame of ``n_rows``, only some rows."""
+
+    def whole_column(self, place: Place) -> pd.Series:
+        """The cells of all the frame's rows."""
 
 
 class FrameSource:
@@ -52,6 +72,12 @@ class FrameSource:
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
         return job(self._part())
+
+    def excerpt(self, n_rows: int) -> Part:
+        return self._part()
+
+    def whole_column(self, place: Place) -> pd.Series:
+        return cells_at(self._frame, place)
 
     @cached
     def _part(self) -> Part:
@@ -88,6 +114,12 @@ class WithVector:
 
     def with_candidates(self, candidates: Candidates) -> Self:
         return type(self)(self._source.with_candidates(candidates), self._role, self._values)
+
+    def excerpt(self, n_rows: int) -> Part:
+        return self._source.excerpt(n_rows)
+
+    def whole_column(self, place: Place) -> pd.Series:
+        return self._source.whole_column(place)
 
     @cached
     def _first_rows(self, columns: tuple[int, ...]) -> Array:

@@ -6,7 +6,7 @@ That shows its kind, and any code such as -999 that stands for a missing cell.
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -192,7 +192,7 @@ class RisingIntegers:
         return is_named_like_id(name) or not (is_clock or self.n_drops >= _MAX_FILES)
 
 
-def named_like_ids(names: list[Hashable]) -> list[int]:
+def named_like_ids(names: Sequence[Hashable]) -> list[int]:
     """The positions of the names that suggest an identifier."""
     hinted = (
         position for position, name in enumerate(names) if _ANY_HINT.search(str(name).lower())

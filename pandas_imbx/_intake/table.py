@@ -53,6 +53,7 @@ class Table:
     label_notes: list[str]
     column_notes: list[str]
     selection: Array  # positions of the candidates that later passes read
+    will_sample: bool  # and so reads free text, and the same columns in every pass
     knows_codes: bool = False  # for a missing cell, such as -999
     gathered: Cache = field(default_factory=Cache)  # the result of each job
 
@@ -129,6 +130,10 @@ class Table:
         take = partial(_take, positions=positions, read=self._read_part(positions))
         frames = self.source.gather(take, np.array(positions, np.intp)).items
         return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
+
+    def excerpt(self) -> Part:
+        """The frame in memory, with every column. Of a vast Dask frame, only some rows."""
+        return self._read_part()(self.source.excerpt(sum(self.survey.lengths)))
 
     def _read_part(self, only: list[int] | None = None) -> Callable[[Part], Part]:
         """What makes a partition give the values of the columns, in place of their cells."""

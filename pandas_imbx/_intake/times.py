@@ -34,6 +34,7 @@ _SPREADSHEET_EPOCH = 25_569  # the first day of 1970
 _SECONDS_IN = {"days": 86_400, "hours": 3_600, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FURTHEST_SECOND = 9e9  # from 1970, within the range that every part of pandas can handle
 _OFFSET = r"UTC([-+]\d\d:\d\d)?"
+_YEARS = (1900, 2100)
 MIN_DATE = 10_000  # No smaller number is taken for one.
 _NEARLY_ALL = 0.9  # The others may be codes for "unknown", such as 0 and 99991231.
 _PROBED_CELLS = 200
@@ -72,6 +73,14 @@ def as_dates(values: Array, name: Hashable) -> Array | None:
     if unit in _YEAR_LAST:
         return Clock(0, str(unit), None).seconds(values)
     return None if unit is None else values
+
+
+def are_years(values: Array) -> bool:
+    """Whether every one of (rows,) numbers that is not missing could be a year."""
+    present = values[~np.isnan(values)]
+    if len(present) == 0 or present.min() < _YEARS[0] or present.max() > _YEARS[1]:
+        return False
+    return not (present % 1).any()
 
 
 def unit_of_dates(values: Array, name: Hashable) -> str | None:

@@ -20,6 +20,7 @@ from pandas_imbx._attainable.result import needs_two_classes, one_constraint
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 from pandas_imbx._intake.classes import factorize_labels, find_labels, read_weights
 from pandas_imbx._intake.dtypes import usual
+from pandas_imbx._intake.index_levels import as_names, with_levels
 from pandas_imbx._intake.part import empty_rows
 from pandas_imbx._intake.roles import find_columns, is_name
 from pandas_imbx._intake.settle import read_table
@@ -92,8 +93,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     learners : dict of estimators, optional
         Your own scikit-learn classifiers by name, to add to the blend.
     split : {"auto", "random"}
-        The blend and the threshold are set on held-out rows. Those are drawn at random unless that
-        clearly flatters the table, and a warning then says so.
+        The blend and the threshold are set on held-out rows. Those are drawn at random unless the
+        rows clearly belong together, and a warning then says so.
 
     Attributes
     ----------
@@ -175,6 +176,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             learners=self.learners,
             split=self.split,
         )
+        frame = with_levels(frame, as_names(self.features))
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
         # A model may well be fitted on chosen columns; only an estimate would be flattered.
         source = source.with_candidates(replace(source.candidates, selection=None))
@@ -302,6 +304,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = self._fitted.watch.profile.options if self._fitted.watch else {}
         for option in ("weights", "counts"):
             name = options.get(option)
+            frame = with_levels(frame, [name])
             if name is None or name not in frame.columns or frame[name].isna().all():
                 continue
             values = read_weights(usual(frame[name]), option)
@@ -353,7 +356,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fitted = self._fitted
         was_an_array = fitted.by_position and not hasattr(self, "feature_names_in_")
         if _has_names(X) and not was_an_array:
-            return _as_frame(X)
+            return with_levels(_as_frame(X), fitted.names)  # type: ignore[no-any-return]
         if not fitted.by_position:
             raise ImbxError(
                 "The model finds its columns by name, so X must be a DataFrame or another table "
@@ -501,9 +504,9 @@ def _split_warning(analysis: Analysis) -> str:
     split, column = analysis.split()
     by = "" if column is None else f", from {quote(column)}"
     return (
-        f"A random split would flatter these rows, so the model was tuned on a split by {split}"
-        f"{by}. To name the groups or the time, take the model from df.imbx.study. If it will "
-        "serve the same subjects or period again, pass split='random'."
+        f"These rows are not independent, so the model was tuned on a split by {split}{by}. To "
+        "name the groups or the time, take the model from df.imbx.study. If it will serve the same "
+        "subjects or period again, pass split='random'."
     )
 
 

@@ -7,7 +7,7 @@ distributed as the stored classes were, mixed by the new shares.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -57,6 +57,19 @@ class Promise:
         means = (members @ _indicators(features, chosen, values)).T / rows.totals()
         n_scored = float(effective_size(by_cluster.sum(), by_cluster @ by_cluster))
         return cls(matrix, n_scored, chosen, values, means, np.maximum(rows.effective_sizes(), 1))
+
+    def at_most(self, kappa: float) -> "Promise":
+        """Mixed with guessing until it has no more than this kappa. Its margins stay as they are.
+
+        The model's blend and threshold were set on the very rows that the promise counts. The study
+        set its own without them, so it shows how much of the count is hindsight.
+        """
+        counted = cohen_kappa(self.matrix)
+        if counted <= max(kappa, 0):
+            return self
+        kept = max(kappa, 0) / counted
+        guessing = np.outer(self.matrix.sum(axis=1), self.matrix.sum(axis=0))
+        return replace(self, matrix=kept * self.matrix + (1 - kept) * guessing)
 
     def scored(self) -> "Confusion":
         return Confusion(self.matrix, self.n_scored, self.n_scored)

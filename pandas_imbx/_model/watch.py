@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pandas_imbx._analysis.analysis import Analysis
+from pandas_imbx._attainable.attainable import score_predictions
+from pandas_imbx._attainable.curve import KAPPA, figures
 from pandas_imbx._cache import cached
 from pandas_imbx._errors import listing, percent, quote, warn
 from pandas_imbx._intake.column import LevelColumn, TextColumn
@@ -113,7 +115,19 @@ def watch_of(analysis: Analysis, threshold: float | None) -> Watch:
     is_steady = [profile.columns[j].kind in ("numbers", "levels") for j in final.mattering]
     steady = final.mattering[np.array(is_steady, bool)]
     promise = Promise.of(rows, codes, sample.rows, sample.features, steady)
+    promise = promise.at_most(_kappa_of_study(analysis, promise))
     return Watch(profile, mattering, threshold, predicted, n_scored, promise)
+
+
+def _kappa_of_study(analysis: Analysis, promise: Promise) -> float:
+    """What the study found for a rule that flags as many rows."""
+    scored = score_predictions(analysis)
+    if scored.curve is None:
+        return scored.best.kappa.estimate
+    flagged = float(promise.matrix[:, analysis.positive].sum())
+    share = scored.curve.own_share
+    at_threshold = figures(scored.curve.point(("flagged", flagged), share), share)[KAPPA]
+    return float(np.fmin(scored.best.kappa.estimate, at_threshold))
 
 
 @cached

@@ -65,13 +65,14 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
     # One pass over the frame serves the tests, the sample and the profile. A study's report may
     # bring covariates of its own, which are in the call's source.
     first = analysis.first_table
+    of_tests = feature_test_jobs(replace(first, source=analysis.first_source), testing)
     first.gather(
-        *feature_test_jobs(replace(first, source=analysis.first_source), testing),
+        *([] if analysis.tied.chosen else of_tests),
         *drawing_jobs(first, analysis.estimation),
         HashRows.of(first),
     )
     table, classes = analysis.table, analysis.classes
-    tested = replace(table, source=analysis.source)
+    tested = analysis.structure_for_tests()
     tests = attempt(lambda: run_feature_tests(tested, testing, analysis.estimation.positive))
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
@@ -84,9 +85,9 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         bound = attempt(lambda: kappa_bound(LimitInputs.of(analysis), Neighbours()))
         unsettled = analysis.open_doubts()
     notes[:0] = [doubt.message for doubt in doubts]
-    if not analysis.structure.chosen and any(
-        doubt.kind in ("copies", "subjects") for doubt in doubts
-    ):
+    if tests and tested.chosen and not (cv and tested.chosen is analysis.structure.chosen):
+        notes.append(tested.note_on_tests())
+    elif not tested.chosen and any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Rows that are not independent also make the features' p-values too small.")
     notes += attainable.notes if attainable else analysis.notes_on_table()
     ranking = by_evidence = np.empty(0, np.intp)
@@ -114,7 +115,7 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         ordered=classes.is_ordered,
         **vars(testing),
         lam=lam,
-        adjust_for=tuple(map(name_of, tested.vectors.adjust_for)) or None,
+        adjust_for=tuple(map(name_of, tested.table.vectors.adjust_for)) or None,
     )
     return Report(
         summary=" ".join(filter(None, with_both_papers(answers, measures, bound, options))),

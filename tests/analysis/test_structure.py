@@ -19,7 +19,7 @@ import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import BlendClassifier, CheckError, ImbxError, ImbxWarning, from_dict, load_model
 from pandas_imbx._command import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*which flatters a random split")
+pytestmark = pytest.mark.filterwarnings("ignore:.*if the model will serve the same")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,8 @@ def told(visits):
         ("replicates, sorted by class", ("groups", None)),
         ("slow sensors, dated", ("time", "day")),
         ("years", ("time", "year")),
-        ("a link that turns", ("time", None)),
+        ("a link that turns", ("random", None)),
+        ("a link that turns, dated", ("time", "day")),
     ],
 )
 def test_the_split_is_by_what_holds_the_rows_together(rng, name, split):

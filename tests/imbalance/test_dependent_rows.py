@@ -52,7 +52,7 @@ def clinic(rng):
 
 def of_features(frame, **options):
     features = ["marker", "gappy", "smokes", "diet"]
-    return frame.imbx.feature_tests("y", features=features, **options)
+    return frame.imbx.feature_tests("y", features=features, split="random", **options)
 
 
 # Covariates
@@ -330,6 +330,7 @@ def test_dask_gives_what_pandas_gives(clinic, options, monkeypatch):
 @designs
 def test_each_segment_is_tested_as_its_own_table(clinic, options):
     options = options | {"features": ["marker", "gappy", "smokes", "diet"], "alpha": 0.2}
+    options["split"] = "random"
     found = clinic.imbx.metrics("y", by=clinic["w"] > 2, **options)
     for key, part in clinic.groupby(clinic["w"] > 2):
         assert found.loc[key].tolist() == approx(part.imbx.metrics("y", **options).tolist())
@@ -354,7 +355,8 @@ def test_every_call_passes_its_options_on(clinic, tmp_path, capsys):
     options = {"groups": "patient", "adjust_for": ["age"]}
     tests = frame.imbx.feature_tests("y", **options)
     n_passed = int(tests["discriminative"].sum())
-    assert 1 < n_passed < frame.imbx.metrics("y", exclude=["patient", "age"])["n_discriminative"]
+    plain = frame.imbx.metrics("y", exclude=["patient", "age"], split="random")
+    assert 1 < n_passed < plain["n_discriminative"]
     adjusted = frame.imbx.imbalance_ratio("y") - 2 * np.log(n_passed)
     assert frame.imbx.adjusted_ir("y", lam=2, **options) == approx(adjusted)
     assert frame.imbx.metrics("y", lam=2, **options)["adjusted_ir"] == approx(adjusted)
@@ -435,3 +437,34 @@ def test_a_tuple_of_covariates_takes_all_that_a_list_does(rng, kind):
         frame.imbx.feature_tests("y", adjust_for=(first, "w")),
         frame.imbx.feature_tests("y", adjust_for=["z", "w"]),
     )
+
+
+def test_a_covariate_within_few_groups_costs_them_no_degree_of_freedom(rng):
+    """The reference is a t-test of the mice's fixed effects."""
+    mouse, plate = np.arange(720) // 60, rng.integers(10, size=720)
+    gene = rng.normal(size=12)[mouse] + 3 * rng.normal(size=10)[plate] + rng.normal(size=720)
+    terms = np.hstack([np.eye(12)[mouse], np.eye(10)[plate][:, 1:]])
+    means = np.linalg.lstsq(terms, gene, rcond=None)[0][:12]
+    cells = pd.DataFrame({"gene": gene, "mouse": mouse, "plate": pd.Categorical(plate)})
+    found = cells.imbx.feature_tests(
+        mouse < 6, groups="mouse", adjust_for="plate", skew_adjust=False
+    )
+    assert found.loc["gene", "pvalue"] == approx(stats.ttest_ind(means[:6], means[6:]).pvalue)
+
+
+@pytest.mark.parametrize("n_mice", [12, 120])
+def test_plates_that_lie_within_batches_still_adjust_for_the_batch(rng, n_mice):
+    mouse = np.arange(30 * n_mice) // 30
+    batch, treated = mouse % 12 < 6, np.isin(mouse % 12, [0, 1, 2, 3, 4, 6])
+    plate = pd.Categorical(5 * batch + rng.integers(5, size=len(mouse)))
+    genes = rng.normal(size=(n_mice, 200))[mouse] + rng.normal(size=(len(mouse), 200))
+    cells = pd.DataFrame(genes + 5 * batch[:, None]).assign(mouse=mouse, treated=treated)
+    tests = cells.imbx.feature_tests("treated", groups="mouse", adjust_for=plate)
+    assert tests["discriminative"].mean() < 0.1
+
+
+def test_what_sets_were_matched_on_does_not_pass_through_an_incomplete_set(rng):
+    matched_set = np.arange(239) // 3  # The last has lost a control.
+    age = np.append(rng.normal(size=79), 3.5)[matched_set]
+    frame = pd.DataFrame({"age": age, "set": matched_set, "case": np.arange(239) % 3 == 0})
+    assert frame.imbx.feature_tests("case", groups="set").loc["age", "pvalue"] > 0.2

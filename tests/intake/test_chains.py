@@ -118,7 +118,7 @@ def test_a_column_that_merely_tells_the_classes_apart_is_kept(rng, held):
             ["subject", "far", "lab", "y"]
         ]
     )
-    found = frame.drop(columns="y").imbx.feature_tests(frame["y"])
+    found = frame.drop(columns="y").imbx.feature_tests(frame["y"], split="random")
     assert found["discriminative"].tolist() == [True] * 3
 
 

@@ -145,8 +145,8 @@ def test_any_index_and_column_labels(mixed):
 
 
 def test_a_target_in_the_index_or_with_a_default_name(mixed):
-    with pytest.raises(ImbxError, match="reset_index"):
-        mixed.set_index("y").imbx.imbalance_ratio("y")
+    sizes = mixed["y"].value_counts()
+    assert mixed.set_index("y").imbx.imbalance_ratio("y") == sizes.max() / sizes.min()
     unnamed = pd.DataFrame(mixed[["size", "noise"]].to_numpy())
     assert unnamed.imbx.feature_tests(mixed["y"].rename(0)).index.tolist() == [0, 1]
     with pytest.raises(ImbxError, match="by holds lists"):

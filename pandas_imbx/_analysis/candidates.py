@@ -1,0 +1,142 @@
+"""Lists the columns and index levels that could be a key or dates, and reads their cells."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.find_forms import as_read
+from pandas_imbx._intake.forms import Form
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.source import Place
+from pandas_imbx._intake.survey import is_named_like_id, named_like_ids
+from pandas_imbx._intake.table import Table
+from pandas_imbx._intake.times import MIN_DATE, are_years, as_dates, read_times
+from pandas_imbx._numerics import Array
+
+MAX_SEARCHED = 64  # columns, half at either end of the frame, besides those named like a key
+_HEAD = 16  # rows, in which most columns of floats show a fraction
+_NAMES_OF_SUBJECTS = re.compile("subject|subj|patient|participant|respondent|person|individual")
+# A "price index" is a measurement, a "row" may be one of seats, and a "date_id" holds dates.
+_NOT_OF_KEYS = re.compile("index|idx|row$|date|day|year|time")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A column or a level of the index, in which a key or dates are sought."""
+
+    name: Hashable
+    kept_as: Literal["feature", "left out", "index"]
+    place: Place
+    form: Form | None = None  # of a feature
+
+    @classmethod
+    def of_feature(cls, table: Table, column: int) -> Self:
+        """``column`` is a position among the table's own."""
+        place = Place(int(table.source.candidates.positions[column]))
+        return cls(table.columns.names[column], "feature", place, table.columns.forms.get(column))
+
+    @property
+    def has_name_of_key(self) -> bool:
+        """Whether it is called something like "id" or "subject"."""
+        name = str(self.name).strip().lower()
+        if _NAMES_OF_SUBJECTS.fullmatch(name):
+            return True
+        return is_named_like_id(self.name) and not _NOT_OF_KEYS.search(name)
+
+    @property
+    def is_named_as_key(self) -> bool:
+        """Whether the user calls it a key, or indexes by it."""
+        return self.has_name_of_key or self.kept_as == "index"
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """A user who names a key as one, indexes by it or leaves it out has said much."""
+        return self.is_named_as_key or self.kept_as != "feature"
+
+    def read(self, cells: pd.Series) -> pd.Series | None:
+        """Some of its cells, as numbers or dates if they are that. None if they are lists."""
+        cells = dtypes.usual(cells).reset_index(drop=True)
+        if self.form:
+            return self.form.read(cells)
+        if dtypes.family(cells.dtype) != Family.TEXT:
+            return cells
+        try:
+            dtypes.factorize(cells)
+        except (TypeError, NotImplementedError):
+            return None
+        if pd.api.types.infer_dtype(cells) in dtypes.OBJECT_TIMES or self.kept_as == "feature":
+            return cells
+        return as_read(cells)
+
+
+def list_candidates(table: Table, part: Part) -> list[Candidate]:
+    """The levels of the index, and the columns that have no role, be they features or not."""
+    columns, of_call = table.columns, table.source.candidates
+    frame = part.frame
+    is_feature = np.zeros(frame.shape[1], bool)
+    is_feature[of_call.positions[columns.numeric]] = True
+    is_feature[of_call.positions[columns.nominal]] = True
+
+    positions = np.flatnonzero(~of_call.has_role & ~_has_fractions(frame))
+    if len(positions) > MAX_SEARCHED:
+        named = positions[named_like_ids(frame.columns[positions].tolist())][:MAX_SEARCHED]
+        ends = [positions[: MAX_SEARCHED // 2], positions[-MAX_SEARCHED // 2 :]]
+        positions = np.unique(np.concatenate([*ends, named]))
+    forms = {int(of_call.positions[column]): form for column, form in columns.forms.items()}
+    return _levels_of_index(frame) + [
+        Candidate(
+            name=frame.columns[position],
+            kept_as="feature" if is_feature[position] else "left out",
+            place=Place(position),
+            form=forms.get(position),
+        )
+        for position in positions.tolist()
+    ]
+
+
+def _has_fractions(frame: pd.DataFrame) -> Array:
+    """(columns,): whether a column of floats shows, in its first rows, that it is a measurement."""
+    floats = np.flatnonzero(dtypes.for_each(_is_plain_float, frame.dtypes.to_numpy()))
+    head = frame.iloc[:_HEAD]
+    if len(floats) < frame.shape[1]:
+        head = head.take(floats, axis=1)
+    values = head.to_numpy(float)
+    has_fractions = np.zeros(frame.shape[1], bool)
+    # Seconds since 1970 have fractions too.
+    has_fractions[floats] = ((np.floor(values) < values) & (values < MIN_DATE)).any(axis=0)
+    return has_fractions
+
+
+def _is_plain_float(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "f" and not dtypes.is_unusual(dtype)
+
+
+def _levels_of_index(frame: pd.DataFrame) -> list[Candidate]:
+    """Integers without a name only number the rows, even if they start again."""
+    index = frame.index
+    held: list[Any] = index.dtypes.tolist() if isinstance(index, pd.MultiIndex) else [index.dtype]
+    return [
+        Candidate(name=name, kept_as="index", place=Place(level, is_in_index=True))
+        for level, (name, dtype) in enumerate(zip(index.names, held, strict=True))
+        if (dtype.kind not in "iu" if name is None else name not in frame.columns)
+    ]
+
+
+def times_in(cells: pd.Series, name: Hashable) -> Array | None:
+    """If the cells are dates or years, (rows,) numbers in their order, with NaN where missing."""
+    family = dtypes.family(cells.dtype)
+    if family == Family.TEXT:
+        are_dates = dtypes.OBJECT_TIMES.get(pd.api.types.infer_dtype(cells)) == "dates"
+        return read_times(cells) if are_dates else None
+    if family == Family.TIME:
+        return None if dtypes.time_scale(cells.dtype) == "durations" else read_times(cells)
+    if family > Family.TIME or cells.dtype.kind == "b":
+        return None
+    values = read_times(cells)
+    return values if are_years(values) else as_dates(values, name)

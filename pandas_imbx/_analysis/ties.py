@@ -1,0 +1,312 @@
+"""Finds the key or the dates on which the label depends. Every call follows this one decision.
+
+The plain tests and a random split are valid whenever the labels are independent, whatever the
+features do. So one look at each candidate, on a sample, clears most tables. The search has a seed
+and a sample size of its own, so that no option of a call can change its answer.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._analysis.candidates import Candidate, list_candidates, times_in
+from pandas_imbx._cache import Cache, cached
+from pandas_imbx._doubts.intraclass import (
+    CLEAR_PVALUE,
+    MIN_VALUES,
+    Likeness,
+    centred_within,
+    class_indicators,
+    effective_number,
+    likeness,
+    likeness_of_labels,
+    likeness_over_time,
+    without_spikes,
+)
+from pandas_imbx._doubts.subjects import FEW_ROWS, MIN_ALIKE_FEATURES, MIN_REPEATED
+from pandas_imbx._encoding.design_matrix import plain_columns
+from pandas_imbx._intake import dtypes
+from pandas_imbx._intake.cells import count_words
+from pandas_imbx._intake.classes import factorize_groups
+from pandas_imbx._intake.columns import WORDS_IN_A_SENTENCE
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.find_forms import N_EXAMPLES
+from pandas_imbx._intake.part import Part
+from pandas_imbx._intake.source import cells_at
+from pandas_imbx._intake.table import Table
+from pandas_imbx._numerics import Array
+from pandas_imbx._sample.rows import subsample
+from pandas_imbx._sample.sample import NoFeatureError, Sample, build_sample, read_rows
+
+MAX_CLASSES = 100  # the most that the feature tests take with groups or time
+_MIN_SAMPLE = 10_000  # rows
+# Of n rows in twos, a sample of s holds s**2 / 2n pairs. This times the root of n gives 500.
+_SAMPLE_FACTOR = 32
+_MAX_FEATURES = 32  # numeric ones, and as many nominal ones, that are compared within a key
+
+# The rest were set on the tuning tables of benchmarks/splits.py.
+_VOUCHED_PVALUE = 0.01  # shared among the columns that the user has vouched for
+_MIN_REPEATED_IF_VOUCHED = 0.05  # of the rows
+_MIN_CORRELATION = 0.1  # of the labels, within an ordinary feature's values
+_MIN_ALIKE = 0.15  # the same for another feature
+_MIN_TREND_IF_NAMED = 0.2  # of labels that do not jump between the values of a named key
+_MIN_TREND = 0.8  # and for any other column
+_MIN_SHARE_OF_EQUAL_SIZES = 0.75  # of the values; by chance, under half have one number of rows
+_VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
+_TOP_WORDS = 12
+_MAX_SHARE_IN_TOP_WORDS = 0.55  # of the rows; 25 even subjects have about half
+
+
+@dataclass(frozen=True)
+class Tie:
+    """A column that ties rows together."""
+
+    candidate: Candidate
+    role: Literal["groups", "time"]
+    explained: float  # the share of the labels' variance that it gives away
+
+
+@dataclass(frozen=True)
+class Ties:
+    """What the search found."""
+
+    chosen: Tie | None = None
+    key: Candidate | None = None  # even if dates explain more
+    #: A feature that could as well be a shop or a product, whose values will come back in use.
+    doubtful_key: Candidate | None = None
+    dates: tuple[Candidate, ...] = ()  # all that hold dates, whether or not the label follows them
+
+
+def find_ties(table: Table) -> Ties:
+    """The key or the dates that explain most of the label, if it clearly depends on any."""
+    if not 2 <= len(table.classes) <= MAX_CLASSES:
+        return Ties()
+    part = table.excerpt()
+    candidates = list_candidates(table, part)
+    if not candidates or part.n_rows < 2 * MIN_VALUES:
+        return Ties()
+    search = _Search(table, part, candidates)
+
+    keys: list[_Key] = []
+    doubtful: list[_Key] = []
+    dates = {}
+    for candidate in candidates:
+        if (cells := search.cells(candidate)) is None:
+            continue
+        times = times_in(cells, candidate.name)
+        # Keys are often numbered from 2001, or have ten digits.
+        if times is not None and not (cells.dtype.kind in "iuf" and candidate.has_name_of_key):
+            dates[candidate] = times
+        elif key := search.as_key(candidate, cells):
+            (doubtful if key.may_be_a_category else keys).append(key)
+
+    key = _best_of(keys)
+    ties = [Tie(key.candidate, "groups", key.labels.explained)] if key else []
+    for candidate, times in dates.items():
+        if found := search.over_time(candidate, times, key):
+            ties.append(Tie(candidate, "time", found.explained))
+    doubtful_key = _best_of(doubtful)
+    return Ties(
+        chosen=max(ties, key=lambda tie: tie.explained, default=None),
+        key=key.candidate if key else None,
+        doubtful_key=doubtful_key.candidate if doubtful_key else None,
+        dates=tuple(dates),
+    )
+
+
+class _Key(NamedTuple):
+    candidate: Candidate
+    codes: Array  # (sampled rows,)
+    labels: Likeness
+    may_be_a_category: bool
+
+
+def _best_of(keys: list[_Key]) -> _Key | None:
+    """A trait of the subjects, such as their income, can explain as much as their key does."""
+    return max(
+        keys,
+        key=lambda key: key.labels.explained * (1 + key.candidate.is_named_as_key),
+        default=None,
+    )
+
+
+class _Search:
+    """A sample of an excerpt's rows. Its features are read only if some column needs them."""
+
+    def __init__(self, table: Table, part: Part, candidates: list[Candidate]) -> None:
+        self._table, self._part = table, part
+        y = part.y(table.classes)
+        size = max(_MIN_SAMPLE, int(_SAMPLE_FACTOR * np.sqrt(len(y))))
+        self._rows = subsample(y, size, np.random.default_rng(0))
+        self._labels = class_indicators(y[self._rows])
+        self._n_vouched = sum(candidate.is_vouched_for for candidate in candidates)
+        self._n_features = len(table.columns.numeric) + len(table.columns.nominal)
+        self.cache = Cache()
+
+    def cells(self, candidate: Candidate) -> pd.Series | None:
+        """(sampled rows,), or None if they are lists."""
+        rows = self._part.row_numbers(self._rows)
+        return candidate.read(cells_at(self._part.frame, candidate.place, rows))
+
+    def as_key(self, candidate: Candidate, cells: pd.Series) -> _Key | None:
+        """If the column names subjects, and the label depends on them."""
+        # 1. Do many values repeat, and are their labels alike?
+        is_ordered = dtypes.family(cells.dtype) <= Family.ORDERED
+        codes = _ordered_codes(cells) if is_ordered else dtypes.factorize(cells)[0]
+        if codes is None:
+            return None
+        codes = without_spikes(codes)
+        if _number_of_repeated(codes) < MIN_VALUES:
+            return None
+        labels = likeness_of_labels(codes, self._labels)
+        if not self._is_clear(candidate, labels):
+            return None
+
+        # 2. Could it be a measurement? Keys that were handed out class by class look like one.
+        is_smooth = is_ordered and not labels.jumps_clearly(self._alpha(candidate))
+        least = _MIN_TREND_IF_NAMED if candidate.is_named_as_key else _MIN_TREND
+        if is_smooth and labels.correlation < least:
+            return None
+
+        # 3. Do its values have the sizes of subjects? Only all the rows show those.
+        every_code, values = factorize_groups(self._all_cells(candidate))
+        sizes = np.bincount(without_spikes(every_code))
+        least = _MIN_REPEATED_IF_VOUCHED if candidate.is_vouched_for else MIN_REPEATED
+        if sizes[sizes > 1].sum() < least * len(every_code):
+            return None
+        sizes = np.bincount(every_code + 1)[1:]
+        is_even = _are_even(sizes)
+        if (
+            np.mean([count_words(str(value)) for value in values[:N_EXAMPLES]])
+            >= WORDS_IN_A_SENTENCE
+        ):
+            return None  # The estimates keep repeated texts together, and still read their words.
+
+        # 4. Unless the user calls it a key, it must also be unlike an ordinary category.
+        def n_alike() -> int:
+            return self._n_alike_features(candidate, codes, is_ordered)
+
+        if not candidate.is_named_as_key:
+            is_designed = is_even and len(sizes) >= np.median(sizes)
+            if not is_even and _are_common_words(values, sizes):
+                return None
+            if is_smooth and not is_designed and n_alike() < MIN_ALIKE_FEATURES:
+                return None
+            has_many_rows = np.median(sizes[every_code[every_code >= 0]]) > FEW_ROWS
+            if has_many_rows and not candidate.is_vouched_for and n_alike() < MIN_ALIKE_FEATURES:
+                return None
+            # The copies of a row share its label, and every value too.
+            distinct = self._distinct_rows()
+            labels = likeness_of_labels(codes[distinct], self._labels[:, distinct])
+            if not self._is_clear(candidate, labels):
+                return None
+
+        may_be_a_category = False
+        if not (candidate.is_vouched_for or is_even):
+            # Subjects who each come back with one chance have a spread under their mean.
+            is_skewed = sizes.std() > sizes.mean()
+            is_like_shops = len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)
+            is_declared = dtypes.family(cells.dtype) == Family.CATEGORY
+            may_be_a_category = is_skewed or ((is_like_shops or is_declared) and n_alike() == 0)
+        if (
+            not candidate.is_vouched_for and self._n_features == 1
+        ):  # There is nothing else to learn.
+            may_be_a_category = True
+        return _Key(candidate, codes, labels, may_be_a_category)
+
+    def over_time(self, candidate: Candidate, times: Array, key: _Key | None) -> Likeness | None:
+        """How alike the labels of one period are, beyond what a key explains, if that is clear."""
+        labels = centred_within(key.codes, self._labels) if key else self._labels
+
+        def among(rows: Array) -> Likeness | None:
+            rows = rows[~np.isnan(times[rows])]
+            return likeness_over_time(times[rows], labels[:, rows], candidate.kept_as == "index")
+
+        return among(np.arange(len(times))) and among(self._distinct_rows())
+
+    def _alpha(self, candidate: Candidate) -> float:
+        return _VOUCHED_PVALUE / self._n_vouched if candidate.is_vouched_for else CLEAR_PVALUE
+
+    def _is_clear(self, candidate: Candidate, labels: Likeness) -> bool:
+        is_large = candidate.is_named_as_key or labels.correlation >= _MIN_CORRELATION
+        return is_large and labels.pvalue <= self._alpha(candidate)
+
+    def _all_cells(self, candidate: Candidate) -> pd.Series:
+        return self._part.labelled(dtypes.usual(cells_at(self._part.frame, candidate.place)))
+
+    @cached
+    def _sample(self) -> Sample | None:
+        """The sampled rows with their first features; None if none of those varies."""
+        table, columns = self._table, self._table.columns
+        columns = replace(
+            columns,
+            numeric=columns.numeric[:_MAX_FEATURES],
+            nominal=np.setdiff1d(columns.nominal, columns.text)[:_MAX_FEATURES],
+            text=columns.text[:0],
+            others=columns.others[:0],
+        )
+        drawn = read_rows(self._part, self._rows, table.classes, columns, first_row=0)
+        try:
+            return build_sample(drawn, replace(table, columns=columns))
+        except NoFeatureError:
+            return None
+
+    def _distinct_rows(self) -> Array:
+        """Those of the sampled rows that are no copies of another."""
+        sample = self._sample()
+        return sample.first_drawn() if sample else np.arange(len(self._rows))
+
+    @cached
+    def _scores(self) -> tuple[Array, Array]:
+        """(columns, distinct rows) of encoded features less their class means, and their places."""
+        sample = self._sample()
+        if sample is None:
+            return np.empty((0, 0)), np.empty(0, np.intp)
+        design = plain_columns(sample.features)
+        places = self._table.source.candidates.positions[sample.column_positions[design.owner]]
+        return centred_within(sample.rows.y, design.scores.T.astype(float)), places
+
+    def _n_alike_features(self, candidate: Candidate, codes: Array, is_ordered: bool) -> int:
+        """The other features in which the rows of one value are alike, even within a class."""
+        codes = codes[self._distinct_rows()]
+        alike = set()
+        for values, place in zip(*self._scores(), strict=True):
+            found = likeness(codes, values)
+            size = found.jumps if is_ordered else found.correlation
+            if size >= _MIN_ALIKE and found.pvalue <= CLEAR_PVALUE:
+                alike.add(place)
+        return len(alike - {candidate.place.position})
+
+
+def _ordered_codes(cells: pd.Series) -> Array | None:
+    """In the order of the values, and -1 where missing. None for flags, fractions and durations."""
+    family = dtypes.family(cells.dtype)
+    if family == Family.ORDERED:
+        return np.asarray(cells.cat.codes, np.intp)
+    if family == Family.TIME or cells.dtype.kind == "b":
+        return None
+    codes, values = pd.factorize(cells, sort=True)
+    if family == Family.FLOAT and (np.floor(numbers := values.to_numpy(float)) < numbers).any():
+        return None
+    return codes
+
+
+def _number_of_repeated(codes: Array) -> float:
+    """The effective number of the values that have several rows."""
+    return effective_number(codes[np.bincount(codes)[codes] > 1])
+
+
+def _are_even(sizes: Array) -> bool:
+    """Whether most values have one number of rows, as in a panel and in no measurement."""
+    usual = np.bincount(sizes).argmax()
+    return bool(usual > 1 and (sizes == usual).mean() >= _MIN_SHARE_OF_EQUAL_SIZES)
+
+
+def _are_common_words(values: list[object], sizes: Array) -> bool:
+    """Words such as titles or trades, of which a few fill most rows."""
+    if any(re.search(r"\d", str(value)) for value in values):
+        return False
+    return bool(np.sort(sizes)[-_TOP_WORDS:].sum() > _MAX_SHARE_IN_TOP_WORDS * sizes.sum())
