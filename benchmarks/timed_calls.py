@@ -24,6 +24,16 @@ def floats(n_rows: int, n_columns: int) -> pd.DataFrame:
     return pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=y)
 
 
+def with_integers() -> pd.DataFrame:
+    """Twenty columns of integers that are no keys, half of which follow the label."""
+    frame, rng = floats(10**6, 100), np.random.default_rng(1)
+    tops = np.geomspace(5, 10**5, 20).astype(int)
+    counts = [
+        rng.integers(top, size=10**6) + j % 2 * top // 4 * frame["y"] for j, top in enumerate(tops)
+    ]
+    return frame.assign(**{f"n{j}": column for j, column in enumerate(counts)})
+
+
 def checking(make_baseline: Callable[[pd.DataFrame], object]) -> Callable[[], object]:
     baseline = make_baseline(customers(0, 5_000))
     return partial(customers(1, 50_000).imbx.check, "y", baseline=baseline, on_fail="warn")
@@ -49,6 +59,7 @@ CALLS: dict[str, Callable[[], Callable[[], object]]] = {
     "adjusted_ir, 600 x 5": lambda: partial(numbers(0).imbx.adjusted_ir, "y"),
     "adjusted_ir, 1M x 100": lambda: partial(floats(10**6, 100).imbx.adjusted_ir, "y"),
     "adjusted_ir, 1k x 20k": lambda: partial(floats(1_000, 20_000).imbx.adjusted_ir, "y"),
+    "adjusted_ir, 1M, integers": lambda: partial(with_integers().imbx.adjusted_ir, "y"),
     "adjusted_ir, 100k mixed": lambda: partial(customers(0, 10**5).imbx.adjusted_ir, "y"),
     "adjusted_ir on Dask": lambda: partial(lazily(floats(10**5, 50)).imbx.adjusted_ir, "y"),
     "feature_tests, covariates": lambda: partial(

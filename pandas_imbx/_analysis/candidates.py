@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.find_forms import as_read
+from pandas_imbx._intake.find_forms import DATES_AS_TEXT, NUMBERS_AS_TEXT, as_read
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.source import Place
@@ -89,15 +89,21 @@ def list_candidates(table: Table, part: Part) -> list[Candidate]:
         ends = [positions[: MAX_SEARCHED // 2], positions[-MAX_SEARCHED // 2 :]]
         positions = np.unique(np.concatenate([*ends, named]))
     forms = {int(of_call.positions[column]): form for column, form in columns.forms.items()}
-    return _levels_of_index(frame) + [
-        Candidate(
+    reasons = np.full(frame.shape[1], None)
+    reasons[of_call.positions] = columns.skipped
+    found = _levels_of_index(frame)
+    for position in positions.tolist():
+        candidate = Candidate(
             name=frame.columns[position],
             kept_as="feature" if is_feature[position] else "left out",
             place=Place(position),
             form=forms.get(position),
         )
-        for position in positions.tolist()
-    ]
+        # Text that could not be read is mostly a measurement, and the user has not left it out.
+        is_unread = reasons[position] in (NUMBERS_AS_TEXT, DATES_AS_TEXT)
+        if candidate.has_name_of_key or not is_unread:
+            found.append(candidate)
+    return found
 
 
 def _has_fractions(frame: pd.DataFrame) -> Array:

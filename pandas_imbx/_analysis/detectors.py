@@ -4,12 +4,13 @@ They look for what ``ties.py`` cannot see: subjects without a key, and dates alo
 link between the features and the label changes.
 """
 
-from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._analysis.structure import all_times
+from pandas_imbx._analysis.candidates import Candidate
+from pandas_imbx._analysis.structure import all_groups, all_times
 from pandas_imbx._analysis.ties import Ties
 from pandas_imbx._doubts.dependence import (
     dependence_of_blocks,
@@ -42,6 +43,11 @@ def run_trial(
     """Runs the detectors on a sample of this table, whose folds are ``cv``."""
     has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     other_dates = _dates_beside_the_features(table, sample, ties) if cv.exchangeable else []
+    other_keys = [
+        _key_beside_the_features(table, sample, key)
+        for key in ties.keys
+        if key.kept_as != "feature" and not has_groups
+    ]
     design = plain_columns(sample.features)
     seed = int(rng.integers(2**63))
     with estimating("doubts", progress=False):
@@ -56,7 +62,13 @@ def run_trial(
         trusts_file = not (copies.interpolated or copies.cross_splits or has_counts)
         of_subjects = None
         if seeks_subjects:
-            of_subjects = dependence_of_subjects(trial, _guesses(trial, ties))
+            # Only a split by time, or a doubt, leaves a key to be tried.
+            keys = [
+                key_among_features(trial, sample.names.index(k.name))
+                for k in ties.keys
+                if k.name in sample.names
+            ]
+            of_subjects = dependence_of_subjects(trial, chain(keys, other_keys, guesses(trial)))
         found = Dependences(subjects=of_subjects)
         if cv.exchangeable:
             dates = [*dates_among_features(trial), *other_dates]
@@ -64,12 +76,9 @@ def run_trial(
         return Findings(trial, copies, proxies, found, _unused_parts_of_time(trial, table))
 
 
-def _guesses(trial: Trial, ties: Ties) -> Iterator[Guess]:
-    """A key that is a feature comes first. Only a split by time, or a doubt, leaves it one."""
-    for key in filter(None, [ties.key, ties.doubtful_key]):
-        if key.kept_as == "feature" and key.name in trial.sample.names:
-            yield key_among_features(trial, trial.sample.names.index(key.name))
-    yield from guesses(trial)
+def _key_beside_the_features(table: Table, sample: Sample, key: Candidate) -> Guess:
+    subjects = all_groups(table, key).to_numpy()[sample.rows.positions]
+    return Guess([], "key", np.unique(subjects, return_inverse=True)[1], name=key.name)
 
 
 def _with_order(

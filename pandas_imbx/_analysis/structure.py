@@ -109,10 +109,7 @@ def by_ties(table: Table, ties: Ties) -> Structure:
     column = ties.chosen.candidate
     if ties.chosen.role == "time":
         return _read_again(table, Choice("order", (column.name,), all_times(table, column), column))
-    codes = factorize_groups(dtypes.usual(table.source.whole_column(column.place)))[0]
-    # A subject may have very many rows, so a value stays whole unless it overfills a fold.
-    groups = pd.Series(without_spikes(codes.astype(np.intp), least_share=1 / N_FOLDS))
-    return _read_again(table, Choice("key", (column.name,), groups, column))
+    return _read_again(table, Choice("key", (column.name,), all_groups(table, column), column))
 
 
 def by_dependence(table: Table, sample: Sample, found: Dependence, ties: Ties) -> Structure:
@@ -145,6 +142,13 @@ def with_calendar(table: Table, parts: list[CalendarPart]) -> Structure:
         "apart, so that column is also a feature. To keep it out, name it in exclude=."
     )
     return Structure(replace(second, column_notes=[*second.column_notes, note]), has_calendar=True)
+
+
+def all_groups(table: Table, column: Candidate) -> pd.Series:
+    """A code for every row of the frame. A row without a key is a group of its own."""
+    codes = factorize_groups(dtypes.usual(table.source.whole_column(column.place)))[0]
+    # A subject may have very many rows, so a value stays whole unless it overfills a fold.
+    return pd.Series(without_spikes(codes.astype(np.intp), least_share=1 / N_FOLDS))
 
 
 def all_times(table: Table, column: Candidate) -> pd.Series:

@@ -74,9 +74,9 @@ class Ties:
     """What the search found."""
 
     chosen: Tie | None = None
-    key: Candidate | None = None  # even if dates explain more
-    #: A feature that could as well be a shop or a product, whose values will come back in use.
-    doubtful_key: Candidate | None = None
+    #: The best key, even if dates explain more, and the best among the features. That may as well
+    #: be a shop or a product, whose values will come back in use, or a trait of the subjects.
+    keys: tuple[Candidate, ...] = ()
     dates: tuple[Candidate, ...] = ()  # all that hold dates, whether or not the label follows them
 
 
@@ -90,9 +90,7 @@ def find_ties(table: Table) -> Ties:
         return Ties()
     search = _Search(table, part, candidates)
 
-    keys: list[_Key] = []
-    doubtful: list[_Key] = []
-    dates = {}
+    keys, dates = [], {}
     for candidate in candidates:
         if (cells := search.cells(candidate)) is None:
             continue
@@ -101,18 +99,17 @@ def find_ties(table: Table) -> Ties:
         if times is not None and not (cells.dtype.kind in "iuf" and candidate.has_name_of_key):
             dates[candidate] = times
         elif key := search.as_key(candidate, cells):
-            (doubtful if key.may_be_a_category else keys).append(key)
+            keys.append(key)
 
-    key = _best_of(keys)
+    key = _best_of([found for found in keys if not found.may_be_a_category])
     ties = [Tie(key.candidate, "groups", key.labels.explained)] if key else []
     for candidate, times in dates.items():
         if found := search.over_time(candidate, times, key):
             ties.append(Tie(candidate, "time", found.explained))
-    doubtful_key = _best_of(doubtful)
+    among_features = _best_of([found for found in keys if found.candidate.kept_as == "feature"])
     return Ties(
         chosen=max(ties, key=lambda tie: tie.explained, default=None),
-        key=key.candidate if key else None,
-        doubtful_key=doubtful_key.candidate if doubtful_key else None,
+        keys=tuple(dict.fromkeys(found.candidate for found in (among_features, key) if found)),
         dates=tuple(dates),
     )
 

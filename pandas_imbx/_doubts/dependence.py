@@ -52,11 +52,12 @@ def dependence_of_subjects(trial: Trial, guesses: Iterable[Guess]) -> Dependence
 
 def _of_guess(trial: Trial, rows: Rows, guess: Guess) -> Dependence | None:
     subjects = guess.subjects
-    key = guess.columns[0] if guess.sign == "key" else -1
+    key = guess.columns[0] if guess.sign == "key" and guess.columns else -1
     if key not in trial.sample.unsampled:
         subjects = without_spikes(subjects)
-    names = tuple(trial.sample.names[j] for j in guess.columns)
-    seen = trial.kappa(rows, key=subjects, key_feature=key)
+    names = tuple(trial.sample.names[j] for j in guess.columns) or (guess.name,)
+    # A learner can tell whose row it has only from the features.
+    seen = trial.kappa(rows, key=subjects if guess.columns else None, key_feature=key)
     if rows.times is not None:  # Each step would lose all the subjects that it scores.
         return _if_lower(trial, guess.sign, names, rows, seen, trial.kappa(rows, unseen=subjects))
     separated = replace(rows, clusters=link_clusters(rows.clusters, subjects))

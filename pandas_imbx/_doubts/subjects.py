@@ -3,7 +3,7 @@
 The signs are a trait that repeats exactly, columns that repeat together, and tight clumps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
@@ -43,6 +43,7 @@ class Guess:
     columns: list[int]  # the features that show it
     sign: Literal["key", "values", "clumps"]
     subjects: Array  # (rows,): a code for each
+    name: Hashable = None  # of a key that is no feature
 
 
 def guesses(trial: Trial) -> Iterator[Guess]:

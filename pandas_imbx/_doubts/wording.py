@@ -168,7 +168,7 @@ def _dependence(found: Dependence, table: Table) -> Doubt:
             "length between the rows of train= and those that you score."
         )
     elif found.sign == "key":
-        remedy = f"If the model will meet new subjects, pass it as groups={listing(names)}."
+        remedy = f"If the model will meet new subjects, pass it as groups={_as_argument(names)}."
     return Doubt(
         "order" if found.is_in_time else "subjects",
         names,

@@ -104,11 +104,17 @@ def test_a_split_that_is_due_and_cannot_be_made_gives_no_kappa(rng):
 
 
 @pytest.mark.parametrize("months_ahead", [1, 12])
-def test_under_time_only_labels_that_look_ahead_raise_a_doubt(rng, months_ahead):
+@pytest.mark.parametrize("sign", ["a trait", "a whole trait", "noisy traits"])
+def test_under_time_only_labels_that_look_ahead_raise_a_doubt(rng, months_ahead, sign):
     claims = rng.random((150, 36)) < 0.35 / months_ahead
     month, who = np.divmod(np.arange(24 * 150), 150)
     y = [claims[w, m : m + months_ahead].any() for m, w in zip(month, who, strict=True)]
-    frame = pd.DataFrame({"month": month, "income": rng.normal(size=150)[who], "y": y})
+    traits = {
+        "a trait": rng.normal(size=150)[who],
+        "a whole trait": rng.integers(10**4, size=150)[who],
+        "noisy traits": rng.normal(rng.normal(size=(150, 5))[who], 0.3),
+    }
+    frame = pd.DataFrame(traits[sign], pd.Index(who, name="customer")).assign(month=month, y=y)
     frame["spend"] = rng.normal(size=len(frame))
     doubts = [d for d in analysed(frame, time="month").doubts() if "look ahead" in d.message]
     assert [doubt.kind for doubt in doubts] == ["subjects"] * (months_ahead > 1)
