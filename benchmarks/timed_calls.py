@@ -1,8 +1,11 @@
 """The calls that compare_commits.py times. Each line of input names one, and gets its cost."""
 
+import contextlib
 import gc
+import io
 import json
 import sys
+import tempfile
 import time
 import tracemalloc
 import warnings
@@ -13,6 +16,8 @@ import numpy as np
 import pandas as pd
 from public_calls import customers, lazily, numbers, visits
 
+from pandas_imbx._command import main
+
 _SHORTEST_RUN = 0.5  # seconds; a quicker call is repeated, and its best time counts
 
 
@@ -22,6 +27,23 @@ def floats(n_rows: int, n_columns: int) -> pd.DataFrame:
     x = rng.normal(size=(n_columns, n_rows))
     x[:5] += 0.7 * y
     return pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=y)
+
+
+def positive(n_rows: int, n_columns: int) -> pd.DataFrame:
+    frame = floats(n_rows, n_columns)
+    return frame.drop(columns="y").abs().assign(y=frame["y"])
+
+
+def reading_a_file() -> Callable[[], object]:
+    folder = tempfile.TemporaryDirectory()
+    frame = floats(10**6, 4).round(4).assign(age=np.arange(10**6) % 60, town="Tromsø")
+    frame.to_csv(f"{folder.name}/table.csv", index=False)
+
+    def run() -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            assert main(["profile", f"{folder.name}/table.csv", "--target", "y"]) == 0
+
+    return run
 
 
 def with_integers() -> pd.DataFrame:
@@ -59,6 +81,9 @@ CALLS: dict[str, Callable[[], Callable[[], object]]] = {
     "adjusted_ir, 600 x 5": lambda: partial(numbers(0).imbx.adjusted_ir, "y"),
     "adjusted_ir, 1M x 100": lambda: partial(floats(10**6, 100).imbx.adjusted_ir, "y"),
     "adjusted_ir, 1k x 20k": lambda: partial(floats(1_000, 20_000).imbx.adjusted_ir, "y"),
+    "adjusted_ir, 1M, positive": lambda: partial(positive(10**6, 100).imbx.adjusted_ir, "y"),
+    "adjusted_ir, 20k, positive": lambda: partial(positive(1_000, 20_000).imbx.adjusted_ir, "y"),
+    "imbx profile, 1M rows": reading_a_file,
     "adjusted_ir, 1M, integers": lambda: partial(with_integers().imbx.adjusted_ir, "y"),
     "adjusted_ir, 100k mixed": lambda: partial(customers(0, 10**5).imbx.adjusted_ir, "y"),
     "adjusted_ir on Dask": lambda: partial(lazily(floats(10**5, 50)).imbx.adjusted_ir, "y"),

@@ -254,7 +254,7 @@ def test_stored_format(mixed):
     column |= keys("common shares distinct")
     assert shape(mixed.imbx.profile("y").to_dict()) == keys(
         "format version type n_unlabelled repeated_share rows_per_group n_rows telling notes "
-        "doubts forms repeated_features links exact",
+        "doubts forms repeated_features links spellings exact",
         signals=signals,
         columns=[column | {"distribution": distribution}],
         classes=[keys("class count share")],
@@ -265,7 +265,7 @@ def test_stored_format(mixed):
         "positive alpha correction skew_adjust ordered lam adjust_for",
         profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals)
         | keys("columns n_rows classes telling notes doubts", options={})
-        | keys("forms repeated_features links"),
+        | keys("forms repeated_features links spellings"),
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "
@@ -283,9 +283,10 @@ def test_libraries_load_only_when_needed():
     code = """
 import sys, numpy as np, pandas as pd, pandas_imbx
 def loaded():
-    heavy = "scipy statsmodels sklearn matplotlib dask tqdm".split()
+    heavy = "scipy statsmodels sklearn matplotlib dask tqdm clevercsv".split()
     print(*[name for name in heavy if name in sys.modules])
 df = pd.DataFrame({"x": np.sin(range(40)), "y": [0, 1] * 20})
+assert "charset_normalizer" not in sys.modules  # NumPy's f2py loads it later, through scipy.
 dir(df), df.imbx.imbalance_ratio("y"), loaded()
 df.imbx.adjusted_ir("y", correction="holm"), df.imbx.kappa_bound("y"), loaded()
 """

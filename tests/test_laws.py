@@ -1,5 +1,6 @@
 """The laws that every call obeys, on generated frames. docs/contributing.md states them."""
 
+import re
 from functools import cache
 
 import dask.dataframe as dd
@@ -19,6 +20,7 @@ from tables import customers
 
 import pandas_imbx.dask  # noqa: F401
 from pandas_imbx import CheckError, ImbxError
+from pandas_imbx._intake.find_forms import as_read
 
 pytestmark = pytest.mark.filterwarnings("ignore::pandas_imbx.ImbxWarning")
 
@@ -228,15 +230,65 @@ INDEPENDENT = ["sound, dated", "date of birth", "year of birth", "a strong categ
 INDEPENDENT += ["sorted by categories", "sorted by one of correlated columns", "whole numbers"]
 
 
-@settings(FITS_MODELS, max_examples=40)
-@given(SEEDS, st.sampled_from(INDEPENDENT), st.data())
-def test_sorting_independent_rows_changes_no_split_and_no_test(seed, situation, data):
+@pytest.mark.parametrize("situation", INDEPENDENT)
+@FITS_MODELS
+@given(SEEDS, st.data())
+def test_sorting_independent_rows_changes_no_split_and_no_test(situation, seed, data):
     rng = np.random.default_rng(seed)
     frame = shuffled(rng, SITUATIONS[situation][1](rng, 800))
     by = data.draw(st.lists(st.sampled_from(list(frame)), min_size=1, max_size=3, unique=True))
     in_order = frame.sort_values(by, ascending=data.draw(st.booleans()), ignore_index=True)
     assert analysed(in_order).split() == ("random", None)
     pd.testing.assert_frame_equal(in_order.imbx.feature_tests("y"), frame.imbx.feature_tests("y"))
+
+
+WRITERS = [
+    "{:.2f}".format,
+    "{:.3f}".format,
+    "{:,.0f}".format,
+    lambda x: f"{x:,.0f}".replace(",", "."),
+    lambda x: f"{x / 1_000:.1f}K" if x >= 1_000 else f"{x:.0f}",
+    lambda x: f"{x % 5:.0f}" + "b" * (x % 3 < 1),
+    lambda x: f"{x % 3:.0f}.{x % 12:.0f}",
+    lambda x: f"{x % 900:.2f}" + " CR" * (x % 7 < 1),
+    lambda x: f"{x:.0f} kg" if x < 2_000 else f"{x / 1_000:.0f} t",
+]
+
+
+def written(seed, write):
+    rng = np.random.default_rng(seed)
+    return pd.Series(rng.lognormal(rng.uniform(5, 9), rng.uniform(0.3, 1.5), 900)).map(write)
+
+
+@given(SEEDS, st.sampled_from(WRITERS), st.booleans())
+def test_sorting_changes_no_reading(seed, write, ascending):
+    cells = written(seed, write)
+    in_order = cells.sort_values(key=lambda texts: texts.str.len(), ascending=ascending)
+    pd.testing.assert_series_equal(as_read(in_order).sort_index(), as_read(cells))
+
+
+# Reading loses nothing.
+
+
+@settings(max_examples=60)
+@given(SEEDS, st.sampled_from(WRITERS))
+def test_cells_that_mean_different_things_never_become_one_value(seed, write):
+    """Each writer spells a value in only one way. One odd cell may be missing, and is counted."""
+    cells = written(seed, write)
+    read = as_read(cells)
+    assert cells.groupby(read, dropna=False).nunique().max() == 1
+    if read.dtype.kind != "O":  # No letter was thrown away, unless every cell had it.
+        assert cells[read.notna()].str.replace(r"[^a-zA-Z]", "", regex=True).nunique() == 1
+
+
+@given(SEEDS, st.lists(st.sampled_from(["empty", "no label", "header"]), max_size=6))
+def test_no_row_vanishes_uncounted(seed, kinds):
+    frame = table(seed, 100)[["spend", "plan", "y"]].astype(str).astype(object)
+    odd = {"empty": [None] * 3, "no label": ["1.5", "a", None], "header": list(frame)}
+    frame = pd.concat([frame, pd.DataFrame([odd[kind] for kind in kinds], columns=frame.columns)])
+    profile = frame.sample(frac=1, random_state=seed).imbx.profile("y")
+    counts = re.findall(r"(?:Left out|Dropped) (\d+) row", " ".join(profile.notes))
+    assert (profile.n_rows, sum(map(int, counts))) == (100, len(kinds))
 
 
 # A promise is the study's.

@@ -28,7 +28,7 @@ from pandas_imbx._encoding.encoded_splits import (
 )
 from pandas_imbx._errors import DataError, warn
 from pandas_imbx._intake.classes import Classes
-from pandas_imbx._intake.source import Source, named_columns
+from pandas_imbx._intake.source import Source, WithoutRows, named_columns
 from pandas_imbx._intake.table import Table
 from pandas_imbx._learners.blend import OutOfFold
 from pandas_imbx._learners.cross_validation import CrossValidation, cross_validate_blend, learning
@@ -316,7 +316,8 @@ class Analysis:
     def for_call(self, source: Source) -> Self:
         """The same steps, for a call that adds ``by``, ``adjust_for`` or a model's outputs."""
         view = copy(self)
-        view.first_source = source
+        own = self.first_table.source
+        view.first_source = own.applied_to(source) if isinstance(own, WithoutRows) else source
         return view
 
     @property

@@ -137,7 +137,8 @@ class _Search:
         self._table, self._part = table, part
         y = part.y(table.classes)
         size = max(_MIN_SAMPLE, int(_SAMPLE_FACTOR * np.sqrt(len(y))))
-        self._rows = subsample(y, size, np.random.default_rng(0))
+        is_data = y >= 0  # An excerpt still has any header or totals, whose labels are no class.
+        self._rows = np.flatnonzero(is_data)[subsample(y[is_data], size, np.random.default_rng(0))]
         self._labels = class_indicators(y[self._rows])
         self._n_vouched = sum(candidate.is_vouched_for for candidate in candidates)
         self._n_features = len(table.columns.numeric) + len(table.columns.nominal)

@@ -142,8 +142,15 @@ class Expectations:
         return [*(expected.name for expected in self.signals), *valued]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _StoredLevels(LevelColumn):
     """Levels or words of which a profile keeps the text, and neither their type nor their order."""
+
+    respelt: dict[str, str]
+
+    def respellings(self, cells: list[Any]) -> dict[Any, Any]:
+        """Only those that the baseline had. A new one is a change, which others may not read."""
+        return {cell: self.respelt[cell] for cell in cells if cell in self.respelt}
 
     def is_stored_like(self, later: Column) -> bool:
         return not isinstance(later, NumberColumn)
@@ -199,7 +206,9 @@ def _described_columns(profile: Profile) -> dict[Any, Column]:
         if own.kind in ("numbers", "dates"):
             known[own.name] = NumberColumn(own.name, time_scale=own.scale, has_zone=None)
         elif own.kind in ("levels", "text"):
-            known[own.name] = _StoredLevels(own.name, levels=own.known)
+            known[own.name] = _StoredLevels(
+                own.name, levels=own.known, respelt=profile._spellings_of(own.name)
+            )
     return known
 
 
@@ -317,7 +326,9 @@ def _tested_columns(tested: dict[Any, dict[Any, Any]], profile: Profile) -> dict
     for signal in profile.signals or []:
         name = signal.feature
         if signal.levels:
-            known[name] = _StoredLevels(name, levels=signal.levels)
+            known[name] = _StoredLevels(
+                name, levels=signal.levels, respelt=profile._spellings_of(name)
+            )
         elif signal.distribution:
             known[name] = _NumbersOrTimes(name, has_zone=None)
     return known

@@ -20,12 +20,10 @@ import pandas_imbx
 from pandas_imbx._accessor import ImbxAccessor
 from pandas_imbx._check.changes import CheckError, Failure, lines_of
 from pandas_imbx._check.expectations import Expectations
-from pandas_imbx._command.files import (
-    KINDS,
-    STANDARD_INPUT,
+from pandas_imbx._command.files import KINDS, STANDARD_INPUT, read_file
+from pandas_imbx._command.flags import (
     add_reading_flags,
     named_as_in,
-    read_file,
     same_name,
     with_blanks_of,
     with_flags_applied,

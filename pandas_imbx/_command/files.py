@@ -1,270 +1,171 @@
-"""Reads a file as its suffix, the flags and the baseline say, and refuses a damaged one.
+"""Reads a file as its suffix says, and refuses a damaged one.
 
-What a cell means is left to the intake, so no word is taken for missing here and no zero is lost.
+charset-normalizer turns bytes into text. ``delimited.py`` reads text with separators, and
+``header.py`` finds the table there and in a sheet.
 """
 
 import argparse
-import csv
 import io
+import json
 import re
 import sys
-import warnings
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
-from pandas_imbx._check.expectations import Expectations
+from pandas_imbx._command.delimited import OpenText, read_delimited
+from pandas_imbx._command.header import find_header, under_header
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
-from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import READ_AS_MISSING, as_number, distinct_cells
-from pandas_imbx._intake.classes import MAX_CLASSES
-from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.find_forms import as_read, decide_alone
-from pandas_imbx._intake.forms import ISO, Form
-from pandas_imbx._intake.times import Clock
 
 STANDARD_INPUT = Path("-")
-_DELIMITED, _PARQUET, _EXCEL, _JSON = "delimited text", "Parquet", "Excel", "JSON Lines"
+_DELIMITED, _PARQUET, _EXCEL, _JSON = "delimited text", "Parquet", "Excel", "JSON"
+_ENGINES: dict[str, Any] = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odf"}
 KINDS = dict.fromkeys([".csv", ".tsv"], _DELIMITED) | dict.fromkeys([".parquet", ".pq"], _PARQUET)
-KINDS |= dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _EXCEL)
-KINDS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], _JSON)
+KINDS |= dict.fromkeys(_ENGINES, _EXCEL) | dict.fromkeys([".jsonl", ".ndjson", ".json"], _JSON)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst", ".tar")
 # How each kind of file starts. These only explain a refusal, and never choose a reader.
 _SIGNATURES = {
-    _PARQUET: rb"PAR1",
+    _PARQUET: rb"PAR1[\x00-\x08\x0e-\x1f]",
     _EXCEL: rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     _JSON: rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
     "a compressed file": rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ",
     "HTML or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml)",
     "a PDF": rb"%PDF-",
 }
-_SEPARATORS = ",;\t|"
-_UNUSED = "\x1f"  # ASCII's unit separator, which no table's text holds
-_FIRST_LINES, _LINES_AT_ONCE = 100, 50_000
+_FIRST_BYTES = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Left free, a detector mistakes the last for others.
+_FIRST_ROWS = 100  # of a sheet, among which its header is sought
+_UNNAMED_INDEX = re.compile(r"__null_dask_index__|__index_level_\d+__")
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # in the name of a folder
 
 Contents = Path | bytes
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading a file")
-    group.add_argument("--sep", help="what parts the cells, if not a comma, semicolon, tab or bar")
-    group.add_argument("--decimal", choices=[".", ","], help="where 1,250 could be read two ways")
-    group.add_argument("--encoding", help="such as cp1252 or utf-16; UTF-8 by default")
-    group.add_argument("--skiprows", type=int, metavar="N", help="the lines above the header")
-    group.add_argument("--dates", nargs="+", default=[], metavar="COLUMN", help="must be dates")
-    group.add_argument("--date-format", help="of --dates, such as %%d/%%m/%%Y")
-
-
 def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
+    """The table in a file, in a folder of Parquet files, or on standard input."""
     suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _COMPRESSED]
     kind = KINDS.get(suffixes[-1], _DELIMITED) if suffixes else _DELIMITED
     source: Contents = path
     if path == STANDARD_INPUT:
         source = sys.stdin.buffer.read()
-    elif path.is_dir() and kind != _PARQUET:
+    elif path.is_dir() and kind == _PARQUET:
+        return _parquet_folder(path)
+    elif path.is_dir():
         raise ImbxError(f"It is a folder. Name its files, as in {path / '*.csv'}.")
     elif path.is_fifo():  # It can be read only once.
         source = path.read_bytes()
-    if not (path.is_dir() or path.suffix.lower() in _COMPRESSED):
-        _require_kind(source, kind, flags)
+    with _opened(source) as file:
+        _require_kind(file.read(_FIRST_BYTES), kind)
 
-    readers = {_DELIMITED: _delimited, _PARQUET: _parquet, _EXCEL: _excel, _JSON: _json_lines}
+    if kind in (_PARQUET, _EXCEL):
+        with _opened(source) as file:
+            if kind == _PARQUET:
+                return _from_arrow(_read_parquet(file))
+            return _excel(file, _ENGINES[suffixes[-1]], flags)
+    open_text = partial(_as_text, source, flags.encoding or _encoding_of(source))
     try:
-        return readers[kind](source, flags)
+        return _json(open_text) if kind == _JSON else read_delimited(open_text, flags)
     except UnicodeError as error:
         raise ImbxError(f"{error}. Give the file's encoding with --encoding.") from error
 
 
-def _opened(source: Contents) -> Any:
-    return io.BytesIO(source) if isinstance(source, bytes) else source
+@contextmanager
+def _opened(source: Contents) -> Iterator[Any]:
+    """Its bytes. pandas unpacks a file by its suffix."""
+    given = io.BytesIO(source) if isinstance(source, bytes) else source
+    with get_handle(given, "rb", compression="infer", is_text=False) as handles:
+        yield handles.handle
 
 
-def _require_kind(source: Contents, kind: str, flags: argparse.Namespace) -> None:
-    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-        start = file.read(_FIRST_LINES)
+@contextmanager
+def _as_text(source: Contents, encoding: str) -> Iterator[TextIO]:
+    """Without any byte order mark."""
+    is_utf8 = encoding.lower().replace("_", "-") in ("utf-8", "utf8")
+    encoding = "utf-8-sig" if is_utf8 else encoding
+    with _opened(source) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+        yield text
+
+
+def _encoding_of(source: Contents) -> str:
+    from charset_normalizer import from_bytes
+
+    with _opened(source) as file:
+        content = file.read()
+    found = from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if found is None or (found.encoding != "utf_16" and b"\0" in content[:_FIRST_BYTES]):
+        raise ImbxError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Give its encoding with --encoding."
+        )
+    if found.encoding == "cp1252" and not content.isascii():
+        warn("Read it as Windows-1252. If its letters are of another alphabet, pass --encoding.")
+    return str(found.encoding)
+
+
+def _require_kind(start: bytes, kind: str) -> None:
     if not start:
         raise ImbxError("It is empty.")
-    is_text = kind in (_DELIMITED, _JSON)
     found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
-    if found is None and is_text and b"\0" in start and not flags.encoding:
-        raise ImbxError("It is not UTF-8 text. Give its encoding, such as utf-16, with --encoding.")
-    if found != kind and (found or not is_text):
+    if found != kind and (found or kind not in (_DELIMITED, _JSON)):
         raise ImbxError(
             f"By its name it is {kind}, but it holds {found or 'something else'}. Save it under "
             "a name with the right suffix."
         )
 
 
-def _lines(source: Contents, flags: argparse.Namespace, n_lines: int | None = None) -> list[str]:
-    """Those that are not blank. Through pandas, which unpacks a file by its suffix."""
-    lines = pd.read_csv(
-        _opened(source),
-        sep=_UNUSED,
-        names=[0],
-        dtype=object,
-        na_filter=False,
-        quoting=csv.QUOTE_NONE,
-        encoding=flags.encoding,
-        skiprows=flags.skiprows,
-        nrows=n_lines,
-    )
-    return list(lines[0])
-
-
-def _separator(lines: list[str]) -> str:
-    in_header = "".join(mark for mark in _SEPARATORS if mark in lines[0])
-    if len(in_header) == 1:
-        return in_header
+def _excel(file: Any, engine: Any, flags: argparse.Namespace) -> pd.DataFrame:
+    """The largest visible sheet. A blank cell comes as an empty string, and an error as NaN."""
     try:
-        found = csv.Sniffer().sniff("\n".join(lines), in_header or " ").delimiter
-    except csv.Error:
-        return max(_SEPARATORS, key=lines[0].count)
-    if found == " " and " " in lines[0] and not any(mark in "".join(lines) for mark in _SEPARATORS):
-        raise ImbxError("Its cells seem to be parted by spaces. Say what parts them with --sep.")
-    return found if in_header else ","
-
-
-def _delimited(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
-    first_lines = _lines(source, flags, _FIRST_LINES)
-    if not first_lines:
-        raise ImbxError("It has no header and no rows.")
-    sep = flags.sep.replace("\\t", "\t") if flags.sep else _separator(first_lines)
-    options: dict[str, Any] = {"sep": sep, "encoding": flags.encoding, "skiprows": flags.skiprows}
-    if len(sep) > 1 and sep != r"\s+":  # pandas would take it for a pattern, and ignore quotes.
-        source = "\n".join(_lines(source, flags)).replace(sep, _UNUSED).encode()
-        options = {"sep": _UNUSED}
-    options |= {"keep_default_na": False, "skipinitialspace": True, "index_col": False}
-
-    header = pd.read_csv(_opened(source), header=None, nrows=1, dtype=str, **options).iloc[0]
-    options |= {"header": 0, "names": range(len(header))}
-    try:
-        # pandas only warns when it cuts off the cells for which the header has no name.
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            head = pd.read_csv(_opened(source), nrows=_FIRST_LINES, dtype=str, **options)
-            # Nothing is lost of a number such as 12.5, and pandas reads those far more quickly.
-            as_text = {j: str for j, cells in head.items() if not _has_fractions(cells)}
-            rows = pd.read_csv(
-                _opened(source), dtype=as_text, na_values=[""], low_memory=False, **options
-            )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        cause = "" if isinstance(error, Warning) else f" ({str(error).strip()})"
-        raise ImbxError(
-            f"Some lines do not fit the header's {counted(len(header), 'cell')}{cause}. If a title "
-            "stands above the header, pass --skiprows. Otherwise check --sep and the quotes."
-        ) from error
-    frame = _under_header(header.tolist(), rows)
-    if rows.iloc[:, -1].isna().any():
-        _require_whole_lines(source, options)
-    if options["sep"] == _UNUSED:
-        frame = frame.replace(_UNUSED, sep.replace("\\", r"\\"), regex=True)
-    return frame
-
-
-def _has_fractions(cells: pd.Series) -> bool:
-    """Three digits after a point may be thousands."""
-    return bool(cells.str.fullmatch(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})").any())
-
-
-def _require_whole_lines(source: Contents, options: dict[str, Any]) -> None:
-    """Only pandas' slower engine tells a cell that is absent from one that is empty."""
-    slowly: dict[str, Any] = options | {
-        "engine": "python",
-        "dtype": object,
-        "chunksize": _LINES_AT_ONCE,
-    }
-    with pd.read_csv(_opened(source), **slowly) as chunks:
-        is_short = np.concatenate([chunk.iloc[:, -1].isna() for chunk in chunks])
-    if is_short[-1] and is_short.sum() == 1:
-        raise ImbxError(
-            "Its last line has fewer cells than the header. The file seems to be cut short, or to "
-            "end in a note."
-        )
-    if is_short.any():  # Some programs leave out the empty cells at the end of a line.
-        warn(
-            f"Found fewer cells than the header has on {counted(is_short.sum(), 'row')}, first on "
-            f"row {is_short.argmax() + 1:,}. The last cells there were taken for empty."
-        )
-
-
-def _under_header(header: list[Any], rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows with these names. A column with neither a name nor a cell is no column."""
-    is_named = np.array([not pd.isna(name) and bool(str(name).strip()) for name in header])
-    is_kept = is_named | rows.notna().any().to_numpy()
-    names = [name if is_named[j] else f"Unnamed: {j}" for j, name in enumerate(header)]
-    names = [name for name, keeps in zip(names, is_kept, strict=True) if keeps]
-    rows = rows.loc[:, is_kept]
-
-    is_titled = 2 * is_named.sum() < len(names) or (len(names) == 2 and not is_named[1])
-    if is_titled or not names:
-        raise ImbxError(
-            f"Its first line seems to be no header: {listing(names, most=2) or 'it is empty'}. "
-            "Pass the number of lines above the header as --skiprows."
-        )
-    if any(re.fullmatch(r"-?\d+[.,]\d+", str(name)) for name in names) and _reads_as_a_row(
-        names, rows
-    ):
-        raise ImbxError(f"It has no header: its first line holds {listing(names, most=3)}.")
-    if doubled := [name for name, count in Counter(names).items() if count > 1]:
-        raise ImbxError(f"Its header has {listing(doubled)} more than once. Keep one of each.")
-    again = rows
-    for j, name in enumerate(names):
-        if len(again) and not str(name).startswith("Unnamed: "):
-            again = again[again.iloc[:, j].isin([name, f"\ufeff{name}"])]
-    if len(again) and len(names) > 1 and not all(str(name).isdigit() for name in names):
-        raise ImbxError(
-            f"Its header stands again on row {again.index[0] + 1:,}, as when files are joined. "
-            "Delete that line."
-        )
-    named: pd.DataFrame = rows.set_axis(names, axis=1)
-    return named
-
-
-def _reads_as_a_row(names: list[Any], rows: pd.DataFrame) -> bool:
-    """Columns may well be named by numbers, such as wavelengths, but then not by their cells."""
-    return any(rows.iloc[:, j].isin([name]).any() for j, name in enumerate(names))
-
-
-def _excel(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
-    try:
-        sheets = pd.read_excel(
-            _opened(source),
-            sheet_name=None,
-            header=None,
-            skiprows=flags.skiprows,
-            dtype=object,
-            keep_default_na=False,
-            na_values=[""],
-        )
+        with pd.ExcelFile(file, engine=engine) as book:
+            sheets = {
+                name: pd.read_excel(
+                    book, name, header=None, skiprows=flags.skiprows, dtype=object, na_filter=False
+                )
+                for name in book.sheet_names
+                if engine != "openpyxl" or book.book[name].sheet_state == "visible"
+            }
     except ImportError as error:
         raise ImbxError(f"{error} The extra pandas-imbx[excel] reads xlsx files.") from error
-    sizes = {name: sheet.count().sum() for name, sheet in sheets.items() if sheet.count().any()}
-    if not sizes:
+    sizes = {name: int(sheet.ne("").to_numpy().sum()) for name, sheet in sheets.items()}
+    if not any(sizes.values()):
         raise ImbxError("It has no header and no rows.")
     largest = max(sizes, key=sizes.__getitem__)
-    if others := [name for name in sizes if name != largest]:
+    if others := [name for name in sizes if name != largest and sizes[name]]:
         warn(f"Read the largest sheet, {quote(largest)}, and not {listing(others)}.")
-    sheet = sheets[largest].dropna(how="all").reset_index(drop=True)
-    return _typed(_under_header(sheet.iloc[0].tolist(), sheet.iloc[1:].reset_index(drop=True)))
+    sheet = sheets[largest]
+    if n_errors := int(sheet.isna().to_numpy().sum()):
+        warn(f"Took for missing {counted(n_errors, 'cell')} with an error, such as #DIV/0!.")
+
+    is_filled = sheet.ne("")
+    sheet = sheet.loc[is_filled.any(axis=1), is_filled.any()]
+    start = find_header(sheet[:_FIRST_ROWS].to_numpy().tolist(), flags.skiprows is not None)
+    cells = sheet.iloc[start + 1 :].to_numpy(object, copy=True)
+    cells[cells == ""] = None
+    return _typed(under_header(sheet.iloc[start].tolist(), pd.DataFrame(cells, dtype=object)))
 
 
-def _json_lines(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
-    """As a Series of records, since a frame would round long integers beside a null."""
-    problem = "It is not JSON Lines, with one whole record on each line"
-    options = {"typ": "series", "dtype": False, "precise_float": True}
-    text = io.StringIO("\n".join(_lines(source, flags)))
+def _json(open_text: OpenText) -> pd.DataFrame:
+    """By the standard library, since pandas would round or wrap long integers."""
+    problem = "It is neither an array of records nor one record on each line"
+    with open_text() as file:
+        text = file.read().strip()
     try:
-        records = pd.read_json(text, lines=True, **options).tolist()  # type: ignore[call-overload]
+        if text.startswith("["):
+            records = json.loads(text)
+        else:
+            records = [json.loads(line) for line in text.split("\n") if line.strip()]
     except ValueError as error:
         raise ImbxError(f"{problem}: {error}. It may be cut short, or be other JSON.") from error
     are_records = all(isinstance(record, dict) for record in records)
     if not are_records or (
         len(records) == 1 and any(isinstance(v, dict | list) for v in records[0].values())
     ):
-        raise ImbxError(f"{problem}. Save it with to_json(orient='records', lines=True).")
+        raise ImbxError(f"{problem}. Save it with to_json(orient='records').")
     return _typed(pd.DataFrame(records, dtype=object))
 
 
@@ -277,19 +178,52 @@ def _typed(cells: pd.DataFrame) -> pd.DataFrame:
     return typed
 
 
-def _parquet(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
-    options: dict[str, Any] = {"dtype_backend": "numpy_nullable"}
-    if isinstance(source, Path) and source.is_dir():  # The first file alone would name the columns.
-        import pyarrow.dataset
+def _read_parquet(file: Any) -> Any:
+    """As an Arrow table. In nanoseconds, Spark's dates after 2262 would wrap."""
+    from pyarrow.parquet import ParquetFile
 
-        files = pyarrow.dataset.dataset(source, partitioning="hive")
-        schemas = [file.physical_schema for file in files.get_fragments()]
-        stored = {name for schema in schemas for name in schema.names}
-        # The keys in the names of folders are text, or zip=042 would be the number 42.
-        keys = [(name, pyarrow.string()) for name in files.schema.names if name not in stored]
-        schemas.append(pyarrow.schema(keys))
-        options["schema"] = pyarrow.unify_schemas(schemas, promote_options="permissive")
-    frame = pd.read_parquet(_opened(source), **options)
+    return ParquetFile(file, coerce_int96_timestamp_unit="us").read()
+
+
+def _parquet_folder(folder: Path) -> pd.DataFrame:
+    """With the columns of all its files, and the keys in the names of its folders."""
+    import pyarrow
+    import pyarrow.dataset
+
+    tables = []
+    for name in pyarrow.dataset.dataset(folder).files:
+        with open(name, "rb") as file:
+            table = _read_parquet(file)
+        for part in Path(name).resolve().relative_to(folder.resolve()).parent.parts:
+            key, is_key, value = map(unquote, part.partition("="))
+            if is_key and key not in table.column_names:  # As text, or zip=042 would be 42.
+                cell = pyarrow.scalar(None if value == _NO_KEY else value, pyarrow.string())
+                table = table.append_column(key, pyarrow.repeat(cell, len(table)))
+        tables.append(table)
+    if not tables:
+        raise ImbxError("It is a folder with no file in it.")
+    plain = {f.name for t in tables for f in t.schema if not pyarrow.types.is_dictionary(f.type)}
+    for position, table in enumerate(tables):  # A category in one file may be text in another.
+        fields = [
+            f.with_type(f.type.value_type)
+            if f.name in plain and pyarrow.types.is_dictionary(f.type)
+            else f
+            for f in table.schema
+        ]
+        tables[position] = table.cast(pyarrow.schema(fields, table.schema.metadata))
+    return _from_arrow(pyarrow.concat_tables(tables, promote_options="permissive"))
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    """An index that has a name becomes a column. Integers beside a blank keep every digit."""
+    import pyarrow
+
+    def nullable(kind: Any) -> Any:
+        if pyarrow.types.is_integer(kind):
+            return pd.api.types.pandas_dtype(str(kind).title().replace("Ui", "UI"))
+        return pd.BooleanDtype() if pyarrow.types.is_boolean(kind) else None
+
+    frame: pd.DataFrame = table.to_pandas(types_mapper=nullable)
     for position, name in enumerate(frame.index.names):
         level = pd.Series(frame.index.get_level_values(position), frame.index)
         if name is None:
@@ -298,108 +232,5 @@ def _parquet(source: Contents, flags: argparse.Namespace) -> pd.DataFrame:
             frame.insert(0, name, level.array)
         elif not level.astype(object).equals(frame[name].astype(object)):
             frame.insert(0, f"{name} (index)", level.array)
-    return frame.reset_index(drop=True)
-
-
-def same_name(name: Any, among: Iterable[Any]) -> Any:
-    """The one name that is this but for case, spaces or type. If there is none, this name."""
-    among = list(among)
-    if name in among:
-        return name
-    alike = [other for other in among if _plain(other) == _plain(name)]
-    return alike[0] if len(alike) == 1 else name
-
-
-def _plain(name: Any) -> str:
-    return "".join(str(name).split()).casefold()
-
-
-def named_as_in(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with the baseline's names, where its own differ only by case or spaces."""
-    wanted = expected.names
-    others = [name for name in frame.columns if name not in wanted]
-    # Names are compared only where they differ, which in a wide file is seldom.
-    renamed = {same_name(name, others): name for name in wanted if name not in frame.columns}
-    return frame.rename(columns=renamed)
-
-
-def with_blanks_of(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with blanks for words such as "NA", in the columns where the baseline had them."""
-    frame = frame.copy(deep=False)
-    for name, column in expected.known.items():
-        if column.kind == "levels" and name in frame:
-            frame[name] = column.with_blanks(frame[name])
-    return frame
-
-
-def with_flags_applied(flags: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    for given in flags.dates:
-        if (name := same_name(given, frame.columns)) not in frame:
-            raise ImbxError(f"--dates names {quote(given)}, and it has {listing(frame.columns)}.")
-        frame[name] = _as_dates(frame[name], flags.date_format)
-    target = same_name(flags.target, frame.columns)
-    for name, column in frame.items():
-        if dtypes.family(column.dtype) != Family.TEXT:
-            continue
-        if (booleans := _booleans(column)) is not None:
-            frame[name] = column.astype(object).map(booleans).astype("boolean")
-        elif name == target:
-            frame[name] = _as_labels(column)
-        elif flags.decimal:
-            frame[name] = _with_decimal_mark(column, flags.decimal)
-    return frame
-
-
-def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
-    if column.dtype.kind == "M" or column.isna().all():
-        return column
-    form, _, problem = decide_alone(column.astype(object))
-    if pattern or (form is None and not problem):
-        has_zone = column.astype(str).str.contains(r":\d\d ?(?:Z|[-+]\d)").any()
-        form = Form("datetime64[ns, UTC]" if has_zone else "datetime64[ns]", pattern or ISO)
-    if form and not form.is_date:  # Spreadsheets count days, and JSON milliseconds.
-        numbers = form.as_floats(column.astype(object)).to_numpy()
-        if clock := Clock.of(numbers, 0, "date", numbers.dtype):
-            return pd.Series(pd.to_datetime(clock.seconds(numbers), unit="s"), column.index)
-        form = Form("datetime64[ns]", ISO)
-    if form:
-        dates = form.read(column.astype(object))
-        unread = column[dates.isna() & column.notna() & ~column.isin(READ_AS_MISSING)]
-        if unread.empty:
-            return dates
-        problem = f"{quote(unread.iloc[0])} is not of the format {form.pattern}"
-    raise ImbxError(
-        f"{quote(column.name)} cannot be read as dates: {problem}. Give the format with "
-        "--date-format."
-    )
-
-
-def _filled_cells(column: pd.Series) -> list[Any]:
-    """The first different ones, without the likes of "NA"."""
-    distinct = distinct_cells(column)
-    cells = [] if distinct is None else distinct[1].iloc[: MAX_CLASSES + 1].tolist()
-    return [cell for cell in cells if str(cell).strip() not in {"", *READ_AS_MISSING}]
-
-
-def _booleans(column: pd.Series) -> dict[Any, bool] | None:
-    """If every cell is true or false, as pandas would read it, what each stands for."""
-    words = {cell: str(cell).strip().lower() for cell in _filled_cells(column)}
-    if words and set(words.values()) <= {"true", "false"}:
-        return {cell: word == "true" for cell, word in words.items()}
-    return None
-
-
-def _as_labels(column: pd.Series) -> pd.Series:
-    """Numbers if they all are, and then "NA" is a missing label."""
-    are_numbers = all(as_number(str(cell).strip()) is not None for cell in _filled_cells(column))
-    return as_read(column) if are_numbers else column
-
-
-def _with_decimal_mark(column: pd.Series, mark: str) -> pd.Series:
-    """As numbers, if the intake would doubt that mark or take the other."""
-    form, _, remark = decide_alone(column)
-    if form is None or form.is_date or (form.pattern == mark and not remark):
-        return column
-    has_marks = column.astype(str).str.contains("[.,]").any()
-    return as_read(column, Form(pattern=mark, unit=form.unit)) if has_marks else column
+    unnamed = [name for name in frame.columns if _UNNAMED_INDEX.fullmatch(str(name))]
+    return frame.drop(columns=unnamed).reset_index(drop=True)

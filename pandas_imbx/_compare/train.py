@@ -121,7 +121,7 @@ def _as_written_in(later: Columns, first: Columns) -> Columns:
         position: replace(first[position], form=later[position].form)
         for position in first.forms | later.forms
     }
-    return replace(first.updated(with_forms), restored=later.restored)
+    return replace(first.updated(with_forms), restored=later.restored, respelt=later.respelt)
 
 
 def warn_of_unlike_columns(analysis: Analysis) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from pandas_imbx._imbalance.figures import Figures, Tested
 from pandas_imbx._imbalance.independent import independent_tests
 from pandas_imbx._imbalance.study_design import has_design, read_design
 from pandas_imbx._imbalance.summary import Summarise, TakeProbe, find_sentinels, summarise
+from pandas_imbx._intake.codes import Extremes
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.roles import Selection
-from pandas_imbx._intake.settle import FindMinimums, without_codes
+from pandas_imbx._intake.settle import FindExtremes, without_codes
 from pandas_imbx._intake.source import FrameSource
 from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import Array
@@ -172,7 +173,7 @@ def _without_codes(table: Table, testing: Testing, only_decisions: bool) -> Tabl
         return without_codes(table)
     summaries = table.result(Summarise(_needs_every_shape(table, testing, only_decisions))).by_key
     return without_codes(
-        table, np.fmin.reduce([own.minimums for own in summaries.values()], axis=0)
+        table, reduce(Extremes.merge, [own.extremes for own in summaries.values()])
     )
 
 
@@ -190,7 +191,7 @@ def feature_test_jobs(
     """For one pass, which a caller may share with other jobs. Independent rows need no other."""
     if not has_design(table):
         return [TakeProbe(), Summarise(_needs_every_shape(table, testing, only_decisions))]
-    return [TakeProbe()] if table.knows_codes else [TakeProbe(), FindMinimums()]
+    return [TakeProbe()] if table.knows_codes else [TakeProbe(), FindExtremes()]
 
 
 def _can_screen(testing: Testing, only_decisions: bool) -> bool:

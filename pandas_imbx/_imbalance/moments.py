@@ -1,13 +1,13 @@
 """Pearson's test and one-way ANOVA of many columns, from moments that merge across partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._numerics import CACHED_CELLS, Array, membership
+from pandas_imbx._numerics import CACHED_CELLS, Array, dot_products, membership
 
 _MAX_OUTPUTS_UNDER_GIL = 500  # NumPy's threshold, in NPY_BEGIN_THREADS_THRESHOLDED
 _TINY = np.finfo(float).tiny
@@ -165,17 +165,23 @@ def moments_of_indicators(zeros: Array, ones: Array) -> Moments:
 
 
 def moments_of_block(
-    x: Array, y: Array, n_classes: int, shapes: bool, weights: Array | None = None
+    x: Array,
+    y: Array,
+    n_classes: int,
+    shapes: bool,
+    weights: Array | None = None,
+    visit: Callable[[Array], None] | None = None,
 ) -> list[Moments]:
     """The moments of a (rows, columns) block, in one pass for all but ill-conditioned columns.
 
     There is one result for each row of ``weights``, or one in all. ``shapes`` asks for the third
-    and fourth moments too.
+    and fourth moments too. ``visit`` is shown each few rows while they are in the cache.
     """
     with np.errstate(all="ignore"):
         origin = large_offset(x)
         by_weighting: list[Moments] = []
-        for count, total, squares, *higher in _power_sums(x, origin, y, n_classes, shapes, weights):
+        sums = _power_sums(x, origin, y, n_classes, shapes, weights, visit)
+        for count, total, squares, *higher in sums:
             mean = _ratio(total, count)
             n = count.sum(axis=0)
             within = squares - (total * mean).sum(axis=0)
@@ -238,16 +244,25 @@ class _Sums(NamedTuple):
 
 
 def _power_sums(
-    x: Array, origin: Array, y: Array, n_classes: int, shapes: bool, weights: Array | None
+    x: Array,
+    origin: Array,
+    y: Array,
+    n_classes: int,
+    shapes: bool,
+    weights: Array | None,
+    visit: Callable[[Array], None] | None = None,
 ) -> list[_Sums]:
     """Of the finite ``x - origin``, for each weighting."""
     (n_rows, n_columns) = x.shape
     n_weightings = 1 if weights is None else len(weights)
-    height = max(CACHED_CELLS // max(n_columns, 1) // min(n_weightings, 2), n_classes)
+    needs_copies = shapes or weights is not None
+    n_cells = CACHED_CELLS // min(n_weightings, 2) if needs_copies else 2 * CACHED_CELLS
+    height = max(n_cells // max(n_columns, 1), n_classes)
     count, total = np.zeros((2, n_weightings * n_classes, n_columns))
     squares = np.zeros((n_weightings, n_columns))
     cubes, fourth_powers = np.full((2, *squares.shape), 0.0 if shapes else np.nan)
-    buffer, scratch = (np.empty_like(x[:height], dtype=float) for _ in range(2))
+    buffer = np.empty_like(x[:height], dtype=float)
+    scratch = np.empty_like(buffer if needs_copies else buffer[:0])
     has_gaps = False
     is_ready = x.dtype == float and not origin.any()
     for start in range(0, n_rows, height):
@@ -269,6 +284,8 @@ def _power_sums(
             count += members.sum(axis=1)[:, None]
         total += _sums_of_two(members, d) if members.shape[0] == 2 else members @ d
         squares += tile_squares
+        if visit:
+            visit(tile)
         if shapes:
             squared = np.square(d, out=scratch[: len(d)])
             cubes += _sums_of_products(squared, d, own)
@@ -279,9 +296,15 @@ def _power_sums(
 
 def _squares(tile: Array, weights: Array | None, scratch: Array) -> Any:
     """Each column's sum of squares."""
-    if weights is None:
+    if weights is not None:
+        return weights @ np.square(tile, out=scratch[: len(tile)])
+    n_rows, n_columns = tile.shape
+    n_blocks = _MAX_OUTPUTS_UNDER_GIL // max(n_columns, 1) + 1  # as in _sums_of_two
+    end = n_rows - n_rows % n_blocks
+    if tile.strides[0] != tile.itemsize or end == 0:
         return np.einsum("ij,ij->j", tile, tile)
-    return weights @ np.square(tile, out=scratch[: len(tile)])
+    blocks = tile[:end].T.reshape(n_columns, n_blocks, -1)  # Dot products are twice as fast.
+    return dot_products(blocks, blocks).sum(axis=1) + np.square(tile[end:]).sum(axis=0)
 
 
 def _sums_of_products(a: Array, b: Array, weights: Array | None) -> Any:

@@ -9,9 +9,9 @@ import numpy as np
 from pandas_imbx._imbalance.moments import Moments, moments_of_block, side_by_side
 from pandas_imbx._intake.cells import LevelCounts, count_levels, is_sentinel_like
 from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.codes import Extremes
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
-from pandas_imbx._intake.survey import minimums_of
 from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
 
@@ -34,7 +34,7 @@ class Summary:
     counts: Array  # cases by class; in a segment, some may be 0
     totals: Array  # (weightings, classes): the same for each weighting
     weight_powers: Array  # (4, classes): the sums of the weights, and of their higher powers
-    minimums: Array  # of the numeric columns, for the search for codes such as -999
+    extremes: Extremes  # of the numeric columns, for the search for codes such as -999
     numeric: list[Moments]  # for each weighting, in the order of Columns.numeric
     nominal: dict[int, LevelCounts]  # with the classes of one weighting after another
     mean_squares: Array  # of each class's weights, by which the design's are divided
@@ -44,7 +44,7 @@ class Summary:
             self.counts + later.counts,
             self.totals + later.totals,
             self.weight_powers + later.weight_powers,
-            np.fmin(self.minimums, later.minimums),
+            self.extremes.merge(later.extremes),
             [own.merge(other) for own, other in zip(self.numeric, later.numeric, strict=True)],
             merge_by_key(self.nominal, later.nominal),
             self.mean_squares,
@@ -82,11 +82,17 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
         weights = part.weights[rows] / classes.mean_weight()
         return np.array([np.ones(len(weights)), weights, weights**2 / mean_squares.take(y[rows])])
 
-    def panel(reader: int, rows: RowChoice) -> tuple[Array, list[Moments]]:
-        block = readers[reader](rows)
-        return minimums_of(block), moments_of_block(
-            block, y[rows], n_classes, shapes, weights_of(rows)
+    def panel(reader: int, rows: RowChoice) -> tuple[Extremes, list[Moments]]:
+        extremes: list[Extremes] = []
+        moments = moments_of_block(
+            readers[reader](rows),
+            y[rows],
+            n_classes,
+            shapes,
+            weights_of(rows),
+            visit=lambda tile: extremes.append(Extremes.of(tile)),
         )
+        return reduce(Extremes.merge, extremes), moments
 
     def summary(rows: RowChoice) -> Summary:
         labels = y[rows]
@@ -96,7 +102,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
             for chunk in chunks
             for reader in range(len(readers))
         ]
-        minimums, moments = zip(*part.run(tasks), strict=True)
+        extremes, moments = zip(*part.run(tasks), strict=True)
         by_weighting = zip(*moments, strict=True)
         counts = part.class_sizes(classes)
         if not isinstance(rows, slice):
@@ -113,7 +119,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
             counts,
             totals,
             weight_powers,
-            np.fmin.reduce(np.concatenate(minimums).reshape(len(chunks), -1), axis=0),
+            _joined_extremes(extremes, len(readers)),
             [_joined(panels, len(readers)) for panels in by_weighting],
             {
                 c: count_levels(part.nominal(c), rows, labels, n_classes, weights)
@@ -149,6 +155,12 @@ def _joined(panels: Sequence[Moments], n_abreast: int) -> Moments:
     starts = range(0, len(panels), n_abreast)
     strips = [side_by_side(panels[start : start + n_abreast]) for start in starts]
     return reduce(Moments.merge, strips)
+
+
+def _joined_extremes(panels: Sequence[Extremes], n_abreast: int) -> Extremes:
+    starts = range(0, len(panels), n_abreast)
+    strips = [np.hstack([p.values for p in panels[start : start + n_abreast]]) for start in starts]
+    return reduce(Extremes.merge, map(Extremes, strips))
 
 
 @dataclass(frozen=True)

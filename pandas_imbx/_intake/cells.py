@@ -26,7 +26,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import default_settings
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d:?\d\d)?"
+_CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d(:?\d\d)?)?"
 _YEAR, _WEEKDAY = r"(19|20)\d\d", r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _NUMBER_IN_DATE = r"\d{1,4}(st|nd|rd|th)?"
 _BETWEEN, _ANY_MONTH = r"( of | de |[-/.,' ]{0,2})", r"[^\W\d]{3,10}\.?"
@@ -47,6 +47,7 @@ _DAY = _WEEKDAY + "({})".format(
     )
 )
 CURRENCY = r"[a-z]{0,3}\$|[\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr|rs\.?|kr\.?"
+BOUND = "[<>\u2264\u2265]=? ?"  # before a limit of detection
 _SIGN = r"[-+\u2212\u2013]?"
 UNIT = r"(?:[^\W\d_]|[\u00b0\"'/])[^\d\s]{0,7}[23]?"
 
@@ -64,7 +65,7 @@ _KINDS = {
         rf"['(]?{_SIGN}({CURRENCY})?\s?{_SIGN}[.,]?\d([\d.,'\u2019_\s]*\d)?(e[-+]?\d+)?"
         rf"\s?(%|{CURRENCY})?[-)]?"
     ),
-    "bound": r"[<>\u2264\u2265]=? ?\d+|\d+ ?(\+|or more|or less)",
+    "bound": rf"{BOUND}{_SIGN}[.,]?\d[\d.,]*(\s?(%|{UNIT}))?|\d+ ?(\+|or more|or less)",
     # A capital after a whole number makes a seat or a flat, unless it is a usual unit.
     "code": r"(?-i:[A-Z]{1,2}\d[\d.]*|\d+[AC-FHJN-UX-Z])",
     "quantity": (
@@ -97,8 +98,8 @@ _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
 _FRACTION = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+][0-9]{1,2})?")
-_BYTES = re.compile(r"^b'(.*)'$")
-_FLAGS = {"true": 1, "false": 0}
+BYTES = re.compile(r"^b'(.*)'$")
+FLAGS = {"true": 1, "false": 0}
 _MIDNIGHT = " 00:00:00"
 # read_csv takes these for missing cells.
 READ_AS_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "nan", "NaN"}
@@ -123,6 +124,12 @@ class Cells:
 
     def numbers(self) -> Array:
         return np.array([*map(float, self.levels), np.nan])[self.codes]
+
+    def respelt(self, level_of: dict[Any, Any]) -> "Cells":
+        """With these cells as the levels that they stand for."""
+        respelt = np.fromiter((level_of.get(cell, cell) for cell in self.levels), object)
+        merged, levels = factorize_objects(respelt)
+        return Cells(np.append(merged, -1).astype(self.codes.dtype)[self.codes], levels.tolist())
 
 
 def kind_of(cell: str) -> str:
@@ -290,7 +297,7 @@ def as_number(text: str) -> int | float | None:
         return int(whole[1])
     if kind_of(text) in ("padded", "number"):
         return float(text)
-    return _FLAGS.get(text.lower())
+    return FLAGS.get(text.lower())
 
 
 def meaning(value: Any) -> Hashable:
@@ -306,7 +313,7 @@ def meaning(value: Any) -> Hashable:
     if value is None or isinstance(value, int):
         return value
     text = format(value, "f") if isinstance(value, Decimal) else str(value).strip()
-    if in_bytes := _BYTES.fullmatch(text):
+    if in_bytes := BYTES.fullmatch(text):
         text = in_bytes[1].strip()
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
@@ -317,7 +324,7 @@ def meaning(value: Any) -> Hashable:
         return str(date.tz_convert("UTC")) if date.tz else str(date).removesuffix(_MIDNIGHT)
     if (" day" in text or "DT" in text) and (duration := as_time(text, "durations")) is not None:
         return str(duration)
-    return _FLAGS.get(text.lower(), unicodedata.normalize("NFC", text))
+    return FLAGS.get(text.lower(), unicodedata.normalize("NFC", text))
 
 
 class Lookup:
@@ -338,22 +345,6 @@ class Lookup:
 
     def positions(self, values: Iterable[Any], absent: int = -1) -> Array:
         return np.array([(self.matches(value) or [absent])[-1] for value in values], int)
-
-
-def spelling_of(label: Any, keeps_case: bool = False) -> str:
-    """A key that is equal for two spellings of one class. "01", "1.10" and "A*" are their own.
-
-    >>> {spelling_of(label) for label in (1, "1.0", " 1", True, "TRUE")}
-    {'1'}
-    >>> {spelling_of(label) for label in ("no show", "No_Show ", "'no-show'", "no show.")}
-    {'no show'}
-    """
-    text = unicodedata.normalize("NFKC", _BYTES.sub(r"\1", str(label)))
-    text = " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
-    text = re.sub(r"^(['\"])(.+)\1$", r"\2", text)
-    text = re.sub(r"^(-?\d+)(\.0+|,0)$|(?<=[^.,;])[.,;]$", r"\1", text)
-    text = re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", text)
-    return str(_FLAGS.get(text.lower(), text if keeps_case else text.casefold()))
 
 
 def subject_of(key: Any) -> Hashable:

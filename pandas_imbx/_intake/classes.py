@@ -1,7 +1,6 @@
 """Turns a target and its weights into classes, and refuses one that is not a set of classes."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import DataError, ImbxError, listing, quote
-from pandas_imbx._intake.cells import Lookup, is_fraction, spelling_of, subject_of, without_spaces
+from pandas_imbx._intake.cells import Lookup, is_fraction, subject_of, without_spaces
 from pandas_imbx._intake.dtypes import Family, factorize, factorize_objects, family, label_index
 from pandas_imbx._intake.find_forms import as_read
+from pandas_imbx._intake.spellings import Spellings, commonest_spellings
 from pandas_imbx._numerics import Array, effective_size
 
 MAX_CLASSES = 1_000
@@ -106,28 +106,17 @@ def find_labels(labels: Iterable[Any], classes: list[Any]) -> Array:
     codes = np.array([positions.get(label, -1) for label in labels], int)
     if (codes < 0).any():
         codes = np.where(codes < 0, Lookup(classes).positions(labels), codes)
-    for keeps_case in (True, False):
-        if (codes < 0).any():
-            spellings = [spelling_of(label, keeps_case) for label in classes]
-            n_alike = Counter(spellings)
-            known = {key: code for code, key in enumerate(spellings) if n_alike[key] == 1}
-            for j in np.flatnonzero(codes < 0):
-                codes[j] = known.get(spelling_of(labels[j], keeps_case), -1)
+    if (codes < 0).any():
+        spellings = Spellings(classes)
+        codes[codes < 0] = [spellings.position(labels[j]) for j in np.flatnonzero(codes < 0)]
     return codes
 
 
 def class_of_each(counts: Mapping[Any, int], dtype: Any) -> dict[Any, Any]:
-    """From each label to the commonest spelling of its class.
-
-    Capitals tell classes apart if nothing else does, and a category's labels are as it gives them.
-    """
-    by_size = sorted(in_order(counts), key=lambda label: -counts[label])
-    for keeps_case in (False, True) if family(dtype) == Family.TEXT else ():
-        commonest: dict[str, Any] = {}
-        merged = {v: commonest.setdefault(spelling_of(v, keeps_case), v) for v in by_size}
-        if len(commonest) > 1:
-            return merged
-    return {label: label for label in counts}
+    """From each label or level to its commonest spelling. A category's are as it gives them."""
+    if family(dtype) != Family.TEXT:
+        return {label: label for label in counts}
+    return commonest_spellings(sorted(in_order(counts), key=lambda label: -counts[label]))
 
 
 def factorize_labels(series: pd.Series, option: str) -> tuple[Array, list[Any]]:

@@ -29,6 +29,7 @@ from pandas_imbx._intake.cells import (
 )
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.forms import Form, form_of_amount
+from pandas_imbx._intake.spellings import Spellings
 from pandas_imbx._numerics import Array
 
 EXACT_IN_A_FLOAT = 2**53  # Up to here, float64 holds every whole number.
@@ -218,6 +219,7 @@ class LevelColumn(Column):
     """Categories. A cell is a known level if it has that level's text, or else its meaning."""
 
     had_blanks: bool = True
+    merges_spellings: bool = False  # as "OSLO" is then the level "Oslo"
     has_strings: bool | None = None  # and not numbers or dates, as levels; None if not known
 
     kind = "levels"
@@ -250,6 +252,15 @@ class LevelColumn(Column):
         """The codes of an ordered column as numbers. A new level has no rank, so it is NaN."""
         return np.where((codes < 0) | (codes == self.new), np.nan, codes)
 
+    def respellings(self, cells: list[Any]) -> dict[Any, Any]:
+        """From those of a later frame's distinct cells that respell a level, to that level."""
+        if not self.merges_spellings:
+            return {}
+        positions = {
+            cell: self._spellings().position(cell) for cell in set(cells) - set(self.levels)
+        }
+        return {cell: self.levels[j] for cell, j in positions.items() if j >= 0}
+
     def cells(self, series: pd.Series) -> Cells:
         """As for any column, but each known level is spelt as the first frame spelt it."""
         cells = super().cells(series)
@@ -274,8 +285,14 @@ class LevelColumn(Column):
             )
         if matches:
             return matches[0]
+        if self.merges_spellings and (code := self._spellings().position(cell)) >= 0:
+            return code
         self._require_same_kind_of_time(cell)
         return self.new
+
+    @cached
+    def _spellings(self) -> Spellings:
+        return Spellings(self.levels)
 
     @cached
     def _index(self) -> tuple[Lookup, int]:

@@ -1,7 +1,9 @@
 """A table's columns, and how each becomes numeric, nominal, text or skipped."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pandas as pd
 from pandas_imbx._errors import DataError, counted, listing, quote
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import are_tags
-from pandas_imbx._intake.classes import Classes
+from pandas_imbx._intake.classes import Classes, class_of_each
 from pandas_imbx._intake.column import Column, LevelColumn, NumberColumn, TextColumn
 from pandas_imbx._intake.dtypes import Family, time_scale
 from pandas_imbx._intake.find_forms import MAX_BANDS, Decision
@@ -60,6 +62,8 @@ class Columns:
     #: The positions at which a later frame stores its cells in another way than the first frame
     #: did. The first frame's column reads them.
     restored: frozenset[int] = frozenset()
+    #: By position, the cells that are read as another spelling of their level.
+    respelt: dict[int, dict[Any, Any]] = field(default_factory=dict)
     # These three are taken from ``built``, in the shape that a pass over the rows needs.
     origins: dict[int, int] = field(init=False)
     forms: dict[int, Form] = field(init=False)
@@ -145,7 +149,7 @@ def decide_kinds(
     misread = {
         c: d.skipped for c, d in decisions.items() if d.skipped and not candidates.included[c]
     }
-    duplicates = {}
+    respelt = {}
     for column, text in survey.text.items():
         if column in reasons or column in misread or column in restored:
             continue
@@ -153,8 +157,10 @@ def decide_kinds(
             reasons[column] = reason
         elif _is_too_large(text, classes, names[column], candidates.included[column]):
             reasons[column] = TOO_MANY_LEVELS
-        elif text.duplicates:
-            duplicates[column] = text.duplicates
+        elif text.sizes and not _is_text(text):
+            earlier = (candidates.known or {}).get(names[column])
+            if found := _respellings(text.sizes, as_read[column], earlier):
+                respelt[column] = found
     for column in sorted(survey.rising_integers):
         if may_skip[column] and _is_row_number(survey, n_rows, column, names[column]):
             reasons[column] = IDENTIFIER
@@ -165,7 +171,7 @@ def decide_kinds(
     notes = [
         "" if candidates.watches_all else _skipped_note(names, unused),
         *_reading_notes(names, decisions, misread),
-        _duplicates_note(names, {c: levels for c, levels in duplicates.items() if c not in prose}),
+        _spellings_note(names, respelt),
     ]
     reasons |= misread
     kinds = np.array(["nominal", "numeric"], object)[is_numeric.astype(int)]
@@ -187,7 +193,7 @@ def decide_kinds(
         elif position in prose:
             built[position] = TextColumn(name)
         elif position in survey.orders or not is_numeric[position]:
-            built[position] = _level_column(name, position, survey)
+            built[position] = _level_column(name, position, families[position], survey)
         else:
             built[position] = NumberColumn(
                 name,
@@ -207,15 +213,28 @@ def decide_kinds(
         others=np.setdiff1d(np.flatnonzero(~usable & candidates.watches_all), as_text),
         built=built | restored,
         restored=frozenset(restored),
+        respelt=respelt,
     )
     return columns, [note for note in notes if note]
 
 
-def _level_column(name: Hashable, position: int, survey: ColumnSurvey) -> LevelColumn:
+def _level_column(
+    name: Hashable, position: int, family: Family, survey: ColumnSurvey
+) -> LevelColumn:
     if position in survey.orders:
         return LevelColumn(name, levels=survey.orders[position], is_ordered=True)
     text = survey.text.get(position)
-    return LevelColumn(name, has_strings=text.has_strings if text else None)
+    merges = bool(text and text.sizes and family == Family.TEXT)
+    return LevelColumn(
+        name, has_strings=text.has_strings if text else None, merges_spellings=merges
+    )
+
+
+def _respellings(sizes: Counter[Any], dtype: Any, known: Column | None) -> dict[Any, Any]:
+    """The levels that are another's spelling. A later frame keeps those of the first."""
+    if isinstance(known, LevelColumn):
+        return known.respellings(list(sizes))
+    return {cell: level for cell, level in class_of_each(sizes, dtype).items() if cell != level}
 
 
 def _is_row_number(survey: ColumnSurvey, n_rows: int, column: int, name: Hashable) -> bool:
@@ -290,12 +309,15 @@ def _reading_notes(
         )
 
 
-def _duplicates_note(names: pd.Index, duplicates: dict[int, list[str]]) -> str:
-    if not duplicates:
+def _spellings_note(names: pd.Index, respelt: dict[int, dict[Any, Any]]) -> str:
+    def show(column: int) -> str:
+        cell, level = next(iter(respelt[column].items()))
+        more = f", and {len(respelt[column]) - 1:,} more" if len(respelt[column]) > 1 else ""
+        return f"{quote(names[column])} ({quote(cell)} as {quote(level)}{more})"
+
+    if not respelt:
         return ""
-    named = listing(sorted(duplicates), lambda c: f"{quote(names[c])} ({listing(duplicates[c])})")
     return (
-        f"Values that differ only by case or spacing, a closing stop or the width of their letters "
-        f"are kept apart in {named}. "
-        "If they mean the same, merge them, for example with .str.lower()."
+        f"Read two spellings as one level in {listing(sorted(respelt), show)}. If they mean "
+        "different things, convert the column with .astype('category')."
     )

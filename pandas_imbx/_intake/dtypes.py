@@ -209,9 +209,8 @@ def _filled(series: pd.Series, dtype: Any, missing: float) -> Array:
     """As ``to_numpy``, which on a nullable column swaps the warning filters of every thread."""
     array: Any = series.array
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
-        values = np.fromiter(array[~array.isna()], dtype)
-        filled = np.full(len(array), missing, dtype)
-        filled[~array.isna()] = values
+        filled: Array = array._data.astype(dtype)  # type: ignore[union-attr]
+        filled[array.isna()] = missing
         return filled
     return np.asarray(series.to_numpy(dtype, na_value=missing))
 

@@ -1,10 +1,12 @@
 """Decides the form of each column of text.
 
-A column's first distinct cells propose some forms. Each is then tried on all its cells, so the
-decision does not depend on how a frame is partitioned.
+Some of a column's distinct cells propose forms, and each is then tried on all its cells. Neither
+step depends on the order of the rows, or on how a frame is partitioned. A form is accepted only if
+it keeps different cells apart and throws no text away.
 """
 
 import re
+import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.cells import kind_of
+from pandas_imbx._intake.cells import BOUND, CURRENCY, are_tags, kind_of
 from pandas_imbx._intake.dtypes import factorize
 from pandas_imbx._intake.forms import Form, date_forms, unit_of, with_day_and_month_swapped
 from pandas_imbx._numerics import Array
@@ -32,12 +34,18 @@ _LATEST_MIDDLE_YEAR = 2044  # of a column. So 30 to 68 are births, and 25 to 55 
 # Databases write these for "never" and "unknown", often on most rows.
 _NO_DATE = re.compile(r"(\d\d?[-/.]\d\d?[-/.])?(0000|0001|9999)\b")
 _NUMBERS = ("padded", "number", "formatted", "quantity")
+_LARGE_WITHOUT_A_MARK = 100  # Amounts that reach the thousands have some of three digits.
 
 
 def examples_of(cells: pd.Series) -> list[str]:
-    """The first of these distinct cells, without those that mean "missing"."""
-    texts = dict.fromkeys(str(cell).strip() for cell in cells.iloc[: 2 * N_EXAMPLES].tolist())
-    return [text for text in texts if kind_of(text) != "placeholder"][:N_EXAMPLES]
+    """Some of these distinct cells, without those that mean "missing".
+
+    They are those of the smallest hashes, so any order or partition of the rows gives the same.
+    """
+    texts = [str(cell).strip() for cell in cells.tolist()]
+    hashes = np.fromiter((zlib.crc32(text.encode("utf-8", "replace")) for text in texts), np.uint32)
+    chosen = dict.fromkeys(texts[j] for j in np.argsort(hashes)[: 2 * N_EXAMPLES].tolist())
+    return [text for text in chosen if kind_of(text) != "placeholder"][:N_EXAMPLES]
 
 
 def may_have_a_form(examples: list[str]) -> bool:
@@ -54,7 +62,8 @@ def proposed_forms(examples: list[str], known: Form | None) -> list[Form]:
     else:
         units = Counter(filter(None, map(unit_of, examples))).most_common(1)
         unit = units[0][0] if units and units[0][1] > (1 - _NEARLY_ALL) * len(examples) else ""
-        forms += [Form(pattern=mark, unit=unit) for mark in ".,"]
+        limits = forms[0].missing if forms else ()  # that the known form takes for missing
+        forms += [Form(pattern=mark, unit=unit, missing=limits) for mark in ".,"]
     n_read = {form: form.parse(pd.Series(examples, dtype=object)).count() for form in forms}
     return [form for form in n_read if n_read[form] >= _NEARLY_ALL * max(n_read.values())]
 
@@ -68,6 +77,9 @@ class FormFit:
     is_whole: bool
     years: set[int]
     unread: Counter[str]  # cut short once they are too many
+    n_without_unit: int  # numbers other than 0, in a form that has a unit
+    n_limits: int  # such as "<0.4"
+    largest_without_mark: float  # among the whole numbers under 1,000
 
     @classmethod
     def of(cls, form: Form, cells: pd.Series, values: pd.Series, sizes: Array) -> "FormFit":
@@ -76,24 +88,48 @@ class FormFit:
         unread = Counter[str]()
         for j in np.flatnonzero(~is_read)[: 2 * _MAX_STRAYS]:
             unread[str(cells.iloc[j]).strip()] += int(sizes[j])
-        n_padded, years = 0, set()
+        n_padded = n_without_unit = n_limits = 0
+        years, largest = set(), 0.0
         if form.is_date:
             years = set(values[is_read].dt.year.unique().tolist())
         else:
             is_whole = (values == values.round()).fillna(False).astype(bool).to_numpy()
-            is_padded = cells[is_whole].astype(str).str.fullmatch(r"\s*0[0-9]+\s*").to_numpy(bool)
-            n_padded = int(sizes[is_whole][is_padded].sum())
+            texts = cells.astype(str)
+            n_padded = int(sizes[is_whole][_match(texts[is_whole], r"0[0-9]+\s*$")].sum())
+            n_limits = int(sizes[is_read & _match(texts, BOUND)].sum())
+            magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
+            is_small = is_whole & (magnitudes < 1_000)
+            largest = magnitudes[is_small][_match(texts[is_small], r"[^.,]*$")].max(initial=0)
+            if form.unit:
+                has_unit = texts.str.contains(form.unit, regex=False).to_numpy(bool, na_value=False)
+                n_without_unit = int(sizes[(magnitudes > 0) & ~has_unit].sum())
         are_integers = values.dtype == "Int64" or not is_read.any()
-        return cls(int(sizes[is_read].sum()), n_padded, are_integers, years, unread)
+        return cls(
+            n_read=int(sizes[is_read].sum()),
+            n_padded=n_padded,
+            is_whole=are_integers,
+            years=years,
+            unread=unread,
+            n_without_unit=n_without_unit,
+            n_limits=n_limits,
+            largest_without_mark=float(largest),
+        )
 
     def merge(self, later: "FormFit") -> "FormFit":
         return FormFit(
-            self.n_read + later.n_read,
-            self.n_padded + later.n_padded,
-            self.is_whole and later.is_whole,
-            self.years | later.years,
-            Counter(dict((self.unread + later.unread).most_common(2 * _MAX_STRAYS))),
+            n_read=self.n_read + later.n_read,
+            n_padded=self.n_padded + later.n_padded,
+            is_whole=self.is_whole and later.is_whole,
+            years=self.years | later.years,
+            unread=Counter(dict((self.unread + later.unread).most_common(2 * _MAX_STRAYS))),
+            n_without_unit=self.n_without_unit + later.n_without_unit,
+            n_limits=self.n_limits + later.n_limits,
+            largest_without_mark=max(self.largest_without_mark, later.largest_without_mark),
         )
+
+
+def _match(texts: pd.Series, pattern: str) -> Array:
+    return np.asarray(texts.str.match(r"\s*" + pattern).to_numpy(bool, na_value=False))
 
 
 class Decision(NamedTuple):
@@ -116,12 +152,23 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
         strays = Counter({c: n for c, n in strays.items() if not _NO_DATE.match(c)})
     n_cells = most + strays.total()
     has_few_values = len(examples) <= min(MAX_BANDS, n_cells / _MIN_IN_A_LEVEL)
-    if not form.is_date and known is None and _are_codes(examples, tally, strays):
-        return Decision()
+    reason = DATES_AS_TEXT if form.is_date else NUMBERS_AS_TEXT
+    if not form.is_date and known is None:
+        if _are_codes(examples, tally, strays) or _would_be_garbled(examples, form):
+            return Decision()
+        if has_few_values and tally.n_limits:  # "<5" and "5" are two bands.
+            return Decision()
     if has_few_values and (most == 0 or strays.total() > 1):
         return Decision()
+    if unit := _unit_of_only_some(form, tally, strays, known):
+        if len(examples) <= MAX_BANDS:
+            return Decision()
+        at_fault = sorted({*examples, *strays}, key=lambda cell: (unit in cell, cell))
+        cells = listing([at_fault[0], at_fault[-1]])
+        return Decision(
+            skipped=reason, remark=f"cells such as {cells} are written in different ways"
+        )
 
-    reason = DATES_AS_TEXT if form.is_date else NUMBERS_AS_TEXT
     are_few = strays.total() <= max(_MAX_STRAY_SHARE * n_cells, 1) and len(strays) <= _MAX_STRAYS
     are_words = len(strays) <= _MAX_WORDS < len(examples) - MAX_BANDS and all(
         kind_of(cell) in ("word", "bound") for cell in strays
@@ -142,6 +189,10 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
     if not form.is_date:
         form = replace(form, dtype="Int64" if tally.is_whole else "float64")
     remarks = [doubt] if doubt else []
+    if tally.n_limits:
+        remarks.append(
+            f"the number after < or > taken for the value, in {counted(tally.n_limits, 'cell')}"
+        )
     del tally.unread[""]
     if tally.unread:
         cells = listing(tally.unread, most=3)
@@ -177,15 +228,54 @@ def _break_tie(
             return form, f"day and month cannot be told apart in cells such as {quote(examples[0])}"
         return form, ""
 
-    # Every mark has three digits after it. Beside numbers without a mark it parts thousands,
-    # unless none of them ends in 0, as a computer's fractions never do.
-    numbers = [re.sub(r"[^\d.,]", "", cell) for cell in examples]
-    has_bare = any(number.isdigit() and int(number) for number in numbers)
-    if has_bare and any(re.search(r"\.\d\d0$", number) for number in numbers):
-        return forms[-1], ""
-    if not has_bare and "," in numbers[0]:
-        return first, f"the comma in cells such as {quote(examples[0])} taken to part thousands"
-    return first, ""
+    # Every mark has three digits after it. Cells without one are small amounts beside thousands, or
+    # whole numbers among fractions, and their size shows which.
+    marked = [cell for cell in examples if re.search(r"\d[.,]\d", cell)]
+    if not marked:
+        return first, ""
+    mark = "," if "," in marked[0] else "."
+    as_decimal, as_thousands = sorted(forms, key=lambda form: form.pattern != mark)[:2]
+    largest = tallies[as_decimal].largest_without_mark
+    usual = as_decimal.parse(pd.Series(marked, dtype=object)).abs().median()
+    name = "comma" if mark == "," else "point"
+    in_cells = f"the {name} in cells such as {quote(marked[0])} taken"
+    if largest >= max(_LARGE_WITHOUT_A_MARK, 2 * usual):
+        return as_thousands, ""
+    if largest:
+        return as_decimal, f"{in_cells} for a decimal mark"
+    return (as_thousands, f"{in_cells} to part thousands") if mark == "," else (as_decimal, "")
+
+
+def _would_be_garbled(examples: list[str], form: Form) -> bool:
+    """Whether the mark joins whole numbers, as in the release "3.10" and the ticked boxes "1,3"."""
+    parts = [cell.split(form.pattern) for cell in examples if re.fullmatch(r"[\d.,]+", cell)]
+    pairs = [pair for pair in parts if len(pair) == 2 and all(map(str.isdigit, pair))]
+    seconds = {second for _, second in pairs}
+    has_few_values = len(examples) <= MAX_BANDS
+
+    # A fraction is written to a fixed length, or without zeros at its end: never "3.9" and "3.10".
+    padded = [len(second) for second in seconds if second.endswith("0") and int(second)]
+    if padded and max(padded) > min(map(len, seconds)):
+        return has_few_values or not any(re.match(r"0\d", second) for second in seconds)
+    if form.pattern != ",":
+        return False
+    if any(len(items) > 2 and len(items[-1]) < 3 for items in parts):
+        return are_tags(examples)
+    items = {first for first, *_ in parts}
+    are_items = len(seconds) > 1 and seconds <= items - {"0"}
+    return has_few_values and are_items and all(first != second for first, second in pairs)
+
+
+def _unit_of_only_some(form: Form, tally: FormFit, strays: Counter[str], known: Form | None) -> str:
+    """A unit or suffix that the form would throw away, such as the K of "950" and "1.2K".
+
+    A currency sign only dresses a number, and one odd cell is a slip.
+    """
+    is_known = known is not None and known.unit == form.unit
+    if tally.n_without_unit > 1 and not (is_known or re.fullmatch(CURRENCY, form.unit, re.I)):
+        return form.unit
+    units = Counter(unit_of(cell) for cell in strays if kind_of(cell) == "quantity")
+    return next((unit for unit, n in units.items() if unit and n > 1 and not form.is_date), "")
 
 
 def _are_codes(examples: list[str], tally: FormFit, strays: Counter[str]) -> bool:

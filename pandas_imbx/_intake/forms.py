@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from pandas_imbx._intake import dtypes
-from pandas_imbx._intake.cells import CURRENCY, UNIT, kind_of
+from pandas_imbx._intake.cells import BOUND, CURRENCY, UNIT, kind_of
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._numerics import Array
 
@@ -59,8 +59,9 @@ class Form:
         return self.unit in ("", "%") or re.fullmatch(CURRENCY, self.unit, re.I) is not None
 
     def proposed(self) -> "Form":
-        """Only what decides how a cell is parsed."""
-        return Form(self.dtype if self.is_date else "float64", self.pattern, self.unit)
+        """Only what decides how a cell is parsed. An older form took some limits for missing."""
+        limits = tuple(cell for cell in self.missing if re.match(BOUND + r"\D?\d", cell))
+        return Form(self.dtype if self.is_date else "float64", self.pattern, self.unit, limits)
 
     def read(self, series: pd.Series) -> pd.Series:
         """The column as a clean frame would hold it."""
@@ -117,7 +118,13 @@ class Form:
             amount = f"(?:%{number}|{number}{_SPACE}?%|0)"
         signed = rf"{sign}{amount}|{unit}{_SPACE}?{sign}{number}|\({amount}\)|{amount}-"
         pattern = f"(?:{signed}|[-+]?[iI]nf(?:inity)?)"
-        fitting = cells[cells.str.fullmatch(pattern).to_numpy(bool)]
+        fits = cells.str.fullmatch(pattern).to_numpy(bool)
+        if not fits.all():  # "<0.4" and ">3" are read as their limits.
+            is_limit = ~fits & cells.str.match(BOUND).to_numpy(bool) & ~cells.isin(self.missing)
+            cells = cells.mask(is_limit, cells[is_limit].str.replace(f"^{BOUND}", "", regex=True))
+            fits = fits.copy()
+            fits[is_limit] = cells[is_limit].str.fullmatch(pattern).to_numpy(bool)
+        fitting = cells[fits]
 
         if self.unit:
             fitting = fitting.str.replace(self.unit, "", regex=False)
@@ -134,6 +141,10 @@ class Form:
 
     def _parse_dates(self, cells: pd.Series) -> pd.Series:
         dates = pd.to_datetime(cells, format=self.pattern, errors="coerce", utc=True, cache=False)
+        other = re.sub("%[bB]", lambda code: code[0].swapcase(), self.pattern)
+        if other != self.pattern and dates.isna().any():  # "May" does not show which is meant.
+            rest = pd.to_datetime(cells[dates.isna()], format=other, errors="coerce", utc=True)
+            dates = dates.fillna(rest.astype(dates.dtype)) if dates.notna().any() else rest
         has_zone = "UTC" in self.dtype
         is_date = dates.between(_FIRST_DATE, _LAST_DATE)
         if self.pattern == ISO:
@@ -157,7 +168,7 @@ def unit_of(cell: str) -> str:
     >>> [unit_of(cell) for cell in ["$1,200.50", "12 %", "3,5kg", "7", "1e5"]]
     ['$', '%', 'kg', '', '']
     """
-    match = _AROUND_A_NUMBER.fullmatch(cell)
+    match = _AROUND_A_NUMBER.fullmatch(re.sub(f"^{BOUND}", "", cell))
     return (match[1] or match[2] or "") if match else ""
 
 
@@ -188,7 +199,8 @@ def date_forms(cell: str) -> list[Form]:
     # first, and knows neither a year of two digits nor an afternoon.
     plain = re.sub(r"(?<![\d:])\d\d?([-/. ] ?)\d\d?(?![\d:])", r"01\g<1>02", cell, count=1)
     plain = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[ap]m", r"10\1AM", plain)
-    has_century = re.search(r"(?<![-+:\d])\d{4}|\d{4}(?!.*:)", plain) is not None
+    without_clock = re.sub(r":[\d:.]+( ?[-+]\d{4})?", "", plain)
+    has_century = re.search(r"\d{4}", without_clock) is not None
     if re.fullmatch(r"\d+\.\d+\.\d\d?", cell) and len(cell) < len("31.12.99"):
         plain = ""  # It is rather a version.
     if not has_century:

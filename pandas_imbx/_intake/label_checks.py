@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._errors import counted, listing, quote
-from pandas_imbx._intake.cells import as_number, is_sentinel_like, kind_of, spelling_of
+from pandas_imbx._intake.cells import as_number, is_sentinel_like, kind_of
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import factorize, usual
+from pandas_imbx._intake.spellings import spelling_of
 from pandas_imbx._numerics import Array
 
 _STRAY_SHARE = 0.02

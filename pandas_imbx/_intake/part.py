@@ -49,16 +49,19 @@ class Part:
         vectors: Vectors,
         number: int | None = None,
         has_every_column: bool = True,
+        set_aside: Array | None = None,
     ) -> None:
         self.frame, self._positions, self.vectors = frame, positions, vectors
         self._forms: dict[int, Form] = {}
         self._restored: dict[int, Column] = {}
+        self._respelt: dict[int, dict[Any, Any]] = {}
+        self._has_every_column = has_every_column
         self.is_partition = number is not None
         self.number = number or 0
         # Dask already runs one partition on each core.
         self.run: Runner = in_sequence if self.is_partition else on_threads
         codes, self.labels = factorize_target(vectors.target)
-        self.n_empty = 0
+        self.n_empty = self.n_set_aside = 0
         if (
             has_every_column
             and frame.shape[1] > 1
@@ -66,9 +69,16 @@ class Part:
         ):
             empty = empty_rows(frame, np.flatnonzero((codes < 0) | (not vectors.has_target)))
             codes[empty], self.n_empty = -1, len(empty)
+        if set_aside is not None and len(set_aside):
+            codes[set_aside], self.n_set_aside = -1, len(set_aside)
+            codes, self.labels = _without_unused(codes, self.labels)
         self._kept = None if codes.min(initial=0) >= 0 else np.flatnonzero(codes >= 0)
         self.n_all_rows = len(codes)
-        self.n_unlabelled = 0 if self._kept is None else len(codes) - len(self._kept) - self.n_empty
+        self.n_unlabelled = (
+            0
+            if self._kept is None
+            else len(codes) - len(self._kept) - self.n_empty - self.n_set_aside
+        )
         self.weights, self.counts = self._weighed("weights"), self._weighed("counts")
         self.label_codes = codes if self._kept is None else codes[self._kept]
         self.n_rows = len(self.label_codes)
@@ -80,15 +90,21 @@ class Part:
         self.families = dtypes.families(held)[positions]
         self._is_unusual = dtypes.for_each(dtypes.is_unusual, held).astype(bool)[positions]
 
-    def read_as(self, forms: dict[int, Form], restored: dict[int, Column] | None = None) -> "Part":
+    def read_as(
+        self,
+        forms: dict[int, Form],
+        restored: dict[int, Column] | None = None,
+        respelt: dict[int, dict[Any, Any]] | None = None,
+    ) -> "Part":
         """The same rows, with the columns of these ``forms`` as a clean frame would hold them.
 
         The ``restored`` columns are an earlier frame's, and read the cells at their positions.
+        ``respelt`` has, by position, the level that some cells stand for.
         """
-        if not (forms or restored):
+        if not (forms or restored or respelt):
             return self
         part = copy(self)
-        part._forms, part._restored = forms, restored or {}
+        part._forms, part._restored, part._respelt = forms, restored or {}, respelt or {}
         part.families, part._is_unusual = self.families.copy(), self._is_unusual.copy()
         for column, form in forms.items():
             if column == TIME:
@@ -101,6 +117,11 @@ class Part:
             part.families[column] = Family.FLOAT if is_number else Family.CATEGORY
             part._is_unusual[column] = True
         return part
+
+    def without(self, rows: Array) -> "Part":
+        """The same part, in which the rows at these positions are no data."""
+        number = self.number if self.is_partition else None
+        return Part(self.frame, self._positions, self.vectors, number, self._has_every_column, rows)
 
     def _weighed(self, option: str) -> Array | None:
         """The weights or the counts. From here on, the rows with 0 are left out."""
@@ -203,7 +224,8 @@ class Part:
 
     def cells(self, column: int) -> Cells | None:
         """A column as levels, or None if it holds lists or the like."""
-        return self._cells(column, self._restored.get(column))
+        cells = self._cells(column, self._restored.get(column))
+        return cells.respelt(self._respelt[column]) if cells and column in self._respelt else cells
 
     @cached
     def _cells(self, column: int, known: Column | None) -> Cells | None:
@@ -277,6 +299,11 @@ class Part:
             codes = self.series(column).cat.codes.to_numpy()
             return np.where(codes < 0, np.nan, codes).astype(np.float32)
         return dtypes.from_origin(self.series(column), origin)
+
+
+def _without_unused(codes: Array, labels: list[Any]) -> tuple[Array, list[Any]]:
+    used = np.unique(codes[codes >= 0])
+    return np.where(codes < 0, -1, np.searchsorted(used, codes)), [labels[code] for code in used]
 
 
 def _factorize_keys(by: pd.Series) -> tuple[Array, list[Any]]:

@@ -85,6 +85,7 @@ class Candidates:
     time_column: tuple[int, Hashable, Any] | None  # its position, name and dtype, if it may join
     #: By name, the columns of the baseline or the training frame by which this frame is read.
     known: dict[Any, Column] | None = None
+    note_on_rows: str = ""  # that are no data, and have been set aside
 
     def take(self, positions: Array) -> "Candidates":
         return replace(

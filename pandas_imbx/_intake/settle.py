@@ -19,6 +19,7 @@ from pandas_imbx._intake.classes import (
     refuse_too_many,
     require_two_classes,
 )
+from pandas_imbx._intake.codes import Extremes, find_extremes, find_nines
 from pandas_imbx._intake.column import Column, NumberColumn
 from pandas_imbx._intake.columns import decide_kinds
 from pandas_imbx._intake.find_forms import (
@@ -31,16 +32,13 @@ from pandas_imbx._intake.find_forms import (
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import count_table_notes, label_notes, weight_notes
 from pandas_imbx._intake.later import match_known_columns
+from pandas_imbx._intake.no_data import may_be_among, without_rows_of_no_data
 from pandas_imbx._intake.part import TIME, Keyed, Part
 from pandas_imbx._intake.roles import name_of
 from pandas_imbx._intake.source import Source
 from pandas_imbx._intake.survey import (
-    CODES,
     ColumnSurvey,
-    Minimums,
     RowSurvey,
-    find_minimums,
-    find_negatives,
     named_like_ids,
     survey_columns,
     survey_rows,
@@ -69,6 +67,8 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
 
     # 1. Survey the cells. If some text is numbers or dates, read it and survey what it holds.
     surveyed = _first_pass(source, will_sample, forms=None)
+    if _may_have_no_data(source, surveyed.rows) and (rest := without_rows_of_no_data(source)):
+        return settle(rest, will_sample, may_have_one_class)
     decisions = _decide_forms(source, surveyed.columns)
     forms = {column: decision.form for column, decision in decisions.items() if decision.form}
     if surveyed.columns.unsurveyed:
@@ -113,19 +113,19 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
     if candidates.known is not None:
         known = {c: _known_form(source, c) for c in columns.numeric.tolist() if c not in restored}
         return _with_codes(table, {c: form.codes for c, form in known.items() if form})
-    if surveyed.minimums:
-        return _with_found_codes(table, surveyed.minimums.values[columns.numeric])
+    if surveyed.extremes:
+        return _with_found_codes(table, surveyed.extremes.may_be_codes()[columns.numeric])
     return table
 
 
 class _FirstPass(NamedTuple):
     rows: RowSurvey
     columns: ColumnSurvey
-    minimums: Minimums | None  # if codes are sought in this pass
+    extremes: Extremes | None  # if codes are sought in this pass
 
     def merge(self, later: "_FirstPass") -> "_FirstPass":
-        minimums = self.minimums and later.minimums and self.minimums.merge(later.minimums)
-        return _FirstPass(self.rows.merge(later.rows), self.columns.merge(later.columns), minimums)
+        extremes = self.extremes and later.extremes and self.extremes.merge(later.extremes)
+        return _FirstPass(self.rows.merge(later.rows), self.columns.merge(later.columns), extremes)
 
 
 def _first_pass(source: Source, will_sample: bool, forms: dict[int, Form] | None) -> _FirstPass:
@@ -157,8 +157,16 @@ def _survey(
     return _FirstPass(
         rows=survey_rows(part),
         columns=survey_columns(part, undecided, named, knows_forms=forms is not None),
-        minimums=None if may_have_codes is None else find_minimums(part, may_have_codes),
+        extremes=None if may_have_codes is None else find_extremes(part, may_have_codes),
     )
+
+
+def _may_have_no_data(source: Source, surveyed: RowSurvey) -> bool:
+    if source.candidates.note_on_rows:  # They have been found.
+        return False
+    counts = sum(surveyed.counts, Counter[Any]())
+    is_hinted = may_be_among(counts, source.vectors.target.name)
+    return is_hinted or surveyed.may_have_header or surveyed.may_end_in_totals
 
 
 def _settle_classes(
@@ -182,7 +190,7 @@ def _settle_classes(
         require_two_classes(classes.labels)
     notes = label_notes(classes, surveyed.n_unlabelled, source.vectors.target.name, class_of)
     notes += count_table_notes(surveyed.small, classes) + weight_notes(classes)
-    return surveyed, classes, notes
+    return surveyed, classes, [*filter(None, [source.candidates.note_on_rows]), *notes]
 
 
 def _known(source: Source, position: int) -> Column | None:
@@ -240,44 +248,48 @@ def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
 
 
 @dataclass(frozen=True)
-class FindMinimums(Job[Minimums]):
+class FindExtremes(Job[Extremes]):
     """For ``without_codes``, in a pass that is taken anyway."""
 
-    def task(self, table: Table) -> Callable[[Part], Minimums]:
-        return partial(find_minimums, columns=table.columns.numeric)
+    def task(self, table: Table) -> Callable[[Part], Extremes]:
+        return partial(find_extremes, columns=table.columns.numeric)
 
 
-def without_codes(table: Table, minimums: Array | None = None) -> Table:
+def without_codes(table: Table, extremes: Extremes | None = None) -> Table:
     """Reads any codes for a missing cell as missing, and warns. If none, the cache stays.
 
-    ``minimums`` are those of the numeric columns, if another job has found them.
+    ``extremes`` are those of the numeric columns, if another job has found them.
     """
     if table.knows_codes:
         return table
-    if minimums is None:
-        minimums = table.result(FindMinimums()).values[table.columns.numeric]
-    read = _with_found_codes(table, minimums)
+    if extremes is None:
+        extremes = Extremes(table.result(FindExtremes()).values[:, table.columns.numeric])
+    read = _with_found_codes(table, extremes.may_be_codes())
     for note in read.column_notes[len(table.column_notes) :]:
         warn(note)
     return read
 
 
-def _with_found_codes(table: Table, minimums: Array) -> Table:
-    suspects = table.columns.numeric[np.isin(minimums, CODES)]
+def _with_found_codes(table: Table, may_have_codes: Array) -> Table:
+    suspects = [
+        p
+        for p in table.columns.numeric[may_have_codes].tolist()
+        if dtypes.family(table.columns.dtypes[p]) <= dtypes.Family.INTEGER
+    ]
     found = {}
     if len(suspects):
-        found = table.run(partial(find_negatives, columns=suspects.tolist())).by_key
+        found = table.run(partial(find_nines, columns=suspects)).by_key
     codes = {column: own.codes() for column, own in found.items() if own.codes()}
     if not codes:
         return _with_codes(table, {})
 
     def show(column: int) -> str:
-        cells = counted(found[column].counts.total(), "cell")
-        return f"{listing(codes[column], '{:g}'.format)} in {quote(names[column])} ({cells})"
+        cells = counted(found[column].n_cells(codes[column]), "cell")
+        return f"{listing(codes[column], '{:.7g}'.format)} in {quote(names[column])} ({cells})"
 
     names = table.columns.names
     note = (
-        f"Took for missing {listing(codes, show)}, as no other value there is negative. If that is "
+        f"Took for missing {listing(codes, show)}, as it lies far from every other value. If it is "
         "a true value, add a constant to the column."
     )
     return _with_codes(replace(table, column_notes=[*table.column_notes, note]), codes)

@@ -1,5 +1,6 @@
 """Where rows come from. A pandas frame is a source of one partition; ``dask.py`` has another."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -98,44 +99,91 @@ def named_columns(source: Source) -> dict[str, Any]:
     return roles | source.candidates.named
 
 
-class WithVector:
-    """The same source, as if the call had passed ``values`` for this role."""
+class _Amended(ABC):
+    """Another source, with some change to the rows at given positions in the whole frame."""
 
-    def __init__(self, source: Source, role: str, values: pd.Series) -> None:
-        self._source, self._role, self._values = source, role, values
-        self.candidates = source.candidates
-        self.vectors = replace(source.vectors, **{role: values})  # type: ignore[arg-type]
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.candidates, self.vectors = source.candidates, source.vectors
         self.cache = Cache()
+
+    @abstractmethod
+    def _amendment(self) -> Callable[[Part, int], Part]:
+        """What changes a part, given the position of its first row. It travels to the workers."""
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
         first_rows = self._first_rows(tuple(columns.tolist()))
-        task = partial(_with_values, job, self._role, self._values, first_rows)
-        return self._source.gather(task, columns)
+        return self.source.gather(partial(_amended, job, self._amendment(), first_rows), columns)
 
     def with_candidates(self, candidates: Candidates) -> Self:
-        return type(self)(self._source.with_candidates(candidates), self._role, self._values)
+        changed = copy(self)
+        changed.source, changed.candidates = self.source.with_candidates(candidates), candidates
+        changed.cache = Cache()
+        return changed
 
     def excerpt(self, n_rows: int) -> Part:
-        return self._source.excerpt(n_rows)
+        return self.source.excerpt(n_rows)
 
     def whole_column(self, place: Place) -> pd.Series:
-        return self._source.whole_column(place)
+        return self.source.whole_column(place)
 
     @cached
     def _first_rows(self, columns: tuple[int, ...]) -> Array:
         """Dask cuts a file at other rows when other columns are read."""
-        lengths = self._source.gather(_length_of, np.array(columns, np.intp)).items
+        lengths = self.source.gather(_length_of, np.array(columns, np.intp)).items
         return np.cumsum([0, *lengths])
+
+
+class WithVector(_Amended):
+    """The same source, as if the call had passed ``values`` for this role."""
+
+    def __init__(self, source: Source, role: str, values: pd.Series) -> None:
+        super().__init__(source)
+        self._role, self._values = role, values
+        self.vectors = replace(source.vectors, **{role: values})  # type: ignore[arg-type]
+
+    def _amendment(self) -> Callable[[Part, int], Part]:
+        return partial(_with_values, self._role, self._values)
+
+
+class WithoutRows(_Amended):
+    """The same source, in which the rows at these positions are no data."""
+
+    def __init__(self, source: Source, rows: Array, note: str) -> None:
+        super().__init__(source.with_candidates(replace(source.candidates, note_on_rows=note)))
+        self.original, self._rows = source, rows
+
+    def applied_to(self, source: Source) -> "WithoutRows":
+        """Another call's source, without the same rows."""
+        if source is self.original:
+            return self
+        return WithoutRows(source, self._rows, self.candidates.note_on_rows)
+
+    def whole_column(self, place: Place) -> pd.Series:
+        column = self.source.whole_column(place)
+        return column.mask(np.isin(np.arange(len(column)), self._rows))
+
+    def _amendment(self) -> Callable[[Part, int], Part]:
+        return partial(_without_rows, self._rows)
 
 
 def _length_of(part: Part) -> Listed[int]:
     return Listed([part.n_all_rows])
 
 
-def _with_values(
-    job: Callable[[Part], M], role: str, values: pd.Series, first_rows: Array, part: Part
+def _amended(
+    job: Callable[[Part], M], amend: Callable[[Part, int], Part], first_rows: Array, part: Part
 ) -> M:
-    own = values.iloc[first_rows[part.number] : first_rows[part.number + 1]]
+    return job(amend(part, int(first_rows[part.number])))
+
+
+def _with_values(role: str, values: pd.Series, part: Part, first_row: int) -> Part:
+    own = values.iloc[first_row : first_row + part.n_all_rows]
     part = copy(part)
     part.vectors = replace(part.vectors, **{role: own.set_axis(part.vectors.target.index)})  # type: ignore[arg-type]
-    return job(part)
+    return part
+
+
+def _without_rows(rows: Array, part: Part, first_row: int) -> Part:
+    own = rows[(rows >= first_row) & (rows < first_row + part.n_all_rows)]
+    return part.without(own - first_row) if len(own) else part

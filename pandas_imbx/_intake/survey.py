@@ -1,14 +1,9 @@
-"""The first pass: counts the labels, and gathers the evidence on each column.
-
-That shows its kind, and any code such as -999 that stands for a missing cell.
-"""
+"""The first pass: counts the labels, and gathers the evidence on each column."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +14,11 @@ from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import COUNTED_CHARACTERS, count_words
 from pandas_imbx._intake.classes import Weighing, weigh
 from pandas_imbx._intake.dtypes import Family
-from pandas_imbx._intake.find_forms import N_EXAMPLES, examples_of, may_have_a_form
+from pandas_imbx._intake.find_forms import examples_of, may_have_a_form
 from pandas_imbx._intake.label_checks import SmallFrame
-from pandas_imbx._intake.part import TIME, Keyed, Part, merge_by_key
-from pandas_imbx._numerics import WORKING_CELLS, Array, batches
+from pandas_imbx._intake.no_data import shows_signs_of_no_data
+from pandas_imbx._intake.part import TIME, Part, merge_by_key
+from pandas_imbx._numerics import Array
 
 MIN_ROWS = 50  # Below this, ordinary features are often all distinct.
 _SKETCH_SIZE = 8_192
@@ -30,6 +26,8 @@ _SKETCH_SIZE = 8_192
 # limits lie three standard errors from that at 50 values, and normal values have under half.
 _OFF_CENTRE, _EVEN_VARIANCE = 0.13, 0.62
 _SHORTEST_FILE, _MAX_FILES, _MIN_SHARE_OF_UNIT_STEPS = 25, 20, 0.8
+_FIRST_YEAR = 1600  # Distinct integers from here to the next are years, and no row numbers.
+_LAST_YEAR = 2040
 _CLOCK_PEAKS = {28, 29, 30, 31, 51, 52, 53, 59, 60, 364, 365, 366}
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|level_0|__index_level_0__")
 _NAME_ENDINGS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "row"}
@@ -42,10 +40,7 @@ _ANY_HINT = re.compile("id|key|index|row|no|num|unnamed|level_|#")  # spares mos
 _HEAD = 64  # rows, which spare most columns a closer look
 _LARGEST_PLAIN_INTEGER = 2.0**50  # Beyond about this, float64 would round its neighbours.
 _LEVELS_TO_COMPARE = 1_000
-
-_NINES = np.array([-float("9" * n + end) for n in range(1, 13) for end in ("", ".9", ".99")])
-CODES = np.union1d(_NINES, _NINES[_NINES > -1e5].astype(np.float32))
-_NARROWEST = 128  # columns that are read together
+MAX_RESPELT_LEVELS = 2_000  # More are keys or names, and each would take a look in Python.
 
 
 def _hashes(values: Array) -> Array:
@@ -122,7 +117,11 @@ class DistinctIntegers:
         n = self.distinct.total
         dense = 2 * n > self.high - self.low
         is_sorted = self.rising or self.falling
-        suspect = dense or is_named_like_id(name) or (is_sorted and self._is_even())
+        are_years = self.low >= _FIRST_YEAR and (
+            self.high <= _LAST_YEAR or "year" in str(name).lower()
+        )
+        has_the_shape = not are_years and (dense or (is_sorted and self._is_even()))
+        suspect = has_the_shape or is_named_like_id(name)
         return suspect and self.distinct.count == n and 2 * n >= MIN_ROWS
 
     def _is_even(self) -> bool:
@@ -194,6 +193,8 @@ class RisingIntegers:
 
 def named_like_ids(names: Sequence[Hashable]) -> list[int]:
     """The positions of the names that suggest an identifier."""
+    if not _ANY_HINT.search(" ".join(map(str, names)).lower()):
+        return []
     hinted = (
         position for position, name in enumerate(names) if _ANY_HINT.search(str(name).lower())
     )
@@ -217,7 +218,7 @@ class TextProfile:
     distinct: Distinct
     has_strings: bool  # The levels of a category may be numbers or dates instead.
     mean_words: float  # in a level
-    duplicates: list[Any]  # levels that differ only by case
+    sizes: Counter[Any] | None  # of its levels; None if they are too many to be respelt
     first_levels: list[str]  # the starts of those that came first
 
     def merge(self, later: "TextProfile") -> "TextProfile":
@@ -227,9 +228,13 @@ class TextProfile:
             self.distinct.merge(later.distinct),
             self.has_strings or later.has_strings,
             float(np.average([self.mean_words, later.mean_words], weights=n_levels)),
-            self.duplicates or later.duplicates,
+            _if_few(self.sizes and later.sizes and self.sizes + later.sizes),
             list(dict.fromkeys(self.first_levels + later.first_levels))[:_LEVELS_TO_COMPARE],
         )
+
+
+def _if_few(sizes: Counter[Any] | None) -> Counter[Any] | None:
+    return sizes if sizes and len(sizes) <= MAX_RESPELT_LEVELS else None
 
 
 @dataclass(frozen=True)
@@ -241,6 +246,9 @@ class RowSurvey:
     n_rows: int  # that have a label, and a weight above 0
     n_unlabelled: int
     n_empty: int  # rows, which are not among the unlabelled
+    n_set_aside: int  # rows that are no data, which are among neither
+    may_have_header: bool  # among its rows
+    may_end_in_totals: bool
     weighings: dict[Any, Weighing]  # by label, if there are weights
     class_order: list[Any]  # if the target is an ordered category
     small: SmallFrame | None
@@ -263,6 +271,9 @@ class RowSurvey:
             n_rows=self.n_rows + later.n_rows,
             n_unlabelled=self.n_unlabelled + later.n_unlabelled,
             n_empty=self.n_empty + later.n_empty,
+            n_set_aside=self.n_set_aside + later.n_set_aside,
+            may_have_header=self.may_have_header or later.may_have_header,
+            may_end_in_totals=(later if later.n_rows else self).may_end_in_totals,
             weighings=merge_by_key(self.weighings, later.weighings),
             class_order=max(self.class_order, later.class_order, key=len),
             small=SmallFrame.joined(self.small, later.small),
@@ -294,7 +305,9 @@ class ColumnSurvey:
             )
         examples = self.examples.copy()
         for column, cells in later.examples.items():
-            examples[column] = list(dict.fromkeys(examples.get(column, []) + cells))[:N_EXAMPLES]
+            examples[column] = examples_of(
+                pd.Series(examples.get(column, []) + cells, dtype=object)
+            )
         return ColumnSurvey(
             text=merge_by_key(self.text, later.text),
             distinct_integers=merge_by_key(self.distinct_integers, later.distinct_integers),
@@ -349,6 +362,7 @@ def survey_rows(part: Part) -> RowSurvey:
     if part.weights is not None:
         by_code = weigh(part.weights, part.label_codes, len(part.labels))
         weighings = dict(zip(part.labels, by_code, strict=True))
+    has_header, has_totals = shows_signs_of_no_data(part) if part.n_rows else (False, False)
     is_ordered = dtypes.family(target.dtype) == Family.ORDERED
     return RowSurvey(
         counts=[Counter(dict(zip(part.labels, part.label_sizes.tolist(), strict=True)))],
@@ -356,6 +370,9 @@ def survey_rows(part: Part) -> RowSurvey:
         n_rows=part.n_rows,
         n_unlabelled=part.n_unlabelled,
         n_empty=part.n_empty,
+        n_set_aside=part.n_set_aside,
+        may_have_header=has_header,
+        may_end_in_totals=has_totals,
         weighings=weighings,
         class_order=target.cat.categories.tolist() if is_ordered else [],
         small=part.if_small() if part.weights is None and part.counts is None else None,
@@ -408,87 +425,15 @@ def _survey_text(part: Part, column: int, surveyed: ColumnSurvey) -> None:
         return
     some = cells.levels[:_LEVELS_TO_COMPARE]
     is_filled = cells.codes >= 0
+    sizes = None
+    if len(cells.levels) <= MAX_RESPELT_LEVELS:
+        counts = np.bincount(cells.codes.astype(np.intp) + 1, part.counts)[1:]
+        sizes = Counter(dict(zip(cells.levels, counts.astype(int).tolist(), strict=True)))
     surveyed.text[column] = TextProfile(
         int(is_filled.sum() if part.counts is None else part.counts @ is_filled),
         Distinct.of(np.fromiter(map(str, cells.levels), object), part.is_partition),
         has_strings=any(isinstance(cell, str) for cell in some),
         mean_words=sum(count_words(cell) for cell in some if isinstance(cell, str)) / len(some),
-        duplicates=_look_alikes(some),
+        sizes=sizes,
         first_levels=[cell[:COUNTED_CHARACTERS] for cell in some if isinstance(cell, str)],
     )
-
-
-def _look_alikes(levels: list[Any]) -> list[Any]:
-    """The first that differ only by case, spaces, a closing stop or the width of their letters."""
-    alike = defaultdict(list)
-    for level in levels:
-        text = " ".join(unicodedata.normalize("NFKC", str(level)).split()).casefold()
-        alike[text.rstrip(".,;") or text].append(level)
-    return next((levels for levels in alike.values() if len(levels) > 1), [])
-
-
-@dataclass(frozen=True)
-class Minimums:
-    """For each candidate, its least value; or any negative one that is no code; or NaN."""
-
-    values: Array
-
-    def merge(self, later: "Minimums") -> "Minimums":
-        return Minimums(np.fmin(self.values, later.values))
-
-
-def minimums_of(block: Array) -> Array:
-    """For ``Minimums``. Most columns that can be negative show it in their first rows."""
-    minimums = np.fmin.reduce(block[:_HEAD], axis=0).astype(float)
-    if ((minimums > _NINES.max()) & (minimums < 0)).all():
-        return np.asarray(minimums)
-    return np.asarray(np.fmin.reduce(block, axis=0), float)
-
-
-def find_minimums(part: Part, columns: Array) -> Minimums:
-    minimums = np.full(len(part.families), np.nan)
-    columns = columns[part.families[columns] <= Family.INTEGER]
-    width = max(WORKING_CELLS // max(part.n_rows, 1), _NARROWEST)
-    for start in range(0, len(columns) if part.n_rows else 0, width):
-        panel = columns[start : start + width]
-        task = partial(_minimums_in, part.reader(panel, {}))
-        found = part.run([partial(task, rows) for rows in batches(part.n_rows, len(panel))])
-        minimums[panel] = np.fmin.reduce(found, axis=0)
-    return Minimums(minimums)
-
-
-def _minimums_in(read: Callable[[slice], Array], rows: slice) -> Array:
-    return minimums_of(read(rows))
-
-
-@dataclass(frozen=True)
-class Negatives:
-    """The negative cells of one column, and how the others lie."""
-
-    counts: Counter[float]  # all those that are no code are counted as -1
-    low: float
-    sums: Array  # of the others' powers 0, 1 and 2
-
-    def merge(self, later: "Negatives") -> "Negatives":
-        low = min(self.low, later.low)
-        return Negatives(self.counts + later.counts, low, self.sums + later.sums)
-
-    def codes(self) -> tuple[float, ...]:
-        """They must repeat, and lie more than a standard deviation under all other values."""
-        n, total, squares = self.sums
-        if -1 in self.counts or self.counts.total() < 2 or n == 0:
-            return ()
-        deviation = np.sqrt(max(squares / n - (total / n) ** 2, 0))
-        return tuple(sorted(self.counts)) if 0 < deviation < self.low - min(self.counts) else ()
-
-
-@np.errstate(over="ignore", under="ignore")
-def find_negatives(part: Part, columns: list[int]) -> Keyed[Negatives]:
-    found = {}
-    for column in columns:
-        values = part.reader(np.array([column]), {})(slice(None))[:, 0].astype(float)
-        negative, others = values[values < 0], values[np.isfinite(values) & (values >= 0)]
-        counts = Counter(np.where(np.isin(negative, CODES), negative, -1).tolist())
-        sums = np.array([len(others), others.sum(), others @ others])
-        found[column] = Negatives(counts, others.min(initial=np.inf), sums)
-    return Keyed(found)

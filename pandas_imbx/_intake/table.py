@@ -76,9 +76,10 @@ class Table:
         notes = self.label_notes + self.column_notes + self.source.candidates.notes
         vectors, survey = self.vectors, self.survey
         n_rows = survey.n_rows
+        n_no_data = survey.n_empty + survey.n_set_aside
         if survey.n_empty:
             notes.append(f"Left out {counted(survey.n_empty, 'row')} with every cell empty.")
-        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - survey.n_empty - n_rows:
+        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - n_no_data - n_rows:
             notes.append(f"Left out {counted(n_weightless, 'row')} with a weight or count of 0.")
         if vectors.weights is not None:
             notes.append(
@@ -141,7 +142,7 @@ class Table:
         if only is not None:
             forms = {position: forms[position] for position in only if position in forms}
         restored = {position: self.columns[position] for position in self.columns.restored}
-        return partial(Part.read_as, forms=forms, restored=restored)
+        return partial(Part.read_as, forms=forms, restored=restored, respelt=self.columns.respelt)
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,13 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
     ),
     "level reader": (
         LevelColumn,
-        {"name": read.label, "levels": _labels, "is_ordered": _flag, "had_blanks": _flag},
+        {
+            "name": read.label,
+            "levels": _labels,
+            "is_ordered": _flag,
+            "had_blanks": _flag,
+            "merges_spellings": _flag,
+        },
     ),
     "text reader": (TextColumn, {"name": read.label, "hashing": _part(Hashing)}),
     "hashing": (

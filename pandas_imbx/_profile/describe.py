@@ -63,6 +63,11 @@ def build_profile(
         signals=None,
         n_rows=n_rows,
         forms=tuple(table.forms_by_name().items()),
+        spellings=tuple(
+            (table.columns.names[position], cell, level)
+            for position, respelt in sorted(table.columns.respelt.items())
+            for cell, level in sorted(respelt.items())
+        ),
     )
     if drawn is None:
         return profile

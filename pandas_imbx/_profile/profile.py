@@ -62,6 +62,8 @@ class Profile(Result):
     forms: tuple[tuple[Any, Form], ...] = ()  # by name, of the columns that were text or had codes
     repeated_features: float | None = None  # as repeated_share, whatever the label
     links: tuple[Link, ...] = ()
+    #: For each cell that was read as another spelling: its column, the cell and the level.
+    spellings: tuple[tuple[Any, str, str], ...] = ()
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
         "n_unlabelled": read.count,
@@ -74,8 +76,12 @@ class Profile(Result):
         "telling": read.optional(None, read.each(read.label)),
         "repeated_features": read.optional(None, read.share),
         "links": read.each(read_link),
+        "spellings": read.each(lambda s: (read.label(s[0]), read.text(s[1]), read.text(s[2]))),
         "forms": read.each(lambda pair: (read.label(pair[0]), read.form(pair[1]))),
     }
+
+    def _spellings_of(self, name: Any) -> dict[str, str]:
+        return {cell: level for column, cell, level in self.spellings if column == name}
 
     def _outline(self) -> list[Block]:
         title = (

@@ -18,7 +18,7 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import DAMAGE
 
-FORMAT = 2  # of a model's file
+FORMAT = 3  # of a model's file
 MAX_BYTES = 2**31  # once unpacked
 _MAX_JSON_BYTES = 2**28  # JSON takes several times its size once it is parsed.
 _MANIFEST, _STATE = "manifest.json", "model.json"

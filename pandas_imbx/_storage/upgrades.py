@@ -8,7 +8,7 @@ import numpy as np
 
 from pandas_imbx._errors import ImbxError, quote
 
-FORMAT = 5
+FORMAT = 6
 
 _DOUBTS_AND_OPTIONS: dict[str, Any] = {"doubts": [], "options": {}}
 
@@ -38,12 +38,14 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Profile": {"forms": [], "repeated_features": None, "links": []},
         "Description": {"common": [], "shares": None, "distinct": None},
     },
+    6: {
+        "Profile": {"spellings": []},
+    },
 }
 # The same for the parts of a model's file, which has formats of its own.
-_ADDED_IN_MODEL_FORMAT_2: dict[str, dict[str, Any]] = {
-    "number reader": {"form": None},
-    "raw reader": {"parsers": []},
-    "watch": {"promise": None},
+_ADDED_TO_MODELS: dict[int, dict[str, dict[str, Any]]] = {
+    2: {"number reader": {"form": None}, "raw reader": {"parsers": []}, "watch": {"promise": None}},
+    3: {"level reader": {"merges_spellings": False}},
 }
 # Format 1 did not name its type, but each type had a key of its own.
 _KEYS_IN_FORMAT_1 = {
@@ -76,6 +78,8 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         _from_format_3(result)
     if result["format"] == 4:
         _from_format_4(result)
+    if result["format"] == 5:
+        _from_format_5(result)
     return result
 
 
@@ -113,6 +117,12 @@ def _from_format_4(result: dict[str, Any]) -> None:
             column.update(_ADDED[5]["Description"])
 
 
+def _from_format_5(result: dict[str, Any]) -> None:
+    result.update(_ADDED[6].get(result["type"], {}), format=6)
+    if result["type"] == "Report" and result["profile"]:
+        result["profile"].update(_ADDED[6]["Profile"])
+
+
 class StoredRecord:
     """Base class of a result, or of a part of one, that has gained fields since it was released."""
 
@@ -132,9 +142,10 @@ def formats_without(type_name: str, field: str) -> str:
 
 def upgraded_part(name: str, stored: dict[str, Any], model_format: int) -> dict[str, Any]:
     """One part of a model's file, with the attributes that later formats gave it."""
-    if model_format > 1:
-        return stored
-    return _ADDED_IN_MODEL_FORMAT_2.get(name, {}) | stored
+    for number, by_part in _ADDED_TO_MODELS.items():
+        if number > model_format:
+            stored = by_part.get(name, {}) | stored
+    return stored
 
 
 def upgraded_parameters(parameters: dict[str, Any]) -> dict[str, Any]:

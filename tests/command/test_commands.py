@@ -66,9 +66,8 @@ def test_a_report_and_a_model_are_baselines_too(imbx, tmp_path):
     ("flags", "options", "title"),
     [
         ("--sep ~", {"sep": "~"}, ""),
-        ("--encoding utf-16", {"encoding": "utf-16"}, ""),
-        ("--skiprows 1", {}, "March,,,,\n"),
-        ("--skiprows 1", {}, "March\n"),
+        ("--encoding utf-16-le", {"encoding": "utf-16-le"}, ""),
+        ("--skiprows 1", {}, "Sales,March,2024,,\n"),
     ],
 )
 @pytest.mark.parametrize("target", ["", "--target y"])

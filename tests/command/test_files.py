@@ -7,13 +7,16 @@ import stat
 import subprocess
 import sys
 import threading
+from argparse import Namespace
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
 from pandas_imbx._command import main
+from pandas_imbx._command.files import read_file
 from pandas_imbx._storage import archive
 
 RNG = np.random.default_rng(4)
@@ -56,6 +59,20 @@ def split_in_two(path):
     TABLE[7:].to_parquet(path / "1.parquet")
 
 
+def category_beside_text(path):
+    path.mkdir()
+    TABLE[:100].astype({"town": "category"}).to_parquet(path / "0.parquet")
+    TABLE[100:].to_parquet(path / "1.parquet")
+
+
+def titled_sheet(path):
+    with pd.ExcelWriter(path) as book:
+        TABLE.astype({"key": "string"}).to_excel(book, index=False, startrow=3, startcol=1)
+        book.sheets["Sheet1"]["B1"] = "Members in March"
+        pd.DataFrame(np.ones((N, 20))).to_excel(book, sheet_name="workings")
+        book.sheets["workings"].sheet_state = "hidden"
+
+
 def summary(profile):
     columns = {
         c["name"]: (c["kind"], c["blank"], c["limits"], c["known"]) for c in profile["columns"]
@@ -71,6 +88,21 @@ SAVED = {
     "bars.txt": text(TABLE.to_csv(index=False, sep="|")),
     "gaps.csv": text(CSV.replace("Severe\n", "Severe\n,,,,,,,\n\n")),
     "trailing.csv": text(CSV.replace("\n", ",\n")),
+    "open.csv": text(LINES[0] + "".join(LINES[1:]).replace("\n", ",\n")),
+    "unicode.txt": lambda path: path.write_bytes(
+        TABLE.to_csv(index=False, sep="\t").encode("utf-16")
+    ),
+    "western.csv": lambda path: path.write_bytes(CSV.encode("cp1252")),
+    "titled.csv": text("Members, March\n\n" + CSV),
+    "padded.csv": text("March,,,,,,,\n,,,,,,,\n" + CSV),
+    "hinted.csv": text("sep=;\n" + TABLE.to_csv(index=False, sep=";")),
+    "from_r.csv": text(TABLE.to_csv(index_label=False)),
+    "joined.csv": text("".join([*LINES[:100], "\ufeff" + LINES[0], *LINES[100:]])),
+    "records.json": text(TABLE.astype(object).to_json(orient="records", date_format="iso")),
+    "titled.xlsx": titled_sheet,
+    "dask.parquet": lambda path: dd.from_pandas(TABLE, npartitions=3).to_parquet(path),
+    "filtered.parquet": lambda path: TABLE.set_axis(np.arange(N) ** 2).to_parquet(path),
+    "mixed.parquet": category_beside_text,
     "packed.csv.gz": lambda path: TABLE.to_csv(path, index=False),
     "sheet.xlsx": lambda path: TABLE.astype({"key": "string"}).to_excel(path, index=False),
     "lines.jsonl": text(
@@ -118,23 +150,25 @@ def test_a_key_in_the_names_of_folders_keeps_its_zeros(imbx):
     [
         ("t.csv", text(CSV[:-40]), "cut short"),
         ("t.csv", text(CSV + '1,2,3,4,"Nî'), "do not fit the header"),
-        ("t.csv", text(LINES[0] + CSV), "header stands again on row 1"),
-        ("t.csv", text(CSV + CSV), "header stands again on row 301"),
+        ("t.csv", text(CSV + "1,2,3,4,5,6,7,8,9\n"), "do not fit the header"),
+        (
+            "t.csv",
+            text("a,b,c\n" + '1,"x, y",3\n' * 200 + '1,"x,3\n1,y,3\n1,z",3\n'),
+            "2 lines later",
+        ),
         ("t.csv", text(CSV.replace("age", "amount", 1)), "'amount' more than once"),
-        ("t.csv", text("March\n" + CSV), "--skiprows"),
-        ("t.csv", text("March,,,,,,,\n" + CSV), "--skiprows"),
+        ("t.csv", text(CSV.replace("key,amount,", "", 1)), "has fewer"),
         ("t.csv", text("".join(LINES[1:])), "no header"),
         ("t.csv", text(TABLE[["age", "y"]].to_csv(index=False, sep=" ")), "--sep"),
         ("t.csv", text(""), "empty"),
         ("t.csv", lambda path: path.write_bytes(CSV.encode("utf-16-le")), "--encoding"),
         ("t.csv", SAVED["keyed.parquet"], "holds Parquet"),
-        ("t.csv", SAVED["lines.jsonl"], "holds JSON Lines"),
+        ("t.csv", SAVED["lines.jsonl"], "holds JSON"),
         ("t.csv", lambda path: path.write_bytes(b"PK\x03\x04"), "holds Excel"),
         ("t.xlsx", text(CSV), "By its name it is Excel"),
         ("t.parquet", text(CSV), "By its name it is Parquet"),
         ("t.jsonl", text('{"a": 1}\n{"a": '), "cut short"),
-        ("t.json", text(TABLE[["age"]].to_json()), "lines=True"),
-        ("t.json", text(TABLE[["age"]].to_json(orient="records")), "lines=True"),
+        ("t.json", text(TABLE[["age"]].to_json()), "orient='records'"),
     ],
 )
 def test_a_refusal_names_its_cause(imbx, name, save, cause):
@@ -259,5 +293,55 @@ def test_dates_that_are_counted_become_the_dates_that_they_mean(imbx, day):
 def test_a_file_of_another_encoding_names_the_flag(imbx):
     Path("t.csv").write_bytes(CSV.encode("cp1252"))
     status, printed = imbx("profile t.csv")
+    assert (status, "Windows-1252" in printed, "--encoding" in printed) == (0, True, True)
+    Path("t.csv").write_bytes(CSV.replace("Nîmes", "東京、大阪").encode("shift_jis"))
+    status, printed = imbx("profile t.csv")
     assert (status, "--encoding" in printed) == (2, True)
-    assert imbx("profile t.csv --encoding cp1252")[0] == 0
+    assert "東京" in imbx("profile t.csv --encoding shift_jis")[1]
+
+
+def read(content, name="t.csv"):
+    Path(name).write_bytes(content.encode())
+    flags = Namespace(sep=None, decimal=None, encoding=None, skiprows=None)
+    return read_file(Path(name), flags)
+
+
+@pytest.mark.parametrize("rows", [(5, 20), (150, 250)])
+def test_stray_quotes_between_tabs_lose_no_row(imbx, rows):
+    frame = pd.DataFrame({"x": np.arange(N), "note": "fine", "y": "a"})
+    frame.loc[list(rows), "note"] = ['"Never again', 'a 5" screen']
+    found = read(frame.to_csv(index=False, sep="\t", quoting=3), "t.tsv")
+    assert found["note"].tolist() == frame["note"].tolist()
+
+
+def test_odd_cells_that_are_sound_are_read(imbx):
+    notes = ["two\nlines", 'a "Big" one', "x" * 200_000, None, "b, c"] * 4
+    frame = pd.DataFrame({"PAR1": np.arange(20), "weight, kg": 1, "note": notes})
+    found = read(frame.to_csv(index=False))
+    assert found.columns.tolist() == frame.columns.tolist()
+    assert found["note"].fillna("").tolist() == frame["note"].fillna("").tolist()
+    assert read("weight, kg;age\n1,5;20\n2,5;30\n").columns.tolist() == ["weight, kg", "age"]
+
+
+def test_releases_stay_text_and_a_point_between_commas_is_a_decimal_point(imbx):
+    found = read("release,size\n" + "3.1,1.250\n3.10,950\n3.9,2.500\n" * 9)
+    assert found["release"][:3].tolist() == ["3.1", "3.10", "3.9"]
+    assert found["size"][:3].tolist() == [1.25, 950, 2.5]
+
+
+def test_json_keeps_long_integers_and_tiny_numbers(imbx):
+    found = read(json.dumps([{"key": 2**70, "x": 1e-310}, {"key": 1, "x": 2.0}]), "t.json")
+    assert found.iloc[0].tolist() == [2**70, 1e-310]
+
+
+def test_a_key_in_both_the_folders_and_the_files_is_one_column(imbx):
+    for year in (2023, 2024):
+        Path(f"t.parquet/year={year}").mkdir(parents=True)
+        pd.DataFrame({"year": [year] * 3, "x": 0.5}).to_parquet(f"t.parquet/year={year}/0.parquet")
+    found = read_file(Path("t.parquet"), Namespace())
+    assert found.to_dict("list") == {"year": [2023] * 3 + [2024] * 3, "x": [0.5] * 6}
+
+
+def test_error_cells_of_a_sheet_are_counted(imbx):
+    pd.DataFrame({"x": [1, "#DIV/0!", 3], "y": 1}).to_excel("t.xlsx", index=False)
+    assert "1 cell with an error" in imbx("profile t.xlsx")[1]

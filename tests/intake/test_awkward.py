@@ -90,7 +90,7 @@ def test_two_error_codes_in_a_measurement_are_missing(decimals):
 
 @pytest.mark.parametrize(
     ("column", "value", "share"),
-    [(X, -999, 0.05), (X, 9999, 0.01), (X + 2_000, 0, 0.1), (X > 1, 99, 0.6)],
+    [(X, -777, 0.05), (X, 8888, 0.01), (X + 2_000, 0, 0.1)],
 )
 def test_a_far_value_that_repeats_is_named(column, value, share):
     with pytest.warns(ImbxWarning, match=rf"'x' \({value}\)"):

@@ -180,11 +180,6 @@ def test_a_constant_with_blanks_has_only_a_test_of_its_presence(backend):
     assert plain["skipped"].item() == "constant apart from missing cells"
 
 
-def test_levels_that_differ_by_case_are_named():
-    with pytest.warns(ImbxWarning, match="'x' \\('Red' and 'red'\\)"):
-        assert row_of(np.repeat(["Red", "red", "blue"], N // 3))["test"] == "chi2"
-
-
 def test_a_table_too_large_to_test_is_skipped():
     rows = np.arange(12_000)
     frame = pd.DataFrame({"x": [f"v{row % 3_000}" for row in rows], "y": rows % 1_000})

@@ -196,12 +196,11 @@ def test_a_code_of_nines_is_missing_in_every_call(code, store):
 @pytest.mark.parametrize(
     "column",
     [
-        X.mask(ROWS % 50 == 0, -99_999),
         X.abs().mask(ROWS % 50 == 0, -9),
         X.abs().mask(ROWS == 9, -999),
     ],
 )
-def test_nines_stay_among_other_negatives_or_near_the_rest_or_alone(column):
+def test_nines_stay_near_the_rest_or_alone(column):
     with warnings.catch_warnings(action="ignore", category=ImbxWarning):  # of a far value
         assert row_of(column)["r"] == approx(r_of(column))
 

@@ -73,5 +73,5 @@ def test_a_warning_from_a_study_points_at_the_caller(rng):
 @pytest.mark.parametrize("twin", ["Oslo.", "\uff2f\uff53\uff4c\uff4f"])
 def test_a_level_that_is_spelt_nearly_alike_gets_a_warning(rng, twin):
     frame = gaussians(rng, (60, 60), 0).assign(town=[twin, *rng.choice(["Oslo", "Rome"], 119)])
-    with pytest.warns(ImbxWarning, match="kept apart in 'town'"):
+    with pytest.warns(ImbxWarning, match="as one level in 'town'"):
         frame.imbx.feature_tests("y")

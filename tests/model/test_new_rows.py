@@ -246,7 +246,7 @@ def test_a_table_with_names_is_fitted_and_read_by_name(rng):
 def test_most_cells_must_be_strange_for_a_warning(model, rng):
     batch = customers(rng, 200)
     for spoilt, words in [
-        (batch.assign(plan=batch.plan.str.upper()), "'plan' has an unknown level on 100"),
+        (batch.assign(plan=batch.plan + "+"), "'plan' has an unknown level on 100"),
         (batch.assign(grade="top"), "'grade' has an unknown level on 100"),
         (batch.assign(spend=100 * batch.spend), "'spend' lies outside"),
         (batch.assign(joined=pd.NaT), "'joined' is blank on 100"),

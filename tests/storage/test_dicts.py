@@ -160,7 +160,7 @@ def test_a_loaded_result_answers_and_draws_as_the_first(results):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda d: d.update(format=6), "format 6.*Upgrade"),
+        (lambda d: d.update(format=7), "format 7.*Upgrade"),
         (lambda d: d.update(type="Frame"), "type 'Frame'"),
         (lambda d: d.pop("format"), "lacks 'format'"),
         (lambda d: d["attainable"].pop("ci"), "at attainable: it lacks 'ci'"),

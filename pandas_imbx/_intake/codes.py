@@ -1,0 +1,126 @@
+"""Finds the codes, such as -999 and 9998, that stand for a missing cell among numbers.
+
+Only a column whose least or greatest value is such a number gets a closer look.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+import pandas as pd
+
+from pandas_imbx._intake.dtypes import Family
+from pandas_imbx._intake.part import Keyed, Part
+from pandas_imbx._numerics import CACHED_CELLS, Array, batches
+
+_WHOLE = [9, *(10**digits - last for digits in range(2, 13) for last in (1, 2, 3))]
+# Instruments write 999.9 and -99.9. With other decimals, or 99.9 above 0, it is rather a price.
+_DECIMAL = [10**digits - 0.1 for digits in range(3, 9)]
+_CODES = np.array([-99.9, *(sign * code for code in _WHOLE + _DECIMAL for sign in (1, -1))])
+CODES = np.union1d(_CODES, _CODES[np.abs(_CODES) < 1e5].astype(np.float32))
+
+_FAR = 2  # times the range of the other values
+_MIN_REPEATS = 2  # cells with a code
+_NARROWEST = 128  # columns that are read together
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """(2, columns): each one's least value if that is negative, and its greatest."""
+
+    values: Array
+
+    @classmethod
+    def of(cls, block: Array) -> "Extremes":
+        """From (rows, columns) numbers."""
+        if block.dtype == np.float64:
+            # As unsigned integers, negative floats come after all others, and in reverse. So one
+            # pass gives the least value, or if none is negative the greatest.
+            ends = block.view(np.uint64).max(axis=0).view(np.float64)
+            if (ends > 0).all():
+                return cls(np.array([np.zeros(len(ends)), ends]))
+            if not np.isnan(ends).any():
+                return cls(np.array([ends, np.fmax.reduce(block, axis=0)]))
+        return cls(np.array([np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)], float))
+
+    def merge(self, later: "Extremes") -> "Extremes":
+        (low, high), (later_low, later_high) = self.values, later.values
+        return Extremes(np.array([np.fmin(low, later_low), np.fmax(high, later_high)]))
+
+    def may_be_codes(self) -> Array:
+        """(columns,)."""
+        low, high = self.values
+        return np.asarray((np.isin(low, CODES) & (low < 0)) | np.isin(high, CODES))
+
+
+def find_extremes(part: Part, columns: Array) -> Extremes:
+    """For every candidate. Only these are read, if they hold numbers."""
+    extremes = np.full((2, len(part.families)), np.nan)
+    columns = columns[part.families[columns] <= Family.INTEGER]
+    width = max(CACHED_CELLS // max(part.n_rows, 1), _NARROWEST)
+    for start in range(0, len(columns) if part.n_rows else 0, width):
+        panel = columns[start : start + width]
+        task = partial(_extremes_in, part.reader(panel, {}))
+        found = part.run([partial(task, rows) for rows in batches(part.n_rows, len(panel))])
+        extremes[:, panel] = reduce(Extremes.merge, found).values
+    return Extremes(extremes)
+
+
+def _extremes_in(read: Callable[[slice], Array], rows: slice) -> Extremes:
+    return Extremes.of(read(rows))
+
+
+@dataclass(frozen=True)
+class Nines:
+    """The cells of one column that are written like codes, and how the others lie."""
+
+    counts: Counter[float]
+    low: float
+    high: float
+    sums: Array  # of the others' powers 0, 1 and 2
+
+    def merge(self, later: "Nines") -> "Nines":
+        low, high = min(self.low, later.low), max(self.high, later.high)
+        return Nines(self.counts + later.counts, low, high, self.sums + later.sums)
+
+    def codes(self) -> tuple[float, ...]:
+        """Those that lie far beyond every other value, if they repeat.
+
+        Where nothing else is negative, one standard deviation under the rest is far enough.
+        """
+        n, total, squares = self.sums
+        if not self.low < self.high:
+            return ()
+        deviation = np.sqrt(max(squares / n - (total / n) ** 2, 0))
+        low, high, far = self.low, self.high, []
+        for value in sorted(self.counts, key=lambda value: max(low - value, value - high)):
+            least_gap = deviation if value < 0 <= low else _FAR * (high - low)
+            if (low - value if value < 0 else value - high) > least_gap:
+                far.append(value)
+            else:  # It is one of the other values.
+                low, high = min(low, value), max(high, value)
+        return tuple(sorted(far)) if self.n_cells(far) >= _MIN_REPEATS else ()
+
+    def n_cells(self, codes: Iterable[float]) -> int:
+        """How many hold one of these."""
+        return sum(self.counts[code] for code in codes)
+
+
+@np.errstate(over="ignore", under="ignore")
+def find_nines(part: Part, columns: list[int]) -> Keyed[Nines]:
+    """By position, for each of these columns."""
+    found = {}
+    for column in columns:
+        values = part.reader(np.array([column]), {})(slice(None))[:, 0].astype(float)
+        is_like_a_code = pd.Series(values).isin(CODES).to_numpy()
+        others = values[np.isfinite(values) & ~is_like_a_code]
+        nines, counts = np.unique(values[is_like_a_code], return_counts=True)
+        found[column] = Nines(
+            counts=Counter(dict(zip(nines.tolist(), counts.tolist(), strict=True))),
+            low=others.min(initial=np.inf),
+            high=others.max(initial=-np.inf),
+            sums=np.array([len(others), others.sum(), others @ others]),
+        )
+    return Keyed(found)
