@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+_LARGEST_IN_FULL = 1e15  # A larger number is written with an exponent.
+_MOST_DIGITS = 15
 _LONGEST_NAME = 40
 _NOT_THE_USERS = ("pandas_imbx", "pandas", "contextlib")  # packages
 
@@ -81,3 +83,20 @@ def short_name(value: object) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"
+
+
+def figures(*values: float, digits: int = 4) -> list[str]:
+    """Numbers as people write them, in enough digits for different ones to differ.
+
+    >>> figures(35_520.4, 0.012345), figures(2017.1, 2017.3), figures(2017.0, 202_403)
+    (['35,520', '0.01235'], ['2017.1', '2017.3'], ['2017', '202,403'])
+    """
+
+    def written(value: float, n_digits: int) -> str:
+        if 10**n_digits <= abs(value) < _LARGEST_IN_FULL:
+            return f"{value:,.0f}"
+        return f"{value:z.{n_digits}g}"
+
+    while len({written(v, digits) for v in values}) < len(set(values)) and digits < _MOST_DIGITS:
+        digits += 1
+    return [written(value, digits) for value in values]

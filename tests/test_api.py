@@ -254,7 +254,8 @@ def test_stored_format(mixed):
     column |= keys("common shares distinct")
     assert shape(mixed.imbx.profile("y").to_dict()) == keys(
         "format version type n_unlabelled repeated_share rows_per_group n_rows telling notes "
-        "doubts forms repeated_features links spellings exact",
+        "doubts forms repeated_features links spellings n_empty exact",
+        seasons=keys("dates n_days columns links classes calendar scores"),
         signals=signals,
         columns=[column | {"distribution": distribution}],
         classes=[keys("class count share")],
@@ -265,7 +266,7 @@ def test_stored_format(mixed):
         "positive alpha correction skew_adjust ordered lam adjust_for",
         profile=keys("n_unlabelled repeated_share rows_per_group", signals=signals)
         | keys("columns n_rows classes telling notes doubts", options={})
-        | keys("forms repeated_features links spellings"),
+        | keys("forms repeated_features links spellings n_empty seasons"),
         classes=[keys("class count share")],
         metrics=keys(
             "n_rows n_classes n_features n_discriminative imbalance_ratio adjusted_ir "

@@ -7,6 +7,7 @@ from typing import Any
 
 from pandas_imbx._errors import ImbxError, listing, percent
 from pandas_imbx._numerics import Tally, shares_pvalue
+from pandas_imbx._profile.seasons import Measure
 
 _MIN_ALIKE, _MAX_NAMED = 3, 20  # columns that fail for one cause
 GONE = "are gone."
@@ -21,19 +22,23 @@ class Failure:
     name : str
         The argument of ``check``, such as ``"max_ir"``. Against a baseline: ``"classes"``,
         ``"class_shares"``, ``"unlabelled"``, ``"features"``, ``"repeated_rows"``,
-        ``"predictions"`` or ``"kappa"``.
+        ``"predictions"``, ``"kappa"``, or the figure that a model was asked for, such as
+        ``"recall"``.
     limit : float
         The limit, or what the baseline had.
     value : float or None
         What the table gave; None if the limit could not be evaluated.
     reason : str or None
         What changed and where, or why the limit could not be evaluated.
+    column : label or None
+        The column at fault; None if no one column is, as when several fail in the same way.
     """
 
     name: str
     limit: float
     value: float | None
     reason: str | None = None
+    column: Any = None
 
     def __str__(self) -> str:
         if self.value is None:
@@ -90,6 +95,7 @@ class Change:
     allowed: float | None = None  # None for the tolerance itself
     shared: str = ""  # the words for several columns to which the same has happened
     partner: Any = None  # a second column, whose own failure would explain this one
+    stray: tuple[Measure, float] | None = None  # in what, and how far, for a baseline's seasons
 
     @classmethod
     def certain(cls, *, column: Any, words: str, shared: str = "") -> "Change":
@@ -119,16 +125,17 @@ def as_failures(changes: list[Change], n_columns: int) -> list[Failure]:
     failures = []
     for change in firsts.values():
         alike = by_cause[change.shared] if change.shared else []
-        words = change.words
+        words, column = change.words, change.feature
         if len(alike) >= max(min(_MIN_ALIKE, n_columns), 2):
             if change is not alike[0]:
                 continue
+            column = None
             words = (
                 f"{listing([other.feature for other in alike], most=_MAX_NAMED)} {change.shared}"
             )
             if not change.shared.startswith(GONE):
                 words += f" For example, {change.words}"
-        failures.append(Failure(change.name, float(change.was), float(change.now), words))
+        failures.append(Failure(change.name, float(change.was), float(change.now), words, column))
     return failures
 
 

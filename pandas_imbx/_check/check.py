@@ -150,8 +150,7 @@ def find_failures(
             if name != "min_rows":
                 require_two_classes(table.classes.labels)
             if name == "forbid":
-                doubts = [d for d in analysis.doubts() if d.kind in limits.forbid]
-                broken += [Failure(name, 0, 1, doubt.message) for doubt in doubts]
+                broken += _forbidden(analysis, limits.forbid)
             elif name == "max_kappa_drop" and expected:
                 if expected.kappa is None:
                     raise DataError("The baseline has no attainable kappa; its notes say why.")
@@ -161,6 +160,22 @@ def find_failures(
         except DataError as error:
             broken.append(Failure(name, limit, None, str(error)))
     return broken
+
+
+def _forbidden(analysis: Analysis, kinds: list[str]) -> list[Failure]:
+    """A column that gives a target of bare values was left out, and so raised no doubt."""
+    failures = []
+    for name in analysis.first_source.candidates.gave_the_target if "leak" in kinds else ():
+        words = (
+            f"Possible leak: {quote(name)} gives every label. If it is the target's own column, or "
+            "would not be known at prediction time, name it in exclude=."
+        )
+        failures.append(Failure("forbid", 0, 1, words, column=name))
+    for doubt in analysis.doubts():
+        if doubt.kind in kinds:
+            column = doubt.columns[0] if len(doubt.columns) == 1 else None
+            failures.append(Failure("forbid", 0, 1, doubt.message, column=column))
+    return failures
 
 
 def _read(
@@ -189,13 +204,14 @@ def _read(
 def _baseline_failures(load: Load, limits: Limits) -> list[Failure]:
     expected = load.expected
     changes = list(class_changes(load)) if load.has_labels_to_compare else []
-    for find_changes in (unit_changes, column_changes, signal_changes, new_leaks):
-        changes += find_changes(load)
+    every_row = load.on_every_row()
+    changes += [*unit_changes(every_row), *column_changes(every_row)]
+    changes += [*signal_changes(load), *new_leaks(load)]
     of_model, unscored = [], []
     if model := expected.model:
         try:
-            batch = scored_batch(model, load)
-            changes += prediction_changes(model, batch)
+            batch = scored_batch(model, every_row)
+            changes += prediction_changes(model, batch, every_row.allowances())
             of_model = kappa_failures(model, load, batch, limits.max_kappa_drop, FALSE_ALARMS)
         except ImbxError as error:
             unscored.append(Failure("predictions", 0, None, str(error)))

@@ -29,6 +29,7 @@ from pandas_imbx._profile.signals import Link, correlation, two_by_two
 from pandas_imbx._storage.writing import as_stored
 
 _MIN_CORRELATION_LEFT = 0.5  # With less of its correlation, two columns no longer move together.
+_CORRELATION_LEFT_BY_A_JOIN = 0.2
 
 
 def unit_changes(load: Load) -> Iterator[Change]:
@@ -49,6 +50,7 @@ def column_changes(load: Load) -> Iterator[Change]:
     if not expected.columns:
         return
     cases, allowance = load.cases(expected.is_weighted), load.allowance()
+    allowed = load.allowances()
     linked = {name for link in expected.links for name in link.names}
     bins = {}
     for column in expected.columns:
@@ -70,16 +72,18 @@ def column_changes(load: Load) -> Iterator[Change]:
         if before.kind in ("levels", "text") and values.dtype != object:  # All are new levels.
             values = np.where(blanks_of(values), None, values)  # type: ignore[call-overload]
         unread = [] if position is None else _unread_cells(load.table, position)
-        yield from ColumnCheck(column, cases, allowance).changes(values, unread)
+        is_calendar = allowed.moves_with_the_date(before.name, values)
+        changes = ColumnCheck(column, cases, allowance).changes(values, unread, is_calendar)
+        yield from map(allowed.of_column, changes)
         if before.repeated is not None and position in load.repeated_cells:
             yield _repeats(before, load.repeated_cells[position], load)
         own = before.distribution
         is_linked = before.name in linked and not blanks_of(values).all()
-        if own and is_linked and not has_moved_on(before, values):
+        if own and is_linked and not (is_calendar or has_moved_on(before, values)):
             bins[before.name] = distribution_bins(values, own.edges, own.levels)
     for link in expected.links:
         if all(name in bins for name in link.names):
-            yield _link_change(link, [bins[name] for name in link.names], cases)
+            yield allowed.of_link(_link_change(link, [bins[name] for name in link.names], cases))
 
 
 def gone(name: Any, words: str, load: Load) -> Change:
@@ -136,7 +140,9 @@ def _unread_cells(table: Table, position: int) -> list[str]:
 def _repeats(before: Description, hashes: RowHashes, load: Load) -> Change:
     was = before.repeated
     assert was is not None
-    now, comparable, pvalue = more_repeats(was, load.expected.n_rows, hashes, load)
+    allowances = load.allowances()
+    narrowing = allowances.share_of_span if as_stored(before.name) == allowances.dates else 1
+    now, comparable, pvalue = more_repeats(was, load.expected.n_rows, hashes, load, narrowing)
     words = (
         f"In {quote(before.name)}, {percent(was)} of the cells repeated another, and now "
         f"{percent(now)} do."
@@ -162,6 +168,12 @@ def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
     first, second = link.names
     words = (
         f"{quote(first)} no longer moves with {quote(second)}: their correlation was {was:.2f}, "
-        f"and is now {now:z.2f}. A join may have matched the wrong rows."
+        f"and is now {now:z.2f}."
     )
+    # After a wrong join each column is as it was, and nothing is left of their correlation.
+    margins = [
+        np.append(own.sum(axis=0), own.sum(axis=1)) / own.sum() for own in (link.table, table)
+    ]
+    if abs(now) < _CORRELATION_LEFT_BY_A_JOIN * was and np.ptp(margins, axis=0).max() < MORE_CELLS:
+        words += " A join may have matched the wrong rows."
     return Change("features", was, now, pvalue, words, first, size=1, allowed=0, partner=second)

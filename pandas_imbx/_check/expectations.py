@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._attainable.result import AttainableKappa
+from pandas_imbx._attainable.curve import Constraint
+from pandas_imbx._attainable.result import AttainableKappa, one_constraint
 from pandas_imbx._errors import ImbxError
 from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.cells import READ_AS_MISSING
@@ -23,6 +24,7 @@ from pandas_imbx._options import TABLE_ROLES
 from pandas_imbx._profile.bins import MISSING
 from pandas_imbx._profile.description import Description
 from pandas_imbx._profile.profile import Profile
+from pandas_imbx._profile.seasons import Seasons
 from pandas_imbx._profile.signals import Link, Signal
 from pandas_imbx._report.result import Report
 from pandas_imbx._storage import old_baselines
@@ -82,6 +84,7 @@ class ExpectedModel(NamedTuple):
     predicted_shares: Array  # (classes,)
     n_scored: float  # the independent rows behind those
     promise: Promise | None
+    aim: Constraint  # the figure that it was asked for, if any
     score: Callable[[pd.DataFrame, Array, float], Batch]  # from rows, weights and their number
     decide: Callable[[Array], Array]  # from probabilities to codes, as those shares were counted
     codes_of: Callable[[list[Any]], Array]  # of any labels; -1 if it never learned one
@@ -106,10 +109,13 @@ class Expectations:
     signals: tuple[ExpectedSignal, ...] = ()
     possible_leaks: list[Any] | None = None  # that may always have given the label; None if unknown
 
+    seasons: Seasons | None = None
+
     # Its rows.
     classes: pd.DataFrame | None = None  # as in a report
     n_rows: int = 0
     n_unlabelled: int | None = None
+    n_empty: int = 0  # rows, which are not among n_rows
     repeats: ExpectedRepeats | None = None
 
     # How well they can be told apart.
@@ -196,6 +202,8 @@ def _of_profile(profile: Profile, options: dict[str, Any]) -> Expectations:
         classes=profile.classes,
         n_rows=profile.n_rows,
         n_unlabelled=profile.n_unlabelled,
+        n_empty=profile.n_empty or 0,
+        seasons=profile.seasons,
         repeats=None if options.get("counts") is not None else _expected_repeats(profile),
     )
 
@@ -278,6 +286,7 @@ def _of_model(model: Any) -> Expectations:
             predicted_shares=watch.predicted,
             n_scored=watch.n_scored,
             promise=watch.promise,
+            aim=one_constraint(model.recall, model.precision, model.flagged, model.miss_cost),
             score=lambda rows, weights, n_rows: model._batch(rows, weights, n_rows, warns=False),
             decide=lambda probabilities: model._decide(probabilities, watch.threshold),
             codes_of=model._codes_of_classes,

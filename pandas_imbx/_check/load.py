@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
+from pandas_imbx._check.allowances import Allowances
 from pandas_imbx._check.expectations import Expectations
+from pandas_imbx._errors import DataError
 from pandas_imbx._imbalance.feature_tests import plain_tests
 from pandas_imbx._intake.classes import Classes, find_labels
 from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.roles import name_of
-from pandas_imbx._intake.source import Source, named_columns
+from pandas_imbx._intake.settle import settle
+from pandas_imbx._intake.source import Place, Source, WithoutTarget, named_columns
 from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import TABLE_ROLES, Estimation
@@ -25,6 +28,8 @@ from pandas_imbx._sample.drawing import MAX_KAPPA_CLASSES, DrawRows
 from pandas_imbx._sample.raw import RawRows
 from pandas_imbx._sample.sample import Drawn, Plan, plan_draw, planned_rows
 from pandas_imbx._storage.writing import as_stored
+
+_FEW_UNLABELLED = 0.05  # for each labelled row; so few cannot move a column far
 
 
 def with_known_columns(source: Source, expected: Expectations) -> Source:
@@ -55,6 +60,7 @@ class Load:
         other_jobs: list[Job[Any]],
     ) -> None:
         self.table, self.expected = table, expected
+        self._estimation = estimation
         self.cache = Cache()
         self.classes = table.classes
         self.n_rows = int(table.classes.counts.sum())
@@ -96,9 +102,47 @@ class Load:
         """(drawn rows,): one column's numbers, or its levels as objects."""
         return drawn_values(self.drawn, self.table, position, as_codes)
 
+    @cached
     def raw_rows(self) -> pd.DataFrame:
-        """The drawn rows as the frame holds them, for a model to read by itself."""
-        return self.table.result(self._raw_rows).frame
+        """The drawn rows as the frame holds them, for a model to read by itself.
+
+        It still reads the columns that the call has excluded.
+        """
+        source = self.table.source
+        pieces = [self.table.result(self._raw_rows).frame]
+        for name, position in source.candidates.excluded.items():
+            if name in self.expected.names:
+                column = source.whole_column(Place(position)).take(self.drawn.positions)
+                pieces.append(column.reset_index(drop=True).to_frame())
+        return pd.concat(pieces, axis=1) if len(pieces) > 1 else pieces[0]
+
+    @cached
+    def allowances(self) -> Allowances:
+        """How far the baseline's periods of this load's length have strayed."""
+        if self.expected.seasons is None:
+            return Allowances()
+        n_rows = self.cases(self.expected.is_weighted).n_rows()
+        return Allowances.of(self.expected.seasons, self.drawn, self.table, n_rows)
+
+    @cached
+    def on_every_row(self) -> "Load":
+        """With the rows that have no label too, since those that have one may be a special few.
+
+        If many of the baseline's own rows had none, it described the others, and so must the load.
+        """
+        expected = self.expected
+        had_few = (expected.n_unlabelled or 0) <= _FEW_UNLABELLED * expected.n_rows
+        if self.table.survey.n_unlabelled == 0 or not had_few:
+            return self
+        try:
+            table = settle(
+                WithoutTarget(self.table.source), will_sample=True, may_have_one_class=True
+            )
+        except DataError:  # Those rows lack their weights too.
+            return self
+        load = Load(table, expected, self._estimation, other_jobs=[])
+        load.positions |= {as_stored(self.target): None}
+        return load
 
     @cached
     def plain_tests(self) -> pd.DataFrame:

@@ -5,17 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from pandas_imbx._check.allowances import Allowances
 from pandas_imbx._check.changes import Change, Failure, share_change
 from pandas_imbx._check.expectations import ExpectedModel
 from pandas_imbx._check.load import Load
 from pandas_imbx._errors import listing, quote, warn
-from pandas_imbx._model.performance import Batch, kappa_of
+from pandas_imbx._model.performance import Batch, Confusion, figures_of, kappa_of
+from pandas_imbx._numerics import Array
 from pandas_imbx._storage.old_baselines import NO_PROMISE_TO_CHECK
 
 MAX_KAPPA_DROP = 0.1  # by default. It is half a step of Altman's scale.
 # A model's shares were counted on the splits' fits, whose difference from its own is taken to
 # double their variance. benchmarks/gate.py measures the false alarms that follow.
 _REFIT_NOISE = 2
+_MAX_SHORTFALL = 0.1  # of the figure that a model was asked for; the same as for kappa
+_RARE_PREDICTION = 0.01  # of the rows
+_SOME_LABELS = (
+    "The model's kappa is not checked, because the rows of one of its predictions all lack a "
+    "label. Label a random few of those too."
+)
 
 
 def scored_batch(model: ExpectedModel, load: Load) -> Batch:
@@ -24,7 +32,7 @@ def scored_batch(model: ExpectedModel, load: Load) -> Batch:
     return model.score(load.raw_rows(), cases.weights, cases.n_rows())
 
 
-def prediction_changes(model: ExpectedModel, batch: Batch) -> Iterator[Change]:
+def prediction_changes(model: ExpectedModel, batch: Batch, allowed: Allowances) -> Iterator[Change]:
     """In the share of the rows that get the positive class, or among more classes, each class."""
     codes = model.decide(batch.probabilities)
     n_before, n_after = model.n_scored / _REFIT_NOISE, batch.n_rows
@@ -33,13 +41,14 @@ def prediction_changes(model: ExpectedModel, batch: Batch) -> Iterator[Change]:
             before = (model.predicted_shares[code] * n_before, n_before)
             after = (np.average(codes == code, weights=batch.weights) * n_after, n_after)
             what = f"The model gave class {quote(label)} to {{}} of its rows, and now to {{}}."
-            yield share_change("predictions", what, before, after, 1)
+            yield allowed.of_class(share_change("predictions", what, before, after, 1), code)
 
 
 def kappa_failures(
-    model: ExpectedModel, load: Load, batch: Batch, drop: float | None, false_alarms: float
+    model: ExpectedModel, load: Load, of_every_row: Batch, drop: float | None, false_alarms: float
 ) -> list[Failure]:
-    """If the load has classes that are new to the model, or its kappa has clearly fallen."""
+    """If the load has classes that are new to the model, or a score has clearly fallen."""
+    batch = of_every_row if load.on_every_row() is load else scored_batch(model, load)
     promise, vectors = model.promise, load.table.vectors
     failures = []
     y = None
@@ -57,6 +66,12 @@ def kappa_failures(
     cases = load.cases(is_weighted=True)
     if vectors.weights is None and vectors.counts is None:
         cases = replace(cases, weights=cases.weights * model.weights_in(load.raw_rows()))
+    if batch is not of_every_row:
+        factors = _to_every_row(batch, of_every_row)
+        if factors is None:
+            warn(_SOME_LABELS)
+            return failures
+        cases = replace(cases, weights=cases.weights * factors)
     batch = replace(batch, weights=cases.weights, n_rows=cases.n_rows())
     if y is None:
         outcomes = batch.expected(promise)
@@ -64,8 +79,47 @@ def kappa_failures(
         counted = batch.counted(y)
         outcomes = [counted._replace(n_rows=1 / (1 / counted.n_rows + 1 / promise.n_scored))]
     was, now = (kappa_of(own, 1 - 2 * false_alarms) for own in ([promise.scored()], outcomes))
-    if now.high < was.estimate - (MAX_KAPPA_DROP if drop is None else drop):
+    seasonal = load.allowances().scores
+    if now.high < was.estimate - seasonal.get("kappa", 0) - (
+        MAX_KAPPA_DROP if drop is None else drop
+    ):
         how = "is expected to reach" if y is None else "reaches"
         words = f"The model promised a kappa of {was.estimate:.2f}, and {how} {now.estimate:z.2f}."
         failures.append(Failure("kappa", was.estimate, now.estimate, words))
+    if y is not None:
+        failures += _missed_aim(model, promise.scored(), outcomes, 1 - 2 * false_alarms, seasonal)
     return failures
+
+
+def _to_every_row(labelled: Batch, of_every_row: Batch) -> Array | None:
+    """(labelled rows,) weights that give each prediction its share of all the rows.
+
+    The flagged rows often get their labels first. None if some prediction has no label at all.
+    """
+    n_classes = labelled.probabilities.shape[1]
+    seen, wanted = (
+        np.bincount(batch.predicted, batch.weights, n_classes) / batch.weights.sum()
+        for batch in (labelled, of_every_row)
+    )
+    if ((seen == 0) & (wanted > _RARE_PREDICTION)).any():
+        return None
+    return np.asarray(wanted[labelled.predicted] / seen[labelled.predicted])
+
+
+def _missed_aim(
+    model: ExpectedModel,
+    promised: Confusion,
+    outcomes: list[Confusion],
+    level: float,
+    seasonal: dict[str, float],
+) -> list[Failure]:
+    """If the recall or precision that it was asked for is clearly short, even for a season."""
+    if model.aim is None or model.aim[0] not in ("recall", "precision"):
+        return []  # The share that it flags is watched among the predictions.
+    name, asked = model.aim
+    was = min(asked, figures_of([promised], model.positive, level)[name].estimate)
+    now = figures_of(outcomes, model.positive, level)[name]
+    if not now.high < was - seasonal.get(name, 0) - _MAX_SHORTFALL:
+        return []
+    words = f"The model was asked for a {name} of {asked:.2f}, and reaches {now.estimate:.2f}."
+    return [Failure(name, asked, now.estimate, words)]

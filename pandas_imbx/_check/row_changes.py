@@ -1,6 +1,8 @@
 """How the rows of a load differ from its baseline's: in their classes, labels and repeats."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +12,15 @@ from pandas_imbx._check.expectations import (
     ExpectedRepeats,
 )
 from pandas_imbx._check.load import Load
+from pandas_imbx._check.value_changes import MORE_CELLS, holds_periods
 from pandas_imbx._errors import counted, listing, percent, quote, warn
 from pandas_imbx._numerics import Array, Tally, shares_pvalue
-from pandas_imbx._profile.description import DESCRIBED_ROWS, pvalue_of_rise
+from pandas_imbx._profile.description import DESCRIBED_ROWS, blanks_of, pvalue_of_rise
 from pandas_imbx._profile.repeats import SKETCH_SIZE, RowHashes
 from pandas_imbx._storage.writing import as_stored
 
+_MORE_EMPTY_ROWS = 0.1  # of the rows. A few empty lines between others lose no data.
+_REPEATS_BY_CHANCE = 0.001  # of the rows
 _ROWS_IN_A_REPEAT = 2  # A repeat is a pair of rows, so repeats vary as half as many rows would.
 _MAX_REPEATS_IN_A_COLUMN = 0.4  # With more, a load that was sent twice would not stand out.
 
@@ -35,18 +40,23 @@ def class_changes(load: Load) -> Iterator[Change]:
     whole = "population" if load.classes.weighings else "rows"
     if load.classes.weighings:
         shares = _weighted_shares(classes, load, codes, before, after)
-    for label, was, now, *both in zip(
-        labels, map(int, before), map(int, after), *shares, strict=True
-    ):
+    allowed = load.allowances()
+    for code, label in enumerate(labels):
+        was, now = int(before[code]), int(after[code])
         if was and now:
             what = f"Class {quote(label)} had {{}} of the {whole}, and now has {{}}."
-            yield share_change("class_shares", what, both[0], both[1], rows_per_group)
+            tallies = shares[0][code], shares[1][code]
+            yield allowed.of_class(
+                share_change("class_shares", what, *tallies, rows_per_group), code
+            )
             continue
         words = f"Class {quote(label)} had {counted(was, 'row')}, and now has none."
         if now:
             words = f"Class {quote(label)} had no rows, and now has {now:,}."
         pvalue = shares_pvalue((was, n_before), (now, n_after), rows_per_group)
-        yield Change("classes", was / n_before, now / n_after, pvalue, words)
+        yield allowed.of_class(
+            Change("classes", was / n_before, now / n_after, pvalue, words), code
+        )
 
 
 def _weighted_shares(
@@ -63,8 +73,14 @@ def _weighted_shares(
 
 
 def row_changes(load: Load) -> Iterator[Change]:
-    """In the shares of the rows that lack a label, and that repeat another."""
-    expected = load.expected
+    """In the shares of the rows that are empty, that lack a label, and that repeat another."""
+    expected, every_row = load.expected, load.on_every_row()
+    if n_empty := every_row.table.survey.n_empty:
+        before = (expected.n_empty, expected.n_rows + expected.n_empty)
+        after = (n_empty, sum(every_row.table.survey.lengths))
+        what = "Every column was blank on {} of the rows, and now is on {}."
+        change = share_change("features", what, before, after, 1)
+        yield replace(change, size=change.now - change.was, allowed=_MORE_EMPTY_ROWS)
     if expected.n_unlabelled is not None and load.has_labels_to_compare:
         n_unlabelled = load.table.survey.n_unlabelled
         before = (expected.n_unlabelled, expected.n_rows + expected.n_unlabelled)
@@ -72,7 +88,9 @@ def row_changes(load: Load) -> Iterator[Change]:
         what = "{} of the rows lacked a label, and now {} do."
         yield share_change("unlabelled", what, before, after, expected.rows_per_group).if_higher()
     if expected.repeats and load.table.vectors.counts is None:  # Counted cases repeat by design.
-        yield from _repeated_rows(expected.repeats, load)
+        # A few rows without a label leave the repeats with the label worth comparing.
+        is_mostly_labelled = load.n_rows >= (1 - MORE_CELLS) * every_row.n_rows
+        yield from _repeated_rows(expected.repeats, load if is_mostly_labelled else every_row)
 
 
 def _repeated_rows(repeats: ExpectedRepeats, load: Load) -> Iterator[Change]:
@@ -101,21 +119,43 @@ def _repeated_rows(repeats: ExpectedRepeats, load: Load) -> Iterator[Change]:
             warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
             return
     if names:
-        now, comparable, pvalue = more_repeats(was, n_before, hashes, load)
+        # Where rows never agreed by chance, any repeat is news.
+        narrowing = _narrowing(load) if was > _REPEATS_BY_CHANCE else 1
+        now, comparable, pvalue = more_repeats(was, n_before, hashes, load, narrowing)
         rise = comparable / was - 1 if was else np.inf
         words = f"{words}, and now {percent(now)} do."
         yield Change("repeated_rows", was, now, pvalue, words, size=rise)
 
 
+def _narrowing(load: Load) -> float:
+    """How much fewer years, or parts of a date, tell the load's rows apart than the baseline's.
+
+    Rows are then compared among as many as one of the baseline's years had.
+    """
+    narrowing = 1.0
+    cases = load.cases(is_weighted=False)
+    for own in (column.description for column in load.expected.columns):
+        position = load.positions.get(as_stored(own.name))
+        is_calendar = as_stored(own.name) in load.allowances().calendar
+        if position is not None and (is_calendar or holds_periods(own)):
+            values = load.values(position)
+            if not blanks_of(values).all():
+                narrowing *= min(own.commonest / cases.commonest(values)[0], 1)
+    return narrowing
+
+
 def more_repeats(
-    was: float, n_before: int, hashes: RowHashes, load: Load
+    was: float, n_before: int, hashes: RowHashes, load: Load, narrowing: float
 ) -> tuple[float, float, float]:
     """The share that repeats now, the same at the baseline's size, and the p-value of a rise.
 
-    Rows repeat by chance the more, the more there are.
+    Rows repeat by chance the more, the more there are. If the load has only ``narrowing`` times
+    the baseline's room to differ in, the baseline's size counts as that much smaller.
     """
     n_after = load.n_rows
-    now, comparable = (hashes.repeated_share(n_after, n) for n in (None, n_before))
+    now, comparable = (
+        hashes.repeated_share(n_after, n) for n in (None, math.ceil(narrowing * n_before))
+    )
     design_effect = _ROWS_IN_A_REPEAT * load.expected.rows_per_group
     sizes = [min(n, SKETCH_SIZE) / design_effect for n in (n_before, min(n_before, n_after))]
     return now, comparable, pvalue_of_rise(was, sizes[0], comparable, sizes[1])

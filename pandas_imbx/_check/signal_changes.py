@@ -55,6 +55,8 @@ def signal_changes(load: Load) -> Iterator[Change]:
             edges = signal.distribution.edges if signal.distribution else signal.edges
             if len(edges) and are_later_periods(values, edges, edges[-1], beyond=1 / 2):
                 continue
+            if load.allowances().is_seasonal(name):
+                continue
             moves = list(_shifts(signal, load, values))
             if expected.watches_values:
                 yield from moves
@@ -143,7 +145,7 @@ def _strength_change(name: Any, was: dict[Any, Any], now: pd.Series, n_classes: 
     words = (
         f"{quote(name)} has lost its signal: its correlation was {before:.2f}, and is {after:.2f}."
     )
-    return Change("features", before, after, pvalue, words)
+    return Change("features", before, after, pvalue, words, name)
 
 
 def _strength(test: dict[Any, Any], n_classes: int) -> float:
@@ -161,14 +163,17 @@ def new_leaks(load: Load) -> Iterator[Change]:
     """For each column that alone almost gives the label, and did not in the baseline."""
     if load.expected.possible_leaks is None or not load.has_few_classes:
         return
-    skills = skill_alone(load.drawn, load.table)
-    if skills is None:
-        return
     innocent = set(map(as_stored, load.expected.possible_leaks))
-    for name, skill in zip(load.table.columns.names[skills.index], skills, strict=True):
+    by_name = {}
+    if (skills := skill_alone(load.drawn, load.table)) is not None:
+        by_name = dict(zip(load.table.columns.names[skills.index], skills, strict=True))
+    for name in load.table.source.candidates.gave_the_target:
+        if name not in load.expected.names:
+            by_name[name] = 1
+    for name, skill in by_name.items():
         if skill >= _LEAK_KAPPA and as_stored(name) not in innocent:
             words = (
                 f"{quote(name)} alone almost gives the label, as it did not in the baseline. If "
                 "it would not be known at prediction time, name it in exclude=."
             )
-            yield Change("features", 0, float(skill), 0, words)
+            yield Change("features", 0, float(skill), 0, words, name)

@@ -9,9 +9,16 @@ import pandas as pd
 
 from pandas_imbx._check.changes import Change
 from pandas_imbx._check.expectations import ExpectedColumn
-from pandas_imbx._errors import listing, percent, quote
+from pandas_imbx._errors import figures, listing, percent, quote
 from pandas_imbx._numerics import Array
-from pandas_imbx._profile.bins import OTHER, moved_share, shifts
+from pandas_imbx._profile.bins import (
+    MISSING,
+    OTHER,
+    SPELT_ANOTHER_WAY,
+    are_respelt,
+    moved_share,
+    shifts,
+)
 from pandas_imbx._profile.description import (
     COMMON_VALUE,
     Cases,
@@ -23,6 +30,7 @@ from pandas_imbx._profile.description import (
     pvalue_of_rise,
     uncommon_words,
 )
+from pandas_imbx._profile.seasons import Measure
 
 # The rise in a share of the rows that fails: of those that are blank, or have a new level where new
 # levels are usual; of those that the baseline gave no reason to expect; and of those on one value.
@@ -47,7 +55,9 @@ class ColumnCheck:
     def column(self) -> Description:
         return self.expected.description
 
-    def changes(self, values: Array, unread: list[str]) -> Iterator[Change]:
+    def changes(
+        self, values: Array, unread: list[str], moves_with_the_date: bool
+    ) -> Iterator[Change]:
         """The likeliest causes come first, as only the first that fails is named.
 
         ``unread`` are cells that the baseline never had, and that were taken for blank.
@@ -59,10 +69,12 @@ class ColumnCheck:
             words = f"has cells such as {listing(unread[:2])}, which cannot be read as its others."
             yield self._rise(was, now, words, UNEXPECTED_CELLS)
         words = f"was blank on {percent(was)} of the rows, and now is on {percent(now)}."
-        yield replace(self._rise(was, now, words, MORE_CELLS), shared="are blank more often.")
+        stray: tuple[Measure, float] = ("blank", now - was)
+        rise = self._rise(was, now, words, MORE_CELLS)
+        yield replace(rise, shared="are blank more often.", stray=stray)
         if now > was:
-            yield self._fall(1 - was, 1 - now, words)
-        if is_blank.all() or was == 1:
+            yield replace(self._fall(1 - was, 1 - now, words), stray=stray)
+        if is_blank.all() or was == 1 or moves_with_the_date:
             return
         if column.kind == "dates" and column.limits and values.dtype != object:
             yield self._early_dates(values)
@@ -79,10 +91,11 @@ class ColumnCheck:
             n_before, n_after = column.n_rows * (1 - column.blank), cases.n_rows() * (1 - blank)
             pvalue = pvalue_of_rise(column.commonest, n_before, 1, n_after)
             words = (
-                f"is stuck on {quote(value)}, where its commonest value filled "
+                f"is stuck on {_shown(value)}, where its commonest value filled "
                 f"{percent(column.commonest)} of its cells."
             )
-            yield self._change(column.commonest, 1, pvalue, words, size=1, allowed=0)
+            stray = self._on_one_value(value, 1 - blank)
+            yield self._change(column.commonest, 1, pvalue, words, size=1, allowed=0, stray=stray)
         if column.distribution is None:
             return
         if column.kind == "text":
@@ -95,11 +108,14 @@ class ColumnCheck:
             codes = among = codes_among(values, expected.values)
             if not expected.knows_common_values:  # Some known levels then have no share.
                 among = codes_among(values, column.known)
-            yield self._unexpected(values, among == OTHER, "new levels")
+            change = self._unexpected(values, among == OTHER, "new levels")
+            if change.pvalue < 1 and are_respelt(values[among == OTHER], column.known):
+                change = replace(change, words=f"{change.words} {SPELT_ANOTHER_WAY}")
+            yield change
         yield from self._shifts(values)
         if column.kind == "numbers":
             limits = expected.limits
-            what = "values outside {:.4g} to {:.4g}".format(*limits)
+            what = "values outside {} to {}".format(*figures(*limits))
             yield self._unexpected(values, is_far(values, limits), what)
         on_one_value = commonest * (1 - blank)
         if on_one_value >= _SPIKE_SHARE or len(expected.values):
@@ -112,12 +128,13 @@ class ColumnCheck:
         labels, before = self.expected.values, self.expected.shares
         shares = cases.shares_of(codes, len(labels) + 2)
         after, of_others = shares[:OTHER], shares[OTHER]
-        for j in np.flatnonzero((before >= COMMON_VALUE) & (after < _VANISHED_FRACTION * before))[
-            :1
-        ]:
+        is_gone = (before >= COMMON_VALUE) & (after < _VANISHED_FRACTION * before)
+        if is_gone.any():
+            j = int((before * is_gone).argmax())
             words = f"was {_shown(labels[j])} on {percent(before[j])} of the rows, and now is on"
             change = self._fall(before[j], after[j], f"{words} {percent(after[j])}.")
-            yield replace(change, pvalue=change.pvalue * np.count_nonzero(before >= COMMON_VALUE))
+            pvalue = change.pvalue * np.count_nonzero(before >= COMMON_VALUE)
+            yield replace(change, pvalue=pvalue, stray=("vanished", float(before[j])))
 
         if commonest >= _SPIKE_SHARE:
             candidates = [
@@ -134,23 +151,33 @@ class ColumnCheck:
                 if now - self.allowance >= _SPIKE_FACTOR * was:
                     words = (
                         f"is {_shown(value)} on {percent(now)} of the rows, where it was on at "
-                        f"most {percent(was)}. Blanks may have been filled with that."
+                        f"most {percent(was)}."
                     )
+                    if column.blank - shares[MISSING] >= (now - was) / 2:
+                        words += " Its blanks have gone, so they may have been filled with that."
                     change = self._rise(was, now, words, _SPIKE_SHARE + self.allowance)
-                    yield replace(change, pvalue=change.pvalue / COMMON_VALUE)
+                    stray = self._on_one_value(value, now)
+                    yield replace(change, pvalue=change.pvalue / COMMON_VALUE, stray=stray)
 
         if column.kind == "levels" and self.expected.knows_common_values:
             # Rare levels look commoner on the rows where they were found than they will be later.
             on_known = max(1 - column.blank - column.strange, 0)
-            was = np.append(before * on_known / before.sum(), column.strange)
-            now = np.append(after, of_others)
-            size, pvalue = moved_share(was, column.n_rows, now, cases.n_rows(), self.allowance)
+            mix_before = np.append(before * on_known / before.sum(), column.strange)
+            mix_now = np.append(after, of_others)
+            size, of_size = moved_share(
+                mix_before, column.n_rows, mix_now, cases.n_rows(), self.allowance
+            )
             j = int(np.abs(before - after).argmax())
             words = (
                 f"has another mix of levels: about {percent(size)} of the rows have moved. "
                 f"{_shown(labels[j])} had {percent(before[j])}, and has {percent(after[j])}."
             )
-            yield self._change(0, size, pvalue, words, size=size)
+            yield self._change(0, size, of_size, words, size=size, stray=("moved", size))
+
+    def _on_one_value(self, value: Any, share: float) -> tuple[Measure, float]:
+        values, shares = self.expected.values, self.expected.shares
+        is_commonest = len(shares) > 0 and _shown(values[int(shares.argmax())]) == _shown(value)
+        return ("commonest" if is_commonest else "other value"), share
 
     def _shifts(self, values: Array) -> Iterator[Change]:
         column, cases = self.column, self.cases
@@ -161,7 +188,14 @@ class ColumnCheck:
         for shift in shifts(in_all, values, cases.weights, cases.design_effect, self.allowance):
             meaning = "" if column.kind == "text" else shift.meaning
             words = f"{shift.was}, and now {shift.now}. {meaning}".strip()
-            change = self._change(0, shift.size, shift.pvalue, words, size=shift.size)
+            change = self._change(
+                0,
+                shift.size,
+                shift.pvalue,
+                words,
+                size=shift.size,
+                stray=("blank" if shift.is_of_blanks else "moved", shift.size),
+            )
             yield (
                 replace(change, words=f"The length of {change.words}")
                 if column.kind == "text"
@@ -180,7 +214,7 @@ class ColumnCheck:
         if len(column.known) > _FEW_LEVELS or column.strange >= UNEXPECTED_CELLS / 2:
             # The more usual they are, the more their share moves from one sound period to the next.
             allowed = max(MORE_CELLS, min(column.strange, 1 - column.strange) / 2)
-        return self._rise(column.strange, now, words, allowed)
+        return replace(self._rise(column.strange, now, words, allowed), stray=("strange", now))
 
     def _early_dates(self, seconds: Array) -> Change:
         earliest = self.column.limits[0]
@@ -223,7 +257,15 @@ class ColumnCheck:
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else quote(value)
+    return figures(value, digits=6)[0] if isinstance(value, float) else quote(value)
+
+
+def holds_periods(column: Description) -> bool:
+    """Whether it held years, or periods such as 202403."""
+    if column.kind != "numbers" or column.distribution is None:
+        return False
+    edges = column.distribution.edges
+    return len(edges) > 0 and edges[0] >= _YEARS[0] and bool(_are_periods(edges, edges[-1]).all())
 
 
 def has_moved_on(column: Description, values: Array) -> bool:

@@ -214,7 +214,7 @@ def _check(flags: argparse.Namespace) -> int:
             print(f"{path}: {verdict}", *details, sep="\n  - ", flush=True)
     if flags.json:
         lines = [{"file": str(path), **outcome.to_dict()} for path, outcome in outcomes]
-        print(json.dumps(lines, indent=2, allow_nan=False))
+        print(json.dumps(lines, indent=2, allow_nan=False, default=str))
     return max(outcome.status for _, outcome in outcomes)
 
 

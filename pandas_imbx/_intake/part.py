@@ -55,7 +55,7 @@ class Part:
         self._forms: dict[int, Form] = {}
         self._restored: dict[int, Column] = {}
         self._respelt: dict[int, dict[Any, Any]] = {}
-        self._has_every_column = has_every_column
+        self._has_every_column, self._set_aside = has_every_column, set_aside
         self.is_partition = number is not None
         self.number = number or 0
         # Dask already runs one partition on each core.
@@ -120,8 +120,15 @@ class Part:
 
     def without(self, rows: Array) -> "Part":
         """The same part, in which the rows at these positions are no data."""
+        return self._with(self.vectors, rows)
+
+    def without_target(self) -> "Part":
+        """The same part, with the rows that have no label too."""
+        return self._with(self.vectors.without_target(), self._set_aside)
+
+    def _with(self, vectors: Vectors, set_aside: Array | None) -> "Part":
         number = self.number if self.is_partition else None
-        return Part(self.frame, self._positions, self.vectors, number, self._has_every_column, rows)
+        return Part(self.frame, self._positions, vectors, number, self._has_every_column, set_aside)
 
     def _weighed(self, option: str) -> Array | None:
         """The weights or the counts. From here on, the rows with 0 are left out."""

@@ -50,6 +50,13 @@ class Vectors:
         series: pd.Series = given[key.position] if ROLES[key.role].takes_several else given
         return series
 
+    def without_target(self) -> "Vectors":
+        """With all the rows in one class."""
+        index = self.target.index
+        return replace(
+            self, target=pd.Series(np.zeros(len(index), np.int8), index), has_target=False
+        )
+
     def has_outputs(self) -> bool:
         return self.predicted is not None or bool(self.probabilities)
 
@@ -77,7 +84,7 @@ class Candidates:
     is_covariate: Array  # over all the frame's columns. These stay candidates, but get no test.
     target_is_values: bool  # and not a column of the frame
     named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
-    excluded: list[Any]  # by the user
+    excluded: dict[Any, int]  # by the user; each name with its position in the frame
     like_predicted: list[Any]  # left out because they equal the predictions
     notes: list[str]
     watches_all: bool
@@ -85,6 +92,7 @@ class Candidates:
     time_column: tuple[int, Hashable, Any] | None  # its position, name and dtype, if it may join
     #: By name, the columns of the baseline or the training frame by which this frame is read.
     known: dict[Any, Column] | None = None
+    gave_the_target: tuple[Any, ...] = ()  # names of the columns that were left out for that
     note_on_rows: str = ""  # that are no data, and have been set aside
 
     def take(self, positions: Array) -> "Candidates":
@@ -271,7 +279,7 @@ def find_candidates(
                 ("include", included),
             ]
         },
-        excluded=columns[is_left_out].tolist(),
+        excluded=dict(zip(columns[is_left_out], np.flatnonzero(is_left_out).tolist(), strict=True)),
         like_predicted=like_predicted,
         notes=notes,
         watches_all=roles.watches_all,

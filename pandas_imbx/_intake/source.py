@@ -167,6 +167,21 @@ class WithoutRows(_Amended):
         return partial(_without_rows, self._rows)
 
 
+class WithoutTarget(_Amended):
+    """The same source, as if the call had passed no target. Its column stays no feature."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.vectors = source.vectors.without_target()
+
+    def _amendment(self) -> Callable[[Part, int], Part]:
+        return _without_target
+
+
+def _without_target(part: Part, _: int) -> Part:
+    return part.without_target()
+
+
 def _length_of(part: Part) -> Listed[int]:
     return Listed([part.n_all_rows])
 

@@ -65,7 +65,13 @@ def without_target_columns(source: Source) -> Source:
     has_role = candidates.has_role.copy()
     has_role[candidates.positions[found]] = True
     others = np.setdiff1d(np.arange(len(candidates.names)), found)
-    return source.with_candidates(replace(candidates.take(others), has_role=has_role))
+    return source.with_candidates(
+        replace(
+            candidates.take(others),
+            has_role=has_role,
+            gave_the_target=tuple(candidates.names[found]),
+        )
+    )
 
 
 def _gather(part: Part, columns: Array) -> _Evidence:

@@ -26,7 +26,7 @@ from pandas_imbx._intake.roles import find_columns, is_name
 from pandas_imbx._intake.settle import read_table
 from pandas_imbx._intake.source import FrameSource
 from pandas_imbx._model.new_rows import FeatureReader
-from pandas_imbx._model.performance import Batch, figures_of
+from pandas_imbx._model.performance import Batch, figures_of, with_misfit
 from pandas_imbx._model.state import Fitted, Parser, Writer, require_it_predicts
 from pandas_imbx._model.threshold import choose_threshold, fit_on_every_row
 from pandas_imbx._model.watch import watch_of
@@ -295,6 +295,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         batch = self._batch(frame, weights, max(n_rows, 1))
         outcomes = batch.expected(promise) if codes is None else [batch.counted(codes)]
         figures = figures_of(outcomes, positive, CONFIDENCE_LEVEL)
+        if codes is None:
+            figures["kappa"] = with_misfit(figures["kappa"])
         promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL) if promise else {}
         lines = np.array([[promised[n][0] if promised else np.nan, *f] for n, f in figures.items()])
         return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Estimate._fields])

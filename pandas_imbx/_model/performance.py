@@ -30,6 +30,9 @@ _MAX_ROWS = 20_000  # of a batch, that show its indicators and class shares
 _DIFFERENT_Z, _SURELY_DIFFERENT_Z = 1.0, 4.0
 # Of a class's share. Reweighting drives it under this on many a batch of other people.
 _MIN_SHARE_RATIO = 0.1
+# In kappa: how far probabilities that are not quite calibrated can move an estimate, however many
+# rows there are. It is what the interval missed in benchmarks/performance.py.
+_MISFIT = 0.04
 
 
 @dataclass(frozen=True)
@@ -210,6 +213,15 @@ def _rate(part: float, whole: float, n_rows: float, confidence_level: float) -> 
 
 def _spanning(figures: list[Estimate]) -> Estimate:
     return Estimate(figures[0].estimate, min(f.low for f in figures), max(f.high for f in figures))
+
+
+def with_misfit(kappa: Estimate) -> Estimate:
+    """A kappa from no labels, with an interval that allows for errors in the probabilities."""
+    below = math.hypot(kappa.estimate - kappa.low, _MISFIT)
+    above = math.hypot(kappa.high - kappa.estimate, _MISFIT)
+    if math.isnan(kappa.estimate):
+        return kappa
+    return Estimate(kappa.estimate, max(kappa.estimate - below, -1), min(kappa.estimate + above, 1))
 
 
 def figures_of(

@@ -21,6 +21,7 @@ from pandas_imbx._profile.description import (
     is_far,
     pvalue_of_rise,
 )
+from pandas_imbx._profile.periods import dates_of_rows
 from pandas_imbx._profile.profile import Profile
 from pandas_imbx._sample.rows import Features
 
@@ -92,7 +93,7 @@ def _finding(column: Description, blank: float, strange: float) -> str:
 
 
 def watch_of(analysis: Analysis, threshold: float | None) -> Watch:
-    profile = _profile_of(analysis)
+    profile = _profile_of(analysis, threshold)
     final = fit_on_every_row(analysis)
     sample = analysis.sample
     # What the user's own learners rely on is not known.
@@ -130,15 +131,31 @@ def _kappa_of_study(analysis: Analysis, promise: Promise) -> float:
     return float(np.fmin(scored.best.kappa.estimate, at_threshold))
 
 
+def _predicted(analysis: Analysis, drawn_rows: Array, threshold: float | None) -> Array:
+    """The final model's class for these of the drawn rows."""
+    final, sample, positive = fit_on_every_row(analysis), analysis.sample, analysis.positive
+    features = sample.features.take(sample.inverse_index[drawn_rows])
+    raw = analysis.raw_features.take(drawn_rows) if final.pipeline.own else None
+    with np.errstate(under="ignore"):
+        probabilities = final.pipeline.predict_proba(features, raw)
+    if positive is None:
+        return np.asarray((probabilities - final.offsets).argmax(axis=1))
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
 @cached
-def _profile_of(analysis: Analysis) -> Profile:
+def _profile_of(analysis: Analysis, threshold: float | None) -> Profile:
     """Of the rows as they come, since new rows bring no weights."""
     sample, drawn, _ = analysis.draw
     positions = sample.column_positions
     matters = np.isin(np.arange(len(positions)), fit_on_every_row(analysis).mattering)
+    rows = sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))
+    has_dates = any(dates_of_rows(drawn, analysis.table))
     profile = build_profile(
         analysis.table,
-        drawn.take(sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))),
+        drawn.take(rows),
+        predicted=_predicted(analysis, rows, threshold) if has_dates else None,
+        positive=analysis.positive,
         rows_per_group=mean_group_size(drawn, int(analysis.classes.counts.sum())),
         described=positions.tolist(),
         linked=[*positions[matters].tolist(), *positions[~matters].tolist()],

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import listing, percent, quote
+from pandas_imbx._errors import figures, listing, percent, quote
 from pandas_imbx._intake.cells import Lookup
+from pandas_imbx._intake.spellings import Spellings
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._sample.sample import Drawn
@@ -19,6 +20,10 @@ OTHER, MISSING = -2, -1  # bins
 _MAX_LEVELS = 24
 _EDGE_SHARES = np.arange(1, 10) / 10
 _FLOAT32_STEP = 2.0**-23
+_MIN_QUANTILES = 4  # that must all move by one factor before another unit is named
+_LEAST_FACTOR = 2  # That of pounds and kilograms is 2.2.
+_SPREAD_OF_FACTORS = 0.3  # by which one quantile's factor may differ from the median's
+SPELT_ANOTHER_WAY = "They are known levels, spelt another way."
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,8 @@ class Shift(NamedTuple):
     pvalue: float  # of so large a shift by chance
     was: str
     now: str
-    meaning: str
+    meaning: str  # a cause, if the evidence points to one
+    is_of_blanks: bool = False
 
 
 def drawn_values(drawn: Drawn, table: Table, position: int, as_codes: bool = False) -> Array:
@@ -150,10 +156,14 @@ def shifts(
     """``allowance`` is what other class shares could explain. P-values are Hoeffding's bound."""
     shares, n_rows = _fill(values, weights, before.edges, before.levels)
 
-    def shift(size: float, was_among: float, now_among: float, *words: str) -> Shift:
+    def shift(
+        size: float, was_among: float, now_among: float, was: str, now: str, meaning: str
+    ) -> Shift:
         variance = design_effect * (1 / (before.n_rows * was_among) + 1 / (n_rows * now_among))
         size = max(size - allowance, 0)
-        return Shift(size, min(2 * len(shares) * np.exp(-2 * size**2 / variance), 1), *words)
+        return Shift(
+            size, min(2 * len(shares) * np.exp(-2 * size**2 / variance), 1), was, now, meaning
+        )
 
     def spread_out() -> Shift:
         n_before, n_after = before.n_rows / design_effect, n_rows / design_effect
@@ -163,7 +173,7 @@ def shifts(
 
     was, now = before.shares[MISSING], shares[MISSING]
     words = f"was missing on {percent(was)} of the rows", f"is missing on {percent(now)}"
-    yield shift(now - was, 1, 1, *words, "")
+    yield shift(now - was, 1, 1, *words, "")._replace(is_of_blanks=True)
     was_among, now_among = before.shares[:OTHER].sum(), shares[:OTHER].sum()
     if before.levels:
         others = pd.unique(values[bins_of(values, before.edges, before.levels) == OTHER])
@@ -172,30 +182,56 @@ def shifts(
             f"had values other than {listing(before.levels, most=3)} on {percent(was)} of the rows",
             f"has them on {percent(now)}, such as {listing(others[:2])}",
         )
-        yield shift(now - was, 1, 1, *words, "They may be spelt another way.")
+        yield shift(now - was, 1, 1, *words, SPELT_ANOTHER_WAY * are_respelt(others, before.levels))
         position = int(np.abs(before.shares - shares)[: len(before.levels)].argmax())
         was, now = before.shares[position], shares[position]
         words = (
             f"was {quote(before.levels[position])} on {percent(was)} of the rows",
             f"is that on {percent(now)}",
         )
-        yield shift(abs(was - now), 1, 1, *words, "Rows may have been filtered out, or recoded.")
+        yield shift(abs(was - now), 1, 1, *words, "")
         yield spread_out()
         return
     if was_among and now_among and len(before.edges):
         gaps = (before.shares[:OTHER] / was_among - shares[:OTHER] / now_among).cumsum()
-        low, high = choose_bins(values[values != 0], _EDGE_SHARES)[0][[0, -1]]
-        words = (
-            f"lay mostly between {before.edges[0]:.4g} and {before.edges[-1]:.4g}",
-            f"lies between {low:.4g} and {high:.4g}",
-        )
-        meaning = "It may be in another unit, or on another scale."
+        edges = choose_bins(values[values != 0], _EDGE_SHARES)[0]
+        ends = figures(*before.edges[[0, -1]], *edges[[0, -1]])
+        words = f"lay mostly {_between(*ends[:2])}", f"lies {_between(*ends[2:])}"
+        meaning = _one_factor(before.edges, edges)
         yield shift(np.abs(gaps).max(), was_among, now_among, *words, meaning)
     was, now = before.shares[OTHER], shares[OTHER]
     words = f"was 0 on {percent(was)} of the rows", f"is 0 on {percent(now)}"
-    meaning = "Missing values may have been filled with 0." if now > was else ""
+    meaning = ""
+    if before.shares[MISSING] - shares[MISSING] >= (now - was) / 2 > 0:
+        meaning = "Its blanks have gone, so they may have been filled with 0."
     yield shift(abs(now - was), 1, 1, *words, meaning)
     yield spread_out()
+
+
+def _between(low: str, high: str) -> str:
+    return f"at {low}" if low == high else f"between {low} and {high}"
+
+
+def _one_factor(was: Array, now: Array) -> str:
+    """A sentence, if all the quantiles have moved by about the same factor."""
+    if len(was) < _MIN_QUANTILES or len(now) < _MIN_QUANTILES or was[-1] == 0:
+        return ""
+    now = np.interp(np.linspace(0, 1, len(was)), np.linspace(0, 1, len(now)), now)
+    is_large = np.abs(was) >= np.abs(was).max() / 10  # The ratio of two small ones is mostly noise.
+    ratios = now[is_large] / was[is_large]
+    factor = float(np.median(ratios))
+    if factor <= 0 or 1 / _LEAST_FACTOR < factor < _LEAST_FACTOR:
+        return ""
+    if np.abs(ratios / factor - 1).max() > _SPREAD_OF_FACTORS:
+        return ""
+    return (
+        f"Its values are about {figures(factor, digits=2)[0]} times as large, as in another unit."
+    )
+
+
+def are_respelt(cells: Array, levels: list[str]) -> bool:
+    """Whether the first of these cells is another spelling of one of the levels."""
+    return len(cells) > 0 and Spellings(levels).position(cells[0]) >= 0
 
 
 def clusters_of(drawn: Drawn) -> Array:

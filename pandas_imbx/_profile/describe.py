@@ -12,10 +12,12 @@ from pandas_imbx._intake.source import Source, named_columns
 from pandas_imbx._intake.table import Table
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Estimation
-from pandas_imbx._profile.bins import distribution_bins, drawn_values, mean_group_size
+from pandas_imbx._profile.bins import OTHER, distribution_bins, drawn_values, mean_group_size
 from pandas_imbx._profile.description import DESCRIBED_ROWS, Cases, Description, describe_columns
+from pandas_imbx._profile.periods import Periods
 from pandas_imbx._profile.profile import Profile
 from pandas_imbx._profile.repeats import HashCells, HashRows
+from pandas_imbx._profile.seasons import find_seasons
 from pandas_imbx._profile.signals import MAX_COLUMNS, Link, find_links, find_signals, skill_alone
 from pandas_imbx._sample.drawing import MAX_KAPPA_CLASSES, DrawRows
 from pandas_imbx._sample.sample import Drawn
@@ -23,6 +25,7 @@ from pandas_imbx._sample.sample import Drawn
 # As a kappa. A column that was below this reaches the 0.9 of a leak by chance less than once in
 # 10,000 loads.
 _NEAR_LEAK_KAPPA = 0.5
+_MAX_SHARE_OF_OTHER_LEVELS = 0.75  # of the rows, in a column whose links are sought
 
 
 def build_profile(
@@ -35,6 +38,9 @@ def build_profile(
     rows_per_group: float | None = None,
     is_weighted: bool = True,
     keeps_every_level: bool = False,
+    has_seasons: bool = True,
+    predicted: Array | None = None,
+    positive: int | None = None,
 ) -> Profile:
     """The table's rows and repeats, and what the ``drawn`` rows show of some of its columns.
 
@@ -52,6 +58,11 @@ def build_profile(
         Whether shares are the population's, if the table has weights.
     keeps_every_level : bool
         Whether a level that occurs in only one row or group counts as known.
+    has_seasons : bool
+        Whether to measure how far its periods stray, if it has dates.
+    predicted, positive : optional
+        A model's (drawn rows,) classes, whose seasons are measured in place of the labels', and the
+        code of its positive class.
     """
     n_rows = int(table.classes.counts.sum())
     repeats = table.result(HashRows.of(table, hashed))
@@ -62,6 +73,7 @@ def build_profile(
         rows_per_group=1.0,
         signals=None,
         n_rows=n_rows,
+        n_empty=table.survey.n_empty,
         forms=tuple(table.forms_by_name().items()),
         spellings=tuple(
             (table.columns.names[position], cell, level)
@@ -78,7 +90,18 @@ def build_profile(
     links = _links_among(
         {position: by_position[position] for position in linked}, drawn, table, cases
     )
-    return replace(profile, rows_per_group=rows_per_group, columns=tuple(descriptions), links=links)
+    profile = replace(
+        profile, rows_per_group=rows_per_group, columns=tuple(descriptions), links=links
+    )
+    if not has_seasons or not (periods := Periods.of(drawn, table, cases.weights)):
+        return profile
+    with_values = ((own, drawn_values(drawn, table, p)) for p, own in by_position.items())
+    y = drawn.y.astype(np.intp)
+    moves = periods.moves_of_classes(y if predicted is None else predicted, len(table.classes))
+    seasons = find_seasons(periods, with_values, links, moves)
+    if predicted is not None:
+        seasons = replace(seasons, scores=periods.lost_scores(y, predicted, positive))
+    return replace(profile, seasons=seasons)
 
 
 def _links_among(
@@ -89,7 +112,9 @@ def _links_among(
     bins = []
     for position, description in descriptions.items():
         own = description.distribution
-        if own and description.kind != "text" and len(searched) < MAX_COLUMNS:
+        # The few commonest of very many levels come and go, and their link with them.
+        has_bins = own and not (own.levels and own.shares[OTHER] > _MAX_SHARE_OF_OTHER_LEVELS)
+        if own and has_bins and description.kind != "text" and len(searched) < MAX_COLUMNS:
             searched.append(description)
             values = drawn_values(drawn, table, position)
             bins.append(distribution_bins(values, own.edges, own.levels))
@@ -140,4 +165,7 @@ def profile_for_report(table: Table, estimation: Estimation, ranking: Array) -> 
     without_signal = [*columns.dates_among(drawn.numeric), *columns.text]
     usable = np.setdiff1d(np.union1d(columns.numeric, columns.nominal), without_signal)
     signals = find_signals(drawn, table, ranking[np.isin(ranking, usable)])
-    return replace(build_profile(table, drawn, described=columns.text.tolist()), signals=signals)
+    return replace(
+        build_profile(table, drawn, described=columns.text.tolist(), has_seasons=False),
+        signals=signals,
+    )

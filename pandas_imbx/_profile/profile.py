@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
-from pandas_imbx._errors import counted, listing, percent, quote, short_name
+from pandas_imbx._errors import counted, figures, listing, percent, quote, short_name
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._profile.bins import OTHER
 from pandas_imbx._profile.description import (
     Description,
     read_description,
 )
+from pandas_imbx._profile.seasons import Seasons, read_seasons
 from pandas_imbx._profile.signals import (
     Link,
     Signal,
@@ -64,6 +65,8 @@ class Profile(Result):
     links: tuple[Link, ...] = ()
     #: For each cell that was read as another spelling: its column, the cell and the level.
     spellings: tuple[tuple[Any, str, str], ...] = ()
+    seasons: Seasons | None = None  # if it has dates that span several periods
+    n_empty: int | None = None  # rows with every cell empty, which are not among n_rows
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
         "n_unlabelled": read.count,
@@ -76,6 +79,8 @@ class Profile(Result):
         "telling": read.optional(None, read.each(read.label)),
         "repeated_features": read.optional(None, read.share),
         "links": read.each(read_link),
+        "seasons": read.optional(None, read_seasons),
+        "n_empty": read.optional(None, read.count),
         "spellings": read.each(lambda s: (read.label(s[0]), read.text(s[1]), read.text(s[2]))),
         "forms": read.each(lambda pair: (read.label(pair[0]), read.form(pair[1]))),
     }
@@ -128,7 +133,7 @@ def _values_of(column: Description) -> str:
         return ", ".join([*map(short_name, bins.levels[:2]), *[f"{more:,} more"] * (more > 0)])
     if len(bins.edges) == 0:
         return "mostly 0"
-    low, high = (f"{edge:.4g}" for edge in bins.edges[[0, -1]])
+    low, high = figures(*bins.edges[[0, -1]])
     span = f"mostly {low}" if low == high else f"mostly {low} to {high}"
     if column.kind == "text":
         return f"{span} characters"

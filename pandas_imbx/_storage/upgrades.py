@@ -39,7 +39,7 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Description": {"common": [], "shares": None, "distinct": None},
     },
     6: {
-        "Profile": {"spellings": []},
+        "Profile": {"spellings": [], "seasons": None, "n_empty": None},
     },
 }
 # The same for the parts of a model's file, which has formats of its own.

@@ -306,8 +306,8 @@ def test_labels_in_one_column(frame):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*another unit"),
-        (lambda f: f.assign(plan=f.plan.str.upper()), "'plan' had values.*spelt another way"),
+        (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*now lies between"),
+        (lambda f: f.assign(plan=f.plan + "+"), "'plan' had values.*such as"),
     ],
 )
 def test_a_training_frame_on_another_scale_is_named(frame, spoil, words):

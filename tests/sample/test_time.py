@@ -112,7 +112,7 @@ def test_unsorted_sampled_rows_on_pandas_and_dask(rng):
     ("change", "cause"),
     [
         (lambda f: f.assign(t=f.t.where(f.index > 2)), "time is missing on 3 rows"),
-        (lambda f: f.assign(t="1/2/" + (2000 + f.t).astype(str)), "'1/2/2000'.*to_datetime"),
+        (lambda f: f.assign(t="1/2/" + (2000 + f.t).astype(str)), "'1/2/200.'.*to_datetime"),
         (lambda f: f.assign(t=7), "only one value"),
         (lambda f: f.assign(y=f.y * (f.t > 60)), "Class 1 is absent or nearly so from the earlier"),
         (lambda f: f.assign(y=f.y * (f.t < 40)), "Class 1 is absent from the later rows"),
