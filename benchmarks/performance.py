@@ -15,7 +15,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import pandas_imbx
 
-# These had no part in setting the method's constants. They need the extra "benchmark".
+# These set the width of the interval, and no other constant. They need the extra "benchmark".
 OTHER_TABLES = {
     "credit_data": ("modeldata", "Status"),
     "mlc_churn": ("modeldata", "churn"),

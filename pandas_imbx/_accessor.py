@@ -1070,9 +1070,9 @@ class ImbxAccessor:
         baseline : Profile, Report, dict or BlendClassifier, optional
             What a sound load looked like. The frame fails where it differs beyond sampling noise.
             A profile watches every column, a report those that told the classes apart and free
-            text, and a model those that it reads, its predictions and its kappa. With
-            labels, a profile or a
-            report also watches the classes.
+            text, and a model those that it reads, its predictions and its kappa. With labels, a
+            profile or a report also watches the classes. If a profile or a model has dates, a load
+            may stray as far as its own periods of that length did.
         tolerance : float
             How large a change must also be: a share of the baseline's value, or for shifted values
             a share of the rows.

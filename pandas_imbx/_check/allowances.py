@@ -68,7 +68,7 @@ class Allowances:
 
     def of_column(self, change: Change) -> Change:
         """The change, as no alarm if the column's periods have strayed as far in that way."""
-        if change.stray is None:
+        if change.stray is None or not self.columns:
             return change
         measure, size = change.stray
         return self._unless_within(change, size, self._stray(change.feature, measure))

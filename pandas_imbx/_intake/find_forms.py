@@ -9,6 +9,7 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,10 @@ def examples_of(cells: pd.Series) -> list[str]:
 
     They are those of the smallest hashes, so any order or partition of the rows gives the same.
     """
-    texts = [str(cell).strip() for cell in cells.tolist()]
-    hashes = np.fromiter((zlib.crc32(text.encode("utf-8", "replace")) for text in texts), np.uint32)
+    # There may be millions, so each step is a map that runs in C.
+    texts = list(map(str.strip, map(str, cells.to_numpy(object))))
+    encoded = map(str.encode, texts, repeat("utf-8"), repeat("replace"))
+    hashes = np.fromiter(map(zlib.crc32, encoded), np.uint32, count=len(texts))
     chosen = dict.fromkeys(texts[j] for j in np.argsort(hashes)[: 2 * N_EXAMPLES].tolist())
     return [text for text in chosen if kind_of(text) != "placeholder"][:N_EXAMPLES]
 

@@ -32,7 +32,7 @@ _DIFFERENT_Z, _SURELY_DIFFERENT_Z = 1.0, 4.0
 _MIN_SHARE_RATIO = 0.1
 # In kappa: how far probabilities that are not quite calibrated can move an estimate, however many
 # rows there are. It is what the interval missed in benchmarks/performance.py.
-_MISFIT = 0.04
+_MISFIT = 0.08
 
 
 @dataclass(frozen=True)

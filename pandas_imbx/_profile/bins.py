@@ -194,11 +194,16 @@ def shifts(
         return
     if was_among and now_among and len(before.edges):
         gaps = (before.shares[:OTHER] / was_among - shares[:OTHER] / now_among).cumsum()
-        edges = choose_bins(values[values != 0], _EDGE_SHARES)[0]
-        ends = figures(*before.edges[[0, -1]], *edges[[0, -1]])
-        words = f"lay mostly {_between(*ends[:2])}", f"lies {_between(*ends[2:])}"
-        meaning = _one_factor(before.edges, edges)
-        yield shift(np.abs(gaps).max(), was_among, now_among, *words, meaning)
+        sideways = shift(np.abs(gaps).max(), was_among, now_among, "", "", "")
+        if sideways.pvalue < 1:  # Only one that may fail needs words, and they cost a sort.
+            edges = choose_bins(values[values != 0], _EDGE_SHARES)[0]
+            ends = figures(*before.edges[[0, -1]], *edges[[0, -1]])
+            sideways = sideways._replace(
+                was=f"lay mostly {_between(*ends[:2])}",
+                now=f"lies {_between(*ends[2:])}",
+                meaning=_one_factor(before.edges, edges),
+            )
+        yield sideways
     was, now = before.shares[OTHER], shares[OTHER]
     words = f"was 0 on {percent(was)} of the rows", f"is 0 on {percent(now)}"
     meaning = ""

@@ -73,6 +73,17 @@ def test_damage_still_fails_and_names_its_column(baseline, name, spoil):
     assert name not in [f.column for f in failures(spoilt, baseline=baseline, exclude=name)]
 
 
+def test_a_season_allows_as_much_as_it_showed_and_not_far_more():
+    def with_gaps(frame, share_in_january):
+        is_gap = np.random.default_rng(0).random(len(frame)) < share_in_january
+        return frame.assign(age=frame["age"].mask(is_gap & (frame["month"] == 1)))
+
+    profile = with_gaps(rentals("2021", 730, 8_000), 0.2).imbx.profile("y")
+    january = rentals("2023-01-01", 31, 2_000, seed=1)
+    assert failures(with_gaps(january, 0.2), "y", baseline=profile) == ()
+    assert [f.column for f in failures(with_gaps(january, 0.5), "y", baseline=profile)] == ["age"]
+
+
 def test_without_dates_or_several_periods_a_season_still_fails():
     july = rentals("2023-07-01", 31, 500).drop(columns="month")
     undated = rentals("2021", 730, 4_000).drop(columns=["when", "month"])
