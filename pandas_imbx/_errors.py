@@ -85,11 +85,13 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"
 
 
-def figures(*values: float, digits: int = 4) -> list[str]:
+def format_numbers(*values: float, digits: int = 4) -> list[str]:
     """Numbers as people write them, in enough digits for different ones to differ.
 
-    >>> figures(35_520.4, 0.012345), figures(2017.1, 2017.3), figures(2017.0, 202_403)
-    (['35,520', '0.01235'], ['2017.1', '2017.3'], ['2017', '202,403'])
+    >>> format_numbers(35_520.4, 0.012345), format_numbers(2017.1, 2017.3)
+    (['35,520', '0.01235'], ['2017.1', '2017.3'])
+    >>> format_numbers(2017.0, 202_403)
+    ['2017', '202,403']
     """
 
     def written(value: float, n_digits: int) -> str:

@@ -276,6 +276,7 @@ def test_stored_format(mixed):
             keys("feature kind test n r statistic pvalue pvalue_adjusted discriminative skipped")
             | keys("effect positive_level positive_class")
         ],
+        contrasts=[keys("feature labels quartiles scale")],
         **estimates,
     )
 

@@ -83,10 +83,10 @@ def test_nothing_is_fitted_twice(frame, work):
     study.compare(predicted=(frame["x0"] > 1).to_numpy())
     assert work == first
     study.model(), study.model(recall=0.9)
-    assert work["encode_split"] == 5 + 1
+    assert work["encode_split"] == 4 * 5 + 1  # four deals of five folds, and the model
     assert work["fit_learner"] - first["fit_learner"] <= first["fit_learner"] / 5
     study.feature_importance()
-    assert work["encode_split"] == 5 + 1
+    assert work["encode_split"] == 4 * 5 + 1
 
 
 @pytest.mark.parametrize("use", [attrgetter("bound"), methodcaller("to_dict"), pickle.dumps])
@@ -144,7 +144,7 @@ def test_threads_share_one_fit(frame, work):
     with ThreadPoolExecutor(3) as pool:
         kappas = list(pool.map(lambda _: study.attainable_kappa().kappa, range(3)))
     assert kappas == [frame.imbx.attainable_kappa("y").kappa] * 3
-    assert work["encode_split"] == 2 * 5
+    assert work["encode_split"] == 2 * 4 * 5
 
 
 def test_a_study_of_parquet_files(frame, tmp_path):

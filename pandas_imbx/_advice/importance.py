@@ -62,7 +62,7 @@ class Refitter:
         if not all(len(split.train.screen.ranking) for split in splits):
             rows = self.scored_rows
             return Refit(self.no_skill(), np.zeros(len(rows)), no_skill("log_loss", rows, positive))
-        scores = cross_validate(light_learners(), splits, run)
+        scores = self.cv.averaged(cross_validate(light_learners(), splits, run))
         rng = self.analysis.estimation.stream("refit")
         oof = blend_sample(scores, self.sample, self.cv, rng, run)
         measured = measure(self.score, oof, positive)
@@ -93,6 +93,11 @@ class Refitter:
         without, whole = (held_out_losses(own, test, split.seed).sum() for own in scores)
         return float(without - whole)
 
+    def on_first_deal(self) -> "Refitter":
+        """A quicker one, without a small table's repeats."""
+        cv, _ = self.cv.deals()[0]
+        return replace(self, cv=cv, splits=self.splits[: len(cv.every_split())])
+
     def no_skill(self) -> float:
         return no_skill(self.score, self.scored_rows, self.analysis.positive)
 
@@ -114,9 +119,8 @@ def refitting(
 ) -> Iterator[tuple[Refitter, Runner]]:
     sample = analysis.sample
     cv = analysis.folds
-    refitter = Refitter(
-        analysis, score, sample, cv, analysis.design_matrices, sample.drawn_for(cv.scored())
-    )
+    splits = analysis.design_matrices + analysis.repeated_matrices
+    refitter = Refitter(analysis, score, sample, cv, splits, sample.drawn_for(cv.scored()))
     with learning(description, analysis.estimation.progress) as run:
         yield refitter, run
 

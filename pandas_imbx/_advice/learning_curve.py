@@ -17,8 +17,8 @@ from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, new_axes
 from pandas_imbx._encoding.encoded_splits import encode_splits
 from pandas_imbx._errors import ImbxError, quote
-from pandas_imbx._learners.blend import OutOfFold, blend_sample
-from pandas_imbx._learners.cross_validation import learning, race_and_score
+from pandas_imbx._learners.blend import OutOfFold
+from pandas_imbx._learners.cross_validation import cross_validate_blend, learning
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Grow, Score, require_count
 from pandas_imbx._sample.splits import Splitter
@@ -263,14 +263,14 @@ def _refitted(analysis: Analysis, shares: tuple[float, ...]) -> tuple[Splitter, 
     cv = analysis.folds
     estimation = analysis.estimation
     smaller = cv.subsampled(sample.rows, np.array(shares), estimation.stream("nest"))
-    own = analysis.own_learners.cross_validate(smaller.every_split(), estimation.progress).scores
+    own = analysis.own_learners.cross_validate(smaller.every_split(), estimation.progress)
     rng = estimation.stream("encode")
     unsampled = {j: rows.subsampled(np.array(shares), rng) for j, rows in sample.unsampled.items()}
     sample = replace(sample, unsampled=unsampled)
     with learning("learning_curve", estimation.progress) as run:
         splits = encode_splits(sample, smaller.every_split(), rng, run)
-        scores = np.array([*race_and_score(splits, smaller, sample.rows, run).scores, *own])
-        return smaller, blend_sample(scores, sample, cv, rng, run)
+        repeated = encode_splits(sample, smaller.repeated_splits(), rng, run)
+        return smaller, cross_validate_blend(sample, cv, splits, repeated, own, rng, run).oof
 
 
 def _share_learned_from(analysis: Analysis, grows: Array) -> float:

@@ -198,6 +198,14 @@ class Analysis:
 
     @property
     @cached
+    def repeated_matrices(self) -> list[EncodedSplit]:
+        """The same for ``folds.repeated_splits()``, which only a small table has."""
+        sample, splits = self.sample, self.folds.repeated_splits()
+        with estimating("encoding", progress=False) as run:
+            return encode_splits(sample, splits, self.estimation.stream("encode again"), run)
+
+    @property
+    @cached
     def reference_rows(self) -> list[Reference]:
         """Made-up rows, scored beside the test rows, by which a model later sets its threshold.
 
@@ -218,9 +226,10 @@ class Analysis:
         sample, folds, progress = self.sample, self.folds, self.estimation.progress
         # The user's learners may fail, so they go before the long work.
         own = self.own_learners.cross_validate(folds.every_split(), progress)
-        matrices, rng = self.design_matrices, self.estimation.stream("blend")
+        matrices, repeated = self.design_matrices, self.repeated_matrices
+        rng = self.estimation.stream("blend")
         with learning("attainable_kappa", progress) as run:
-            return cross_validate_blend(sample, folds, matrices, own, rng, run)
+            return cross_validate_blend(sample, folds, matrices, repeated, own, rng, run)
 
     @property
     def out_of_fold(self) -> OutOfFold:

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.curve import Curve, condense
 from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
-from pandas_imbx._attainable.result import AttainableKappa, claim_at_random
+from pandas_imbx._attainable.result import NOT_CLEAR, AttainableKappa, claim_at_random
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.leak import note_on_informative_blanks
 from pandas_imbx._encoding.design_matrix import DesignMatrix
@@ -136,9 +136,8 @@ def _notes_on_estimate(analysis: Analysis, oof: OutOfFold, best: BestKappa) -> l
     notes = unweighted(analysis.classes, analysis.estimation.own_learners)
     if best.kappa.low == 0:
         notes.append(
-            f"The estimate is not clearly above 0: on this many rows, the best kappa could be "
-            f"anything from 0 to {best.kappa.high:.2f}. The estimate and its scores are lowered to "
-            "allow for luck."
+            f"{NOT_CLEAR}: on this many rows, the best kappa could be "
+            f"anything from 0 to {best.kappa.high:.2f}. The estimate is lowered to allow for luck."
         )
     if changing := note_on_changing_shares(oof, best):
         notes.append(changing)

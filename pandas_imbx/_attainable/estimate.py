@@ -40,6 +40,8 @@ _MAX_SMOOTHING = 0.5  # in the probabilities, beside the labels; set on benchmar
 _BIAS_ALLOWANCE = 0.95
 _MIN_MARGIN = 0.1
 
+_OF_RANKINGS = ("roc_auc", "average_precision")  # No threshold was chosen, so they are not lowered.
+
 PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
 
 
@@ -79,7 +81,9 @@ def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
 
     # 4. Mix in guessing, as far as the skill may be luck. Guessing at the same rates has a kappa
     # of 0, so kappa is linear in the mixture.
-    skill = skill_against_chance(oof, oof.cv.exchangeable, kappa / counted.standard_error)
+    skill = skill_against_chance(
+        oof, oof.cv.exchangeable, z=kappa / counted.standard_error, smallness=oof.cv.smallness
+    )
     kept = skill.shrinkage if kappa > 0 else 0.0
     guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
     matrix = kept * matrix + (1 - kept) * guessed
@@ -158,7 +162,7 @@ def score_line(
     if score not in OF_PROBABILITIES:
         value = value_of(matrix_scores(positive)[score], confusion(best.soft_labels, outputs))
     elif score == "average_precision":
-        value = smoothed_average_precision(best.soft_labels, outputs, positive)
+        value = smoothed_average_precision(_labels_for_rankings(oof, best), outputs, positive)
 
     # As a skill, every score runs from 0 for no skill to 1 for no error, as kappa does.
     span = (0 if score == "log_loss" else 1) - floor
@@ -172,9 +176,16 @@ def score_line(
         low, high = score_interval(max(skill, 0), variance, kappa_step(oof), confidence_level)
     # With a rare class a score can be far higher than kappa, and then has more to be missed.
     high += max(best.bias_allowance, allowance_for_few_rows(oof, high)) * (1 - high)
-    skill = best.shrinkage * max(skill, 0)
+    skill = max(skill, 0)
+    if score not in _OF_RANKINGS:
+        skill *= best.shrinkage
     low = min(max(low, 0), skill) if best.is_clear else 0
     return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor, *noise]
+
+
+def _labels_for_rankings(oof: OutOfFold, best: BestKappa) -> Array:
+    """Soft labels that trust the probabilities only as far as their skill is no luck."""
+    return soft_labels_of(oof, best.smoothing * best.shrinkage)
 
 
 def per_class(oof: OutOfFold, best: BestKappa) -> Array:
@@ -186,14 +197,15 @@ def per_class(oof: OutOfFold, best: BestKappa) -> Array:
     scores = log_odds(oof.probabilities)
     classes = range(len(hits))
     aucs = [against_the_rest(scores[:, c], oof.y == c, oof.weights).value for c in classes]
-    precisions = [smoothed_average_precision(best.soft_labels, scores, c) for c in classes]
+    soft_labels = _labels_for_rankings(oof, best)
+    precisions = [smoothed_average_precision(soft_labels, scores, c) for c in classes]
     return np.column_stack(
         [
             shares,
             hits / np.maximum(predicted, 1e-300),
             hits / true,
             2 * hits / (true + predicted),
-            0.5 + best.shrinkage * np.maximum(np.subtract(aucs, 0.5), 0),
-            shares + best.shrinkage * np.maximum(precisions - shares, 0),
+            np.maximum(aucs, 0.5),
+            np.maximum(precisions, shares),
         ]
     )

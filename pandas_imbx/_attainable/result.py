@@ -51,6 +51,8 @@ _CLASSES_SHOWN = 12
 
 _MAX_NUMBERED_CLASSES, _LONGEST_COLUMN_LABEL = 10, 14
 
+NOT_CLEAR = "The estimate is not clearly above 0"  # starts a note
+
 
 def _read_derived(stored: Any) -> pd.DataFrame:
     columns = {"kind": read.text, "columns": read.each(read.label)}

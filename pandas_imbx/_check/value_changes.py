@@ -9,7 +9,7 @@ import pandas as pd
 
 from pandas_imbx._check.changes import Change
 from pandas_imbx._check.expectations import ExpectedColumn
-from pandas_imbx._errors import figures, listing, percent, quote
+from pandas_imbx._errors import format_numbers, listing, percent, quote
 from pandas_imbx._numerics import Array
 from pandas_imbx._profile.bins import (
     MISSING,
@@ -115,7 +115,7 @@ class ColumnCheck:
         yield from self._shifts(values)
         if column.kind == "numbers":
             limits = expected.limits
-            what = "values outside {} to {}".format(*figures(*limits))
+            what = "values outside {} to {}".format(*format_numbers(*limits))
             yield self._unexpected(values, is_far(values, limits), what)
         on_one_value = commonest * (1 - blank)
         if on_one_value >= _SPIKE_SHARE or len(expected.values):
@@ -257,7 +257,7 @@ class ColumnCheck:
 
 
 def _shown(value: Any) -> str:
-    return figures(value, digits=6)[0] if isinstance(value, float) else quote(value)
+    return format_numbers(value, digits=6)[0] if isinstance(value, float) else quote(value)
 
 
 def holds_periods(column: Description) -> bool:

@@ -22,7 +22,7 @@ from pandas_imbx._compare.validation import (
     segments,
     validation,
 )
-from pandas_imbx._errors import listing, quote, warn
+from pandas_imbx._errors import listing, percent, quote, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.dtypes import label_index
 from pandas_imbx._learners.blend import OutOfFold
@@ -31,6 +31,7 @@ from pandas_imbx._limit.bound import LimitInputs, by_pair, kappa_bound
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import Neighbours
 from pandas_imbx._sample.sample import NoFeatureError
+from pandas_imbx._scores.kappa import chance_disagreement
 from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, scores_of, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_difference
 
@@ -98,8 +99,8 @@ def _of_the_model(
             "score"
         )
         explanation = (
-            "The frame has no feature to learn from, so there is no verdict on how much better a "
-            f"model could do. {_threshold(model, scores, analysis)}"
+            f"{_against_guessing(model)} The frame has no feature to learn from, so there is no "
+            f"verdict on how much better a model could do. {_threshold(model, scores, analysis)}"
         ).strip()
     findings = [explanation, on_segments(scored, outputs.segments), on_calibration(scored)]
     return Comparison(
@@ -125,6 +126,17 @@ def _of_the_model(
         calibration=calibration(scored),
         segments=segments(scored, outputs.segments, by),
         roc=roc_points(scored),
+    )
+
+
+def _against_guessing(model: ModelKappa) -> str:
+    """Altman's word for the kappa, and the accuracy beside that of two ways to guess."""
+    shares = model.matrix / model.matrix.sum()
+    by_chance = 1 - chance_disagreement(model.matrix)
+    return (
+        f"On Altman's scale that is {crow_watts.rating(model.kappa)}. The model's accuracy is "
+        f"{percent(shares.trace())}, against {percent(by_chance)} for guessing at its own rates, "
+        f"and {percent(shares.sum(axis=1).max())} for always guessing the largest class."
     )
 
 

@@ -56,8 +56,8 @@ class ModelScores:
 
 
 @cached
-def _sides(analysis: Analysis) -> list[tuple[Array, Array]]:
-    """Each split's drawn rows, with the training rows thinned to the table's own class shares.
+def _sides(analysis: Analysis, deal: int) -> list[tuple[Array, Array]]:
+    """The drawn rows of each split of a deal, with those that train thinned to the table's shares.
 
     A sample favours the rare classes, and a model that was fitted on it would be undersampled.
     """
@@ -67,7 +67,8 @@ def _sides(analysis: Analysis) -> list[tuple[Array, Array]]:
     sides = []
     could_train = rows.uniformly_sampled(np.arange(len(rows)))
     drawn_shares = np.bincount(rows.y[could_train]) / analysis.classes.counts
-    for split in analysis.folds.every_split():
+    cv, _ = analysis.folds.deals()[deal]
+    for split in cv.every_split():
         train, test = drawn_sides(sample, split)
         kept = []
         for c, share in enumerate(drawn_shares.min() / drawn_shares):
@@ -81,7 +82,7 @@ def thinning_notes(analysis: Analysis) -> list[str]:
     rows = analysis.sample.drawn
     if len(rows) == analysis.classes.counts.sum():
         return []
-    sizes = np.bincount(rows.y[_sides(analysis)[-1][0]])
+    sizes = np.bincount(rows.y[_sides(analysis, 0)[-1][0]])
     return [
         f"The table is above max_rows, so the models were fitted on {counted(sizes.sum(), 'row')} "
         f"at its own class shares, with {sizes.min():,} of the smallest class. They may do better "
@@ -96,9 +97,31 @@ def cross_validate_model(
     x: pd.DataFrame,
     resample: Callable[[Training], Training] = lambda training: training,
 ) -> ModelScores:
-    """``x`` has the drawn rows. ``resample`` may change each split's training rows."""
+    """A model's figures, as the mean over the deals of the folds.
+
+    ``x`` has the drawn rows. ``resample`` may change each split's training rows.
+    """
+    weights = [weight for _, weight in analysis.folds.deals()]
+    by_deal = [
+        _on_one_deal(analysis, deal, name, estimator, x, resample) for deal in range(len(weights))
+    ]
+    return ModelScores(
+        kappa=Measured.mean([scores.kappa for scores in by_deal], weights),
+        tuned_kappa=Measured.mean([scores.tuned_kappa for scores in by_deal], weights),
+        figures=np.average([scores.figures for scores in by_deal], 0, weights).tolist(),
+    )
+
+
+def _on_one_deal(
+    analysis: Analysis,
+    deal: int,
+    name: Hashable,
+    estimator: Any,
+    x: pd.DataFrame,
+    resample: Callable[[Training], Training],
+) -> ModelScores:
     sample = analysis.sample
-    cv = analysis.folds
+    cv, _ = analysis.folds.deals()[deal]
     positive = analysis.positive
 
     def fit_and_score(train: Array, test: Array) -> tuple[Array, Array, bool]:
@@ -110,7 +133,7 @@ def cross_validate_model(
 
     with serial_runner(str(name), analysis.estimation.progress) as run:
         scores, labels, has_probabilities = zip(
-            *run([partial(fit_and_score, *side) for side in _sides(analysis)]), strict=True
+            *run([partial(fit_and_score, *side) for side in _sides(analysis, deal)]), strict=True
         )
     with estimating("calibrating", progress=False) as run:
         views = _views(np.vstack(scores), all(has_probabilities))

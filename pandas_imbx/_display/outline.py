@@ -20,6 +20,7 @@ _WIDTH = 88
 _ROOT = "font:14px/1.5 system-ui,sans-serif;max-width:52em;overflow-wrap:anywhere"
 _LINE, _ROW = "1px solid rgba(128,128,128,.3)", "display:flex;flex-wrap:wrap"
 _CELL = f"padding:2px min(14px,2vw) 2px 0;border-bottom:{_LINE};background:none"
+_BAR_COLOUR = "#3b8fc7"
 _WORDS = "text-align:left"
 _FIGURES = "text-align:right;white-space:nowrap"  # or 3e-45 would break at its hyphen
 _TABLE = (
@@ -66,6 +67,33 @@ class Pictures:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """One line of a chart. Its places run from 0 to 1."""
+
+    label: str
+    figure: str
+    start: float
+    end: float
+    mark: float | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Horizontal bars. They are drawn in HTML, so labels stay text and need no matplotlib."""
+
+    title: str
+    caption: str
+    bars: Sequence[Bar]
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Small charts side by side. Text leaves them out."""
+
+    charts: Sequence[Chart]
+
+
+@dataclass(frozen=True)
 class Folded:
     """Explanations that open on a click. Text leaves them out."""
 
@@ -73,7 +101,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Answers | Pictures | Folded
+Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Answers | Pictures | Charts | Folded
 
 
 def matrix_section(title: str, matrix: pd.DataFrame) -> list[Block]:
@@ -93,6 +121,11 @@ def segments_section(segments: pd.DataFrame) -> list[Block]:
     if len(segments) > _SEGMENTS_SHOWN:
         shown = segments.nlargest(_SEGMENTS_SHOWN, "n_rows")
         title = f"The largest {len(shown)} of {len(segments):,} segments"
+    # Kappa's interval stands beside it, wherever the table has it.
+    ends = [name for name in ("low", "high") if name in shown]
+    others = [name for name in shown.columns if name not in ends]
+    after_kappa = others.index("kappa") + 1
+    shown = shown[[*others[:after_kappa], *ends, *others[after_kappa:]]]
     keys = ", ".join(short_name(key) for key in segments.index.names if key is not None)
     header = [keys, *(_SEGMENT_HEADERS.get(name, name) for name in shown.columns)]
     formats = {"n_rows": "{:,.0f}".format, "share": percent}
@@ -125,7 +158,7 @@ def _block_as_text(block: Block) -> str:
             return "\n".join(_wrap(item, "  - ", "    ") for item in items)
         case Answers(pairs):
             return "\n".join(f"  {ask}\n{_wrap(answer, '    ', '    ')}" for ask, answer in pairs)
-        case Pictures() | Folded():
+        case Pictures() | Charts() | Folded():
             return ""
         case Grid(header, rows, align):
             lines = [header, *rows]
@@ -185,6 +218,12 @@ def _block_as_html(block: Block) -> str:
             drawn = [(caption, as_svg(draw)) for caption, draw in plots]
             figures = "".join(_figure(caption, picture) for caption, picture in drawn if picture)
             return f'<div style="{_ROW};gap:8px 24px;margin:12px 0">{figures}</div>'
+        case Charts(charts):
+            layout = (
+                "display:grid;grid-template-columns:repeat(auto-fit,minmax(min(20em,100%),1fr))"
+            )
+            inside = "".join(map(_chart, charts))
+            return f'<div style="{layout};gap:12px 32px;margin:12px 0">{inside}</div>'
         case Grid(header, rows, align, bars):
             ends = [_bar(share) for share in bars] or [""] * len(rows)
             head = _row("th", header, align, f'<th style="{_CELL}"></th>' if bars else "")
@@ -209,6 +248,32 @@ def _figure(caption: str, picture: str) -> str:
     )
 
 
+def _chart(chart: Chart) -> str:
+    layout = "display:grid;grid-template-columns:fit-content(40%) 1fr auto;align-items:center"
+    lines = "".join(
+        f'<div>{_escape(bar.label)}</div>{_span(bar)}<div style="{_FIGURES}">'
+        f"{_escape(bar.figure)}</div>"
+        for bar in chart.bars
+    )
+    return (
+        f'<div role="figure" aria-label="{_escape(chart.title)}" style="max-width:30em">'
+        f'<div style="font-weight:600">{_escape(chart.title)}</div>'
+        f'<div style="font-size:.9em">{_escape(chart.caption)}</div>'
+        f'<div style="{layout};gap:2px 10px">{lines}</div></div>'
+    )
+
+
+def _span(bar: Bar) -> str:
+    shapes = [
+        f"left:{bar.start:.1%};width:{bar.end - bar.start:.1%};min-width:1px;height:100%;"
+        f"background:{_BAR_COLOUR}"
+    ]
+    if bar.mark is not None:
+        shapes.append(f"left:{bar.mark:.1%};width:2px;top:-3px;bottom:-3px;background:currentColor")
+    inside = "".join(f'<div style="position:absolute;{shape}"></div>' for shape in shapes)
+    return f'<div style="position:relative;height:10px">{inside}</div>'
+
+
 def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
     styles = [_WORDS if side == "<" else _FIGURES for side in align]
     shown = "".join(
@@ -221,6 +286,6 @@ def _row(tag: str, cells: Sequence[str], align: str, end: str) -> str:
 def _bar(share: float) -> str:
     if math.isnan(share):
         return f'<td style="{_CELL}"></td>'
-    bar = f"height:9px;background:#3b8fc7;min-width:1px;width:{share:.1%}"
+    bar = f"height:9px;background:{_BAR_COLOUR};min-width:1px;width:{share:.1%}"
     track = "background:rgba(128,128,128,.18);width:min(120px,12vw)"
     return f'<td style="{_CELL}"><div style="{track}"><div style="{bar}"></div></div></td>'

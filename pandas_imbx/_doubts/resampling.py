@@ -58,8 +58,11 @@ def _n_copies(sample: Sample, has_groups: bool) -> int:
     is_copy = sample.repeats.copies != np.arange(len(sample.drawn))
     y = sample.drawn.y
     originals = np.bincount(y, ~is_copy) / np.bincount(y)
-    # A subject's rows may well repeat, and the intervals count groups, so only the shares matter.
-    if has_groups and originals.max() < _MIN_COPY_RATIO * originals.min():
+    is_even = originals.max() < _MIN_COPY_RATIO * originals.min()
+    # A subject's rows may well repeat, and so may rows of common values, such as whole years.
+    # Those are suspect only if one class has more of them, as after oversampling.
+    n_unmistakable = np.count_nonzero(is_copy & sample.repeats.is_unmistakable)
+    if is_even and (has_groups or 2 * n_unmistakable < np.count_nonzero(is_copy)):
         return 0
     return _if_notable(is_copy, y, _MANY_COPIES)
 

@@ -117,9 +117,9 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
         )
     elif n_rows := copies.n_copies:
         findings.append(
-            f"Found {counted(n_rows, 'row')} copied from another, as after oversampling or a bad "
-            "join. They count towards the class shares and the sizes; if they are artificial, "
-            "call drop_duplicates() first."
+            f"Found {counted(n_rows, 'row')} equal to another, and kept such rows in one fold. "
+            "They count towards the class shares and the sizes; if they were copied, as by "
+            "oversampling or a bad join, call drop_duplicates() first."
         )
     if n_rows := copies.n_repeats:
         findings.append(

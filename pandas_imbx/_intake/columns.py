@@ -17,7 +17,7 @@ from pandas_imbx._intake.dtypes import Family, time_scale
 from pandas_imbx._intake.find_forms import MAX_BANDS, Decision
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.roles import Candidates
-from pandas_imbx._intake.survey import MIN_ROWS, ColumnSurvey, TextProfile
+from pandas_imbx._intake.survey import MIN_ROWS, ColumnSurvey, TextProfile, is_named_like_id
 from pandas_imbx._intake.times import MIN_DATE, as_dates
 from pandas_imbx._numerics import Array
 
@@ -35,6 +35,7 @@ FREE_TEXT = "free text"
 UNREADABLE = "lists or complex numbers"
 TOO_MANY_LEVELS = "too many levels"
 
+HOW_TO_USE_A_KEY = "If one is a feature after all, name it in include=."
 HOW_TO_INCLUDE = (
     "To use an identifier or free text anyway, name it in include=; to leave a column out without "
     "this warning, name it in exclude=."
@@ -64,6 +65,8 @@ class Columns:
     restored: frozenset[int] = frozenset()
     #: By position, the cells that are read as another spelling of their level.
     respelt: dict[int, dict[Any, Any]] = field(default_factory=dict)
+    #: The positions of the skipped columns that are so plainly identifiers as to need no warning.
+    plain_identifiers: list[int] = field(default_factory=list)
     # These three are taken from ``built``, in the shape that a pass over the rows needs.
     origins: dict[int, int] = field(init=False)
     forms: dict[int, Form] = field(init=False)
@@ -90,6 +93,14 @@ class Columns:
     def learned(self) -> Array:
         """Positions of the columns that the kappa estimates use."""
         return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))
+
+    def quiet_notes(self) -> list[str]:
+        """What a result says of the columns, and no warning does."""
+        if not self.plain_identifiers:
+            return []
+        named = listing(self.names[self.plain_identifiers])
+        kind = "an identifier" if len(self.plain_identifiers) == 1 else "identifiers"
+        return [f"Skipped {named} as {kind}. {HOW_TO_USE_A_KEY}"]
 
     def flags(self) -> Array:
         """(columns,): whether each holds True and False, in any dtype."""
@@ -168,8 +179,11 @@ def decide_kinds(
     prose = [c for c, text in sorted(survey.text.items()) if reads_text and _is_text(text)]
     prose = [c for c in prose if not is_numeric[c] and c not in {*misread, *survey.unreadable}]
     unused = {c: reason for c, reason in reasons.items() if c not in prose}
+    if candidates.watches_all:
+        unused = {}
+    plain = [c for c in sorted(unused) if _is_plain_identifier(survey, c, names[c], unused[c])]
     notes = [
-        "" if candidates.watches_all else _skipped_note(names, unused),
+        _skipped_note(names, {c: reason for c, reason in unused.items() if c not in plain}),
         *_reading_notes(names, decisions, misread),
         _spellings_note(names, respelt),
     ]
@@ -214,6 +228,7 @@ def decide_kinds(
         built=built | restored,
         restored=frozenset(restored),
         respelt=respelt,
+        plain_identifiers=plain,
     )
     return columns, [note for note in notes if note]
 
@@ -244,6 +259,17 @@ def _is_row_number(survey: ColumnSurvey, n_rows: int, column: int, name: Hashabl
     # A partition that repeats a value in its first rows was not looked at.
     rising = survey.rising_integers[column]
     return rising.n_rows >= _NEARLY_ALL * n_rows and rising.is_row_number(name)
+
+
+def _is_plain_identifier(survey: ColumnSurvey, column: int, name: Hashable, reason: str) -> bool:
+    """Whether a skipped column numbers the rows, or is named as an identifier is."""
+    if reason != IDENTIFIER:
+        return False
+    integers = survey.distinct_integers.get(column)
+    has_no_gaps = integers is not None and integers.high - integers.low < integers.distinct.total
+    rising = survey.rising_integers.get(column)
+    counts_rows = rising is not None and rising.is_row_number(name)
+    return has_no_gaps or counts_rows or is_named_like_id(name)
 
 
 def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_included: bool) -> bool:

@@ -32,7 +32,7 @@ _CLOCK_PEAKS = {28, 29, 30, 31, 51, 52, 53, 59, 60, 364, 365, 366}
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|level_0|__index_level_0__")
 _NAME_ENDINGS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "row"}
 _WHOLE_NAMES = re.compile(
-    r"unnamed: \d+.*|level_\d+|__index_level_\d+__|no\.?|#|"
+    r"unnamed: \d+.*|level_\d+|__index_level_\d+__|no\.?|#|row[ _.]?names?|"
     r"(row|customer|user|patient|order|account|record|serial|case)[ _]?(id|no|num|number)"
 )
 _ANY_HINT = re.compile("id|key|index|row|no|num|unnamed|level_|#")  # spares most names the rest

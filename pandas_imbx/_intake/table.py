@@ -73,7 +73,8 @@ class Table:
 
     def notes(self) -> list[str]:
         """All that a result must say about how the frame was read."""
-        notes = self.label_notes + self.column_notes + self.source.candidates.notes
+        notes = self.label_notes + self.column_notes + self.columns.quiet_notes()
+        notes += self.source.candidates.notes
         vectors, survey = self.vectors, self.survey
         n_rows = survey.n_rows
         n_no_data = survey.n_empty + survey.n_set_aside

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,22 @@ _RIDGE = 0.2  # Keeps the weights finite when the classes are separable.
 # In logits. Scores that hardly vary are not scaled up, since the next fit's may vary far more.
 _MIN_SPREAD = 0.05
 _SMALLEST_PROBABILITY = 1e-300  # Keeps logarithms finite.
+# Standard deviations of the prior, set on the tuning tables of benchmarks/small_tables.py.
+_SPREAD_OF_A_WEIGHT = 0.2
+_SPREAD_OF_THE_SCALE = 0.3  # of a factor on all the weights
+
+
+class Prior(NamedTuple):
+    """A normal prior on the blend's weights, for a table with too few rows to set them alone."""
+
+    weights: Array  # (learners,): its mean
+    strength: float  # from 0 for none to 1; it multiplies the precision
+
+    def precision(self) -> Array:
+        """(learners, learners). The weights may stray singly, and grow or shrink together."""
+        covariance = _SPREAD_OF_A_WEIGHT**2 * np.eye(len(self.weights))
+        covariance += _SPREAD_OF_THE_SCALE**2 * np.outer(self.weights, self.weights)
+        return np.asarray(self.strength * np.linalg.inv(covariance))
 
 
 @dataclass
@@ -25,7 +41,9 @@ class Blend:
 
     max_cells: int = 60_000  # rows times classes; a dozen parameters need no more
 
-    def fit(self, scores: Array, rows: Rows, rng: np.random.Generator) -> Self:
+    def fit(
+        self, scores: Array, rows: Rows, rng: np.random.Generator, prior: Prior | None = None
+    ) -> Self:
         """Weighted maximum likelihood, on scores that the learners gave to rows they had not seen.
 
         The weights may not be negative: out-of-fold scores of pure noise lean against the labels,
@@ -52,17 +70,23 @@ class Blend:
         ridge = _RIDGE / np.bincount(y).min()
         truth = y == np.arange(rows.n_classes)[:, None]
 
+        # The prior, in the units of the scaled scores and of the loss.
+        expected, precision = np.zeros(n_learners), np.zeros((n_learners, n_learners))
+        if prior is not None and prior.strength > 0:
+            expected = prior.weights * spreads
+            precision = prior.precision() / np.outer(spreads, spreads) / np.bincount(y).min()
+
         def loss(parameters: Array) -> tuple[float, Array]:
             weights, offsets = parameters[:n_learners], parameters[n_learners:]
             value, slope = loss_and_slopes(
                 np.tensordot(weights, x, 1) + offsets[:, None], truth, importance
             )
-            gradient = np.concatenate(
-                [np.tensordot(x, slope, 2) + ridge * weights, slope.sum(axis=1)]
-            )
-            return value + ridge * weights @ weights / 2, gradient
+            pull = precision @ (weights - expected)
+            value += ridge * weights @ weights / 2 + pull @ (weights - expected) / 2
+            of_weights = np.tensordot(x, slope, 2) + ridge * weights + pull
+            return value, np.concatenate([of_weights, slope.sum(axis=1)])
 
-        start = np.concatenate([np.zeros(n_learners), np.log(shares)])
+        start = np.concatenate([expected, np.log(shares)])
         bounds = [(0, None)] * n_learners + [(None, None)] * rows.n_classes
         solution = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
         self.importances_ = solution[:n_learners]  # the weights, for scores of equal spread
@@ -121,7 +145,12 @@ class OutOfFold(Predicted):
 
 
 def blend_scores(
-    scores: Array, rows: Rows, cv: Splitter, rng: np.random.Generator, run: Runner
+    scores: Array,
+    rows: Rows,
+    cv: Splitter,
+    rng: np.random.Generator,
+    run: Runner,
+    prior: Prior | None = None,
 ) -> OutOfFold:
     """A split's blend is fitted on those of its training rows that some other split has tested.
 
@@ -132,7 +161,7 @@ def blend_scores(
     def blend_split(split: Split, rng: np.random.Generator) -> tuple[Blend, Predicted, Array]:
         known = split.train[position[split.train] >= 0]
         known_rows, known_scores = rows.take(known), scores.take(position[known], axis=1)
-        blend = Blend().fit(known_scores, known_rows, rng)
+        blend = Blend().fit(known_scores, known_rows, rng, prior)
         calibration = Predicted(**vars(known_rows), probabilities=blend.predict_proba(known_scores))
         return blend, calibration, blend.predict_proba(scores.take(position[split.test], axis=1))
 
@@ -149,10 +178,15 @@ def blend_scores(
 
 
 def blend_sample(
-    scores: Array, sample: Sample, cv: Splitter, rng: np.random.Generator, run: Runner
+    scores: Array,
+    sample: Sample,
+    cv: Splitter,
+    rng: np.random.Generator,
+    run: Runner,
+    prior: Prior | None = None,
 ) -> OutOfFold:
     """Probabilities for the scored rows in the frame's order, copies included."""
-    blended = blend_scores(scores, sample.rows, cv, rng, run)
+    blended = blend_scores(scores, sample.rows, cv, rng, run, prior)
     among_scored = positions_in(cv.scored(), len(sample.rows))
     of_drawn = among_scored[sample.inverse_index]
     is_scored = of_drawn >= 0

@@ -14,17 +14,17 @@ import numpy as np
 
 from pandas_imbx._encoding.design_matrix import Kind
 from pandas_imbx._encoding.encoded_splits import EncodedSplit
-from pandas_imbx._learners.blend import Blend, OutOfFold, blend_sample
+from pandas_imbx._learners.blend import Blend, OutOfFold, Prior, blend_sample
 from pandas_imbx._learners.estimators import OwnEstimator, OwnScores
 from pandas_imbx._learners.fitting import Learner, cross_validate
 from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
-from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
+from pandas_imbx._learners.regressions import KernelRidge, Logistic, RankLogistic, ScreenedLogistic
 from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
 from pandas_imbx._numerics import Array
 from pandas_imbx._parallel import Runner, estimating
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import Sample
-from pandas_imbx._sample.splits import Splitter
+from pandas_imbx._sample.splits import Splitter, smallness
 
 #: One learner at each of its sizes, from the smallest.
 Ladder = list[Learner]
@@ -44,6 +44,9 @@ _MIN_GAIN_TO_RETRY = 0.02
 _LARGE_TABLE = 10_000  # rows; fewer would not fill the largest trees
 _MIN_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
 _BLEND_CELLS = 10_000
+_SHRUNK_LOGISTIC = "shrunk logistic"
+# Where a small table's blend starts from. Set on the tuning tables of benchmarks/small_tables.py.
+_PRIOR_WEIGHTS = {_SHRUNK_LOGISTIC: 0.6, "extra trees": 0.3}
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class CrossValidation:
 
     learners: list[Learner]  # ours, at the sizes that the race chose
     scores: Array  # (learners, tested rows, classes): our learners', and then the user's
+    first_scores: Array  # the same from the first deal alone; ``scores`` are the mean of all deals
+    prior: Prior  # of the blend
     oof: OutOfFold
     reference_scores: Array  # (our learners, reference rows of one split after another, classes)
     own: dict[Hashable, list[OwnEstimator]]  # the user's learners, as fitted to each split
@@ -61,19 +66,45 @@ def cross_validate_blend(
     sample: Sample,
     cv: Splitter,
     splits: Sequence[EncodedSplit],
+    repeated: Sequence[EncodedSplit],
     own: OwnScores,
     rng: np.random.Generator,
     run: Runner,
 ) -> CrossValidation:
     """Scores our learners out of fold, and blends them with the user's.
 
-    ``splits`` and ``own`` are those of ``cv.every_split()``.
+    ``splits`` and ``own`` are those of ``cv.every_split()``, and ``repeated`` those of
+    ``cv.repeated_splits()``. The user's learners are not repeated: they may be slow, and the mean
+    of several fits would flatter one that is unsteady.
     """
     raced = race_and_score(splits, cv, sample.rows, run)
-    scores = np.array([*raced.scores, *own.scores], np.float32)
-    oof = blend_sample(scores, sample, cv, rng, run)
-    oof = replace(oof, growth_allowance=raced.growth_allowance)
-    return CrossValidation(raced.learners, scores, oof, raced.reference_scores, own.fits)
+    averaged = _over_repeats(raced, cv, repeated, run)
+    scores = np.array([*averaged, *own.scores], np.float32)
+    expected = [_PRIOR_WEIGHTS.get(learner.name, 0) for learner in raced.learners]
+    prior = Prior(np.append(expected, np.zeros(len(own.scores))), strength=cv.smallness)
+    oof = blend_sample(scores, sample, cv, rng, run, prior)
+    return CrossValidation(
+        learners=raced.learners,
+        scores=scores,
+        first_scores=np.array([*raced.scores, *own.scores], np.float32) if repeated else scores,
+        prior=prior,
+        oof=replace(oof, growth_allowance=raced.growth_allowance),
+        reference_scores=raced.reference_scores,
+        own=own.fits,
+    )
+
+
+def _over_repeats(
+    raced: "Raced", cv: Splitter, repeated: Sequence[EncodedSplit], run: Runner
+) -> Array:
+    """(learners, tested rows, classes): each learner's mean score over the deals that it takes."""
+    if not repeated:
+        return raced.scores
+    quick = {j: light for j, own in enumerate(raced.learners) if (light := own.for_repeats())}
+    later = cross_validate(list(quick.values()), repeated, run)
+    scores = raced.scores.copy()
+    scores[list(quick)] = cv.averaged(np.concatenate([scores[list(quick)], later], axis=1))
+    return scores
 
 
 def learning(description: str, progress: bool | None) -> AbstractContextManager[Runner]:
@@ -96,7 +127,7 @@ def ladders(n_rows: int) -> list[Ladder]:
     forest = partial(ExtraTrees, name="extra trees")
     deep_forest = partial(forest, max_features=0.45, kinds=_FOR_DEEP_TREES)
     kernel = partial(KernelRidge, name="kernel", kinds=("plain",))
-    return [
+    every: list[Ladder] = [
         [
             boosted(max_leaf_nodes=7, n_rounds=36, learning_rate=0.22, columns=(24, 48)),
             boosted(max_leaf_nodes=16, n_rounds=60, learning_rate=0.19),
@@ -119,6 +150,9 @@ def ladders(n_rows: int) -> list[Ladder]:
         [Spreads(name="class spreads")],
         [Shifts(name="class means")],
     ]
+    if smallness(n_rows) > 0:
+        every.append([RankLogistic(name=_SHRUNK_LOGISTIC)])
+    return every
 
 
 @dataclass(frozen=True)

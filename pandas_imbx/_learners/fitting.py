@@ -59,6 +59,10 @@ class Learner(ABC):
         """As plain arrays, for any thread and for a file. These rows check the conversion."""
         return self
 
+    def for_repeats(self) -> "Learner | None":
+        """What is fitted in its place when a small table is dealt again, if anything."""
+        return self
+
     def could_grow(self, n_rows: int) -> bool:
         """Whether a larger size could make more of so many training rows."""
         return True

@@ -56,6 +56,16 @@ class Logistic(_OnBasis):
 
 
 @dataclass(kw_only=True)
+class RankLogistic(Logistic):
+    """Well shrunk, and on normal scores, so that it is steady on a small table."""
+
+    ridge: float = 10  # set on the tuning tables of benchmarks/small_tables.py
+
+    def _basis(self, design: DesignMatrix, rows: Array | None) -> Array:
+        return block(design.scores, rows, self.columns_)
+
+
+@dataclass(kw_only=True)
 class ScreenedLogistic(_OnBasis):
     """Only the screened columns, squares and products, so useless columns cost nothing."""
 

@@ -1,6 +1,6 @@
 """The learners that grow trees."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -72,6 +72,10 @@ class ExtraTrees(Learner):
         self.forest_ = forest_of_trees([tree.tree_ for tree in vars(self).pop("trees_")])
         return self
 
+    def for_repeats(self) -> Learner:
+        """The fewest trees, since the deals are averaged."""
+        return replace(self, row_budget=0)
+
     def could_grow(self, n_rows: int) -> bool:
         return self.max_rows < n_rows
 
@@ -122,6 +126,9 @@ class BoostedTrees(Learner):
         self.forests_, baseline = forests_of_booster(vars(self).pop("booster_"), x)
         self.offsets_ = self.offsets_ + baseline
         return self
+
+    def for_repeats(self) -> None:
+        """It takes as long as all the other learners, and steadies the blend no further."""
 
     def _binned(self, design: DesignMatrix, rows: Array | None) -> Array:
         return np.round(block(design.scores, rows, self.columns_) * self.bins_per_unit)

@@ -30,7 +30,7 @@ from pandas_imbx._learners.estimators import OwnEstimator
 from pandas_imbx._learners.fitting import Learner, Pipeline
 from pandas_imbx._learners.forest import Forest
 from pandas_imbx._learners.naive import NaiveBayes, Shifts, Spreads
-from pandas_imbx._learners.regressions import KernelRidge, Logistic, ScreenedLogistic
+from pandas_imbx._learners.regressions import KernelRidge, Logistic, RankLogistic, ScreenedLogistic
 from pandas_imbx._learners.trees import BoostedTrees, ExtraTrees
 from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._model.performance import Promise
@@ -283,6 +283,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         },
     ),
     "logistic": (Logistic, _LINEAR),
+    "rank logistic": (RankLogistic, _LINEAR),
     "class means": (Shifts, _LINEAR),
     "class spreads": (Spreads, _LINEAR),
     "screened logistic": (

@@ -52,7 +52,7 @@ def fit_on_every_row(analysis: Analysis) -> FinalFit:
         own = run([partial(learners.fit, name, train) for name in learners.estimators])
 
     with learning("model", analysis.estimation.progress) as run:
-        blend = Blend().fit(validated.scores, tested, rng)
+        blend = Blend().fit(validated.scores, tested, rng, validated.prior)
         split, ours = fit_to_whole_sample(sample, validated.learners, rng, run)
         offsets = kappa_offsets(blend.predict_proba(validated.scores), tested.weights)
     design, screen = split.train
@@ -128,7 +128,9 @@ def on_final_scale(analysis: Analysis, positive: int) -> Array:
     def odds(probabilities: Array) -> Array:
         return log_odds(probabilities)[:, positive].round(_DECIMALS)
 
-    scored = odds(pipeline.blend.predict_proba(validated.scores[:, -len(cv.scored()) :]))
+    # The reference rows were scored by the first deal's fits, so only its scores rank among them.
+    scores = validated.first_scores if references else validated.scores
+    scored = odds(pipeline.blend.predict_proba(scores[:, -len(cv.scored()) :]))
     if not references:
         return np.asarray(expit(scored))
 

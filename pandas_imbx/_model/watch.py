@@ -8,7 +8,7 @@ from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.attainable import score_predictions
 from pandas_imbx._attainable.curve import KAPPA, figures
 from pandas_imbx._cache import cached
-from pandas_imbx._errors import listing, percent, quote, warn
+from pandas_imbx._errors import format_numbers, listing, percent, quote, warn
 from pandas_imbx._intake.column import LevelColumn, TextColumn
 from pandas_imbx._model.new_rows import FeatureReader
 from pandas_imbx._model.performance import Promise
@@ -86,7 +86,8 @@ def _finding(column: Description, blank: float, strange: float) -> str:
         what = f"is blank on {percent(blank)} of them, where it was on {percent(column.blank)}"
     elif column.limits:
         low, high = column.limits
-        what = f"lies outside {low:.4g} to {high:.4g} on {percent(strange)} of them"
+        shown_low, shown_high = format_numbers(low, high)
+        what = f"lies outside {shown_low} to {shown_high} on {percent(strange)} of them"
     else:
         what = f"has an unknown level on {percent(strange)} of them"
     return f"{quote(column.name)} {what}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._errors import figures, listing, percent, quote
+from pandas_imbx._errors import format_numbers, listing, percent, quote
 from pandas_imbx._intake.cells import Lookup
 from pandas_imbx._intake.spellings import Spellings
 from pandas_imbx._intake.table import Table
@@ -197,7 +197,7 @@ def shifts(
         sideways = shift(np.abs(gaps).max(), was_among, now_among, "", "", "")
         if sideways.pvalue < 1:  # Only one that may fail needs words, and they cost a sort.
             edges = choose_bins(values[values != 0], _EDGE_SHARES)[0]
-            ends = figures(*before.edges[[0, -1]], *edges[[0, -1]])
+            ends = format_numbers(*before.edges[[0, -1]], *edges[[0, -1]])
             sideways = sideways._replace(
                 was=f"lay mostly {_between(*ends[:2])}",
                 now=f"lies {_between(*ends[2:])}",
@@ -229,9 +229,8 @@ def _one_factor(was: Array, now: Array) -> str:
         return ""
     if np.abs(ratios / factor - 1).max() > _SPREAD_OF_FACTORS:
         return ""
-    return (
-        f"Its values are about {figures(factor, digits=2)[0]} times as large, as in another unit."
-    )
+    (times,) = format_numbers(factor, digits=2)
+    return f"Its values are about {times} times as large, as in another unit."
 
 
 def are_respelt(cells: Array, levels: list[str]) -> bool:

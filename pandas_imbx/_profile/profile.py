@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
-from pandas_imbx._errors import counted, figures, listing, percent, quote, short_name
+from pandas_imbx._errors import counted, format_numbers, listing, percent, quote, short_name
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._profile.bins import OTHER
 from pandas_imbx._profile.description import (
@@ -133,7 +133,7 @@ def _values_of(column: Description) -> str:
         return ", ".join([*map(short_name, bins.levels[:2]), *[f"{more:,} more"] * (more > 0)])
     if len(bins.edges) == 0:
         return "mostly 0"
-    low, high = figures(*bins.edges[[0, -1]])
+    low, high = format_numbers(*bins.edges[[0, -1]])
     span = f"mostly {low}" if low == high else f"mostly {low} to {high}"
     if column.kind == "text":
         return f"{span} characters"

@@ -36,13 +36,15 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._options import Neighbours, Testing
 from pandas_imbx._profile.describe import profile_for_report
 from pandas_imbx._profile.repeats import HashRows
-from pandas_imbx._report.result import Report, with_both_papers
+from pandas_imbx._report.contrasts import Contrast, find_contrasts
+from pandas_imbx._report.result import Report, strongest_features, with_both_papers
 from pandas_imbx._sample.caveats import SMALL_CLASS, scored_sizes
-from pandas_imbx._sample.drawing import MIN_KAPPA_GAP, drawing_jobs
+from pandas_imbx._sample.drawing import MAX_KAPPA_CLASSES, MIN_KAPPA_GAP, DrawRows, drawing_jobs
 from pandas_imbx._storage.result import Doubt
 
 T = TypeVar("T")
 
+_LEAST_KAPPA = 0.005  # A smaller one is printed as 0.00.
 _NOTABLE_GAP = 0.05  # about the error of either estimate
 # As a share of guessing's log loss. On 90 simulated and public tables, every loss of kappa that
 # earned a sentence had at least 0.05.
@@ -96,6 +98,15 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         ranking = np.argsort(-tests.figures.effect, kind="stable")
         strongest = tests.names[np.argsort(-tests.evidence(len(classes)), kind="stable")]
         by_evidence = first.columns.names.get_indexer(strongest)
+    frame_of_tests = tests.to_frame() if tests else None
+    contrasts: tuple[Contrast, ...] = ()
+    if frame_of_tests is not None and len(classes) <= MAX_KAPPA_CLASSES:
+        contrasts = find_contrasts(
+            first,
+            drawn=first.result(DrawRows(analysis.estimation)),
+            strongest=strongest_features(frame_of_tests.iloc[ranking]),
+            positive=analysis.positive,
+        )
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
         reliance = reliance_on_derived(analysis)
@@ -121,7 +132,7 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         summary=" ".join(filter(None, with_both_papers(answers, measures, bound, options))),
         classes=class_sizes(classes),
         metrics=measures,
-        feature_tests=tests.to_frame() if tests else None,
+        feature_tests=frame_of_tests,
         bound=bound,
         attainable=attainable,
         notes=tuple(dict.fromkeys(notes)),
@@ -132,6 +143,7 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         answers=answers,
         profile=profile_for_report(first, analysis.estimation, by_evidence),
         options=options,
+        contrasts=contrasts,
     )
 
 
@@ -163,6 +175,11 @@ def _imbalance(classes: Classes) -> str:
     rarest = int(classes.totals.argmin())
     degree = next((word for word, top in _DEGREES if ratio < top), "severely imbalanced")
     n_rows = classes.counts.sum()
+    if ratio == 1:
+        return (
+            f"The {len(classes):,} classes are equal in size, in {n_rows:,} rows. The imbalance "
+            "ratio is 1.0."
+        )
     label = quote(classes.labels[rarest])
     share = f"{percent(classes.counts[rarest] / n_rows)} of the {n_rows:,} rows"
     if classes.weighings:
@@ -181,8 +198,8 @@ def _outlook(attainable: AttainableKappa | None, is_doubtful: bool) -> str:
         return (
             f"The best Cohen's kappa is put at {attainable.kappa:.2f}, where 0 is guessing and 1 "
             "is perfect. That is not clearly above 0: on this many rows it could be anything up "
-            f"to {attainable.ci.high:.2f}. The ROC AUC is put at {roc_auc:.2f}, where 0.5 is "
-            "guessing."
+            f"to {attainable.ci.high:.2f}, and the estimate is lowered to allow for luck. The ROC "
+            f"AUC is {roc_auc:.2f}, where 0.5 is guessing."
         )
     subject = "Taking the table as it is, a good" if is_doubtful else "A good"
     return (
@@ -196,7 +213,7 @@ def _achievement(attainable: AttainableKappa) -> str:
     if attainable.curve is not None:
         point = attainable.operating_point()["estimate"]
         return (
-            f"find about {_in_ten(point['recall'])} rows of class "
+            f"find {_about(point['recall'])} rows of class "
             f"{quote(attainable.curve.positive)}, and {_in_ten(point['precision'])} of its alarms "
             "would be right"
         )
@@ -204,19 +221,27 @@ def _achievement(attainable: AttainableKappa) -> str:
     recalls = matrix.diagonal() / matrix.sum(axis=1)
     hardest = quote(attainable.confusion_matrix.index[recalls.argmin()])
     return (
-        f"get about {_in_ten(matrix.trace() / matrix.sum())} rows right, and find "
+        f"get {_about(matrix.trace() / matrix.sum())} rows right, and find "
         f"{_in_ten(recalls.min())} of the hardest class, {hardest}"
     )
 
 
 def _in_ten(share: float) -> str:
-    """
-    >>> [_in_ten(share) for share in (0.031, 0.78, 0.968)]
-    ['3 in 100', '8 in 10', '97 in 100']
+    """A share as a count in ten, or near either end in a hundred.
+
+    >>> [_in_ten(share) for share in (0.001, 0.031, 0.78, 0.968, 0.998, 1)]
+    ['hardly any', '3 in 100', '8 in 10', '97 in 100', 'nearly all', 'nearly all']
     """
     if 1 <= round(10 * share) <= 9:
         return f"{round(10 * share)} in 10"
-    return f"{round(100 * share)} in 100"
+    if 1 <= round(100 * share) <= 99:
+        return f"{round(100 * share)} in 100"
+    return "nearly all" if share > 0.5 else "hardly any"
+
+
+def _about(share: float) -> str:
+    words = _in_ten(share)
+    return f"about {words}" if words[0].isdigit() else words
 
 
 def _next_call(
@@ -228,6 +253,11 @@ def _next_call(
         return "Settle the doubts first, and run the report again."
     take = "take the model from df.imbx.study, or try yours with df.imbx.compare_models"
     is_rare = has_rare_class(classes.totals)
+    has_skill = attainable.ci.low > 0 and attainable.kappa >= _LEAST_KAPPA
+    if not has_skill and n_independent.min() >= SMALL_CLASS:
+        return "No model of ours clearly beats guessing on these columns. Look for others."
+    if not has_skill:
+        return "No model clearly beats guessing on so few rows. Get more rows, or other columns."
     if attainable.kappa > crow_watts.ALTMAN["good"]:
         return f"You can {take}."
     if n_independent.min() < SMALL_CLASS:
@@ -259,7 +289,7 @@ def _cautions(table: Table, n_independent: Array) -> str:
 def _why_they_differ(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> str:
     """Why the two estimates differ and which to plan on; empty if they agree."""
     gap = bound.kappa - attainable.kappa
-    if abs(gap) < _NOTABLE_GAP:
+    if abs(gap) < _NOTABLE_GAP or attainable.ci.low == 0:  # Luck may then explain the gap.
         return ""
     if gap < 0 and attainable.kappa > crow_watts.ALTMAN["good"]:
         why = "lower because so large a distance between classes is hard to measure"
@@ -282,7 +312,8 @@ def reliance_on_derived(analysis: Analysis) -> str:
     derived = derived_table(analysis)
     if derived.empty:
         return ""
-    with refitting(analysis, "kappa", "report") as (refitter, run):
+    with refitting(analysis, "kappa", "report") as (on_every_deal, run):
+        refitter = on_every_deal.on_first_deal()
         if refitter.quick_loss(is_derived) < _MIN_LOSS_TO_MEASURE:
             return ""
         whole = refitter.without_features([], run)

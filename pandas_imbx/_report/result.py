@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._attainable.result import (
+    NOT_CLEAR,
     AttainableKappa,
     ceiling_of,
     each_class,
@@ -20,6 +21,7 @@ from pandas_imbx._display.outline import (
     Answers,
     Block,
     Bullets,
+    Charts,
     Folded,
     Grid,
     Heading,
@@ -28,16 +30,20 @@ from pandas_imbx._display.outline import (
     as_page,
 )
 from pandas_imbx._errors import counted, listing, percent, short_name
-from pandas_imbx._intake.columns import FREE_TEXT, HOW_TO_INCLUDE
+from pandas_imbx._intake.columns import FREE_TEXT, HOW_TO_INCLUDE, HOW_TO_USE_A_KEY
 from pandas_imbx._limit.bound import KappaBound, plot_limit
 from pandas_imbx._numerics import Array
 from pandas_imbx._profile.profile import Profile, read_profile
+from pandas_imbx._report.contrasts import Contrast, read_contrast
 from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import write_atomically
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result, estimates_of, nested
 
-_CLASSES_SHOWN, _FEATURES_SHOWN, _SKIPPED_SHOWN = 12, 5, 25
+_CLASSES_SHOWN = 12
+_FEATURES_SHOWN = 5
+_FEATURES_DRAWN = 4
+_SKIPPED_SHOWN = 25
 _NOTABLE_CHANCE = 0.1  # of the features that passed
 _QUESTIONS = (
     "Can I trust these figures?",
@@ -127,6 +133,7 @@ class Report(Result):
     answers: tuple[str, ...] = ()  # the summary's four parts: trust, rarity, outlook, next call
     profile: Profile | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    contrasts: tuple[Contrast, ...] = ()  # how the strongest features differ between the classes
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
         "summary": read.text,
@@ -142,6 +149,7 @@ class Report(Result):
             read.texts, lambda answers: len(answers) in (0, 4), "it needs four"
         ),
         "profile": read.optional(None, read_profile),
+        "contrasts": read.each(read_contrast),
     }
 
     @overload
@@ -167,10 +175,14 @@ class Report(Result):
             ]
         blocks += _classes(self.classes, bool(self.options.get("ordered")))
         shown = [self.advice, self.summary]
+        shown += [note for note in self.notes if note.startswith(NOT_CLEAR)]  # in other words
         if self.feature_tests is not None:
             blocks += _features(self.feature_tests.iloc[self.ranking], self.options)
+            blocks += _how_they_differ(self.contrasts, self.options)
             blocks += _skipped(self.feature_tests["skipped"].dropna())
-            shown += [note for note in self.notes if note.endswith(HOW_TO_INCLUDE)]
+            shown += [
+                note for note in self.notes if note.endswith((HOW_TO_INCLUDE, HOW_TO_USE_A_KEY))
+            ]
         return blocks + self._note_blocks(*shown)
 
     def _problems(self) -> Iterator[str]:
@@ -190,6 +202,8 @@ class Report(Result):
         for estimate in (self.bound, self.attainable):
             if estimate is not None and len(estimate.confusion_matrix) != k:
                 yield "its parts differ in their classes"
+        if any(contrast.feature not in names for contrast in self.contrasts):
+            yield "its contrasts are not those of its features"
         if self.profile and not all(s.fits(names, k) for s in self.profile.signals or []):
             yield "its profile is not that of its features and classes"
 
@@ -340,10 +354,25 @@ def _classes(classes: pd.DataFrame, is_ordered: bool) -> list[Block]:
     return [Heading("Classes"), _grid(columns, 1, bars)]
 
 
+def strongest_features(ranked: pd.DataFrame) -> pd.DataFrame:
+    """The rows that a report shows, from feature tests with the strongest first."""
+    return ranked[ranked["discriminative"]].head(_FEATURES_SHOWN)
+
+
+def _how_they_differ(contrasts: Sequence[Contrast], options: dict[str, Any]) -> list[Block]:
+    if not contrasts:
+        return []
+    title = "How they differ" + (", before any adjustment" if options.get("adjust_for") else "")
+    return [
+        Heading(title),
+        Bullets([contrast.words() for contrast in contrasts]),
+        Charts([contrast.chart() for contrast in contrasts[:_FEATURES_DRAWN]]),
+    ]
+
+
 def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
-    passed = ranked[ranked["discriminative"]]
     n_tested = int(ranked["pvalue"].count())
-    shown = passed.head(_FEATURES_SHOWN)
+    shown = strongest_features(ranked)
     if shown.empty:
         return [Heading("Features"), Paragraph(f"None of {n_tested:,} passes its test.")]
     levels = shown.get("positive_level", [None] * len(shown))

@@ -21,7 +21,7 @@ def sample_caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> 
         if table.classes.weighings:
             where += ", counting rows of unequal weight as fewer"
         notes.append(
-            f"A class is small{where}: class {small}. The estimate is noisy and may miss "
+            f"A class is small{where}: {small}. The estimate is noisy and may miss "
             "patterns that more data would show, so read the interval."
         )
     for position, cells in zip(table.columns.text, drawn.text.T, strict=True):
@@ -98,7 +98,7 @@ def refuse_small_classes(sample: Sample, table: Table) -> None:
         remedy = "Use finer groups, or merge"
     raise DataError(
         f"The kappa estimates need at least {N_FOLDS} {_unit(sample, table)}s of each class, but "
-        f"class {small}. {remedy} or drop the smallest classes."
+        f"{small}. {remedy} or drop the smallest classes."
     )
 
 
@@ -112,4 +112,4 @@ def _classes_under(limit: int, sizes: Array, sample: Sample, table: Table) -> st
     labels = table.classes.labels
     unit = _unit(sample, table)
     small = [c for c in np.argsort(sizes, kind="stable") if sizes[c] < limit]
-    return listing(small, lambda c: f"{quote(labels[c])} has {counted(sizes[c], unit)}")
+    return listing(small, lambda c: f"class {quote(labels[c])} has {counted(sizes[c], unit)}")

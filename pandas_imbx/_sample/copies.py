@@ -30,6 +30,8 @@ class Repeats:
     copies: Array  # for each row, the first of its copies, which may be itself
     natural_duplicates: Array  # the same for ordinary rows that happen to be equal
     is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
+    # A repeat that no correlation among the columns explains, and whose rows share one label.
+    is_unmistakable: Array
 
 
 def find_repeats(features: Features, y: Array) -> Repeats:
@@ -43,7 +45,7 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     n = len(features)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
-        return Repeats(np.arange(n), np.arange(n), np.zeros(n, bool))
+        return Repeats(np.arange(n), np.arange(n), np.zeros(n, bool), np.zeros(n, bool))
 
     distinct = x[first]
     continuous = np.zeros(x.shape[1], bool)
@@ -73,11 +75,14 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     is_natural = is_copy & _are_natural(is_copy & ~has_own_value, which, y)
     is_copy &= ~is_natural
     unlikely = ~has_continuous & (duplicates < _MAX_EXPECTED_IF_DISCRETE) & (times > 1)
+    has_two_labels = np.bincount(which, y != y[first][which]) > 0
+    is_unmistakable = (has_own_value | (duplicates < _MAX_EXPECTED_IF_DISCRETE)) & ~has_two_labels
     is_later = first[which] != np.arange(n)
     return Repeats(
         copies=np.where(is_copy[which], first[which], np.arange(n)),
         natural_duplicates=np.where(is_natural[which], first[which], np.arange(n)),
         is_unlikely=unlikely[which] & is_later,
+        is_unmistakable=is_unmistakable[which],
     )
 
 
@@ -89,7 +94,12 @@ def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
     each = np.arange(len(y))
     is_mixed = np.isin(repeats.copies, repeats.copies[y != y[repeats.copies]])
     are_cells = is_mixed[y == np.bincount(y).argmin()].mean() >= _MIN_CONFLICT_SHARE
-    return Repeats(each if are_cells else repeats.copies, each, np.zeros(len(y), bool))
+    return Repeats(
+        copies=each if are_cells else repeats.copies,
+        natural_duplicates=each,
+        is_unlikely=np.zeros(len(y), bool),
+        is_unmistakable=repeats.is_unmistakable,
+    )
 
 
 def _with_fingerprints(features: Features) -> tuple[Array, Array]:

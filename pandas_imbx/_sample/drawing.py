@@ -30,7 +30,7 @@ from pandas_imbx._sample.other_rows import (
     with_counts,
 )
 from pandas_imbx._sample.sample import Drawn, Sample, build_sample, draw_rows, plan_draw, read_again
-from pandas_imbx._sample.splits import Splitter, ThinClassError, make_splitter
+from pandas_imbx._sample.splits import Splitter, ThinClassError, make_splitter, sized_for
 
 MAX_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
 MIN_KAPPA_GAP = 0.03  # of kappa: about the estimate's own error
@@ -137,7 +137,7 @@ def make_folds(sample: Sample, table: Table, rng: np.random.Generator) -> Splitt
     except ThinClassError as error:
         raise DataError(thin_class_message(error, table)) from None
     refuse_unscored_classes(sample, cv, table)
-    return cv
+    return sized_for(cv, sample.rows, len(sample.names), rng)
 
 
 class CallVectors(NamedTuple):

@@ -4,9 +4,10 @@ Other code takes the splits as given. It may not assume that every row is tested
 trains on all the rows that it does not test.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +26,13 @@ N_STEPS = 5
 _N_WARM_UP_STEPS = 2
 _MIN_TO_WARM_UP = 15  # clusters of each class, on either side: two for each weight of the blend
 
+# These were set on the tuning tables of benchmarks/small_tables.py, for steadiness against time.
+_MAX_DEALS = 4  # times that the rows of a small table are dealt into folds
+_DEALT_ROWS = (
+    1_500  # over all the deals. A table of this many rows is dealt once, and is not small.
+)
+_DEALT_CELLS = 100_000  # rows times features, over all the deals
+
 
 @dataclass(frozen=True)
 class Split:
@@ -33,6 +41,19 @@ class Split:
     train: Array
     test: Array
     until: float = np.inf  # Rows outside the sample may be learned from if they are earlier.
+
+
+class Repeat(NamedTuple):
+    """The same rows, dealt into other folds."""
+
+    splits: list[Split]
+    weight: float  # beside the first deal's 1. That of the last repeat fades as the table grows.
+
+
+def smallness(n_rows: int) -> float:
+    """1 for a few hundred rows or fewer, and falling without a jump to 0 at ``_DEALT_ROWS``."""
+    n_deals = np.clip(_DEALT_ROWS / max(n_rows, 1), 1, _MAX_DEALS)
+    return float((n_deals - 1) / (_MAX_DEALS - 1))
 
 
 class ThinClassError(DataError):
@@ -45,10 +66,15 @@ class ThinClassError(DataError):
 
 @dataclass(frozen=True)
 class Splitter:
-    """The splits that are scored, and any more that the blend needs. No row is tested twice."""
+    """The splits that are scored, and any more that the blend needs.
+
+    No row is tested twice, except in the ``repeats``.
+    """
 
     splits: list[Split]
     warm_up: list[Split] = field(default_factory=list)
+    repeats: list[Repeat] = field(default_factory=list)  # only of a small table's random folds
+    smallness: float = 0.0  # of the table, from 0 to 1
     #: Whether a row was as likely to be tested as to train. Calibration then carries over from
     #: training rows to test rows, and so does luck.
     exchangeable: ClassVar[bool] = False
@@ -66,6 +92,30 @@ class Splitter:
 
     def scored(self) -> Array:
         return np.concatenate([split.test for split in self.splits])
+
+    def repeated_splits(self) -> list[Split]:
+        """The splits of one repeat after another."""
+        return [split for repeat in self.repeats for split in repeat.splits]
+
+    def deals(self) -> list[tuple["Splitter", float]]:
+        """The first deal and each repeat as a splitter of its own, with its weight."""
+        first = replace(self, repeats=[])
+        others = [(replace(first, splits=splits), weight) for splits, weight in self.repeats]
+        return [(first, 1.0), *others]
+
+    def averaged(self, scores: Array) -> Array:
+        """Each tested row's mean score over the deals, as (learners, tested rows, classes).
+
+        ``scores`` has those of ``every_split()``, followed by those of ``repeated_splits()``.
+        """
+        if not self.repeats:
+            return scores
+        deals, weights = zip(*self.deals(), strict=True)
+        in_first_order = [
+            of_deal[:, np.argsort(deal.tested())[self.tested()]]
+            for deal, of_deal in zip(deals, np.split(scores, len(deals), axis=1), strict=True)
+        ]
+        return np.average(in_first_order, axis=0, weights=weights).astype(scores.dtype)
 
     def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
         """What the user must be told about these splits."""
@@ -89,7 +139,8 @@ class Splitter:
             return replace(split, train=np.sort(np.concatenate(kept)))
 
         splits, warm_up = [*map(smaller, self.splits)], [*map(smaller, self.warm_up)]
-        return replace(self, splits=splits, warm_up=warm_up)
+        repeats = [Repeat([*map(smaller, own)], weight) for own, weight in self.repeats]
+        return replace(self, splits=splits, warm_up=warm_up, repeats=repeats)
 
     @classmethod
     def _warmed_up(cls, rows: Rows, splits: list[Split], rng: np.random.Generator) -> Self:
@@ -185,6 +236,25 @@ def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
     if rows.times is not None:
         return ForwardSteps.of(rows, rng)
     return RandomFolds(random_splits(rows, rng))
+
+
+def sized_for(cv: Splitter, rows: Rows, n_features: int, rng: np.random.Generator) -> Splitter:
+    """The splitter with the table's smallness, and with repeats if its folds are random.
+
+    One deal of a small table is noisy, and more cost little unless the table is very wide.
+    """
+    cv = replace(cv, smallness=smallness(len(rows)))
+    if not cv.exchangeable:
+        return cv
+    affordable = _DEALT_CELLS / (len(rows) * n_features) - 1
+    n_repeats = min((_MAX_DEALS - 1) * cv.smallness, affordable)
+    repeats = []
+    for number in range(math.ceil(n_repeats)):
+        splits = from_folds(np.arange(len(rows)), _assign_folds(rows, N_FOLDS, rng))
+        fewest = min(rows.take(split.train).clusters_per_class().min() for split in splits)
+        if fewest >= N_INNER_FOLDS:  # Otherwise a repeat might fail where the first deal did not.
+            repeats.append(Repeat(splits, weight=min(n_repeats - number, 1)))
+    return replace(cv, repeats=repeats)
 
 
 def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:

@@ -36,9 +36,11 @@ class Measured:
     influence_values: Array
 
     @staticmethod
-    def mean(scores: Sequence["Measured"]) -> "Measured":
-        value = float(np.mean([score.value for score in scores]))
-        return Measured(value, np.mean([score.influence_values for score in scores], axis=0))
+    def mean(scores: Sequence["Measured"], weights: Sequence[float] | None = None) -> "Measured":
+        """Of several measurements of one score, on the same rows."""
+        value = float(np.average([score.value for score in scores], weights=weights))
+        influences = [score.influence_values for score in scores]
+        return Measured(value, np.average(influences, axis=0, weights=weights))
 
 
 def variance_of_sum(influence_values: Array, rows: Rows) -> float:
@@ -208,17 +210,22 @@ class Skill(NamedTuple):
     is_clear: bool
 
 
-def skill_against_chance(rows: Predicted, exchangeable: bool, z: float = 0) -> Skill:
+def skill_against_chance(
+    rows: Predicted, exchangeable: bool, z: float = 0, smallness: float = 0
+) -> Skill:
     """The shrinkage is the posterior chance of any skill, by the approximation of Schwarz (1978).
 
-    ``z`` is any evidence besides that of the ranks, in standard errors.
+    ``z`` is any evidence besides that of the ranks, in standard errors. As ``smallness`` rises to
+    1, the variance is no longer inflated: on a small table that would cost more real skill than it
+    removes luck, by benchmarks/small_tables.py.
     """
     from scipy.special import expit
 
     z = max(z, _rank_evidence(rows), 0)
-    variance, clear = (
-        (_VARIANCE_INFLATION, _CLEAR_SIGNAL) if exchangeable else (1, _CLEAR_ON_NEW_ROWS)
-    )
+    variance, clear = 1.0, _CLEAR_ON_NEW_ROWS
+    if exchangeable:
+        variance += (_VARIANCE_INFLATION - 1) * (1 - smallness)
+        clear = _CLEAR_SIGNAL
     against = np.log(rows.clusters_per_class().sum()) / 2
     return Skill(float(expit(z**2 / (2 * variance) - against)), z >= clear)
 

@@ -40,6 +40,7 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     },
     6: {
         "Profile": {"spellings": [], "seasons": None, "n_empty": None},
+        "Report": {"contrasts": []},
     },
 }
 # The same for the parts of a model's file, which has formats of its own.

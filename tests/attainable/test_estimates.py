@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from tables import gaussians, of_counts
 
-from pandas_imbx import ImbxError, ImbxWarning
+from pandas_imbx import ImbxError
 
 
 @pytest.fixture(params=["kappa_bound", "attainable_kappa"])
@@ -25,8 +25,9 @@ def test_one_distribution_in_unequal_classes(rng, estimate):
 
 def test_noise_sorted_by_class_with_a_row_counter(rng, estimate):
     frame = gaussians(rng, (600, 200), 0, noise=3).assign(counter=range(800))
-    with pytest.warns(ImbxWarning, match="'counter' \\(identifier\\)"):
-        assert estimate(frame).kappa < 0.06
+    found = estimate(frame)
+    assert found.kappa < 0.06
+    assert says(found, "Skipped 'counter' as an identifier")
 
 
 @pytest.mark.parametrize(("noise", "decimals"), [(0, 15), (5, 15), (5, 1), (3, 1), (2, 1)])
@@ -34,7 +35,7 @@ def test_oversampled_noise(rng, estimate, noise, decimals):
     frame = gaussians(rng, (600, 100), 0, noise).round(decimals)
     found = estimate(pd.concat([frame, *[frame[frame["y"] == 1]] * 5]))
     assert found.kappa < 0.1
-    assert says(found, "rows copied")
+    assert says(found, "rows equal to another, and kept such rows in one fold")
 
 
 def test_repeats_of_discrete_rows_are_ordinary(rng, estimate):

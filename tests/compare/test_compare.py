@@ -306,7 +306,7 @@ def test_labels_in_one_column(frame):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*now lies between"),
+        (lambda f: f.assign(x0=10 * f.x0 + 50), "'x0' lay mostly between.*here it lies between"),
         (lambda f: f.assign(plan=f.plan + "+"), "'plan' had values.*such as"),
     ],
 )
@@ -357,3 +357,18 @@ def test_a_predicted_class_that_the_rows_lack_counts_as_an_error(rng, labels):
     loss = metrics.log_loss(test["y"], probabilities, labels=model.classes_)
     assert scores["log_loss"] == approx(loss)
     assert str(pandas_imbx.from_dict(found.to_dict())) == str(found)
+
+
+def test_outcomes_and_predictions_alone_get_a_word_and_the_accuracy_of_guessing():
+    """Accuracy is 0.8, and by chance 0.7 * 0.7 + 0.3 * 0.3, so kappa is 0.22 / 0.42."""
+    y = np.repeat([0, 0, 1, 1], [60, 10, 10, 20])
+    frame = pd.DataFrame({"y": y, "guess": np.repeat([0, 1, 0, 1], [60, 10, 10, 20])})
+    summary = frame.imbx.compare("y", predicted="guess").summary
+    assert "scale that is moderate" in summary
+    assert "accuracy is 80.0%, against 58.0% for guessing at its own rates, and 70.0%" in summary
+
+
+def test_a_segments_interval_is_printed_beside_its_kappa(rng):
+    frame = pd.DataFrame({"y": rng.random(200) < 0.5, "p": rng.random(200), "site": [1, 2] * 100})
+    text = " ".join(str(frame.imbx.compare("y", probabilities="p", by="site")).split())
+    assert "kappa low high recall" in text

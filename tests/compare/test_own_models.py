@@ -61,14 +61,21 @@ def test_scores_are_those_of_scikit_learn_on_the_same_splits(rng):
     frame["y"] = pd.Categorical.from_codes(frame.y, ["low", "mid", "high"], ordered=True)
     model = KNeighborsClassifier(9)
     found = frame.imbx.compare_models("y", models={"near": model}, groups="who").loc["near"]
-    cv = [(s.train, s.test) for s in studied(frame, groups="who").folds.splits]
     x, y = frame[["x0", "x1"]], frame.y.to_numpy(str)
-    p, labels = (
-        cross_val_predict(model, x, y, cv=cv, method=m) for m in ("predict_proba", "predict")
-    )
-    assert found["kappa"] == approx(metrics.cohen_kappa_score(y, labels))
-    assert found["roc_auc"] == approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
-    assert found["log_loss"] == approx(metrics.log_loss(y, p))
+
+    def scores_on(deal):
+        cv = [(s.train, s.test) for s in deal.splits]
+        p = cross_val_predict(model, x, y, cv=cv, method="predict_proba")
+        return [
+            metrics.cohen_kappa_score(y, cross_val_predict(model, x, y, cv=cv)),
+            metrics.roc_auc_score(y, p, multi_class="ovr"),
+            metrics.log_loss(y, p),
+        ]
+
+    # 600 rows are dealt two and a half times.
+    deals = [deal for deal, _ in studied(frame, groups="who").folds.deals()]
+    expected = np.average([*map(scores_on, deals)], axis=0, weights=[1, 1, 0.5])
+    assert found[["kappa", "roc_auc", "log_loss"]].to_numpy() == approx(expected)
 
 
 def test_real_libraries(rng):
@@ -190,13 +197,13 @@ def test_a_remedy_that_helps_is_named(rng):
 def test_only_training_rows_are_resampled_and_each_remedy_is_fitted_once_a_split(rng, fits):
     frame = gaussians(rng, (250, 50), 2)
     table = frame.imbx.remedies("y", model=Recorder()).table
-    assert [len(y) for _, y, _ in fits] == [240] * 10 + [80] * 5 + [400] * 10
+    assert [len(y) for _, y, _ in fits] == [240] * 40 + [80] * 20 + [400] * 40  # in four deals
     assert table["roc_auc"].to_numpy() == approx(metrics.roc_auc_score(frame.y, frame.x0))
 
 
 def test_class_weights_give_each_class_the_same_total(rng, fits):
     gaussians(rng, (250, 50), 2).imbx.remedies("y", model=Recorder())
-    for _, y, weights in fits[5:10]:
+    for _, y, weights in fits[20:40]:
         assert weights == approx(compute_sample_weight("balanced", y))
 
 

@@ -74,7 +74,7 @@ def test_a_search_by_groups_never_parts_one(rng):
 
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=Watched(2))
     frame.imbx.compare_models("y", models={"m": search}, groups="subject")
-    assert seen == [[3]] * 5
+    assert seen == [[3]] * 20  # five folds in each of four deals
 
 
 @needs_1_6

@@ -61,8 +61,7 @@ def test_a_report_leads_with_the_doubt_and_says_it_once(rng):
 
 def test_few_groups_are_counted_as_groups(rng):
     frame = gaussians(rng, (300, 300), 2).assign(site=np.arange(600) // 30, id=range(600))
-    with pytest.warns(ImbxWarning, match="identifier"):
-        report = frame.imbx.report("y", groups="site")
+    report = frame.imbx.report("y", groups="site")
     assert "Watch out for a class with few groups; see" in report.summary
     assert any("0 has 10 groups" in note for note in report.notes)
 

@@ -133,8 +133,7 @@ def counting(*lengths):
 def test_a_row_number_that_restarts_is_skipped(name, column):
     frame = pd.DataFrame({name: column, "y": Y})
     for f in (frame, dd.from_pandas(frame, npartitions=4)):
-        with pytest.warns(ImbxWarning, match="identifier"):
-            assert f.imbx.feature_tests("y")["skipped"].item() == "identifier"
+        assert f.imbx.feature_tests("y")["skipped"].item() == "identifier"
 
 
 @pytest.mark.parametrize(

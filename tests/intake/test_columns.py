@@ -114,9 +114,6 @@ SPARSE_INTEGERS = RNG.choice(10**6, N, replace=False)
     [
         ("x", np.sort(SPARSE_INTEGERS), "identifier"),
         ("x", -np.sort(SPARSE_INTEGERS), "identifier"),
-        ("x", RNG.permutation(N) + 2**60, "identifier"),
-        ("customerID", SPARSE_INTEGERS, "identifier"),
-        ("Unnamed: 0", SPARSE_INTEGERS, "identifier"),
         ("x", [f"{i:05}" for i in range(N)], "identifier"),
         ("x", [f"user-{i % 115}" for i in range(N)], "identifier"),
         ("x", [f"it was number {i % 80} of the lot" for i in range(N)], "free text"),
@@ -132,6 +129,21 @@ def test_identifiers_are_skipped_unless_named(name, column, reason, backend):
 
 @pytest.mark.parametrize(
     ("name", "column"),
+    [
+        ("x", RNG.permutation(N) + 2**60),
+        ("customerID", SPARSE_INTEGERS),
+        ("Unnamed: 0", SPARSE_INTEGERS),
+        ("rownames", SPARSE_INTEGERS),
+    ],
+)
+def test_a_plain_identifier_is_skipped_without_a_warning(name, column, backend):
+    column = backend(pd.Series(column))
+    assert row_of(column, name)["skipped"] == "identifier"
+    assert 0 <= row_of(column, name, include=name)["pvalue"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
     [("income", SPARSE_INTEGERS), ("counter", np.arange(N) * 1.0), ("shop_id", np.arange(N) // 2)],
 )
 def test_what_is_not_an_identifier(name, column):
@@ -139,8 +151,7 @@ def test_what_is_not_an_identifier(name, column):
 
 
 def test_an_identifier_stored_as_floats_is_skipped():
-    with pytest.warns(ImbxWarning, match="Skipped 1 column"):
-        assert row_of(np.arange(N) * 1.0, "id")["skipped"] == "identifier"
+    assert row_of(np.arange(N) * 1.0, "id")["skipped"] == "identifier"
     assert row_of(np.arange(N) + 0.5, "id")["test"] == "pearson"
 
 
@@ -154,7 +165,7 @@ def test_one_warning_covers_every_unusable_column():
     frame = pd.DataFrame(
         {"id": range(N), "a": lists, "b": arrow(lists), "c": Y * 1j, "d": [(1, 2)] * N}
     )
-    with pytest.warns(ImbxWarning, match="Skipped 5 columns") as caught:
+    with pytest.warns(ImbxWarning, match="Skipped 4 columns") as caught:
         assert frame.imbx.feature_tests(Y)["skipped"].notna().all()
     assert len(caught) == 1
 

@@ -64,7 +64,7 @@ def test_two_unicode_forms_are_one_level(rng):
 
 
 def test_a_warning_from_a_study_points_at_the_caller(rng):
-    frame = gaussians(rng, (60, 60), 1).assign(row_id=np.arange(120))
+    frame = gaussians(rng, (60, 60), 1).assign(name=[f"u{n}" for n in range(120)])
     with pytest.warns(ImbxWarning) as said:
         frame.imbx.report("y")
     assert {warning.filename for warning in said} == {__file__}
