@@ -22,8 +22,9 @@ from pandas_imbx._numerics import Array
 MAX_SEARCHED = 64  # columns, half at either end of the frame, besides those named like a key
 _HEAD = 16  # rows, in which most columns of floats show a fraction
 _NAMES_OF_SUBJECTS = re.compile("subject|subj|patient|participant|respondent|person|individual")
-# A "price index" is a measurement, a "row" may be one of seats, and a "date_id" holds dates.
-_NOT_OF_KEYS = re.compile("index|idx|row$|date|day|year|time")
+# A "price index" is a measurement, a "row" may be one of seats, a "key" one of music, and a
+# "date_id" holds dates.
+_NOT_OF_KEYS = re.compile("index|idx|row$|^key$|date|day|year|time")
 
 
 @dataclass(frozen=True)

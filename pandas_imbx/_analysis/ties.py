@@ -59,6 +59,11 @@ _VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and
 _TOP_WORDS = 12
 _MAX_SHARE_IN_TOP_WORDS = 0.55  # of the rows; 25 even subjects have about half
 
+# An ordinary feature that reaches neither does too little harm to be taken for a key. Both are
+# judgements.
+_MIN_EXPLAINED = 0.15  # of the labels' variance: about the most that kappa could gain from it
+_MIN_DESIGN_EFFECT = 1.5  # the most by which it could multiply the variance of a test's statistic
+
 
 @dataclass(frozen=True)
 class Tie:
@@ -177,6 +182,8 @@ class _Search:
             return None
         sizes = np.bincount(every_code + 1)[1:]
         is_even = _are_even(sizes)
+        if not (candidate.is_vouched_for or is_even or _could_mislead(labels, every_code)):
+            return None
         if (
             np.mean([count_words(str(value)) for value in values[:N_EXAMPLES]])
             >= WORDS_IN_A_SENTENCE
@@ -295,6 +302,14 @@ def _ordered_codes(cells: pd.Series) -> Array | None:
 def _number_of_repeated(codes: Array) -> float:
     """The effective number of the values that have several rows."""
     return effective_number(codes[np.bincount(codes)[codes] > 1])
+
+
+def _could_mislead(labels: Likeness, codes: Array) -> bool:
+    """Whether ignoring this key could flatter an estimate or a test. ``codes`` are every row's."""
+    sizes = np.bincount(without_spikes(codes))
+    explained = labels.correlation * (1 - np.count_nonzero(sizes) / len(codes))
+    design_effect = 1 + labels.correlation * (sizes @ sizes / len(codes) - 1)  # Kish (1965)
+    return bool(explained >= _MIN_EXPLAINED or design_effect >= _MIN_DESIGN_EFFECT)
 
 
 def _are_even(sizes: Array) -> bool:

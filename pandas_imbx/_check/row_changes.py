@@ -116,7 +116,7 @@ def _repeated_rows(repeats: ExpectedRepeats, load: Load) -> Iterator[Change]:
         was, n_before = 1 - max(distinct, default=0), min(n_before, DESCRIBED_ROWS)
         words = f"At most {percent(was)} of the rows repeated another in the columns that are left"
         if was > _MAX_REPEATS_IN_A_COLUMN:
-            warn(f"Repeated rows are not compared, because this load has no {listing(lacking)}.")
+            warn(f"Repeated rows are not compared, as {listing(lacking)} is absent or excluded.")
             return
     if names:
         # Where rows never agreed by chance, any repeat is news.

@@ -39,8 +39,8 @@ class Shares:
         """The levels with the highest and the lowest share."""
         highest, lowest = percent(self.shares[0]), percent(self.shares[-1])
         return (
-            f"Where {short_name(self.feature)} is {self.levels[0]}, {highest} are in class "
-            f"{quote(self.label)}; where it is {self.levels[-1]}, {lowest} are."
+            f"If {short_name(self.feature)} is {self.levels[0]}, {highest} are class "
+            f"{quote(self.label)}; if {self.levels[-1]}, {lowest}."
         )
 
     def chart(self) -> Chart:
@@ -65,7 +65,7 @@ class Medians:
         """The classes with the highest and the lowest median."""
         shown = self._shown()
         return (
-            f"The median of {short_name(self.feature)} is {shown[0]} in class "
+            f"The median {short_name(self.feature)} is {shown[0]} in class "
             f"{quote(self.labels[0])}, and {shown[-1]} in class {quote(self.labels[-1])}."
         )
 
@@ -168,8 +168,8 @@ def _shares(feature: Any, codes: Array, levels: list[str], rows: _Rows) -> Share
     np.add.at(counts, (codes[is_filled], rows.y[is_filled]), rows.weights[is_filled])
     sizes = np.bincount(codes[is_filled], minlength=len(levels))
     is_quoted = sizes >= max(_MIN_ROWS_IN_A_LEVEL, _MIN_SHARE_IN_A_LEVEL * len(codes))
-    if is_quoted.sum() < 2:  # The rare level is then the very one that passed the test.
-        is_quoted = np.isin(np.arange(len(levels)), np.argsort(-sizes)[:2]) & (sizes > 0)
+    if is_quoted.sum() < 2 and len(levels) <= _MAX_VALUES_AS_LEVELS:
+        is_quoted = sizes > 0  # A rare level is then what passed the test.
     if is_quoted.sum() < 2:
         return None
     shares = counts[is_quoted] / counts[is_quoted].sum(axis=1, keepdims=True)

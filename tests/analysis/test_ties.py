@@ -148,3 +148,21 @@ def test_a_level_of_the_index_is_no_feature_unless_it_is_named_as_one(visits):
     kept = indexed.imbx.select_discriminative("y", groups="ref", keep=["arm", "x5"])
     assert kept.index.equals(indexed.index)
     assert set(kept) & {"ref", "arm", "x5"} == {"x5"}
+
+
+def test_a_feature_whose_few_repeats_could_do_no_harm_stays_a_feature(rng):
+    """A quarter of the values have two rows, whose labels have a correlation of 0.5."""
+    amount = rng.choice(10**6, 4_000, replace=False)
+    y = rng.random(4_000) < 0.5
+    again = np.where(rng.random(1_000) < 0.75, y[:1_000], ~y[:1_000])
+    frame = pd.DataFrame({"amount": np.append(amount, amount[:1_000]), "y": np.append(y, again)})
+    frame["x"] = rng.normal(size=5_000)
+    assert analysed(frame).ties.chosen is None
+    assert analysed(frame.rename(columns={"amount": "id"})).split() == ("groups", "id")
+
+
+def test_the_key_of_a_song_is_a_feature(rng):
+    key = rng.integers(12, size=3_000)
+    y = rng.random(3_000) < np.where(key % 2, 0.3, 0.5)
+    frame = pd.DataFrame({"key": key, "tempo": rng.normal(size=3_000), "y": y})
+    assert "key" in frame.imbx.feature_tests("y").index

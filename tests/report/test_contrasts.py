@@ -57,13 +57,11 @@ def test_levels_give_shares_and_numbers_give_medians(customers, report):
     by_blank = leaves.groupby(customers["survey"].isna()).mean()
     by_claims = leaves.groupby(customers["claims"] > 0).mean()
     for sentence in [
-        f"contract is 'monthly', {shares['monthly']:.1%} are in class 'leaves'; where it is "
-        f"'two years', {shares['two years']:.1%} are.",
+        f"contract is 'monthly', {shares['monthly']:.1%} are class 'leaves'; if 'two years', "
+        f"{shares['two years']:.1%}.",
         f"income is {medians['stays']:,.0f} in class 'stays', and {medians['leaves']:,.0f} in",
-        f"survey is blank, {by_blank[True]:.1%} are in class 'leaves'; where it is filled in, "
-        f"{by_blank[False]:.1%}",
-        f"claims is over 0, {by_claims[True]:.1%} are in class 'leaves'; where it is 0, "
-        f"{by_claims[False]:.1%}",
+        f"blank, {by_blank[True]:.1%} are class 'leaves'; if filled in, {by_blank[False]:.1%}",
+        f"is over 0, {by_claims[True]:.1%} are class 'leaves'; if 0, {by_claims[False]:.1%}",
     ]:
         assert sentence in words_of(report)
 
@@ -107,7 +105,7 @@ def test_among_more_classes_the_one_that_differs_most_is_named(rng):
     frame = pd.DataFrame({"flag": rng.random(900) < np.where(y == "b", 0.9, 0.2), "y": y})
     frame["day"] = pd.Timestamp("2024") + pd.to_timedelta(rng.normal(100 * (y == "c"), 40), "D")
     text = words_of(frame.imbx.report("y", split="random"))
-    assert f"flag is True, {(y[frame['flag']] == 'b').mean():.1%} are in class 'b'" in text
+    assert f"flag is True, {(y[frame['flag']] == 'b').mean():.1%} are class 'b'" in text
     assert f"day is {frame['day'][y == 'c'].median():%Y-%m-%d} in class 'c'" in text
 
 

@@ -166,7 +166,7 @@ def test_blanks_that_tell_the_class_are_named(rng, cells):
 def test_the_text_is_short_and_the_html_folds_the_rest(mixed):
     report = mixed.imbx.report("y")
     text = " ".join(str(report).split())
-    assert len(text.split()) < 250 + 20 * len(report.contrasts)
+    assert len(text.split()) < 250 + 12 * len(report.contrasts)
     assert f"ROC AUC of {report.attainable.scores['estimate']['roc_auc']:.2f}" in text
     assert f"it is {report.metrics['adjusted_ir']:.1f}" in text
     assert f"can be beaten, is {report.bound.kappa:.2f}" in text
