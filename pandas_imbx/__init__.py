@@ -25,7 +25,7 @@ from pandas_imbx._study import Study
 if TYPE_CHECKING:
     from pandas_imbx._model.classifier import BlendClassifier
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "AttainableKappa",
     "BlendClassifier",
