@@ -1,7 +1,10 @@
 """A column as the first frame taught it, which reads later cells as it read the first.
 
-A model keeps one for each feature. ``check`` and ``train=`` read a later frame through them too,
-in ``later.py``. No cell's reading depends on the cells that come with it, nor on their dtype.
+The *first frame* is the one that a model was trained on, or that a baseline describes. A model
+keeps a column for each feature. ``check`` and ``train=`` read a later frame through them too, in
+``later.py``. No cell's reading depends on the cells that come with it, nor on their dtype.
+
+A *form* is how text spells numbers or dates, and a *level* is one value of a category.
 """
 
 from collections import defaultdict
@@ -34,7 +37,8 @@ from pandas_imbx._numerics import Array
 
 EXACT_IN_A_FLOAT = 2**53  # Up to here, float64 holds every whole number.
 _LARGEST_INTEGER = 2.0**64  # A larger float cannot have come from a column of integers.
-_PLAIN = Form()
+_PLAIN = Form()  # the form of numbers that were no text and had no codes
+#: By time scale, the call that an error recommends for a cell that cannot be read.
 _CONVERTERS = {"dates": "pd.to_datetime(..., format=...)", "durations": "pd.to_timedelta"}
 
 
@@ -47,8 +51,10 @@ class Column:
 
     name: Any
     _: KW_ONLY
-    form: Form | None = None  # if numbers or dates were text, or had codes for a missing cell
-    time_scale: str | None = None  # of times: "dates", "durations", "times of day" or a period
+    #: How the cells were written, if numbers or dates were text or had codes for a missing cell.
+    form: Form | None = None
+    #: For times: "dates", "durations", "times of day", or the name of a period's dtype.
+    time_scale: str | None = None
     levels: Sequence[Any] = ()  # in the order of their codes; empty until rows have been drawn
     is_ordered: bool = False  # whether that order means something
 
@@ -59,7 +65,10 @@ class Column:
         return True
 
     def alternatives(self) -> Sequence["Column"]:
-        """What the column may have been. Only a stored result can leave more than one choice."""
+        """The columns that this may have been, to be tried in turn on a later frame.
+
+        That is only the column itself, unless it comes from a stored result that left a doubt.
+        """
         return [self]
 
     def recognises(self, series: pd.Series) -> bool:
@@ -67,14 +76,17 @@ class Column:
         return True
 
     def cells(self, series: pd.Series) -> Cells:
-        """Later cells, as codes into their distinct values without surrounding spaces."""
+        """Reads later cells as codes into their distinct values, without surrounding spaces."""
         cells = read_cells(distinct_cells(series), learns=False)
         if cells is None:
             raise self._holds_lists()
         return cells
 
     def with_blanks(self, series: pd.Series) -> pd.Series:
-        """Text from a file, with blanks for the words that were blanks in the first frame."""
+        """Blanks the words in a file's text, such as "NA", that were blanks in the first frame.
+
+        Only a column that comes from a stored result knows of any.
+        """
         return series
 
     def _holds_lists(self) -> ImbxError:
@@ -85,8 +97,9 @@ class Column:
 class NumberColumn(Column):
     """Numbers, flags or times. Times are read as seconds, and periods as their ordinals."""
 
-    origin: int = 0  # is taken from each value, before float64 can round a time or a vast integer
-    has_zone: bool | None = False  # of dates; None if that was not recorded
+    #: It is subtracted from each value, before float64 can round a time or a vast integer.
+    origin: int = 0
+    has_zone: bool | None = False  # whether dates had a time zone; None if that was not recorded
 
     kind = "numbers"
 
@@ -98,9 +111,12 @@ class NumberColumn(Column):
         return True
 
     def read(self, series: pd.Series) -> Array:
-        """(rows,) floats less the origin, and NaN where a cell is missing."""
+        """Reads later cells as (rows,) floats less the origin, with NaN where a cell is missing.
+
+        It raises ImbxError if a cell cannot be read, or could mean something else than it did.
+        """
         family = dtypes.family(series.dtype)
-        if family > Family.TIME:
+        if family > Family.TIME:  # Text, objects and categories are read by their distinct cells.
             if (distinct := distinct_cells(series)) is None:
                 raise self._holds_lists()
             codes, cells = distinct
@@ -124,7 +140,7 @@ class NumberColumn(Column):
         return values
 
     def _read_text(self, cells: list[Any]) -> Array:
-        """The values of some distinct cells, which may also be Python's numbers or times."""
+        """(cells,): the values of distinct cells, which are text or Python's numbers or times."""
         if self.form and self.form.pattern:
             return self._read_in_form(self.form, cells)
         try:
@@ -146,7 +162,9 @@ class NumberColumn(Column):
         return values
 
     def _read_in_form(self, form: Form, cells: list[Any]) -> Array:
+        """(cells,): the values of cells in this form. ``read_cell`` takes those that do not fit."""
         parsed = form.in_its_century(form.parse(pd.Series(cells, dtype=object)))
+        # ``read`` would refuse the parsed numbers of a column of percentages, for lack of the sign.
         without_unit = replace(self, form=self.form and replace(self.form, unit=""))
         values = without_unit.read(parsed).copy()
         for position in np.flatnonzero(parsed.isna()):
@@ -154,7 +172,11 @@ class NumberColumn(Column):
         return values
 
     def read_cell(self, cell: Any) -> float:
-        """The value of one cell that is not text of the column's own form."""
+        """Reads one cell that is not text of the column's form, as a float less the origin.
+
+        A missing cell, a placeholder such as "n/a" and a code such as -999 give NaN. Any other cell
+        that cannot be read raises ImbxError.
+        """
         form = self.form or _PLAIN
         if cell is None or cell in form.missing or cell in form.codes:
             return np.nan
@@ -190,6 +212,10 @@ class NumberColumn(Column):
         )
 
     def _require_zone(self, date: pd.Timestamp) -> None:
+        """Raises unless a date has a time zone exactly if the first frame's dates had one.
+
+        UTC is accepted where they had none, and any date if that was not recorded.
+        """
         if self.has_zone and date.tz is None:
             raise self._error(
                 f"those had a time zone, and {date} has none, so it could be any of several "
@@ -202,6 +228,7 @@ class NumberColumn(Column):
             )
 
     def _require_digits(self, floats: Array | float) -> None:
+        """Raises if a column of vast integers has come as floats, which have lost digits."""
         if abs(self.origin) <= EXACT_IN_A_FLOAT:
             return
         if np.any((np.abs(floats) > EXACT_IN_A_FLOAT) & (np.abs(floats) <= _LARGEST_INTEGER)):
@@ -210,17 +237,22 @@ class NumberColumn(Column):
             )
 
     def _error(self, problem: str) -> ImbxError:
+        """The error for later cells that do not suit the column. ``problem`` ends its sentence."""
         learned = self.time_scale or "numbers"
         return ImbxError(f"The model learned {quote(self.name)} as {learned}, but {problem}.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LevelColumn(Column):
-    """Categories. A cell is a known level if it has that level's text, or else its meaning."""
+    """A column of categories, whose cells are read as *codes*: positions among its levels.
 
-    had_blanks: bool = True
-    merges_spellings: bool = False  # as "OSLO" is then the level "Oslo"
-    has_strings: bool | None = None  # and not numbers or dates, as levels; None if not known
+    A cell is a known level if it has that level's text, or else its meaning, as "1" has that of 1.
+    """
+
+    had_blanks: bool = True  # whether the first frame's sample had a missing cell
+    merges_spellings: bool = False  # whether a cell such as "OSLO" is read as the level "Oslo"
+    #: Whether the levels were strings, and not numbers or dates. None if that is not known.
+    has_strings: bool | None = None
 
     kind = "levels"
 
@@ -236,6 +268,7 @@ class LevelColumn(Column):
         if self.is_ordered or later.is_ordered:
             return self.is_ordered == later.is_ordered and self.levels == later.levels
         if isinstance(later, LevelColumn):
+            # They differ only if one is known to have strings, and the other known to have none.
             return {self.has_strings, later.has_strings} != {True, False}
         return isinstance(later, TextColumn) and self.has_strings is not False
 
@@ -244,16 +277,18 @@ class LevelColumn(Column):
         return bool(((codes >= 0) & (codes < self.new)).any())
 
     def read(self, series: pd.Series) -> Array:
-        """(rows,) codes as floats, with -1 for a missing cell and ``new`` for a new level."""
+        """Reads later cells as (rows,) float codes: -1 if missing, and ``new`` for a new level."""
         cells = super().cells(series)
-        return np.array([*map(self.read_cell, [*cells.levels, None])], float)[cells.codes]
+        # None comes last, where the -1 of a missing cell picks it.
+        codes = np.array([*map(self.read_cell, [*cells.levels, None])], float)
+        return codes[cells.codes]
 
     def ranks(self, codes: Array) -> Array:
-        """The codes of an ordered column as numbers. A new level has no rank, so it is NaN."""
+        """Turns an ordered column's (rows,) codes into ranks. A blank or a new level is NaN."""
         return np.where((codes < 0) | (codes == self.new), np.nan, codes)
 
     def respellings(self, cells: list[Any]) -> dict[Any, Any]:
-        """From those of a later frame's distinct cells that respell a level, to that level."""
+        """Maps each of a later frame's distinct cells that respells a known level to that level."""
         if not self.merges_spellings:
             return {}
         positions = {
@@ -262,7 +297,7 @@ class LevelColumn(Column):
         return {cell: self.levels[j] for cell, j in positions.items() if j >= 0}
 
     def cells(self, series: pd.Series) -> Cells:
-        """As for any column, but each known level is spelt as the first frame spelt it."""
+        """Reads later cells as the base class does, but spells known levels as they first were."""
         cells = super().cells(series)
         respelt = np.empty(len(cells.levels), object)
         for position, cell in enumerate(cells.levels):
@@ -272,10 +307,13 @@ class LevelColumn(Column):
         return Cells(np.append(merged, -1)[cells.codes], levels.tolist())
 
     def read_cell(self, cell: Any) -> int:
-        """The code of one cell, which is None if it is missing."""
-        lookup, of_blanks = self._index()
+        """The code of one cell. Pass None for a missing cell.
+
+        It raises ImbxError if the cell could be either of two levels, as 1 could be "1" or "01".
+        """
+        lookup, code_of_blank = self._index()
         if cell is None:
-            return of_blanks
+            return code_of_blank
         matches = lookup.matches(cell)
         if len(matches) > 1:
             raise ImbxError(
@@ -292,6 +330,7 @@ class LevelColumn(Column):
 
     @cached
     def _spellings(self) -> Spellings:
+        """An index of the levels, which finds one under another spelling."""
         return Spellings(self.levels)
 
     @cached
@@ -303,9 +342,15 @@ class LevelColumn(Column):
         """
         lookup = Lookup(self.levels)
         blanked = [code for word in READ_AS_MISSING for code in lookup.matches(word)]
-        return lookup, blanked[0] if len(blanked) == 1 and not self.had_blanks else -1
+        if len(blanked) == 1 and not self.had_blanks:
+            return lookup, blanked[0]
+        return lookup, -1
 
     def _require_same_kind_of_time(self, cell: Any) -> None:
+        """Raises if the levels are dates or durations and this cell cannot be read as one.
+
+        Otherwise a date in another format would silently count as a new level.
+        """
         match self.levels[:1]:
             case [pd.Timestamp() as first]:
                 has_zone = first.tz is not None
@@ -329,7 +374,7 @@ class TextColumn(Column):
         return any(isinstance(cell, str) for cell in self.cells(series).levels)
 
     def read(self, series: pd.Series) -> Any:
-        """A sparse (rows, terms) matrix of counts."""
+        """Reads later cells as a sparse (rows, terms) matrix of counts."""
         cells = self.cells(series)
         texts = cells.levels
         if series.dtype.kind == "f":  # read_csv makes floats of whole numbers beside a blank.

@@ -2,7 +2,8 @@
 
 The later frame is first settled by itself, with the first frame's forms to break ties. Mostly that
 gives the same kinds. Where it does not, as when flags have come as text or levels as integers, the
-first frame's column reads the cells, just as a model's would.
+first frame's column reads the cells, just as a model's would. The first frame's columns are called
+*known*, and one that takes over the reading is *restored*.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ from pandas_imbx._intake.find_forms import DATES_AS_TEXT, NUMBERS_AS_TEXT
 from pandas_imbx._intake.part import Keyed, Part
 from pandas_imbx._intake.source import Source
 
-# A column that was skipped for one of these has no one form, although each cell may be readable.
+#: A column that the later frame skipped for one of these reasons is never restored. It has no one
+#: form, although each cell may be readable.
 _BEYOND_HELP = (NUMBERS_AS_TEXT, DATES_AS_TEXT, UNREADABLE)
 
 
@@ -27,8 +29,8 @@ _BEYOND_HELP = (NUMBERS_AS_TEXT, DATES_AS_TEXT, UNREADABLE)
 class _Attempt:
     """How a known column fared on a later frame's cells."""
 
-    is_blank: bool
-    is_recognised: bool
+    is_blank: bool  # whether every cell is missing
+    is_recognised: bool  # whether some cell is a value of the known column
     unreadable: list[Any]  # the first cell that it could not read, if there is one
 
     def merge(self, later: "_Attempt") -> "_Attempt":
@@ -39,17 +41,24 @@ class _Attempt:
         )
 
     def succeeded(self) -> bool:
+        """Whether the known column can stand in: it reads and recognises the cells, or has none."""
         return self.is_blank or (self.is_recognised and not self.unreadable)
 
 
 def match_known_columns(
     source: Source, columns: Columns
 ) -> tuple[dict[int, Column], dict[int, list[Any]]]:
-    """Finds where ``columns``, the frame's own reading, differs from the columns that are known.
+    """Tries the known columns wherever they differ from ``columns``, the later frame's reading.
 
-    Returns two dicts by position. The first has the known columns that can read the cells all the
-    same. The second has the positions at which they cannot, each with a cell at fault if one is.
     It takes one more pass, if any column differs.
+
+    Returns
+    -------
+    restored
+        By position, the known columns that can read the cells all the same.
+    unlike
+        The positions at which they cannot. Each has a list with the first cell at fault, which is
+        empty if no one cell is.
     """
     known = source.candidates.known or {}
     to_try = {
@@ -75,6 +84,7 @@ def match_known_columns(
 
 
 def _try_each(part: Part, to_try: dict[int, list[Column]]) -> Keyed[_Attempt]:
+    """Tries each alternative of each known column on one partition, by (position, alternative)."""
     return Keyed(
         {
             (position, j): _try(column, part.series(position))
@@ -95,7 +105,10 @@ def _try(column: Column, series: pd.Series) -> _Attempt:
 
 
 def _first_unreadable(column: Column, series: pd.Series) -> Any:
-    """By bisection, which works because no cell's reading depends on the others."""
+    """Finds the first cell that the column refuses, in a Series that is known to have one.
+
+    It searches by bisection, which works because no cell's reading depends on the others.
+    """
     while len(series) > 1:
         first, second = series.iloc[: len(series) // 2], series.iloc[len(series) // 2 :]
         try:

@@ -1,4 +1,11 @@
-"""Finds the columns and vectors that a call names, and explains one that is not there."""
+"""Finds the columns and vectors that a call names, and explains one that is not there.
+
+A *role* is an option, such as ``target`` or ``groups``, that takes a *vector*: one value for each
+row, given as the name of a column or as values. A vector's *namesake* is the column that has the
+same name as its Series. A *candidate* is a column that may serve as a feature.
+
+``find_vectors`` and ``find_candidates`` are the two entry points.
+"""
 
 import difflib
 import re
@@ -16,14 +23,22 @@ from pandas_imbx._intake.dtypes import factorize, usual
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import ROLES, Roles
 
+#: The remedy for a Series whose index does not match the frame's.
 _BY_POSITION = "To match rows by position, pass its .to_numpy()."
-_COMPARED_ROWS, _BINS = 20_000, 8
-_CLEARLY_BETTER = 20  # in Pearson's statistic, beyond twice the other's
+
+# These three judge whether a model's output fits the labels by position or by index. Each is a
+# judgement.
+_COMPARED_ROWS = 20_000  # the first rows, on which the two are compared
+_BINS = 8  # quantile bins, into which scores are cut
+_CLEARLY_BETTER = 20  # by which one chi-square statistic must pass twice the other
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """The columns that are not features, each with one value for every row of the frame."""
+    """The vector of each role, as a Series with the frame's index.
+
+    A role that the call did not give is None, or an empty list if it takes several vectors.
+    """
 
     target: pd.Series
     groups: pd.Series | None
@@ -34,11 +49,11 @@ class Vectors:
     adjust_for: list[pd.Series]
     weights: pd.Series | None
     counts: pd.Series | None
-    has_target: bool
+    has_target: bool  # If not, ``target`` is a stand-in of zeros.
 
     @classmethod
     def of(cls, series: "dict[Key, pd.Series]", index: pd.Index) -> "Vectors":
-        """Without a target, all the rows are of one class."""
+        """Sorts the Series into their roles. Without a target, all the rows are of one class."""
         vectors = by_role(series)
         has_target = vectors["target"] is not None
         if not has_target:
@@ -46,56 +61,67 @@ class Vectors:
         return cls(**vectors, has_target=has_target)
 
     def at(self, key: "Key") -> pd.Series:
+        """The one vector that a ``Key`` names."""
         given = getattr(self, key.role)
         series: pd.Series = given[key.position] if ROLES[key.role].takes_several else given
         return series
 
     def without_target(self) -> "Vectors":
-        """With all the rows in one class."""
+        """The same vectors as if no target had been given, so that all rows are of one class."""
         index = self.target.index
         return replace(
             self, target=pd.Series(np.zeros(len(index), np.int8), index), has_target=False
         )
 
     def has_outputs(self) -> bool:
+        """Whether the call gave a model's labels or its probabilities."""
         return self.predicted is not None or bool(self.probabilities)
 
 
-SELECTION_KEY = "pandas_imbx.select_discriminative"  # in a frame's attrs
+#: Where a frame's ``attrs`` keep its ``Selection``.
+SELECTION_KEY = "pandas_imbx.select_discriminative"
 
 
 class Selection(TypedDict):
     """What a frame from ``select_discriminative`` remembers of that choice."""
 
-    n_tried: int
-    kappa_lift: float
+    n_tried: int  # the columns that were tested
+    kappa_lift: float  # how far choosing by these rows' labels could lift kappa, by luck alone
 
 
 @dataclass(frozen=True)
 class Candidates:
     """The columns that may serve as features, in order, and what the call says of them."""
 
-    names: pd.Index
-    dtypes: Array
-    positions: Array
-    trusted: Array  # named by the user, so never taken for an identifier
-    included: Array  # named in include=, so never skipped if it can be read
-    has_role: Array  # over all the frame's columns: the target, groups and the like
-    is_covariate: Array  # over all the frame's columns. These stay candidates, but get no test.
-    target_is_values: bool  # and not a column of the frame
-    named: dict[str, tuple[Any, ...] | None]  # by features, exclude and include
-    excluded: dict[Any, int]  # by the user; each name with its position in the frame
-    like_predicted: list[Any]  # left out because they equal the predictions
-    notes: list[str]
-    watches_all: bool
-    selection: Selection | None
-    time_column: tuple[int, Hashable, Any] | None  # its position, name and dtype, if it may join
+    names: pd.Index  # (candidates,)
+    dtypes: Array  # (candidates,), as the frame stores them
+    positions: Array  # (candidates,): the position of each among the frame's columns
+    #: (candidates,): named in ``features`` or ``include``, so never taken for an identifier.
+    trusted: Array
+    included: Array  # (candidates,): named in ``include``, so never skipped if it can be read
+    has_role: Array  # (frame's columns,): whether each is the target, the groups or the like
+    #: (frame's columns,): whether ``adjust_for`` has each. These stay candidates, but get no test.
+    is_covariate: Array
+    target_is_values: bool  # whether the target was passed as values that are no column
+    #: The names that ``features``, ``exclude`` and ``include`` chose; None for one not given.
+    named: dict[str, tuple[Any, ...] | None]
+    #: The columns that the call left out and gave no role: each name with its place in the frame.
+    excluded: dict[Any, int]
+    like_predicted: list[Any]  # names of the columns that are left out as equal to ``predicted``
+    notes: list[str]  # for the result, on columns that equal a vector or have its name
+    watches_all: bool  # whether the call looks at every column, even one that is no feature
+    selection: Selection | None  # if the frame came from ``select_discriminative``
+    #: The position in the frame, name and dtype of the column that ``time`` names, if the call
+    #: allows it to become a feature too.
+    time_column: tuple[int, Hashable, Any] | None
     #: By name, the columns of the baseline or the training frame by which this frame is read.
     known: dict[Any, Column] | None = None
-    gave_the_target: tuple[Any, ...] = ()  # names of the columns that were left out for that
-    note_on_rows: str = ""  # that are no data, and have been set aside
+    #: The names of the columns that were left out because their values give the target.
+    gave_the_target: tuple[Any, ...] = ()
+    note_on_rows: str = ""  # tells of the rows that were set aside as no data, if any were
 
     def take(self, positions: Array) -> "Candidates":
+        """Keeps only the candidates at these positions among the candidates."""
         return replace(
             self,
             names=self.names[positions],
@@ -106,7 +132,7 @@ class Candidates:
         )
 
     def with_time(self) -> "Candidates":
-        """With the column that ``time`` names as the last of them."""
+        """Adds the column that ``time`` names, as the last candidate."""
         assert self.time_column is not None
         position, name, dtype = self.time_column
         return replace(
@@ -122,12 +148,12 @@ class Candidates:
 class Key(NamedTuple):
     """Names one vector of a call."""
 
-    role: str
+    role: str  # the name of the option, such as "target"
     position: int = 0  # among the several that by, adjust_for and probabilities can have
 
 
 def by_role(by_key: dict[Key, Any]) -> dict[str, Any]:
-    """Each role's vector or None, or its list of vectors if it takes several."""
+    """Regroups vectors by role: each gets its vector or None, or a list if it takes several."""
     vectors: dict[str, Any] = {}
     for name, role in ROLES.items():
         if role.takes_several:
@@ -137,12 +163,16 @@ def by_role(by_key: dict[Key, Any]) -> dict[str, Any]:
     return vectors
 
 
-#: Gives the positions of the columns that hold the same as a vector.
+#: Gives the positions of the frame's columns that hold the same as a vector. For a pandas frame it
+#: is ``find_equal_columns``; a Dask frame has its own.
 FindEqualColumns = Callable[[Key, pd.Series], list[int]]
 
 
 def evaluated(frame: Any, value: Any) -> Any:
-    """What a function of the frame or ``pd.col`` gives, as in ``assign``; all else as it is."""
+    """Evaluates a function of the frame or a ``pd.col`` expression, as ``assign`` does.
+
+    Several of them give a list. Any other value is returned as it is.
+    """
     if _names_a_column(value, frame.columns):
         return value
     if isinstance(value, list | tuple | set) and any(map(callable, value)):
@@ -161,7 +191,10 @@ def _names_a_column(value: Any, columns: pd.Index) -> bool:
 
 
 def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
-    """``by`` as a list of keys. As in ``groupby``, a list is one key if it is a value per row."""
+    """The vectors that ``by`` gives, as a list.
+
+    As in ``groupby``, a list that has a value for each row is itself one vector.
+    """
     if isinstance(by, pd.Grouper):
         raise ImbxError("by takes columns or Series. For months, pass df[name].dt.to_period('M').")
     if not isinstance(by, list):
@@ -172,7 +205,10 @@ def by_keys(frame: pd.DataFrame, by: Any) -> list[Any]:
 
 
 def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
-    """``adjust_for`` as a list. A tuple is one name if the frame has it, else several."""
+    """The vectors that ``adjust_for`` gives, as a list.
+
+    A DataFrame gives one for each column. A tuple is one name if the frame has it, else several.
+    """
     is_frame = getattr(adjust_for, "ndim", 1) == 2 and hasattr(adjust_for, "columns")
     if is_frame:  # of pandas or Dask
         return [adjust_for[name] for name in adjust_for.columns]
@@ -182,20 +218,25 @@ def covariate_keys(frame: pd.DataFrame, adjust_for: Any) -> list[Any]:
     return _as_vectors(frame, list(adjust_for))
 
 
-def _as_vectors(frame: pd.DataFrame, keys: list[Any]) -> list[Any]:
-    is_values = len(keys) == len(frame) and any(is_name(key) and key not in frame for key in keys)
-    return [keys] if is_values else keys
+def _as_vectors(frame: pd.DataFrame, items: list[Any]) -> list[Any]:
+    """Reads a list as several vectors, or as the values of one.
+
+    It is values if it is as long as the frame, and has a scalar or tuple that names no column.
+    """
+    if len(items) == len(frame) and any(is_name(item) and item not in frame for item in items):
+        return [items]
+    return items
 
 
 @dataclass(frozen=True)
 class Columnwise:
-    """Probabilities that are already taken apart."""
+    """Marks a list as one vector for each column of probabilities, and not as their rows."""
 
     vectors: list[Any]
 
 
 def probability_columns(probabilities: Any) -> list[Any]:
-    """``probabilities`` as a list of columns, each given as any other vector may be."""
+    """Splits ``probabilities`` into a list of its columns, each of them a name or values."""
     if probabilities is None:
         return []
     if isinstance(probabilities, Columnwise):
@@ -208,17 +249,22 @@ def probability_columns(probabilities: Any) -> list[Any]:
 
 
 def name_of(vector: pd.Series | None) -> Any:
-    """For a message, or for a result's record of its call."""
+    """A vector's name for a message or a result: "<values>" if it has none, None for no vector."""
     if vector is None:
         return None
     return "<values>" if vector.name is None else vector.name
 
 
 def is_name(value: object) -> bool:
+    """Whether an option's value is one name, and not values or a list. A tuple counts as a name."""
     return isinstance(value, tuple) or not pd.api.types.is_list_like(value)
 
 
 def find_vectors(frame: pd.DataFrame, roles: Roles) -> Vectors:
+    """Resolves each vector of a call to a Series with the frame's index.
+
+    It raises or warns if a Series seems to be meant by position, though it is matched by index.
+    """
     given = keyed(frame, roles)
     series = {key: _vector(frame, value, key.role) for key, value in given.items()}
     for key, value in given.items():
@@ -231,11 +277,17 @@ def find_vectors(frame: pd.DataFrame, roles: Roles) -> Vectors:
 def find_candidates(
     frame: pd.DataFrame, roles: Roles, vectors: Vectors, equal_columns: FindEqualColumns
 ) -> Candidates:
+    """Decides which columns may serve as features, from the options and the vectors of a call.
+
+    By default those are all that have no role and are not excluded. It raises if the options
+    contradict each other, or if two candidates have the same name.
+    """
     columns = frame.columns
     named = mask(columns, roles.features, "features")
     included = mask(columns, roles.include, "include")
     trusted = named | included
     excluded = mask(columns, roles.exclude, "exclude")
+    # A column is open if the call says nothing of it, so that it is a feature by default.
     is_open = ~(trusted | excluded) & (roles.features is None)
     taken, like_predicted, notes = _taken(frame, roles, vectors, is_open, equal_columns)
     for clash, why in [
@@ -245,8 +297,9 @@ def find_candidates(
         if clash.any():
             raise ImbxError(f"{listing(columns[clash])} cannot be both a feature and {why}.")
 
-    is_level = np.arange(len(columns)) >= len(columns) - len(roles.levels)
-    by_default = ~(taken | excluded | is_level) | included
+    # The levels of the index that the call names have been added as the last columns.
+    is_from_index = np.arange(len(columns)) >= len(columns) - len(roles.levels)
+    by_default = ~(taken | excluded | is_from_index) | included
     positions = np.flatnonzero(by_default if roles.features is None else trusted)
     names = columns[positions]
     if columns.has_duplicates and names.has_duplicates:
@@ -258,7 +311,7 @@ def find_candidates(
     time_column = None
     if vectors.time is not None and _is_column(frame, roles.time, vectors.time):
         position = int(_locate(columns, vectors.time.name, "time")[0])
-        if roles.features is None and not (excluded | is_level)[position]:
+        if roles.features is None and not (excluded | is_from_index)[position]:
             time_column = position, columns[position], frame.dtypes.iloc[position]
     is_left_out = ~taken
     is_left_out[positions] = False
@@ -291,7 +344,7 @@ def find_candidates(
 def _covariates(
     frame: pd.DataFrame, roles: Roles, vectors: Vectors, equal_columns: FindEqualColumns
 ) -> Array:
-    """The columns that adjust_for names, equals, or was made from."""
+    """(frame's columns,): whether ``adjust_for`` names each, equals it, or was made from it."""
     is_covariate = np.zeros(len(frame.columns), bool)
     for position, value in enumerate(covariate_keys(frame, roles.adjust_for)):
         series = vectors.adjust_for[position]
@@ -308,6 +361,7 @@ def _covariates(
 
 
 def _is_column(frame: pd.DataFrame, given: Any, series: pd.Series) -> bool:
+    """Whether a vector is a column of the frame: ``given`` by name, or equal to its namesake."""
     if is_name(given):
         return True
     if len(frame) == 0 or not _has_a_namesake(frame, "target", series):
@@ -316,7 +370,10 @@ def _is_column(frame: pd.DataFrame, given: Any, series: pd.Series) -> bool:
 
 
 def mask(columns: pd.Index, names: Any, option: str) -> Array:
-    """Which columns an option names. A tuple is one name if the frame has it, else several."""
+    """(columns,): whether each is among the ``names`` that were given for an option.
+
+    A tuple is one name if the frame has it, else several. A name that the frame lacks is an error.
+    """
     chosen = np.zeros(len(columns), bool)
     if names is not None:
         is_one = _names_a_column(names, columns) if isinstance(names, tuple) else is_name(names)
@@ -332,9 +389,18 @@ def _taken(
     is_open: Array,
     equal_columns: FindEqualColumns,
 ) -> tuple[Array, list[Any], list[str]]:
-    """The columns that have another role, those among them that only equal predicted, and notes.
+    """Finds the columns that a role takes, and that are therefore no features.
 
-    ``is_open`` marks the columns about which the call says nothing.
+    ``is_open`` is (frame's columns,), and marks those about which the call says nothing.
+
+    Returns
+    -------
+    taken
+        (frame's columns,): whether a vector names each, equals it, or seems to be made from it.
+    like_predicted
+        The names of the columns that are taken only because they equal ``predicted``.
+    notes
+        What the result must say of the other columns that equal a vector or have its name.
     """
     taken = np.zeros(len(frame.columns), bool)
     like_predicted = []
@@ -347,7 +413,7 @@ def _taken(
         if is_name(value):
             taken[_locate(frame.columns, value, role)] = True
             continue
-        if not _has_a_namesake(frame, role, series):
+        if not _has_a_namesake(frame, role, series):  # Only equal values can show its column.
             if ROLES[role].seeks_equals != "never" and is_open.any():
                 equal = [j for j in equal_columns(key, series) if is_open[j] and not taken[j]]
                 taken[equal] = True
@@ -359,6 +425,7 @@ def _taken(
                     ]
             continue
 
+        # The vector has a column's name, so it is that column, or may have been made from it.
         position = int(_locate(frame.columns, series.name, role)[0])
         name = quote(series.name)
         if position in equal_columns(key, series):
@@ -383,22 +450,25 @@ def _taken(
 
 
 def keyed(frame: pd.DataFrame, roles: Roles) -> dict[Key, Any]:
-    """The vectors as they were passed."""
+    """Every vector of a call under its ``Key``, still as it was passed: a name or values."""
     given = {Key("target"): roles.target} if roles.needs_target else {}
     for name, role in ROLES.items():
         if not role.takes_several and getattr(roles, name) is not None:
             given[Key(name)] = getattr(roles, name)
     for position, column in enumerate(probability_columns(roles.probabilities)):
         given[Key("probabilities", position)] = column
-    for position, key in enumerate(by_keys(frame, roles.by)):
-        given[Key("by", position)] = key
-    for position, key in enumerate(covariate_keys(frame, roles.adjust_for)):
-        given[Key("adjust_for", position)] = key
+    for position, vector in enumerate(by_keys(frame, roles.by)):
+        given[Key("by", position)] = vector
+    for position, vector in enumerate(covariate_keys(frame, roles.adjust_for)):
+        given[Key("adjust_for", position)] = vector
     return given
 
 
 def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
-    """Columns of probabilities are named after classes, so their names say nothing."""
+    """Whether the frame has a column with the name of this Series.
+
+    Columns of probabilities are named after classes, so their names do not count.
+    """
     return (
         role != "probabilities"
         and series.name is not None
@@ -407,13 +477,17 @@ def _has_a_namesake(frame: pd.DataFrame, role: str, series: pd.Series) -> bool:
 
 
 def find_equal_columns(frame: pd.DataFrame, key: Key, series: pd.Series) -> list[int]:
-    """The Series' namesake if only the names of its values differ; else the equal columns."""
+    """The positions of the frame's columns that hold the same as a vector.
+
+    If the vector has a namesake, only that column is compared, and its values may be renamed one to
+    one. Otherwise every column is, and its values must be equal.
+    """
     if len(frame) == 0:
         return []
     if _has_a_namesake(frame, key.role, series):
         position = int(_locate(frame.columns, series.name, key.role)[0])
         return [position] if _is_relabelling(usual(frame.iloc[:, position]), series) else []
-    # One row spares most columns a closer look.
+    # Only the columns that match in the middle row are compared in full.
     middle = series.iloc[[len(series) // 2]]
     row = frame.iloc[len(series) // 2 :][:1].astype(object).iloc[0]
     alike = row.isna() if middle.isna().all() else row.isin(middle.tolist())
@@ -428,6 +502,7 @@ def find_equal_columns(frame: pd.DataFrame, key: Key, series: pd.Series) -> list
 
 
 def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
+    """Whether the two are equal, but for a one-to-one renaming of their values."""
     if column.equals(series):
         return True
     try:
@@ -437,6 +512,7 @@ def _is_relabelling(column: pd.Series, series: pd.Series) -> bool:
 
 
 def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
+    """Resolves a name, a Series, a list or an array to a Series with the frame's index."""
     if is_name(value):
         positions = _locate(frame.columns, value, option)
         if len(positions) > 1:
@@ -469,6 +545,7 @@ def _vector(frame: pd.DataFrame, value: Any, option: str) -> pd.Series:
 
 
 def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:
+    """The positions of the columns that have this name. If none has, the error suggests others."""
     if isinstance(columns, pd.IntervalIndex):  # It would find the intervals that hold a number.
         columns = columns.astype(object)
     try:
@@ -484,6 +561,7 @@ def _locate(columns: pd.Index, name: Hashable, option: str) -> Array:
 
 
 def _nearest(name: Hashable, columns: pd.Index) -> str:
+    """A sentence that lists the names most like a misspelt one, or else the frame's columns."""
     plain = {str(column).strip().casefold(): column for column in columns}
     close = difflib.get_close_matches(str(name).strip().casefold(), plain)
     if close:
@@ -492,6 +570,10 @@ def _nearest(name: Hashable, columns: pd.Index) -> str:
 
 
 def misread_hint(columns: Iterable[Hashable]) -> str:
+    """A remedy, if the names of the columns suggest a file read with the wrong separator or header.
+
+    It starts with a space, to follow another sentence, and is empty if there is no such sign.
+    """
     names = [str(column) for column in columns]
     for separator in ";\t|,":
         if any(separator in name for name in names) and len(names) <= 2:
@@ -507,6 +589,7 @@ def misread_hint(columns: Iterable[Hashable]) -> str:
 
 
 def align_on_index(series: pd.Series, index: pd.Index, option: str) -> pd.Series:
+    """Puts a Series in the order of the frame's index, or raises if the two cannot be matched."""
     series = _with_levels_of(index, series, option)
     if series.index.equals(index):
         return series
@@ -524,18 +607,22 @@ def align_on_index(series: pd.Series, index: pd.Index, option: str) -> pd.Series
 
 
 def _with_levels_of(index: pd.Index, series: pd.Series, option: str) -> pd.Series:
-    """The levels of a MultiIndex are matched by name. pandas would match them by position."""
-    own, wanted = list(series.index.names), list(index.names)
+    """Puts the levels of a Series' MultiIndex in the order that the frame's index has.
+
+    They are matched by name, where pandas would match them by position.
+    """
+    given, wanted = list(series.index.names), list(index.names)
     is_misplaced = any(
         name is not None and name in wanted and wanted[position : position + 1] != [name]
-        for position, name in enumerate(own)
+        for position, name in enumerate(given)
     )
     if not is_misplaced:
         return series
-    if len(set(own)) == len(own) == len(wanted) and set(own) == set(wanted):
-        return series.reorder_levels([own.index(name) for name in wanted])
+    are_distinct = len(set(given)) == len(given)
+    if are_distinct and len(given) == len(wanted) and set(given) == set(wanted):
+        return series.reorder_levels([given.index(name) for name in wanted])
     raise ImbxError(
-        f"The index of the {option} Series has the levels {listing(own)}, and the frame's has "
+        f"The index of the {option} Series has the levels {listing(given)}, and the frame's has "
         f"{listing(wanted)}. Give both the same levels."
     )
 
@@ -543,7 +630,20 @@ def _with_levels_of(index: pd.Index, series: pd.Series, option: str) -> pd.Serie
 def question_alignment(
     given: pd.Series, aligned: pd.Series, option: str, target: pd.Series | None
 ) -> None:
-    """A Series that is numbered from 0 may wrap an array. A model's output shows if it does."""
+    """Raises or warns if a Series that was matched by index seems to be meant by position.
+
+    A Series that is numbered from 0 may only wrap an array. If it is a model's output, the labels
+    show which order is right.
+
+    Parameters
+    ----------
+    given, aligned
+        The Series as it was passed, and in the order of the frame's index.
+    option
+        Its role, for the message.
+    target
+        The labels, if the Series is a model's output; else None.
+    """
     if given.index.equals(aligned.index) or not given.index.equals(pd.RangeIndex(len(aligned))):
         return
     finding = f"The {option} Series is numbered from 0, and the frame's rows are in another order."
@@ -562,18 +662,24 @@ def question_alignment(
 
 
 def _association(outputs: pd.Series, target: pd.Series) -> float:
-    """Pearson's chi-square statistic, with scores cut into a few bins."""
+    """Pearson's chi-square statistic between a model's outputs and the labels, by position.
+
+    Scores are first cut into quantile bins.
+    """
     outputs, target = outputs.iloc[:_COMPARED_ROWS], target.iloc[:_COMPARED_ROWS]
     if outputs.dtype.kind == "f":
         outputs = (outputs.rank(pct=True) * _BINS) // 1
     try:
-        cells = pd.DataFrame({"output": factorize(outputs)[0], "y": factorize(target)[0]})
+        codes = pd.DataFrame({"output": factorize(outputs)[0], "y": factorize(target)[0]})
     except (TypeError, NotImplementedError):  # The intake will name the lists in it.
         return 0.0
-    sizes = [
-        cells.groupby(keys)["y"].transform("size") for keys in (["output", "y"], "output", "y")
-    ]
-    return float(len(cells) * (np.sum(sizes[0] / sizes[1] / sizes[2]) - 1))
+    # Each row gets the count in its entry of the contingency table, and that entry's two margins.
+    n_both, n_output, n_label = (
+        codes.groupby(by)["y"].transform("size") for by in (["output", "y"], "output", "y")
+    )
+    # The statistic is N * (S - 1), where S sums n_both**2 / (n_output * n_label) over the entries.
+    # A sum over the rows counts each entry n_both times, which makes the square.
+    return float(len(codes) * (np.sum(n_both / n_output / n_label) - 1))
 
 
 def find_columns(frame: pd.DataFrame, names: list[Any]) -> list[int]:

@@ -1,4 +1,10 @@
-"""The intake's entry point: the first passes over a source settle its classes and its columns."""
+"""The intake's entry point: the first passes over a source settle its classes and its columns.
+
+A *pass* reads every partition once. A *candidate* is a column that may serve as a feature, and is
+addressed by its position among the candidates. A *form* is how text spells numbers or dates. A
+*code* is a number, such as -999, that stands for a missing cell. A *later frame* is a load or a
+test set, which is read by the *known* columns of its baseline or training frame.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -50,19 +56,32 @@ from pandas_imbx._numerics import Array
 def read_table(
     source: Source, will_sample: bool = False, may_have_one_class: bool = False
 ) -> Table:
-    """Settles a source, and warns of what was found."""
+    """Settles a source as ``settle`` does, and warns of what was found."""
     return announce(settle(source, will_sample, may_have_one_class))
 
 
 def announce(table: Table) -> Table:
-    """Gives each of the table's notes as a warning."""
+    """Gives each note on the table's labels and columns as a warning, and returns the table."""
     for note in table.label_notes + table.column_notes:
         warn(note)
     return table
 
 
 def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) -> Table:
-    """The checked table. Unless it ``will_sample``, codes such as -999 await ``without_codes``."""
+    """Finds a source's classes and how to read each column, and returns them as a table.
+
+    What the user should know goes into the table's notes, and ``announce`` warns of those.
+
+    Parameters
+    ----------
+    source
+        The frame, with the roles of its columns resolved.
+    will_sample
+        Whether the call will draw a sample of rows. If so, free text is a feature, and codes are
+        sought here. If not, the caller seeks them later, with ``without_codes``.
+    may_have_one_class
+        Whether a target with a single class is accepted.
+    """
     candidates = source.candidates
 
     # 1. Survey the cells. If some text is numbers or dates, read it and survey what it holds.
@@ -119,9 +138,11 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
 
 
 class _FirstPass(NamedTuple):
+    """What the first pass finds, in one partition or in several."""
+
     rows: RowSurvey
     columns: ColumnSurvey
-    extremes: Extremes | None  # if codes are sought in this pass
+    extremes: Extremes | None  # of every candidate; None unless this pass seeks codes such as -999
 
     def merge(self, later: "_FirstPass") -> "_FirstPass":
         extremes = self.extremes and later.extremes and self.extremes.merge(later.extremes)
@@ -129,9 +150,14 @@ class _FirstPass(NamedTuple):
 
 
 def _first_pass(source: Source, will_sample: bool, forms: dict[int, Form] | None) -> _FirstPass:
-    """``forms`` is None until they have been decided."""
+    """Surveys the rows and the columns of every partition.
+
+    ``forms`` is None until they have been decided. Text that may be numbers or dates then gives
+    only examples, and the pass must be repeated with the forms.
+    """
     candidates = source.candidates
     named = named_like_ids(candidates.names.tolist())
+    # A column of floats is numeric whatever it holds, unless its name suggests an identifier.
     needs_a_look = dtypes.families(candidates.dtypes) != dtypes.Family.FLOAT
     needs_a_look[named] = True
     undecided = np.flatnonzero(needs_a_look)
@@ -153,6 +179,11 @@ def _survey(
     named: list[int],
     may_have_codes: Array | None,
 ) -> _FirstPass:
+    """Runs the first pass on one partition.
+
+    The last three arguments are positions of candidates: those whose cells must be looked at, those
+    that are named like identifiers, and those in which codes are sought, if any are.
+    """
     part = part.read_as(forms or {})
     return _FirstPass(
         rows=survey_rows(part),
@@ -162,7 +193,8 @@ def _survey(
 
 
 def _may_have_no_data(source: Source, surveyed: RowSurvey) -> bool:
-    if source.candidates.note_on_rows:  # They have been found.
+    """Whether the survey hints at rows that are no data: a repeated header, or a row of totals."""
+    if source.candidates.note_on_rows:  # Such rows have already been set aside.
         return False
     counts = sum(surveyed.counts, Counter[Any]())
     is_hinted = may_be_among(counts, source.vectors.target.name)
@@ -172,17 +204,22 @@ def _may_have_no_data(source: Source, surveyed: RowSurvey) -> bool:
 def _settle_classes(
     source: Source, surveyed: RowSurvey, may_have_one_class: bool
 ) -> tuple[RowSurvey, Classes, list[str]]:
-    """The survey with one spelling for each class, the classes, and notes on them."""
+    """Turns the labels that were counted into classes, and raises if they are no set of classes.
+
+    Returns the survey with one spelling for each class, the classes, and notes for the user.
+    """
     counts = sum(surveyed.counts, Counter[Any]())
     refuse_too_many(counts, source.vectors.target.dtype)
-    if weightless := in_order({label for part in surveyed.counts for label in part} - set(counts)):
+    # Adding Counters drops the labels whose total is 0.
+    labels_seen = {label for of_part in surveyed.counts for label in of_part}
+    if weightless := in_order(labels_seen - set(counts)):
         option = "counts" if source.vectors.weights is None else "weights"
         raise DataError(
             f"{option} is 0 on every row of class {listing(weightless)}, so nothing of it is left. "
             "Mend the values, or drop its rows."
         )
     class_of = class_of_each(counts, source.vectors.target.dtype)
-    class_of = {label: class_of[label] for label in counts}
+    class_of = {label: class_of[label] for label in counts}  # in the order of first occurrence
     surveyed = surveyed.with_labels(class_of)
     counts = sum(surveyed.counts, Counter[Any]())
     classes = find_classes(counts, surveyed.n_unlabelled, surveyed.weighings, surveyed.class_order)
@@ -194,7 +231,7 @@ def _settle_classes(
 
 
 def _known(source: Source, position: int) -> Column | None:
-    """The column of the same name in a baseline or a training frame."""
+    """The column of the same name in the baseline or training frame, if there is one."""
     candidates = source.candidates
     if candidates.known is None:
         return None
@@ -203,18 +240,25 @@ def _known(source: Source, position: int) -> Column | None:
 
 
 def _known_form(source: Source, position: int) -> Form | None:
-    """An empty form says that the column was numbers, though not as text."""
+    """The form of the known column of the same name, or None unless it held numbers or times.
+
+    The default ``Form()`` says that it held them as such, and not as text.
+    """
     known = _known(source, position)
     return (known.form or Form()) if isinstance(known, NumberColumn) else None
 
 
 def _stays_text(source: Source, position: int) -> bool:
+    """Whether the known column held no numbers, so that no form is sought in the later frame."""
     known = _known(source, position)
     return position != TIME and known is not None and not isinstance(known, NumberColumn)
 
 
 def _decide_forms(source: Source, surveyed: ColumnSurvey) -> dict[int, Decision]:
-    """Takes one more pass, if some text may be numbers or dates."""
+    """Decides which text is numbers or dates, and returns the decisions by position.
+
+    Each column's examples propose some forms. One more pass then tries those on all its cells.
+    """
     proposed = {
         column: proposed_forms(examples, _known_form(source, column))
         for column, examples in sorted(surveyed.examples.items())
@@ -227,8 +271,8 @@ def _decide_forms(source: Source, surveyed: ColumnSurvey) -> dict[int, Decision]
     tallies = source.gather(partial(_tally, proposed=proposed), columns).by_key
     decisions = {}
     for column, forms in proposed.items():
-        own = {form: tallies[column, form] for form in forms}
-        decisions[column] = decide(surveyed.examples[column], own, _known_form(source, column))
+        fits = {form: tallies[column, form] for form in forms}
+        decisions[column] = decide(surveyed.examples[column], fits, _known_form(source, column))
     if TIME in decisions and decisions[TIME].remark and not decisions[TIME].form:
         raise ImbxError(
             f"time cannot be read: {decisions[TIME].remark}. Parse it with "
@@ -238,9 +282,11 @@ def _decide_forms(source: Source, surveyed: ColumnSurvey) -> dict[int, Decision]
 
 
 def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
+    """Measures how each proposed form fits one partition's cells, by (position, form)."""
     tallies = {}
     for column in part.text_among(list(proposed)):
         codes, cells = part.distinct(column)
+        # How often each distinct cell occurs. ``time`` has all the part's rows, so takes no counts.
         sizes = np.bincount(codes + 1, None if column == TIME else part.counts)[1:]
         for form in proposed[column]:
             tallies[column, form] = FormFit.of(form, cells, part.parsed(column, form), sizes)
@@ -249,16 +295,20 @@ def _tally(part: Part, proposed: dict[int, list[Form]]) -> Keyed[FormFit]:
 
 @dataclass(frozen=True)
 class FindExtremes(Job[Extremes]):
-    """For ``without_codes``, in a pass that is taken anyway."""
+    """Finds the extremes of the numeric columns, which show ``without_codes`` where to look.
+
+    It is a job so that it can share a pass that is taken anyway.
+    """
 
     def task(self, table: Table) -> Callable[[Part], Extremes]:
         return partial(find_extremes, columns=table.columns.numeric)
 
 
 def without_codes(table: Table, extremes: Extremes | None = None) -> Table:
-    """Reads any codes for a missing cell as missing, and warns. If none, the cache stays.
+    """Seeks codes for a missing cell, warns of them, and returns a table that reads them as blank.
 
-    ``extremes`` are those of the numeric columns, if another job has found them.
+    If there are none, the table keeps the results that it has gathered. ``extremes`` are those of
+    the numeric columns, if another job has found them.
     """
     if table.knows_codes:
         return table
@@ -271,6 +321,10 @@ def without_codes(table: Table, extremes: Extremes | None = None) -> Table:
 
 
 def _with_found_codes(table: Table, may_have_codes: Array) -> Table:
+    """Takes a pass to confirm the suspected codes, and returns a table that reads and notes them.
+
+    ``may_have_codes`` is (numeric columns,): whether an extreme value of each looks like a code.
+    """
     suspects = [
         p
         for p in table.columns.numeric[may_have_codes].tolist()
@@ -279,7 +333,7 @@ def _with_found_codes(table: Table, may_have_codes: Array) -> Table:
     found = {}
     if len(suspects):
         found = table.run(partial(find_nines, columns=suspects)).by_key
-    codes = {column: own.codes() for column, own in found.items() if own.codes()}
+    codes = {column: nines.codes() for column, nines in found.items() if nines.codes()}
     if not codes:
         return _with_codes(table, {})
 
@@ -296,16 +350,19 @@ def _with_found_codes(table: Table, may_have_codes: Array) -> Table:
 
 
 def _with_codes(table: Table, codes: dict[int, tuple[float, ...]]) -> Table:
-    """What was gathered without these codes is wrong, and so is forgotten."""
+    """The table, with these codes read as missing in the columns at these positions.
+
+    If any column changes, the results that were gathered before are wrong, and so are forgotten.
+    """
     with_codes = {}
-    for position, own in codes.items():
-        if (
-            own
-            and (family := dtypes.family(table.columns.dtypes[position])) <= dtypes.Family.INTEGER
-        ):
+    for position, column_codes in codes.items():
+        if not column_codes:
+            continue
+        family = dtypes.family(table.columns.dtypes[position])
+        if family <= dtypes.Family.INTEGER:
             column = table.columns[position]
             form = column.form or Form("Int64" if family == dtypes.Family.INTEGER else "float64")
-            with_codes[position] = replace(column, form=replace(form, codes=own))
+            with_codes[position] = replace(column, form=replace(form, codes=column_codes))
     if with_codes:
         table = replace(table, columns=table.columns.updated(with_codes), gathered=Cache())
     return replace(table, knows_codes=True)

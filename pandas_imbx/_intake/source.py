@@ -1,4 +1,9 @@
-"""Where rows come from. A pandas frame is a source of one partition; ``dask.py`` has another."""
+"""A source hands a frame's rows to each pass, one partition (a *part*) at a time.
+
+A pandas frame is a source of one partition, and ``dask.py`` has a source of many. An *amended*
+source wraps either, and changes each part as it is read. *Candidates* are the columns that may
+serve as features, and *vectors* are those that have another role, such as the target.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -33,7 +38,7 @@ class Place(NamedTuple):
 
 
 def cells_at(frame: pd.DataFrame, place: Place, rows: Array | slice = slice(None)) -> pd.Series:
-    """The cells of these rows, which are given by their positions."""
+    """The cells of one column or level of the index, on the rows at these positions."""
     if place.is_in_index:
         return pd.Series(frame.index[rows].get_level_values(place.position))
     return frame.iloc[:, place.position].iloc[rows]
@@ -43,19 +48,25 @@ class Source(Protocol):
     """A frame, with the roles of its columns resolved."""
 
     candidates: Candidates
-    vectors: Vectors  # Only their names and dtypes are read.
+    vectors: Vectors  # Read only their names and dtypes here: a Dask source has no values in them.
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
-        """Run a job that reads these candidates on every partition, and merge the results."""
+        """Runs a function on every partition, and returns its results merged in their order.
+
+        ``columns`` are the positions of the candidates that it reads. Dask need not load the rest.
+        """
 
     def with_candidates(self, candidates: Candidates) -> Self:
         """The same frame and vectors, with other columns as its features."""
 
     def excerpt(self, n_rows: int) -> Part:
-        """Every column and the index, in memory. Of a vast frame of ``n_rows``, only some rows."""
+        """The frame as one part in memory, with every column and the index.
+
+        ``n_rows`` is the length of the whole frame. A vast one gives only some of its rows.
+        """
 
     def whole_column(self, place: Place) -> pd.Series:
-        """The cells of all the frame's rows."""
+        """Reads one column or level of the index into memory, on all the frame's rows."""
 
 
 class FrameSource:
@@ -92,7 +103,7 @@ class FrameSource:
 
 
 def named_columns(source: Source) -> dict[str, Any]:
-    """By option, the columns that the call named, as a result records them."""
+    """The names of the columns that the call gave for each option, as a result records them."""
     roles = {role: name_of(getattr(source.vectors, role)) for role in TABLE_ROLES}
     if not source.vectors.has_target:
         roles["target"] = None
@@ -100,7 +111,10 @@ def named_columns(source: Source) -> dict[str, Any]:
 
 
 class _Amended(ABC):
-    """Another source, with some change to the rows at given positions in the whole frame."""
+    """Wraps another source, and changes each of its parts before a pass sees it.
+
+    The change may address rows by their positions in the whole frame. An excerpt is not changed.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -109,7 +123,10 @@ class _Amended(ABC):
 
     @abstractmethod
     def _amendment(self) -> Callable[[Part, int], Part]:
-        """What changes a part, given the position of its first row. It travels to the workers."""
+        """Makes the function that changes a part, given the position of the part's first row.
+
+        That function travels to Dask's workers.
+        """
 
     def gather(self, job: Callable[[Part], M], columns: Array) -> M:
         first_rows = self._first_rows(tuple(columns.tolist()))
@@ -129,13 +146,16 @@ class _Amended(ABC):
 
     @cached
     def _first_rows(self, columns: tuple[int, ...]) -> Array:
-        """Dask cuts a file at other rows when other columns are read."""
+        """(partitions + 1,): where each partition starts in the whole frame, and then its end.
+
+        It depends on the columns, since Dask cuts a file at other rows when it reads other columns.
+        """
         lengths = self.source.gather(_length_of, np.array(columns, np.intp)).items
         return np.cumsum([0, *lengths])
 
 
 class WithVector(_Amended):
-    """The same source, as if the call had passed ``values`` for this role."""
+    """The same source, as if the call had passed ``values``, one for each row, for this role."""
 
     def __init__(self, source: Source, role: str, values: pd.Series) -> None:
         super().__init__(source)
@@ -147,19 +167,23 @@ class WithVector(_Amended):
 
 
 class WithoutRows(_Amended):
-    """The same source, in which the rows at these positions are no data."""
+    """The same source, with some rows set aside as no data, such as a repeated header.
+
+    ``rows`` are their positions in the whole frame, and ``note`` tells the user of them.
+    """
 
     def __init__(self, source: Source, rows: Array, note: str) -> None:
         super().__init__(source.with_candidates(replace(source.candidates, note_on_rows=note)))
         self.original, self._rows = source, rows
 
     def applied_to(self, source: Source) -> "WithoutRows":
-        """Another call's source, without the same rows."""
+        """Sets the same rows aside in another call's source of the same frame."""
         if source is self.original:
             return self
         return WithoutRows(source, self._rows, self.candidates.note_on_rows)
 
     def whole_column(self, place: Place) -> pd.Series:
+        """The column at its full length, with missing cells in the rows that are set aside."""
         column = self.source.whole_column(place)
         return column.mask(np.isin(np.arange(len(column)), self._rows))
 
@@ -189,16 +213,20 @@ def _length_of(part: Part) -> Listed[int]:
 def _amended(
     job: Callable[[Part], M], amend: Callable[[Part, int], Part], first_rows: Array, part: Part
 ) -> M:
+    """Runs a function on one part, after amending that part."""
     return job(amend(part, int(first_rows[part.number])))
 
 
 def _with_values(role: str, values: pd.Series, part: Part, first_row: int) -> Part:
-    own = values.iloc[first_row : first_row + part.n_all_rows]
+    """The part, with its stretch of the whole frame's ``values`` as the vector of this role."""
+    in_part = values.iloc[first_row : first_row + part.n_all_rows]
+    aligned = in_part.set_axis(part.vectors.target.index)
     part = copy(part)
-    part.vectors = replace(part.vectors, **{role: own.set_axis(part.vectors.target.index)})  # type: ignore[arg-type]
+    part.vectors = replace(part.vectors, **{role: aligned})  # type: ignore[arg-type]
     return part
 
 
 def _without_rows(rows: Array, part: Part, first_row: int) -> Part:
-    own = rows[(rows >= first_row) & (rows < first_row + part.n_all_rows)]
-    return part.without(own - first_row) if len(own) else part
+    """The part, without those of the whole frame's ``rows`` that fall in it."""
+    in_part = rows[(rows >= first_row) & (rows < first_row + part.n_all_rows)]
+    return part.without(in_part - first_row) if len(in_part) else part

@@ -1,7 +1,9 @@
 """A table whose classes and columns are settled, and the later passes over its rows.
 
-``settle.py`` makes one. A pass runs some tasks on every partition and merges what they return, so
-a pandas frame and a Dask frame go through the same code.
+``settle.py`` makes one. A *task* is a function of one partition. A *pass* runs some tasks on every
+partition and merges what they return, so a pandas frame and a Dask frame go through the same code.
+A *job* is a task whose result the table keeps. A column's *position* is its place among the
+candidates, which are the columns that may serve as features.
 """
 
 from abc import ABC, abstractmethod
@@ -24,6 +26,7 @@ from pandas_imbx._intake.source import Source
 from pandas_imbx._intake.survey import RowSurvey
 from pandas_imbx._numerics import Array
 
+#: The error for a Dask frame whose rows differ between two passes.
 _UNSTABLE = "The frame gave different rows when it was read again. Call .persist() on it first."
 
 
@@ -40,34 +43,37 @@ class Job(ABC, Generic[M]):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table:
-    """A source whose classes and columns are settled."""
+    """A source of rows, with its classes and the way to read each of its columns."""
 
     source: Source
-    survey: RowSurvey
+    survey: RowSurvey  # how many rows each partition has, and with which labels
     classes: Classes
     columns: Columns
-    time_form: Form | None  # if ``time`` is text
+    time_form: Form | None  # how the call's ``time`` is parsed, if it is text
     #: In a later frame, the positions of the known columns that now hold another kind of value.
     #: Each has a list with the first cell that could not be read, if there is one.
     unlike: dict[int, list[Any]]
-    label_notes: list[str]
-    column_notes: list[str]
+    label_notes: list[str]  # warnings about the labels and the rows
+    column_notes: list[str]  # warnings about the columns
     selection: Array  # positions of the candidates that later passes read
-    will_sample: bool  # and so reads free text, and the same columns in every pass
-    knows_codes: bool = False  # for a missing cell, such as -999
-    gathered: Cache = field(default_factory=Cache)  # the result of each job
+    #: Whether the call will draw a sample. It then reads free text, and selects the same columns
+    #: in every pass.
+    will_sample: bool
+    knows_codes: bool = False  # whether codes for a missing cell, such as -999, have been settled
+    gathered: Cache = field(default_factory=Cache)  # the result of each job that has been run
 
     @property
     def vectors(self) -> Vectors:
+        """The target and the other columns that have a role, for their names and dtypes."""
         return self.source.vectors
 
     @property
     def first_rows(self) -> Array:
-        """(partitions,): the position in the frame of each one's first row."""
+        """(partitions,): the position in the whole frame of each partition's first row."""
         return np.cumsum([0, *self.survey.lengths[:-1]])
 
     def forms_by_name(self) -> dict[Any, Form]:
-        """Of the columns that were text or had codes, and of ``time``."""
+        """The form of each column that was parsed from text or had codes, ``time`` included."""
         of_time = {name_of(self.vectors.time): self.time_form} if self.time_form else {}
         return of_time | {self.columns.names[p]: form for p, form in self.columns.forms.items()}
 
@@ -80,7 +86,8 @@ class Table:
         n_no_data = survey.n_empty + survey.n_set_aside
         if survey.n_empty:
             notes.append(f"Left out {counted(survey.n_empty, 'row')} with every cell empty.")
-        if n_weightless := sum(survey.lengths) - survey.n_unlabelled - n_no_data - n_rows:
+        n_weightless = sum(survey.lengths) - survey.n_unlabelled - n_no_data - n_rows
+        if n_weightless:
             notes.append(f"Left out {counted(n_weightless, 'row')} with a weight or count of 0.")
         if vectors.weights is not None:
             notes.append(
@@ -96,28 +103,29 @@ class Table:
         return notes
 
     def result(self, job: Job[M]) -> M:
-        """The job's result, from one more pass unless it has been gathered."""
+        """The job's result, which takes one more pass unless the job has already been run."""
         self.gather(job)
         result: M = self.gathered[job]
         return result
 
     def gather(self, *jobs: Job[Any]) -> None:
-        """Runs, in one pass, those of the jobs that have not been run."""
+        """Runs in one pass those of the jobs that have not been run, and keeps their results."""
         waiting = [job for job in dict.fromkeys(jobs) if job not in self.gathered]
         results = self.run_together([job.task(self) for job in waiting])
         self.gathered.update(zip(waiting, results, strict=True))
 
     def run(self, task: Callable[[Part], M], columns: Array | None = None) -> M:
-        """The merged result of a pass for one task, which is not kept."""
+        """Runs one task as ``run_together`` does, and returns its result without keeping it."""
         result: M = self.run_together([task], columns)[0]
         return result
 
     def run_together(
         self, tasks: Sequence[Callable[[Part], Any]], columns: Array | None = None
     ) -> list[Any]:
-        """Each task's merged result, from one pass. No task sees an empty partition.
+        """Runs the tasks in one pass, and returns the merged result of each.
 
-        ``columns`` are the positions that the tasks read, if not all of ``selection``.
+        No task sees a partition that has no labelled rows. ``columns`` are the positions that the
+        tasks read, if not all of ``selection``.
         """
         if not tasks:
             return []
@@ -128,17 +136,23 @@ class Table:
         return list(passed.results.by_key.values())
 
     def on_every_row(self, positions: list[int]) -> pd.DataFrame:
-        """These columns under their positions, on all the frame's rows, numbered from 0."""
+        """Reads these columns into memory, on all the frame's rows, labelled or not.
+
+        The result's columns are named by their positions, and its rows are numbered from 0.
+        """
         take = partial(_take, positions=positions, read=self._read_part(positions))
         frames = self.source.gather(take, np.array(positions, np.intp)).items
         return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
 
     def excerpt(self) -> Part:
-        """The frame in memory, with every column. Of a vast Dask frame, only some rows."""
+        """The frame as one part in memory, with every column. A vast Dask frame gives some rows."""
         return self._read_part()(self.source.excerpt(sum(self.survey.lengths)))
 
     def _read_part(self, only: list[int] | None = None) -> Callable[[Part], Part]:
-        """What makes a partition give the values of the columns, in place of their cells."""
+        """Makes the function that has a partition give the columns' values in place of raw cells.
+
+        ``only`` limits the forms to those of the columns at these positions.
+        """
         forms = self.columns.forms | ({TIME: self.time_form} if self.time_form else {})
         if only is not None:
             forms = {position: forms[position] for position in only if position in forms}
@@ -148,7 +162,9 @@ class Table:
 
 @dataclass(frozen=True)
 class _Pass:
-    n_rows: int
+    """What the tasks of one pass found, in one partition or in several."""
+
+    n_rows: int  # labelled rows, which must come to as many as the survey counted
     results: Keyed[Any]  # by the number of the task
 
     def merge(self, later: "_Pass") -> "_Pass":
@@ -161,6 +177,10 @@ def _run_tasks(
     classes: Classes,
     read: Callable[[Part], Part],
 ) -> _Pass:
+    """Runs every task on one partition, once ``read`` has told it how to read its columns.
+
+    A label that belongs to no class shows that the frame has changed since it was surveyed.
+    """
     if part.n_rows == 0:
         return _Pass(0, Keyed({}))
     if (classes.codes(part.labels) < 0).any():
@@ -170,6 +190,7 @@ def _run_tasks(
 
 
 def _take(part: Part, positions: list[int], read: Callable[[Part], Part]) -> Listed[pd.DataFrame]:
+    """One partition's share of ``Table.on_every_row``."""
     part = read(part)
     rows = pd.RangeIndex(part.n_all_rows)
     return Listed([pd.DataFrame({p: part.unfiltered(p).set_axis(rows) for p in positions}, rows)])
