@@ -1,4 +1,10 @@
-"""Would more rows help?"""
+"""Measures how the attainable scores grow with the rows, and forecasts them for more.
+
+The learners are refitted on a quarter and on half of the training rows. An inverse power law,
+``a - b / sqrt(n)``, is fitted through the three sizes. A score's *room* is what unlimited rows
+would add to it if that law held. ``grows`` is always a (classes,) mask of the classes whose rows
+are varied and counted: all of them, or with ``grow="rare"`` only the rarest.
+"""
 
 from __future__ import annotations
 
@@ -32,50 +38,62 @@ from pandas_imbx._storage.upgrades import StoredRecord
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+#: Whether ``_ROW_MULTIPLE`` times the rows would add ``_MIN_USEFUL_GAIN`` to kappa.
 RowsVerdict: TypeAlias = Literal[
     "more rows should help", "more rows will add little", "too few rows to tell"
 ]
 
-FURTHEST = 10  # times the table's rows
+FURTHEST = 10  # times the table's rows: the largest size that is forecast; a judgement
 # Allowances for the trend being wrong, as shares of the forecast gain. A steep curve often goes on
 # further than the trend says. benchmarks/advice.py checks them.
-_OVERSHOOT, _UNDERSHOOT = 0.6, 1.5
+_OVERSHOOT = 0.6  # widens the interval downwards, in case the trend promises too much
+_UNDERSHOOT = 1.5  # widens it upwards
 
-_SHARES = (1 / 4, 1 / 2)  # of the training rows, besides all of them
-_SCORES: tuple[Score, ...] = ("kappa", "roc_auc", "average_precision")
+_SHARES = (1 / 4, 1 / 2)  # of the training rows, for the curve's points before the last
+_SCORES: tuple[Score, ...] = ("kappa", "roc_auc", "average_precision")  # Kappa must come first.
+
 # These three were set on tuning problems and public tables; benchmarks/advice.py checks them.
 _DECAY = 0.5  # A score approaches its limit as the rows to the power of minus this.
-# Of kappa's slope. Skill by log loss rises about as fast, and is less noisy.
+# The weight of the log loss's slope in kappa's. Its skill rises about as fast, and is less noisy.
 _LOG_LOSS_WEIGHT = 0.5
 _SHRINKAGE = 0.5  # A slope of one standard error is divided by 1 plus this.
-_MIN_SPAN = 2  # the largest size over the smallest
-_ROW_MULTIPLE, _MIN_USEFUL_GAIN = 4, 0.02  # times the rows; a gain in kappa
-_Z_AT_90_PERCENT = 1.28  # standard errors: nine times in ten
-_MIN_CLUSTERS = 30  # clusters of the smallest class, so that the first point has about six
+
+# What the verdict asks for. These are judgements.
+_MIN_SPAN = 2  # the largest size over the smallest, for there to be any trend
+_ROW_MULTIPLE = 4  # The verdict is on a table of this many times the rows.
+_MIN_USEFUL_GAIN = 0.02  # in kappa
+_Z_AT_90_PERCENT = 1.28  # standard errors that a gain must reach: the one-sided 90% point
+_MIN_CLUSTERS = 30  # of the smallest class, so that the first point trains on about six
 
 
 @dataclass(frozen=True, eq=False)
 class Trend(StoredRecord):
-    """Each array has an entry for each score."""
+    """The power law that was fitted to each score, anchored at the curve's last point.
+
+    Each array is (scores,), in the order of the curve's columns.
+    """
 
     n_rows: float  # of a table that would train on as many rows as the last point did
     score: Array  # at the last point
     error: Array  # its standard error
     room: Array  # what unlimited rows would add, if the trend held
-    room_error: Array
+    room_error: Array  # its standard error
     decay: float  # The room left falls as the rows to the power of minus this.
 
     def progress(self, n_rows: float) -> float:
-        """The share of the room that a table of this size would gain."""
+        """The share of the room that a table of this size gains. It is negative for fewer rows."""
         return float(1 - (n_rows / self.n_rows) ** -self.decay)
 
     def at(self, n_rows: float, confidence_level: float) -> Array:
-        """(scores, 3): each estimate with its low and high end."""
+        """The forecast for a table of this size, as (scores, 3): the estimate, low and high.
+
+        The interval combines the sampling error with an allowance for the trend being wrong.
+        """
         z = NormalDist().inv_cdf((1 + confidence_level) / 2)
         progress = self.progress(n_rows)
         gain = self.room * progress
         noise = z * np.hypot(self.error, self.room_error * progress)
-        # A gain is bent so that it cannot pass 1, and a small one is left as it is.
+        # tanh bends a large gain so that the score cannot pass 1, and hardly changes a small one.
         left = np.maximum(1 - self.score, 1e-9)
         estimate = self.score + np.where(gain > 0, left * np.tanh(gain / left), gain)
         low = estimate - np.hypot(noise, _OVERSHOOT * gain)
@@ -84,6 +102,7 @@ class Trend(StoredRecord):
 
 
 def _read_trend(stored: Any) -> Trend:
+    """Reads and checks a stored trend."""
     readers = {"n_rows": read.at_least_one, "score": read.array_between(0, 1)}
     readers |= dict.fromkeys(["error", "room", "room_error"], read.array_between(0, LARGEST))
     readers["decay"] = read.open_share
@@ -129,7 +148,7 @@ class LearningCurve(Result):
     confidence_level: float
     notes: tuple[str, ...]
     doubts: tuple[Doubt, ...]
-    trend: Trend
+    trend: Trend  # what ``forecast`` reads
     options: dict[str, Any] = field(default_factory=dict)
 
     _stored_fields: ClassVar[dict[str, Reader]] = RESULT_FIELDS | {
@@ -160,16 +179,20 @@ class LearningCurve(Result):
                 f"n_rows must lie between {fewest:,}, where the curve starts, and "
                 f"{FURTHEST * self.n_rows:,}, which is ten times the table's rows; not {n_rows:,}."
             )
-        lines = self.trend.at(n_rows, self.confidence_level)
-        return pd.DataFrame(lines, self.table.columns.rename("score"), ["estimate", "low", "high"])
+        figures = self.trend.at(n_rows, self.confidence_level)
+        return pd.DataFrame(
+            figures, self.table.columns.rename("score"), ["estimate", "low", "high"]
+        )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Kappa against the rows of the table, with the forecast and its interval."""
         return _plot(self, ax)
 
     def _outline(self) -> list[Block]:
+        """What is printed: the verdict, any doubts, kappa's forecast, the table and the notes."""
         rows = [
-            [f"{size:,}", *(f"{s:z.2f}" for s in line)] for size, *line in self.table.itertuples()
+            [f"{size:,}", *(f"{s:z.2f}" for s in scores)]
+            for size, *scores in self.table.itertuples()
         ]
         more = _ROW_MULTIPLE * self.n_rows
         unit = rows_of(self)
@@ -200,6 +223,10 @@ class LearningCurve(Result):
 
 
 def learning_curve(analysis: Analysis, grow: Grow) -> LearningCurve:
+    """Scores the blend at three sizes of the training rows, fits the trend, and gives a verdict.
+
+    Every size is scored on the same test rows, so their differences are paired.
+    """
     positive = analysis.positive
     confidence_level = analysis.estimation.confidence_level
     classes = analysis.classes
@@ -210,15 +237,15 @@ def learning_curve(analysis: Analysis, grow: Grow) -> LearningCurve:
     fits.append((analysis.folds, analysis.out_of_fold))
     by_size = {_rows_trained_on(analysis, cv, grows): oof for cv, oof in fits}
 
-    lines = []
+    points = []
     for oof in by_size.values():
         best = best_kappa(oof, confidence_level)
-        lines.append(
+        points.append(
             [score_line(score, oof, best, positive, confidence_level)[0] for score in _SCORES]
         )
-    table = pd.DataFrame(lines, pd.Index(by_size, name="rows trained on"), list(_SCORES))
+    table = pd.DataFrame(points, pd.Index(by_size, name="rows trained on"), list(_SCORES))
     n_rows = int(classes.counts[grows].sum())
-    trend = _trend(table, by_size, positive, n_rows * _share_learned_from(analysis, grows))
+    trend = _trend(table, by_size, positive, n_rows=n_rows * _share_learned_from(analysis, grows))
     verdict = _verdict(trend, n_rows, analysis)
     notes = analysis.notes_on_sample()
     if table.index[-1] < _MIN_SPAN * table.index[0]:
@@ -255,26 +282,32 @@ def learning_curve(analysis: Analysis, grow: Grow) -> LearningCurve:
 
 @cached
 def _refitted(analysis: Analysis, shares: tuple[float, ...]) -> tuple[Splitter, OutOfFold]:
-    """With these shares of each class's training rows.
+    """Cross-validates the learners again, on these shares of each class's training rows.
 
-    The blend still sees them all. It has little to learn, and would only add noise.
+    It returns the smaller splits and their out-of-fold probabilities. The blend's weights are still
+    fitted on all the training rows. They have little to learn, and fewer rows would only add noise.
     """
     sample = analysis.sample
     cv = analysis.folds
     estimation = analysis.estimation
     smaller = cv.subsampled(sample.rows, np.array(shares), estimation.stream("nest"))
-    own = analysis.own_learners.cross_validate(smaller.every_split(), estimation.progress)
+    user_scores = analysis.own_learners.cross_validate(smaller.every_split(), estimation.progress)
     rng = estimation.stream("encode")
     unsampled = {j: rows.subsampled(np.array(shares), rng) for j, rows in sample.unsampled.items()}
     sample = replace(sample, unsampled=unsampled)
     with learning("learning_curve", estimation.progress) as run:
         splits = encode_splits(sample, smaller.every_split(), rng, run)
         repeated = encode_splits(sample, smaller.repeated_splits(), rng, run)
-        return smaller, cross_validate_blend(sample, cv, splits, repeated, own, rng, run).oof
+        blended = cross_validate_blend(sample, cv, splits, repeated, user_scores, rng=rng, run=run)
+        return smaller, blended.oof
 
 
 def _share_learned_from(analysis: Analysis, grows: Array) -> float:
-    """Of the table. The smallest class limits what is learned, and the sample favours it."""
+    """The share of the table that the learners in effect learn from, given that it was sampled.
+
+    It is the largest sampling fraction of a growing class: the smallest class limits what is
+    learned, and the sample favours it. It is 1 if the rows outside the sample are counted too.
+    """
     sample = analysis.sample
     if sample.unsampled:
         return 1.0
@@ -282,9 +315,14 @@ def _share_learned_from(analysis: Analysis, grows: Array) -> float:
 
 
 def _rows_trained_on(analysis: Analysis, cv: Splitter, grows: Array) -> int:
+    """The size of a point on the curve: how many rows a split of ``cv`` trains on, on average.
+
+    It counts the growing classes only, and as rows of a table with the frame's class shares.
+    """
     rows = analysis.sample.rows
     uniformly_sampled = rows.uniformly_sampled(np.arange(len(rows)))
     cases = rows.cases() * grows[rows.y]
+    # Only the uniformly sampled rows train, so they are scaled up to stand for their whole class.
     to_table = analysis.classes.counts / np.bincount(
         rows.y[uniformly_sampled], rows.cases()[uniformly_sampled]
     )
@@ -296,20 +334,25 @@ def _rows_trained_on(analysis: Analysis, cv: Splitter, grows: Array) -> int:
 def _trend(
     table: pd.DataFrame, by_size: dict[int, OutOfFold], positive: int | None, n_rows: float
 ) -> Trend:
-    """A straight line through the scores, against the part of the room that each size leaves."""
+    """Fits the power law to each score, by weighted least squares on ``size ** -_DECAY``.
+
+    ``table`` is (sizes, scores), and ``by_size`` has each size's out-of-fold probabilities, whose
+    influence values give the standard errors. ``n_rows`` becomes ``Trend.n_rows``.
+    """
     sizes = table.index.to_numpy()
     oof = by_size[table.index[-1]]
-    left = (sizes / sizes[-1]) ** -_DECAY
+    room_left = (sizes / sizes[-1]) ** -_DECAY  # at each size, as a multiple of the last one's
     # Fewer rows give a noisier fit, and one further from the sizes that are forecast.
     weights = (sizes / sizes[-1]) ** 2
-    centred = left - np.average(left, weights=weights)
+    centred = room_left - np.average(room_left, weights=weights)
+    # (sizes,): the room is minus the slope, which is this linear combination of the scores.
     to_room = -weights * centred / max(weights @ centred**2, 1e-12)
 
     def fit_line(score: Score) -> tuple[float, float, float]:
         """The last point's standard error, the room, and its standard error."""
         measured = [measure(score, each, positive) for each in by_size.values()]
         influence_values = np.array([m.influence_values for m in measured])
-        if score == "log_loss":  # as a skill, from 0 to 1
+        if score == "log_loss":  # It is made a skill, from 0 for guessing to 1 for no error.
             entropy = no_skill(score, oof, positive)
             values = [max(1 - m.value / entropy, 0) for m in measured]
             influence_values /= entropy
@@ -328,38 +371,46 @@ def _trend(
     room[0] += _LOG_LOSS_WEIGHT * (room_by_loss - room[0])
     room_error[0] += _LOG_LOSS_WEIGHT * (error_by_loss - room_error[0])
 
+    # The noisier a slope, the more it is shrunk towards 0. More rows are never forecast to hurt.
     kept_share = room**2 / (room**2 + _SHRINKAGE * room_error**2)
     room = kept_share * np.maximum(room, 0)
     last = table.to_numpy()[-1]
-    if sizes[-1] < _MIN_SPAN * sizes[0]:
+    if sizes[-1] < _MIN_SPAN * sizes[0]:  # No trend can be told, so the interval is made wide.
         room = np.zeros_like(room)
         room_error = (1 - last) / 2
-    return Trend(n_rows, last, error, room, room_error, _DECAY)
+    return Trend(
+        n_rows=n_rows, score=last, error=error, room=room, room_error=room_error, decay=_DECAY
+    )
 
 
 def _verdict(trend: Trend, n_rows: int, analysis: Analysis) -> RowsVerdict:
+    """Whether a table of ``_ROW_MULTIPLE`` times ``n_rows`` rows would usefully raise kappa.
+
+    More rows help if the forecast gain is both useful and beyond its noise. They add little if it
+    is not useful, and would stay under twice a useful gain with the noise added.
+    """
     if analysis.sample.rows.effective_sizes().min() < _MIN_CLUSTERS:
         return "too few rows to tell"
     now, then = (
         trend.at(size, confidence_level=0)[0, 0] for size in (n_rows, _ROW_MULTIPLE * n_rows)
     )
-    noise = (
-        _Z_AT_90_PERCENT
-        * trend.room_error[0]
-        * (trend.progress(_ROW_MULTIPLE * n_rows) - trend.progress(n_rows))
-    )
-    if then - now >= max(_MIN_USEFUL_GAIN, noise):
+    gain = then - now
+    progress = trend.progress(_ROW_MULTIPLE * n_rows) - trend.progress(n_rows)
+    noise = _Z_AT_90_PERCENT * trend.room_error[0] * progress
+    if gain >= max(_MIN_USEFUL_GAIN, noise):
         return "more rows should help"
-    if then - now < _MIN_USEFUL_GAIN and then - now + noise < 2 * _MIN_USEFUL_GAIN:
+    if gain < _MIN_USEFUL_GAIN and gain + noise < 2 * _MIN_USEFUL_GAIN:
         return "more rows will add little"
     return "too few rows to tell"
 
 
 def rows_of(curve: LearningCurve) -> str:
+    """The words for what a curve's sizes count."""
     return "rare rows" if curve.options.get("grow") == "rare" else "rows"
 
 
 def _plot(result: LearningCurve, ax: Axes | None) -> Axes:
+    """Draws the measured kappas, and then the forecast and its band, on a log scale of rows."""
     from matplotlib.ticker import EngFormatter, LogLocator
 
     ax = new_axes(ax)

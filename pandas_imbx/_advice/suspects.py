@@ -1,4 +1,7 @@
-"""Each row's out-of-fold probabilities, and the labels that they argue against."""
+"""Each row's out-of-fold probabilities, and the labels that they argue against.
+
+Both calls cover only the drawn rows, and warn if those are not the whole table.
+"""
 
 import numpy as np
 import pandas as pd
@@ -7,10 +10,13 @@ from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._errors import warn
 from pandas_imbx._learners.blend import OutOfFold
 
-_OTHER_SHARES = 1.1  # the ratio between two classes' chances of being drawn
+# If one class's chance of being drawn is over this many times another's, the sample's class shares
+# are not the table's. It is a judgement.
+_OTHER_SHARES = 1.1
 
 
 def out_of_fold(analysis: Analysis) -> pd.DataFrame:
+    """The blend's probabilities, as a (scored rows, classes) frame with the rows' own index."""
     drawn = analysis.draw.drawn
     oof = analysis.out_of_fold
     analysis.warn_of_doubts()
@@ -29,11 +35,20 @@ def out_of_fold(analysis: Analysis) -> pd.DataFrame:
 
 
 def _by_position(oof: OutOfFold) -> pd.DataFrame:
-    """With counts, the cases of one row are scored in several folds."""
+    """The (rows, classes) probabilities, indexed by each row's position in the frame.
+
+    With counts, the cases of one row are scored in several folds, and the row gets their mean.
+    """
     return pd.DataFrame(oof.probabilities).groupby(oof.positions).mean()
 
 
 def suspect_labels(analysis: Analysis) -> pd.DataFrame:
+    """The drawn rows, from the least to the most probable label.
+
+    The frame has the rows' own index. ``label`` is the given class, ``probability`` is its
+    out-of-fold probability, and ``likeliest`` is the class with the highest. Rows that only train
+    come last, with no probability and no likeliest class.
+    """
     sample, drawn, _ = analysis.draw
     oof = analysis.out_of_fold
     rows = sample.drawn
@@ -49,11 +64,13 @@ def suspect_labels(analysis: Analysis) -> pd.DataFrame:
             f"With time=, the earliest {len(rows) - len(oof):,} rows only train. They come last, "
             "without a probability."
         )
+    # With counts, a row of the frame is drawn once for each case, and is listed only once.
     positions, firsts = np.unique(rows.positions, return_index=True)
     by_row = _by_position(oof).reindex(positions)
     y = rows.y[firsts]
     probabilities = by_row.to_numpy()
     probability = probabilities[np.arange(len(y)), y]
+    # A row that was not scored gets -1, which picks the None that is put after the labels.
     likeliest = np.where(np.isnan(probability), -1, probabilities.argmax(axis=1))
     labels = analysis.classes.index("class")
     if len(oof) < len(rows):  # Only objects can be missing whatever the labels' type.

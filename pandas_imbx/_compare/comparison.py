@@ -1,4 +1,9 @@
-"""How does a model stand against the limits? ``compare``, and its verdict."""
+"""Holds a model's predictions against the attainable scores, and words the verdict.
+
+"The model" is the user's, and "ours" is the blend behind ``attainable_kappa``. The *headroom* of
+a score is how much better ours is, so it is positive where there is room to improve. ``scores`` is
+always the table that ``Comparison.scores`` holds, with a row for each score.
+"""
 
 import math
 from dataclasses import replace
@@ -35,11 +40,15 @@ from pandas_imbx._scores.kappa import chance_disagreement
 from pandas_imbx._scores.scores import OF_PROBABILITIES, measure, scores_of, sign
 from pandas_imbx._scores.uncertainty import kappa_step, paired_difference
 
-_MIN_GAIN = 0.005  # A smaller gain in a score rounds to nothing in the text.
+_MIN_GAIN = 0.005  # in a score. A smaller gain would be printed as 0.00.
 
 
 def compare(analysis: Analysis) -> Comparison:
-    """Holds the model's outputs against our estimates, if the frame has anything to learn from."""
+    """Scores the call's predictions, and holds them against our estimates on the same rows.
+
+    If the frame has no feature to learn from, the result has the model's figures alone, and no
+    verdict.
+    """
     if not _has_features(analysis):
         analysis = analysis.as_called()
         outputs = model_outputs(analysis, is_paired=False)
@@ -56,9 +65,10 @@ def compare(analysis: Analysis) -> Comparison:
         outputs, analysis.out_of_fold, attainable, analysis.positive, confidence_level
     )
     verdict = _verdict(model, attainable, scores, analysis)
-    own = _of_the_model(analysis, outputs, model, _explain(verdict, model, scores, analysis))
+    explanation = _explain(verdict, model, scores, analysis)
     return replace(
-        own,
+        _of_the_model(analysis, outputs, model, explanation),
+        # The limit is estimated when it is first read: see PostponedField.
         bound=partial(kappa_bound, LimitInputs.of(analysis), Neighbours()),  # type: ignore[arg-type]
         attainable=attainable,
         headroom=attainable.kappa - model.kappa,
@@ -70,7 +80,10 @@ def compare(analysis: Analysis) -> Comparison:
 
 
 def _has_features(analysis: Analysis) -> bool:
-    """Beside those of ``by``, which are in the frame for the segments' sake."""
+    """Whether the frame has any feature to learn from, beside the columns of ``by``.
+
+    Those may be in the frame only to define the segments.
+    """
     table = analysis.first_table
     columns = table.columns
     by = [key.name for key in analysis.first_source.vectors.by]
@@ -85,7 +98,12 @@ def _has_features(analysis: Analysis) -> bool:
 def _of_the_model(
     analysis: Analysis, outputs: ModelOutputs, model: ModelKappa, explanation: str | None = None
 ) -> Comparison:
-    """All that needs no estimate of ours."""
+    """A comparison with only the figures that need no estimate of ours.
+
+    ``explanation`` opens the summary, and the caller then adds the scores and the notes. None
+    means that the frame has no features. The result is then complete, with a stand-in for the
+    explanation, the notes on the table, and the model's column of the scores.
+    """
     exponents = crow_watts.exponents_of_matrix(model.matrix[: len(analysis.classes)])
     scored = ScoredLines.of(outputs, analysis.estimation.confidence_level)
     by = analysis.source.vectors.by
@@ -94,10 +112,9 @@ def _of_the_model(
     if explanation is None:
         notes = [*_note_on_absent(outputs.absent, has_ours=False), *analysis.notes_on_table()]
         measured = {score: outputs.measure(score) for score in scores_of(analysis.classes)}
-        own = pd.Series({score: pair[0] for score, pair in measured.items() if pair})
-        scores = pd.DataFrame({"model": own}, columns=SCORE_COLUMNS, dtype=float).rename_axis(
-            "score"
-        )
+        on_every_row = pd.Series({score: pair[0] for score, pair in measured.items() if pair})
+        scores = pd.DataFrame({"model": on_every_row}, columns=SCORE_COLUMNS, dtype=float)
+        scores = scores.rename_axis("score")
         explanation = (
             f"{_against_guessing(model)} The frame has no feature to learn from, so there is no "
             f"verdict on how much better a model could do. {_threshold(model, scores, analysis)}"
@@ -130,7 +147,7 @@ def _of_the_model(
 
 
 def _against_guessing(model: ModelKappa) -> str:
-    """Altman's word for the kappa, and the accuracy beside that of two ways to guess."""
+    """Sentences that rate the kappa on Altman's scale, and set the accuracy against guessing."""
     shares = model.matrix / model.matrix.sum()
     by_chance = 1 - chance_disagreement(model.matrix)
     return (
@@ -141,11 +158,21 @@ def _against_guessing(model: ModelKappa) -> str:
 
 
 def _labelled(matrix: Array, classes: Classes, absent: list[Any]) -> pd.DataFrame:
-    labels = classes.labels + ([" or ".join(map(str, absent))] if len(absent) > 1 else absent)
+    """The confusion matrix as a frame, with the true classes in its rows.
+
+    The ``absent`` classes, which the model predicts and no row has, share the last row and column.
+    """
+    if len(absent) > 1:
+        absent = [" or ".join(map(str, absent))]
+    labels = classes.labels + absent
     return pd.DataFrame(matrix, label_index(labels, "true"), label_index(labels, "predicted"))
 
 
 def _note_on_absent(absent: list[Any], has_ours: bool = True) -> list[str]:
+    """Warns if the model predicts classes that no row has, and returns the warning as a note.
+
+    ``has_ours`` says that the result will hold our estimates too.
+    """
     if not absent:
         return []
     note = (
@@ -165,26 +192,39 @@ def _paired_scores(
     positive: int | None,
     confidence_level: float,
 ) -> pd.DataFrame:
-    lines = {}
+    """The model's scores beside ours, with a confidence interval for each headroom.
+
+    The table has ``SCORE_COLUMNS``, and a row for each score that the model's outputs allow. The
+    interval is that of a paired difference, on the rows of ``oof``, which both sides have scored.
+    """
+    by_score = {}
     for score in attainable.scores.index:
         measured = model.measure(score)
         if measured is None:
             continue
-        (shown, theirs) = measured
+        on_every_row, theirs = measured
         ours = measure(score, oof, positive)
         step = 0 if score in OF_PROBABILITIES else kappa_step(oof)
-        gap = paired_difference(ours, theirs, oof, confidence_level, step)
+        gap = paired_difference(ours, theirs, oof, confidence_level, step=step)
         ends = sign(score) * gap.low, sign(score) * gap.high
-        # The figures shown are smoothed, or counted on more rows, so the interval takes them in.
+        # The figures shown are not quite the paired ones: ours is smoothed, and the model's may be
+        # counted on more rows. So the interval is stretched, if need be, to hold their difference.
         estimate = attainable.scores["estimate"][score]
-        headroom = sign(score) * (estimate - shown)
-        lines[score] = [shown, estimate, headroom, min(*ends, headroom), max(*ends, headroom)]
-    return pd.DataFrame(list(lines.values()), pd.Index(lines, name="score"), SCORE_COLUMNS)
+        headroom = sign(score) * (estimate - on_every_row)
+        low, high = min(*ends, headroom), max(*ends, headroom)
+        by_score[score] = [on_every_row, estimate, headroom, low, high]
+    return pd.DataFrame(list(by_score.values()), pd.Index(by_score, name="score"), SCORE_COLUMNS)
 
 
 def _verdict(
     model: ModelKappa, attainable: AttainableKappa, scores: pd.DataFrame, analysis: Analysis
 ) -> Verdict | None:
+    """Decides whether the model is suspiciously good, clearly worse than ours, or neither.
+
+    It is above the ceiling if its kappa's whole interval is. It has room to improve if our kappa
+    is clearly above 0 and higher than the model's, and the gap in kappa or in ROC AUC is beyond
+    chance. There is no verdict on a model that passes the ceiling of a single feature.
+    """
     # The user may have split at random, and a split that we chose does not make that a leak.
     at_random = kappa_at_random(analysis)
     if model.ci.low > max(attainable.ceiling, at_random.ceiling if at_random else 0):
@@ -197,6 +237,7 @@ def _verdict(
 
 
 def _ranks_worse(scores: pd.DataFrame) -> bool:
+    """Whether the model's ROC AUC is known, and is below ours by more than chance."""
     if "roc_auc" not in scores.index:
         return False
     return bool(scores["low"]["roc_auc"] > 0 and scores["headroom"]["roc_auc"] > _MIN_GAIN)
@@ -205,6 +246,7 @@ def _ranks_worse(scores: pd.DataFrame) -> bool:
 def _explain(
     verdict: Verdict | None, model: ModelKappa, scores: pd.DataFrame, analysis: Analysis
 ) -> str:
+    """The sentences that explain the verdict, followed by any on the best threshold."""
     if verdict is None:
         sentences = [
             "The model scores higher than this frame's one feature allows, so it seems to have "
@@ -240,6 +282,7 @@ def _explain(
 
 
 def _causes(analysis: Analysis) -> str:
+    """A sentence that lists the ways in which a model may have passed the ceiling."""
     causes = []
     if analysis.train is None:
         causes.append("it was trained on more rows (pass that frame as train=)")
@@ -256,6 +299,10 @@ def _causes(analysis: Analysis) -> str:
 
 
 def _fault(model: ModelKappa, scores: pd.DataFrame, analysis: Analysis) -> str:
+    """A sentence on why a model has room to improve: its ranking of the rows, or its threshold.
+
+    The threshold is blamed if the best one would close at least half of the gap in kappa.
+    """
     if model.best_kappa is None:
         return "Pass probabilities= to learn whether a better threshold would be enough."
     if _ranks_worse(scores):
@@ -270,6 +317,10 @@ def _fault(model: ModelKappa, scores: pd.DataFrame, analysis: Analysis) -> str:
 
 
 def _threshold(model: ModelKappa, scores: pd.DataFrame, analysis: Analysis) -> str:
+    """A sentence on the model's best threshold, and on what it would gain over the given labels.
+
+    It is empty if the call gave no probabilities.
+    """
     if model.best_kappa is None:
         return ""
     rule = "the best thresholds on its probabilities"

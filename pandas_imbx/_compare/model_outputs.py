@@ -1,4 +1,13 @@
-"""What a user's model gave, on every scored row and on those that our learners scored."""
+"""Gathers and checks the labels and probabilities that a user's model gave, and scores them.
+
+The outputs are held twice: for every scored row of the frame, which gives the model's own figures,
+and for the drawn rows that our learners scored, which gives paired differences.
+
+The first are held as *pooled rows*. Each stands for one or more rows of the frame that agree in
+class, prediction, segment and bucket of groups. With probabilities or times, nothing is pooled, and
+each stands for one row, or with ``counts=`` for that row's cases. An *absent* class is one that the
+model predicts and no row has.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -35,11 +44,14 @@ from pandas_imbx._scores.uncertainty import (
 )
 from pandas_imbx._storage.result import Interval
 
-#: From probabilities to classes.
+#: A decision rule: from (rows, classes) probabilities to (rows,) class codes.
 Rule = Callable[[Array], Array]
 
-_N_TIME_BLOCKS = 20  # as many as the scored half of a sample has
-_MIN_Z_SCORE = 3.0  # standard errors
+# Stretches of time within which errors may be correlated: as many as a sample's scored half has.
+_N_TIME_BLOCKS = 20
+# Standard errors of evidence before probabilities are refused as being in the wrong order.
+_MIN_Z_SCORE = 3.0  # a judgement
+# The remedy that those errors give.
 _NAME_THEM = (
     "Put the columns in the sorted order of the classes, or name each after its class, as in "
     "pd.DataFrame(probabilities, df.index, model.classes_)."
@@ -51,27 +63,31 @@ class Given:
     """A model's outputs for some rows."""
 
     rows: Rows
-    labels: Array | None
-    probabilities: Array | None  # (rows, classes)
+    labels: Array | None  # (rows,) predicted class codes; None without ``predicted=``
+    probabilities: Array | None  # (rows, classes); None without ``probabilities=``
 
 
 @dataclass(frozen=True)
 class ModelOutputs:
-    """The model's own figures are from ``whole``. ``sampled`` pairs it with our learners."""
+    """A model's outputs on the whole frame and on our sample, with the means to score them."""
 
-    whole: Given
-    n_rows: Array  # that each line of ``whole`` sums up
-    sampled: Given
-    positive: int | None
+    whole: Given  # for every scored row of the frame, as pooled rows
+    n_rows: Array  # (pooled rows,): how many of the frame's rows each stands for
+    sampled: Given  # for the drawn rows that our learners scored
+    positive: int | None  # the positive class's code; None with more than two classes
     given_class: int | None  # the class whose probability was given, if only one was
-    segments: dict[tuple[Any, ...], Array]  # for each value of by, its lines of ``whole``
-    absent: list[Any]  # classes that it predicted and no row has; they share one more code
-    epsilon: float  # of the probabilities' dtype, at which scikit-learn clips them
-    is_ranking: bool  # The probabilities are other scores, which say nothing of calibration.
-    cache: Cache = field(default_factory=Cache)
+    segments: dict[tuple[Any, ...], Array]  # for each value of ``by``, its positions in ``whole``
+    absent: list[Any]  # the absent classes' labels; they share the code after the last class's
+    epsilon: float  # the machine epsilon of the probabilities' dtype, where scikit-learn clips
+    is_ranking: bool  # The "probabilities" are scores outside 0 to 1, which only rank the rows.
+    cache: Cache = field(default_factory=Cache)  # of ``best_rule``
 
     def measure(self, score: Score) -> tuple[float, Measured] | None:
-        """On every row, and on the sample's. None if the score needs probabilities."""
+        """Measures a score, or returns None if the outputs do not allow it.
+
+        The pair has the score's value on ``whole``, and its measurement on ``sampled``, with the
+        influence values that a paired difference needs.
+        """
         if self.whole.probabilities is None and score in OF_PROBABILITIES:
             return None
         if self.is_ranking and score == "log_loss":
@@ -85,16 +101,25 @@ class ModelOutputs:
         return whole.value, sampled
 
     def labels(self) -> Array:
-        """For ``whole``: the model's own, or else those of its best threshold."""
+        """The predicted class codes of ``whole``: as given, or else by the best rule for kappa."""
         return self.outputs("kappa")[0]
 
     def rows_of(self, given: Given, score: Score) -> Rows:
+        """The rows on which to measure a score.
+
+        A score of labels counts any absent classes as one more class.
+        """
         if self.absent and score not in OF_PROBABILITIES:
             return replace(given.rows, n_classes=given.rows.n_classes + 1)
         return given.rows
 
     def outputs(self, score: Score) -> tuple[Array, Array]:
-        """Its own labels if it gave any; else each score gets its best rule, as ours do."""
+        """What a score is computed from, for ``whole`` and for ``sampled``.
+
+        A score of probabilities gets (rows, classes) values. Any other gets (rows,) class codes:
+        the model's labels if it gave any, and otherwise those of the score's best rule, which is
+        how our learners are treated.
+        """
         whole, sampled = self.whole, self.sampled
         if score not in OF_PROBABILITIES and whole.labels is not None:
             assert sampled.labels is not None
@@ -105,12 +130,16 @@ class ModelOutputs:
         if score == "log_loss":
             convert = self._clipped
         elif score not in OF_PROBABILITIES:
-            convert = self.best_rule(score)[0]
+            convert, _ = self.best_rule(score)
         return convert(whole.probabilities), convert(sampled.probabilities)
 
     @cached
     def best_rule(self, score: Score) -> tuple[Rule, float | None]:
-        """The rule, and for two classes its threshold."""
+        """The decision rule that is best for a score of labels, and its threshold if it has one.
+
+        It is chosen on ``whole``. Two classes get the cut that does best on these very labels. More
+        classes get the rule that would be best if the probabilities were true, and no threshold.
+        """
         rows = self.whole.rows
         probabilities = self.whole.probabilities
         positive = self.positive
@@ -128,7 +157,11 @@ class ModelOutputs:
         return max(rules, key=lambda rule: measure_kappa(rows, rule(probabilities)).value), None
 
     def _ranks(self, probabilities: Array) -> Array:
-        """Taking small probabilities from 1 would tie them."""
+        """(rows, classes) values that order the rows as each class's probability does.
+
+        If only one class's probability p was given, the other class gets -p. Its 1 - p would round
+        very small values of p to ties.
+        """
         if self.given_class is None:
             return probabilities
         signs = np.where(np.arange(2) == self.given_class, 1, -1)
@@ -142,16 +175,25 @@ class ModelOutputs:
 class ModelKappa:
     """The model's kappa, as it was given and at its best."""
 
+    #: (classes, classes): the confusion matrix, with the true classes in its rows. Any absent
+    #: classes add one row and one column.
     matrix: Array
-    kappa: float
+    kappa: float  # of the given labels, or without any, of the best rule
     ci: Interval
-    best_kappa: float | None  # None without probabilities
-    threshold: float | None
-    output: str  # what that cuts: a "probability" or a "score"
+    best_kappa: float | None  # of the best rule on the probabilities; None without them
+    threshold: float | None  # that rule's cut on the positive class, if there are two classes
+    output: str  # the word for what the threshold cuts: "probability" or "score"
 
 
 def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
-    """Unless it ``is_paired`` with our learners, ``sampled`` is ``whole``."""
+    """Reads the call's ``predicted`` and ``probabilities``, and refuses any that cannot be right.
+
+    ``is_paired`` says that they will be held against our learners, which needs the sample and
+    its folds. Otherwise ``sampled`` is the same as ``whole``.
+
+    Scores outside 0 to 1 are taken as a ranking. Several columns of them are scaled and passed
+    through a softmax, so that the rules for probabilities apply.
+    """
     from scipy.special import softmax
 
     vectors = analysis.source.vectors
@@ -161,21 +203,23 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
     outputs = called.outputs if called else outputs_alone(analysis.source)
     assert outputs is not None
     require_labels(outputs, classes)
-    lines = outputs.lines
+    pooled = outputs.lines
     if is_paired:
         rows = analysis.sample.drawn_for(analysis.folds.scored())
         if rows.times is not None and analysis.train is None:
-            lines = lines[lines["time"] >= rows.times.min()]
-    elif "time" in lines:
-        require_every_time(int(lines["time"].isna().sum()))
-    values = lines[list(range(len(vectors.probabilities)))].to_numpy(float)
-    _require_present("probabilities", lines[~np.isfinite(values).all(axis=1)])
+            # Our learners score only the later rows, so the model is judged on those too.
+            pooled = pooled[pooled["time"] >= rows.times.min()]
+    elif "time" in pooled:
+        require_every_time(int(pooled["time"].isna().sum()))
+    values = pooled[list(range(len(vectors.probabilities)))].to_numpy(float)
+    _require_present("probabilities", pooled[~np.isfinite(values).all(axis=1)])
     is_ranking = are_scores(values)
     if is_ranking:
         _require_no_code(values)
     spread = values.std() if is_ranking else 0
 
     def given(rows: Rows, predicted: Array, values: Array) -> Given:
+        """The outputs of some rows, from (rows,) class codes and (rows, given columns) values."""
         labels = probabilities = None
         if vectors.predicted is not None:
             labels = predicted.astype(np.intp)
@@ -188,35 +232,38 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
         return Given(rows, labels, probabilities)
 
     if vectors.predicted is not None:
-        _require_present("predicted", lines[lines["predicted"] < 0])
+        _require_present("predicted", pooled[pooled["predicted"] < 0])
     dtypes = {getattr(p.dtype, "numpy_dtype", p.dtype) for p in vectors.probabilities}
-    whole = sampled = given(_as_rows(lines, len(classes)), lines["predicted"].to_numpy(), values)
+    precision = "f4" if dtypes == {np.dtype("f4")} else float
+    whole = sampled = given(_as_rows(pooled, len(classes)), pooled["predicted"].to_numpy(), values)
     if called:
         drawn = called.drawn.at(rows.positions)
         sampled = given(rows, drawn.predicted, drawn.probabilities)
     model = ModelOutputs(
         whole=whole,
-        n_rows=lines["n_rows"].to_numpy(),
+        n_rows=pooled["n_rows"].to_numpy(),
         sampled=sampled,
         positive=positive,
         given_class=positive if len(vectors.probabilities) == 1 else None,
         segments={
             outputs.segments[number]: np.asarray(members)  # type: ignore[call-overload]
-            for number, members in lines.groupby("segment").indices.items()
+            for number, members in pooled.groupby("segment").indices.items()
         },
         absent=outputs.unknown,
-        epsilon=float(np.finfo("f4" if dtypes == {np.dtype("f4")} else float).eps),
+        epsilon=float(np.finfo(precision).eps),
         is_ranking=is_ranking,
     )
     if sampled.probabilities is not None:
         rows = sampled.rows
-        if not is_paired and vectors.groups is None:  # Then the lines are all in one bucket.
+        if not is_paired and vectors.groups is None:
+            # Without groups all rows have the same bucket, which would count as one cluster.
             rows = replace(rows, clusters=np.arange(len(rows)))
         require_right_columns(sampled.probabilities, rows, analysis)
     return model
 
 
 def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
+    """The model's confusion matrix and kappa on every scored row, and its best rule's kappa."""
     rows = model.rows_of(model.whole, "kappa")
     predicted = model.labels()
     matrix = confusion_of(rows, predicted)
@@ -230,22 +277,40 @@ def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
         matrix = matrix.round().astype(np.int64)
     output = "score" if model.is_ranking else "probability"
     return ModelKappa(
-        matrix, kappa, Interval(low, high, confidence_level), best_kappa, threshold, output
+        matrix=matrix,
+        kappa=kappa,
+        ci=Interval(low, high, confidence_level),
+        best_kappa=best_kappa,
+        threshold=threshold,
+        output=output,
     )
 
 
-def _as_rows(lines: pd.DataFrame, n_classes: int) -> Rows:
-    y, buckets = lines["y"].to_numpy(np.intp), lines["bucket"].to_numpy()
-    rows = Rows(y, lines["n_rows"].to_numpy(float), buckets, np.arange(len(y)), n_classes)
-    if "weight" in lines:
-        weights, squares = lines["weight"].to_numpy(), lines["square"].to_numpy()
+def _as_rows(pooled: pd.DataFrame, n_classes: int) -> Rows:
+    """The pooled rows as ``Rows``, each weighted by all the rows that it stands for.
+
+    ``pooled`` is the table of ``Outputs.lines``. Its buckets, into which the groups were hashed,
+    serve as clusters.
+    """
+    y, buckets = pooled["y"].to_numpy(np.intp), pooled["bucket"].to_numpy()
+    rows = Rows(
+        y=y,
+        weights=pooled["n_rows"].to_numpy(float),
+        clusters=buckets,
+        positions=np.arange(len(y)),
+        n_classes=n_classes,
+    )
+    if "weight" in pooled:
+        weights, squares = pooled["weight"].to_numpy(), pooled["square"].to_numpy()
+        # Variances need the sum of the squared weights, which is weights * sample_weight.
         rows = replace(rows, weights=weights, sample_weight=squares / weights)
-    if "time" in lines:
-        rows = in_time_blocks(replace(rows, times=lines["time"].to_numpy()), _N_TIME_BLOCKS)
+    if "time" in pooled:
+        rows = in_time_blocks(replace(rows, times=pooled["time"].to_numpy()), _N_TIME_BLOCKS)
     return rows
 
 
 def _require_present(option: str, missing: pd.DataFrame) -> None:
+    """Raises if there are any ``missing`` pooled rows, which lack a value for this option."""
     if n_missing := int(missing["n_rows"].sum()):
         raise ImbxError(
             f"{option} is missing on {counted(n_missing, 'row')}. Predict every row, or with "
@@ -254,13 +319,17 @@ def _require_present(option: str, missing: pd.DataFrame) -> None:
 
 
 def _require_no_code(values: Array) -> None:
-    """One such as -999 would be the lowest score, and make a ranking of the probabilities."""
+    """Raises if the lowest or highest score looks like a code for a missing value, such as -999.
+
+    Such a code would pass for a real score, and turn probabilities into a mere ranking.
+    """
     for end in (values.min(), values.max()):
         others = values[values != end]
         if len(others) == 0 or not (are_scores(end) and is_sentinel_like(end)):
             continue
         are_probabilities = not are_scores(others) and (others % 1).any()
-        if are_probabilities or (end < -1 and others.min() >= 0):
+        is_only_negative = end < -1 and others.min() >= 0
+        if are_probabilities or is_only_negative:
             raise ImbxError(
                 f"probabilities holds {end:g}, which seems to stand for a missing value. Predict "
                 "every row, or compare only the rows that have a prediction."
@@ -268,6 +337,10 @@ def _require_no_code(values: Array) -> None:
 
 
 def _by_class(given: Array, analysis: Analysis, absent: list[Any]) -> Array:
+    """Turns (rows, given columns) into (rows, classes), in the order of the class codes.
+
+    A single column is the positive class's, and the other class gets 1 less that.
+    """
     columns = class_columns(analysis.source.vectors.probabilities, analysis.classes, absent)
     if columns is not None:
         return given[:, columns]
@@ -275,6 +348,11 @@ def _by_class(given: Array, analysis: Analysis, absent: list[Any]) -> Array:
 
 
 def require_right_columns(probabilities: Array, rows: Rows, analysis: Analysis) -> None:
+    """Raises if the columns of (rows, classes) probabilities clearly belong to other classes.
+
+    The signs are a ROC AUC clearly under 0.5 or, with more than two classes, another order of the
+    columns that fits clearly better.
+    """
     labels = analysis.classes.labels
     positive = analysis.positive
     if positive is None and (owners := _other_owners(probabilities, rows)):
@@ -284,10 +362,11 @@ def require_right_columns(probabilities: Array, rows: Rows, analysis: Analysis) 
             f"{_NAME_THEM}"
         )
     auc = roc_auc(rows, probabilities)
-    # The second term is the variance under shuffled labels, which holds when few rows are rare.
-    variance = max(
-        variance_of_sum(auc.influence_values, rows), (1 / np.bincount(rows.y).clip(1)).max() / 12
-    )
+    delong_variance = variance_of_sum(auc.influence_values, rows)
+    # That fails if a class has few rows. Under shuffled labels, the Mann-Whitney variance is about
+    # 1 / (12 n), where n is the size of the smallest class.
+    null_variance = (1 / np.bincount(rows.y).clip(1)).max() / 12
+    variance = max(delong_variance, null_variance)
     if auc.value >= 0.5 - _MIN_Z_SCORE * np.sqrt(variance):
         return
     remedy = _NAME_THEM
@@ -304,18 +383,23 @@ def require_right_columns(probabilities: Array, rows: Rows, analysis: Analysis) 
 
 
 def _other_owners(probabilities: Array, rows: Rows) -> dict[int, int]:
-    """The columns that clearly rank another class better than their own, each with that class."""
+    """Maps each column that seems to be misplaced to the class that it belongs to.
+
+    Columns are matched to classes so that the sum of their ROC AUCs is largest, which is a linear
+    assignment problem. The result is empty unless the moved columns clearly gain, on average.
+    """
     from scipy.optimize import linear_sum_assignment
     from scipy.stats import rankdata
 
     sizes = np.bincount(rows.y)
     ranks = rankdata(probabilities, axis=0) / len(rows) - 0.5
+    # (classes, columns): each column's ROC AUC for each class against the rest, from rank sums.
     auc = 0.5 + rows.one_hot().T @ ranks / (sizes * (1 - sizes / len(rows)))[:, None]
     classes, columns = linear_sum_assignment(auc, maximize=True)
     moved = np.flatnonzero(classes != columns)
-    # The error of a difference between two ROC AUCs, under shuffled labels.
+    # The standard error of a difference between two ROC AUCs, under shuffled labels.
     errors = np.sqrt(2 / (12 * rows.clusters_per_class() * (1 - sizes / len(rows))))
-    gains = ((auc[classes, columns] - auc.diagonal()) / errors)[moved]
-    if len(moved) == 0 or gains.mean() < _MIN_Z_SCORE:
+    z_scores = ((auc[classes, columns] - auc.diagonal()) / errors)[moved]
+    if len(moved) == 0 or z_scores.mean() < _MIN_Z_SCORE:
         return {}
     return dict(sorted(zip(columns[moved].tolist(), moved.tolist(), strict=True)))

@@ -1,4 +1,10 @@
-"""Scores the user's models on the study's own splits, so that their differences are paired."""
+"""Scores the user's models on the study's own splits, so that their differences are paired.
+
+A *deal* is one assignment of rows to folds, and a small table has several. The *drawn rows* are the
+sampled rows with their copies, and the *sample's rows* are the distinct ones. A model's *tuned*
+kappa is what it gets when its scores are calibrated on the other folds and then given the rule
+that is best for kappa. For two classes, that amounts to moving its threshold.
+"""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -34,44 +40,49 @@ from pandas_imbx._scores.uncertainty import (
     paired_difference,
 )
 
+#: The figures of one model, as the tables of ``compare_models`` and ``remedies`` name them.
 MODEL_COLUMNS = ["kappa", "tuned_kappa", "roc_auc", "average_precision", "log_loss"]
-_OURS = "attainable"
-_MIN_KEPT = 10  # training rows of a class
+_OURS = "attainable"  # the name of our row in the table of ``compare_models``
+_MIN_KEPT = 10  # training rows of a class that thinning leaves, if there are so many; a judgement
 
 
 class Training(NamedTuple):
-    x: pd.DataFrame
-    y: Array
-    sample_weight: Array | None
-    groups: Array
+    """The training rows of one split, as an estimator is fitted on them."""
+
+    x: pd.DataFrame  # (rows, columns)
+    y: Array  # (rows,) class codes
+    sample_weight: Array | None  # (rows,)
+    groups: Array  # (rows,): each row's cluster, which is its group, or itself with its copies
 
 
 @dataclass(frozen=True)
 class ModelScores:
     """How one model did on the scored rows."""
 
-    kappa: Measured
+    kappa: Measured  # of the model's own ``predict``
     tuned_kappa: Measured
-    figures: list[float]  # MODEL_COLUMNS
+    figures: list[float]  # one for each of MODEL_COLUMNS
 
 
 @cached
 def _sides(analysis: Analysis, deal: int) -> list[tuple[Array, Array]]:
-    """The drawn rows of each split of a deal, with those that train thinned to the table's shares.
+    """The training and test rows of each split of a deal, as positions among the drawn rows.
 
-    A sample favours the rare classes, and a model that was fitted on it would be undersampled.
+    The training rows are thinned to the table's class shares. A sample favours the rare classes,
+    so a model that was fitted on all of it would in effect be undersampled.
     """
     sample = analysis.sample
     rng = analysis.estimation.stream("thin")
     rows = sample.drawn
     sides = []
     could_train = rows.uniformly_sampled(np.arange(len(rows)))
-    drawn_shares = np.bincount(rows.y[could_train]) / analysis.classes.counts
+    sampling_fractions = np.bincount(rows.y[could_train]) / analysis.classes.counts
+    kept_shares = sampling_fractions.min() / sampling_fractions
     cv, _ = analysis.folds.deals()[deal]
     for split in cv.every_split():
         train, test = drawn_sides(sample, split)
         kept = []
-        for c, share in enumerate(drawn_shares.min() / drawn_shares):
+        for c, share in enumerate(kept_shares):
             members = rng.permutation(train[rows.y[train] == c])
             kept.append(members[: max(round(share * len(members)), _MIN_KEPT)])
         sides.append((np.sort(np.concatenate(kept)), test))
@@ -79,10 +90,12 @@ def _sides(analysis: Analysis, deal: int) -> list[tuple[Array, Array]]:
 
 
 def thinning_notes(analysis: Analysis) -> list[str]:
+    """A note on how many rows the models were fitted on, if the table had to be sampled."""
     rows = analysis.sample.drawn
     if len(rows) == analysis.classes.counts.sum():
         return []
-    sizes = np.bincount(rows.y[_sides(analysis, 0)[-1][0]])
+    last_train, _ = _sides(analysis, 0)[-1]
+    sizes = np.bincount(rows.y[last_train])
     return [
         f"The table is above max_rows, so the models were fitted on {counted(sizes.sum(), 'row')} "
         f"at its own class shares, with {sizes.min():,} of the smallest class. They may do better "
@@ -97,18 +110,32 @@ def cross_validate_model(
     x: pd.DataFrame,
     resample: Callable[[Training], Training] = lambda training: training,
 ) -> ModelScores:
-    """A model's figures, as the mean over the deals of the folds.
+    """Cross-validates an estimator, and returns its figures as a weighted mean over the deals.
 
-    ``x`` has the drawn rows. ``resample`` may change each split's training rows.
+    Parameters
+    ----------
+    analysis : Analysis
+        It supplies the sample and the folds.
+    name : hashable
+        What the progress bar and any error call the estimator.
+    estimator : estimator
+        A scikit-learn classifier. A clone is fitted for each split.
+    x : DataFrame
+        (drawn rows, columns): the features, as the estimator takes them.
+    resample : callable, optional
+        It takes each split's training rows, and returns those to fit on.
     """
     weights = [weight for _, weight in analysis.folds.deals()]
     by_deal = [
-        _on_one_deal(analysis, deal, name, estimator, x, resample) for deal in range(len(weights))
+        _on_one_deal(analysis, deal, name=name, estimator=estimator, x=x, resample=resample)
+        for deal in range(len(weights))
     ]
     return ModelScores(
         kappa=Measured.mean([scores.kappa for scores in by_deal], weights),
         tuned_kappa=Measured.mean([scores.tuned_kappa for scores in by_deal], weights),
-        figures=np.average([scores.figures for scores in by_deal], 0, weights).tolist(),
+        figures=np.average(
+            [scores.figures for scores in by_deal], axis=0, weights=weights
+        ).tolist(),
     )
 
 
@@ -120,6 +147,11 @@ def _on_one_deal(
     x: pd.DataFrame,
     resample: Callable[[Training], Training],
 ) -> ModelScores:
+    """Fits the estimator on each split of one deal, and measures its out-of-fold outputs.
+
+    ``deal`` is a position in ``analysis.folds.deals()``. The other arguments are those of
+    ``cross_validate_model``.
+    """
     sample = analysis.sample
     cv, _ = analysis.folds.deals()[deal]
     positive = analysis.positive
@@ -139,39 +171,52 @@ def _on_one_deal(
         views = _views(np.vstack(scores), all(has_probabilities))
         oof = blend_sample(views, sample, cv, analysis.estimation.stream("blend"), run)
 
+    # The model has scored each tested row once. ``oof`` has the scored rows with their copies, in
+    # the frame's order, so the model's outputs are brought into that order.
     position = positions_in(cv.tested(), len(sample.rows))
     scored = position[sample.inverse_index[sample.drawn_indices_for(cv.scored())]]
-    own = np.vstack(scores)[scored]
+    raw_scores = np.vstack(scores)[scored]
     kappa = measure_kappa(oof, np.concatenate(labels)[scored])
     tuned = measure("kappa", oof, positive)
     figures = [
         kappa.value,
         tuned.value,
-        roc_auc(oof, own).value,
-        average_precision(oof, own, positive).value,
-        log_loss(oof, own).value if all(has_probabilities) else np.nan,
+        roc_auc(oof, raw_scores).value,
+        average_precision(oof, raw_scores, positive).value,
+        log_loss(oof, raw_scores).value if all(has_probabilities) else np.nan,
     ]
     return ModelScores(kappa, tuned, figures)
 
 
 def _views(scores: Array, are_probabilities: bool) -> Array:
-    """Rising functions of the scores. Their blend calibrates a model of any shape, in its order.
+    """Increasing transforms of (rows, classes) scores, stacked as (transforms, rows, classes).
 
-    The rule that follows from that is far steadier than the best cut through the labels.
+    They are the scores themselves, their normal scores, and the logits of probabilities. A blend
+    of them with non-negative weights calibrates a model of any shape, and keeps its order. The
+    rule that follows from that is far steadier than the best cut through the labels.
     """
     from scipy.special import ndtri
     from scipy.stats import rankdata
 
     normal_scores = ndtri(rankdata(scores, axis=0) / (len(scores) + 1))
-    return np.array([scores, normal_scores, *([as_logits(scores)] if are_probabilities else [])])
+    views = [scores, normal_scores]
+    if are_probabilities:
+        views.append(as_logits(scores))
+    return np.array(views)
 
 
 def paired_gain(first: Measured, second: Measured, rows: Rows, confidence_level: float) -> Estimate:
-    """How far the first kappa exceeds the second, on the same rows."""
-    return paired_difference(first, second, rows, confidence_level, kappa_step(rows))
+    """How far the first kappa exceeds the second on the same rows, with a paired interval."""
+    return paired_difference(first, second, rows, confidence_level, step=kappa_step(rows))
 
 
 def compare_models(analysis: Analysis, models: Mapping[Hashable, Any]) -> pd.DataFrame:
+    """Cross-validates each named estimator, and returns a row for each and a last one for ours.
+
+    The columns are ``MODEL_COLUMNS``, and then ``headroom``, ``low`` and ``high``: the attainable
+    kappa less the model's tuned kappa, with its interval. A plain frame can carry no notes, so
+    those are given as warnings.
+    """
     models = cloned(models, "models")
     if not models or _OURS in models:
         raise ImbxError(f"models needs at least one estimator, and none may be named {_OURS!r}.")
@@ -180,17 +225,18 @@ def compare_models(analysis: Analysis, models: Mapping[Hashable, Any]) -> pd.Dat
     ]
     oof = analysis.out_of_fold
     estimates = score_predictions(analysis).scores["estimate"]
-    # The figure that we report is smoothed, and the rows' effects on it are those of the count.
+    # The kappa that we report is smoothed. It borrows the influence values of the counted kappa.
     ours = Measured(estimates["kappa"], measure("kappa", oof, analysis.positive).influence_values)
     confidence_level = analysis.estimation.confidence_level
-    lines = [
+    table_rows = [
         [*model.figures, *paired_gain(ours, model.tuned_kappa, oof, confidence_level)]
         for model in scored
     ]
-    lines.append([ours.value, ours.value, *estimates[MODEL_COLUMNS[2:]], 0, 0, 0])
+    no_headroom = [0, 0, 0]
+    table_rows.append([ours.value, ours.value, *estimates[MODEL_COLUMNS[2:]], *no_headroom])
 
     analysis.warn_of_doubts()
     for note in unweighted(analysis.classes, models) + thinning_notes(analysis):
         warn(note)
     index = label_index([*models, _OURS], "model")
-    return pd.DataFrame(lines, index, [*MODEL_COLUMNS, "headroom", "low", "high"], dtype=float)
+    return pd.DataFrame(table_rows, index, [*MODEL_COLUMNS, "headroom", "low", "high"], dtype=float)

@@ -1,6 +1,12 @@
-"""Should I resample, weight the classes, or only move the threshold?
+"""Tests whether class weights or resampling do more for a model than a tuned threshold.
 
-The resampling is imbalanced-learn's. What is here takes a raw frame to it, and back.
+A *remedy* changes each split's training rows before the model is fitted, and leaves the test rows
+alone. Each is a function of a ``Training`` and a seed, and ``_REMEDIES`` lists them. The *plain*
+model, whose row is named "none", is fitted without any. Remedies are judged by the *tuned* kappa,
+which is the model's kappa once its threshold has been moved to the best place.
+
+The resampling is imbalanced-learn's. The code here turns a raw frame into what that takes, and
+back. A *made* row is one that SMOTE has made up.
 """
 
 from __future__ import annotations
@@ -39,10 +45,12 @@ from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+#: The remedy to use, or what to do if none helps.
 RemedyVerdict: TypeAlias = Literal[
     "class_weights", "undersample", "oversample", "smote", "move the threshold", "nothing to do"
 ]
 
+# Reads and checks a stored ``Remedies.table``.
 _REMEDY_TABLE = read.table(
     ["remedy"],
     **dict.fromkeys(["kappa", "tuned_kappa", "roc_auc", "average_precision"], read.score),
@@ -50,9 +58,10 @@ _REMEDY_TABLE = read.table(
     **dict.fromkeys(["gain", "low", "high"], read.between(-1e3, 1e3, read.number)),
 )
 
-_MIN_GAIN = 0.02  # of kappa
-_NOTABLY_WORSE = 1.05  # times the log loss
-_MAX_CATEGORIES = 255  # that scikit-learn's boosted trees take
+_MIN_GAIN = 0.02  # in kappa, for a change to be worth advising; a judgement
+_NOTABLY_WORSE = 1.05  # times the plain model's log loss; a judgement
+_MAX_CATEGORIES = 255  # levels of one column: the most that scikit-learn's boosted trees take
+# How the summary opens when a remedy is the verdict.
 _ADVICE = {
     "class_weights": "Weight the classes equally",
     "undersample": "Undersample the training rows",
@@ -60,11 +69,13 @@ _ADVICE = {
     "smote": "Use SMOTE on the training rows",
 }
 
-_NEIGHBOURS = 5  # imbalanced-learn's default
+_NEIGHBOURS = 5  # among which SMOTE picks a row's partner: imbalanced-learn's default
 # SMOTE's variants hold a flag for each level of each neighbour, or a distance for each pair of
-# rows. These keep that to a few hundred megabytes.
-_MAX_LEVELS, _MAX_FLAGS, _MAX_NOMINAL_ROWS = 30, 200, 4_000
-_MAX_MADE_ROWS = 1_000_000
+# rows. The next three keep that to a few hundred megabytes.
+_MAX_LEVELS = 30  # of a column that SMOTE is given as nominal
+_MAX_FLAGS = 200  # levels, summed over all such columns
+_MAX_NOMINAL_ROWS = 4_000  # in a class that is to grow, if every column is nominal
+_MAX_MADE_ROWS = 1_000_000  # training rows after oversampling, the real ones included; a judgement
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,6 +123,7 @@ class Remedies(Result):
         return _plot(self, ax)
 
     def _outline(self) -> list[Block]:
+        """What is printed: the verdict, the summary, any doubts, the table and the notes."""
         rows = [
             [
                 short_name(remedy),
@@ -120,7 +132,7 @@ class Remedies(Result):
             ]
             for remedy, *scores, gain, low, high in self.table.itertuples(name=None)
         ]
-        rows[0][-1] = ""
+        rows[0][-1] = ""  # The plain model has no gain over itself.
         header = [
             "remedy",
             "kappa",
@@ -140,6 +152,11 @@ class Remedies(Result):
 
 
 def remedies(analysis: Analysis, model: Any) -> Remedies:
+    """Cross-validates a model without a remedy and with each, on the same splits.
+
+    ``model`` is the user's estimator, or None for our boosted trees. A remedy that cannot be run
+    is left out, and a note says why.
+    """
     if model is None:
         name = "boosted trees"
         estimator, x, notes = _default_model(analysis)
@@ -154,7 +171,7 @@ def remedies(analysis: Analysis, model: Any) -> Remedies:
         try:
             _require_what_it_needs(remedy, estimator)
             scored[remedy] = cross_validate_model(
-                analysis, name, estimator, x, partial(resample, seed=seed)
+                analysis, name, estimator, x, resample=partial(resample, seed=seed)
             )
         except ImbxError as error:
             notes.append(f"Left out {remedy}. {error}")
@@ -162,12 +179,12 @@ def remedies(analysis: Analysis, model: Any) -> Remedies:
     rows = analysis.sample.drawn_for(analysis.folds.scored())
     confidence_level = analysis.estimation.confidence_level
     plain = scored["none"]
-    lines = [
-        [*e.figures, *paired_gain(e.tuned_kappa, plain.tuned_kappa, rows, confidence_level)]
-        for e in scored.values()
+    table_rows = [
+        [*fit.figures, *paired_gain(fit.tuned_kappa, plain.tuned_kappa, rows, confidence_level)]
+        for fit in scored.values()
     ]
     table = pd.DataFrame(
-        lines, pd.Index(scored, name="remedy"), [*MODEL_COLUMNS, "gain", "low", "high"]
+        table_rows, pd.Index(scored, name="remedy"), [*MODEL_COLUMNS, "gain", "low", "high"]
     )
     table.loc["none", ["low", "high"]] = 0.0
     verdict = _verdict(scored, rows, confidence_level)
@@ -187,7 +204,10 @@ def remedies(analysis: Analysis, model: Any) -> Remedies:
 
 
 def _default_model(analysis: Analysis) -> tuple[Any, pd.DataFrame, list[str]]:
-    """scikit-learn's boosted trees, the drawn rows as they can take them, and any note."""
+    """Returns the default estimator, the features in the form that it takes, and any note.
+
+    The features are (drawn rows, features), as numbers and categories.
+    """
     from pandas_imbx._compare.booster import Booster
 
     sample = analysis.sample
@@ -196,11 +216,10 @@ def _default_model(analysis: Analysis) -> tuple[Any, pd.DataFrame, list[str]]:
         columns[j] = values
         if sample.features.is_nominal[j]:  # The rarest levels are taken as missing.
             codes, _ = pd.factorize(values)
-            by_size = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
+            commonest_first = np.argsort(-np.bincount(codes), kind="stable")
+            ranks = np.argsort(commonest_first)[codes]  # of each row's level, by its size
             levels = pd.RangeIndex(min(codes.max() + 1, _MAX_CATEGORIES))
-            columns[j] = pd.Categorical.from_codes(
-                np.where(by_size < len(levels), by_size, -1), levels
-            )
+            columns[j] = pd.Categorical.from_codes(np.where(ranks < len(levels), ranks, -1), levels)
     notes = []
     if texts := [sample.names[j] for j in sample.features.terms]:
         notes.append(
@@ -218,7 +237,11 @@ def _require_what_it_needs(remedy: str, estimator: Any) -> None:
 
 
 def _verdict(scored: dict[str, ModelScores], rows: Rows, confidence_level: float) -> RemedyVerdict:
-    """Bonferroni's correction keeps the luckiest of the remedies from being named."""
+    """The remedy that clearly gains most, or else whether moving the threshold clearly gains.
+
+    ``scored`` has the plain model and each remedy that ran, all measured on ``rows``. Bonferroni's
+    correction keeps the luckiest of the remedies from being named.
+    """
     plain = scored["none"]
     helpful = {}
     corrected = 1 - (1 - confidence_level) / max(len(scored) - 1, 1)
@@ -257,6 +280,10 @@ def _what_to_do(verdict: str, table: pd.DataFrame) -> str:
 
 
 def _on_probabilities(verdict: str, table: pd.DataFrame) -> str:
+    """A sentence on what the remedies do to the probabilities, going by their log loss.
+
+    It covers the remedy that is advised, or all of them if none is.
+    """
     plain = table["log_loss"]["none"]
     losses = table["log_loss"].drop("none")
     if verdict in _ADVICE:
@@ -278,7 +305,8 @@ def _on_probabilities(verdict: str, table: pd.DataFrame) -> str:
 
 
 def _plot(result: Remedies, ax: Axes | None) -> Axes:
-    ax = new_axes(ax, 3.2)
+    """Draws a dumbbell for each remedy, from its kappa to its tuned kappa."""
+    ax = new_axes(ax, height=3.2)
     table = result.table
     positions = np.arange(len(table))
     ax.hlines(positions, table["kappa"], table["tuned_kappa"], color=GREY, zorder=0)
@@ -293,18 +321,21 @@ def _plot(result: Remedies, ax: Axes | None) -> Axes:
 
 
 def class_weights(training: Training, seed: int) -> Training:
+    """Reweights the rows so that each class has the same total weight. The seed is not used."""
     y = training.y
     weights = np.ones(len(y)) if training.sample_weight is None else training.sample_weight
     return training._replace(sample_weight=weights / np.bincount(y, weights)[y])
 
 
 def undersample(training: Training, seed: int) -> Training:
+    """Drops rows at random until every class is as small as the smallest."""
     from imblearn.under_sampling import RandomUnderSampler
 
     return _picked(training, RandomUnderSampler(random_state=seed))
 
 
 def oversample(training: Training, seed: int) -> Training:
+    """Repeats rows at random until every class is as large as the largest."""
     from imblearn.over_sampling import RandomOverSampler
 
     _require_room(training)
@@ -312,28 +343,45 @@ def oversample(training: Training, seed: int) -> Training:
 
 
 def _require_room(training: Training) -> None:
+    """Raises DataError if growing each class to the size of the largest makes too many rows."""
     sizes = np.bincount(training.y)
     if (n_rows := sizes.max() * len(sizes)) > _MAX_MADE_ROWS:
         raise DataError(f"It would make {n_rows:,} rows, and the limit is {_MAX_MADE_ROWS:,}.")
 
 
 def _picked(training: Training, sampler: Any) -> Training:
+    """The training rows that one of imbalanced-learn's random samplers picks.
+
+    The sampler sees only the rows' positions, so the frame may hold any dtype.
+    """
     rows, _ = sampler.fit_resample(np.arange(len(training.y))[:, None], training.y)
     return _take(training, rows[:, 0])
 
 
 def _take(training: Training, rows: Array) -> Training:
-    """The user's weights then count within each class, so that the classes stay balanced."""
+    """The training rows at these positions, which may repeat.
+
+    The user's weights are first scaled to a mean of 1 in each class. Otherwise they would undo the
+    balance that resampling has made.
+    """
     x, y, weights, groups = training
     if weights is not None:
-        weights = (weights * (np.bincount(y) / np.bincount(y, weights))[y])[rows]
+        to_unit_mean = np.bincount(y) / np.bincount(y, weights)
+        weights = (weights * to_unit_mean[y])[rows]
     return Training(x.take(rows).reset_index(drop=True), y[rows], weights, groups[rows])
 
 
 def smote(training: Training, seed: int) -> Training:
-    """A made row starts as its nearest real one, and keeps what SMOTE cannot make, such as text."""
+    """Adds made rows, by SMOTE, until every class is as large as the largest.
+
+    The columns keep their dtypes. A made row starts as a copy of its nearest real one, and keeps
+    from that what SMOTE cannot make: text, columns of many levels, and missing numbers.
+    """
     _require_room(training)
     x, y = training.x, training.y
+
+    # Encode the frame: standardised numbers, and then the codes of levels. Numbers with only two
+    # values count as levels, since nothing lies between them.
     numeric: list[Any] = [
         name for name in x if x[name].dtype.kind in "iuf" and x[name].nunique() > 2
     ]
@@ -345,22 +393,29 @@ def smote(training: Training, seed: int) -> Training:
     encoded = np.column_stack([scaled, *levels.values()]).astype(float)
 
     with default_settings():
-        whole, whole_y = _sampler(y, len(numeric), len(levels), seed).fit_resample(encoded, y)
-    resampled = _take(training, _nearest_real(whole, whole_y, len(y)))
-    is_made = np.arange(len(whole)) >= len(y)
-    for name, values in zip(numeric, whole.T, strict=False):
+        sampler = _sampler(y, n_numeric=len(numeric), n_nominal=len(levels), seed=seed)
+        grown, grown_y = sampler.fit_resample(encoded, y)  # the real rows, and then the made ones
+
+    # Decode it: copy the nearest real rows, and write SMOTE's numbers and levels over the copies.
+    resampled = _take(training, _nearest_real(grown, grown_y, n_real=len(y)))
+    is_made = np.arange(len(grown)) >= len(y)
+    for name, values in zip(numeric, grown.T, strict=False):
         column = resampled.x[name]
         values = values * spreads[name] + centres[name]
         values = pd.Series(values.round() if column.dtype.kind in "iu" else values)
         resampled.x[name] = column.mask(is_made & column.notna(), values.astype(column.dtype))
-    for name, codes in zip(levels, whole[:, len(numeric) :].T, strict=True):
+    for name, codes in zip(levels, grown[:, len(numeric) :].T, strict=True):
         known, examples = np.unique(levels[name], return_index=True)
         resampled.x[name] = x[name].take(examples[np.searchsorted(known, codes)]).array
     return resampled
 
 
 def _few_levels(x: pd.DataFrame) -> dict[Any, Array]:
-    """The codes of the columns that have few levels. A missing cell is a level too."""
+    """The (rows,) codes of each column that has few enough levels for SMOTE, by its name.
+
+    A missing cell is a level too, with the code 0. Columns are taken in order, as far as they fit
+    within ``_MAX_FLAGS``.
+    """
     levels = {}
     n_flags = 0
     for name, column in x.items():
@@ -372,21 +427,26 @@ def _few_levels(x: pd.DataFrame) -> dict[Any, Array]:
 
 
 def _nearest_real(x: Array, y: Array, n_real: int) -> Array:
-    """For each row, the nearest real one of its class. The real rows come first."""
+    """For each row, the position of the nearest real row of its class, as (rows,).
+
+    ``x`` is (rows, encoded columns). Its first ``n_real`` rows are real, and are their own nearest.
+    """
     from sklearn.neighbors import NearestNeighbors
 
     nearest = np.arange(len(y))
     for c in np.unique(y[n_real:]):
         real = np.flatnonzero(y[:n_real] == c)
         made = n_real + np.flatnonzero(y[n_real:] == c)
-        nearest[made] = real[
-            NearestNeighbors(n_neighbors=1).fit(x[real]).kneighbors(x[made])[1][:, 0]
-        ]
+        _, neighbours = NearestNeighbors(n_neighbors=1).fit(x[real]).kneighbors(x[made])
+        nearest[made] = real[neighbours[:, 0]]
     return nearest
 
 
 def _sampler(y: Array, n_numeric: int, n_nominal: int, seed: int) -> Any:
-    """The nominal columns come last."""
+    """The variant of SMOTE for so many numeric columns, followed by so many nominal ones.
+
+    It raises DataError if none can be used.
+    """
     from imblearn.over_sampling import SMOTE, SMOTEN, SMOTENC
 
     sizes = np.sort(np.bincount(y))
@@ -397,11 +457,12 @@ def _sampler(y: Array, n_numeric: int, n_nominal: int, seed: int) -> Any:
         return SMOTE(**options)
     if not n_nominal:
         raise DataError("It needs a column of numbers, or of a few levels.")
-    if sizes[-2] > _MAX_NOMINAL_ROWS:
+    if sizes[-2] > _MAX_NOMINAL_ROWS:  # The largest class does not grow, so its size is no matter.
         raise DataError(f"On levels alone it takes classes of at most {_MAX_NOMINAL_ROWS:,} rows.")
     return SMOTEN(**options)
 
 
+# Each remedy by its name, in the order of the table.
 _REMEDIES: dict[RemedyVerdict, Callable[..., Training]] = {
     "class_weights": class_weights,
     "undersample": undersample,

@@ -47,17 +47,20 @@ from pandas_imbx._storage.upgrades import formats_without
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+#: What ``Comparison.plot`` can draw.
 PlotKind = Literal["kappa", "roc", "precision_recall", "calibration"]
 
-_UNIT = (-0.02, 1.02)
+_UNIT = (-0.02, 1.02)  # the limits of an axis from 0 to 1, with a margin
+_NEAR_ZERO = 1e-9  # Stands in for a rate of 0, where precision is not defined.
 
-
+#: How the model stands against ours. ``_verdict`` in ``comparison.py`` decides it.
 Verdict: TypeAlias = Literal["above the ceiling", "room to improve", "no clear gap"]
 
+#: The columns of ``Comparison.scores``. The last two are the ends of the headroom's interval.
 SCORE_COLUMNS = ["model", "attainable", "headroom", "low", "high"]
-_OF_CURVES = ("roc_auc", "average_precision")
+_OF_CURVES = ("roc_auc", "average_precision")  # the scores that the curves' legends quote
 
-
+# Each of these reads and checks the stored field of that name.
 _VALIDATION = read.checked(
     read.table(["score"], **read.numbers("estimate low high")),
     lambda table: table.index.tolist() in (RATES, [*RATES, "roc_auc"], MEASURES),
@@ -72,6 +75,7 @@ _CALIBRATION = read.checked(
     lambda bins: len(bins) and bins["observed"].between(bins["low"], bins["high"]).all(),
     "it needs bins that lie in their intervals",
 )
+# The points are (points, 2), and each is a pair of rates.
 _ROC = read.checked(read.array_between(0, 1, 2), lambda roc: roc.shape[1] == 2, "it needs pairs")
 
 
@@ -177,7 +181,8 @@ class Comparison(KappaResult):
     validation: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
     segments: pd.DataFrame | None = None
-    roc: Array | None = None  # points of the model's curve, for the plots
+    # (points, 2): the recall and false alarm rate along the model's ROC curve, for the plots.
+    roc: Array | None = None
 
     _stored_fields: ClassVar[dict[str, Reader]] = KAPPA_FIELDS | {
         "confusion_matrix": partial(read.confusion_matrix, may_end_empty=True),
@@ -199,6 +204,7 @@ class Comparison(KappaResult):
     }
 
     def __getstate__(self) -> dict[str, Any]:
+        # Reading the bound estimates it, so that a pickle holds the result and not the sample.
         return vars(self) | {"bound": self.bound}
 
     def plot(self, ax: Axes | None = None, *, kind: PlotKind = "kappa") -> Axes:
@@ -218,6 +224,7 @@ class Comparison(KappaResult):
         return _plot(self, kind, ax)
 
     def _outline(self) -> list[Block]:
+        """What is printed: the verdict, the model beside ours, and then its own figures."""
         formats = formats_without("Comparison", "summary")
         no_summary = f"The result was stored in {formats}, which kept no explanation."
         against_ours: list[Block] = []
@@ -225,7 +232,7 @@ class Comparison(KappaResult):
             against_ours = [
                 estimates_of({"Your model": self, "Attainable": self.attainable}),
                 Paragraph(ceiling_of(self.attainable)),
-                *_paired(vars(self)["scores"]),
+                *_paired(vars(self)["scores"]),  # self.scores would raise if none were stored.
             ]
         title = f"Verdict: {self.verdict}"
         if self.verdict is None:
@@ -253,11 +260,12 @@ class Comparison(KappaResult):
             yield "its curve does not fit its scores"
 
 
-# Set in the class's body, it would be taken for a default.
+# In the class's body, dataclass would take this descriptor for the field's default.
 Comparison.bound = PostponedField("bound")  # type: ignore[assignment]
 
 
 def _paired(scores: pd.DataFrame | None) -> list[Block]:
+    """The printed section for ``Comparison.scores``, if the result has them."""
     if scores is None:
         return []
     rows = [
@@ -269,6 +277,7 @@ def _paired(scores: pd.DataFrame | None) -> list[Block]:
 
 
 def _validation(table: pd.DataFrame | None) -> list[Block]:
+    """The printed section for ``Comparison.validation``, without its undefined figures."""
     if table is None:
         return []
     rows = [
@@ -279,6 +288,7 @@ def _validation(table: pd.DataFrame | None) -> list[Block]:
 
 
 def _plot(result: Comparison, kind: PlotKind, ax: Axes | None) -> Axes:
+    """Draws the plot of this kind, or raises an error that says what the result lacks for it."""
     require_choice("kind", kind, PlotKind)
     if kind == "kappa":
         return _kappas(result, ax)
@@ -288,24 +298,27 @@ def _plot(result: Comparison, kind: PlotKind, ax: Axes | None) -> Axes:
             "compare again with probabilities=."
         )
     if result.calibration is not None and kind == "calibration":
-        return _calibration(result.calibration, result.validation is not None, ax)
+        return _calibration(
+            result.calibration, has_two_classes=result.validation is not None, ax=ax
+        )
     if result.roc is None or result.validation is None:
         raise ImbxError(
             f"kind={kind!r} needs two classes. To set one against the rest, pass "
             "target=df[name] == label, and that class's probabilities."
         )
-    return _trade_off(result, result.roc, result.validation["estimate"], kind, ax)
+    return _trade_off(result, result.roc, result.validation["estimate"], kind=kind, ax=ax)
 
 
 def _kappas(result: Comparison, ax: Axes | None) -> Axes:
-    lines: dict[str, tuple[KappaResult, str]] = {"Your model": (result, VERMILION)}
+    """Draws the model's kappa and both estimates of the limit, each with its interval."""
+    bars: dict[str, tuple[KappaResult, str]] = {"Your model": (result, VERMILION)}
     if result.attainable and result.bound:
-        lines |= {
+        bars |= {
             "Attainable": (result.attainable, GREEN),
             "Crow-Watts limit": (result.bound, BLUE),
         }
-    ax = bar_axes(ax, lines)
-    for position, (found, colour) in enumerate(lines.values()):
+    ax = bar_axes(ax, bars)
+    for position, (found, colour) in enumerate(bars.values()):
         errors = np.maximum([[found.kappa - found.ci.low], [found.ci.high - found.kappa]], 0)
         ax.errorbar([found.kappa], [position], xerr=errors, fmt="o", color=colour, capsize=4)
         at = found.kappa, position
@@ -316,13 +329,24 @@ def _kappas(result: Comparison, ax: Axes | None) -> Axes:
     return ax
 
 
-def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Axes | None) -> Axes:
+def _trade_off(
+    result: Comparison, roc: Array, estimates: pd.Series, kind: str, ax: Axes | None
+) -> Axes:
+    """Draws the model's ROC or precision-recall curve, beside ours and that of guessing.
+
+    ``roc`` is the result's (points, 2) curve. ``estimates`` is that column of its ``validation``,
+    which places the model's predicted labels as a point.
+    """
     curve = result.attainable.curve if result.attainable else None
     share = curve.own_share if curve else _positive_share(result)
 
     def placed(rates: Array) -> tuple[Array, Array]:
+        """The plot's x and y, from recall and the false alarm rate in the last axis."""
         recall, alarms = rates.T
-        return (alarms, recall) if kind == "roc" else (recall, figures(rates, share)[0])
+        if kind == "roc":
+            return alarms, recall
+        precision = figures(rates, share)[0]
+        return recall, precision
 
     ax = new_axes(ax)
     score = "roc_auc" if kind == "roc" else "average_precision"
@@ -331,8 +355,10 @@ def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Ax
     ax.plot(*placed(roc), color=VERMILION, label=f"your model: {name} {theirs:.2f}")
     if curve:
         ax.plot(*placed(curve.rates()), "--", color=GREEN, label=f"attainable: {ours:.2f}")
-    ax.plot(*placed(np.array([[1e-9, 1e-9], [1, 1]])), ":", color=GREY, label="guessing")
-    point = placed(np.array([own["recall"], 1 - own["specificity"]]))
+    ax.plot(
+        *placed(np.array([[_NEAR_ZERO, _NEAR_ZERO], [1, 1]])), ":", color=GREY, label="guessing"
+    )
+    point = placed(np.array([estimates["recall"], 1 - estimates["specificity"]]))
     ax.plot(*point, "o", color=VERMILION, label="your model's predictions")
     recall = "Recall: the share of the positive class that is found"
     if kind == "roc":
@@ -346,12 +372,17 @@ def _trade_off(result: Comparison, roc: Array, own: pd.Series, kind: str, ax: Ax
 
 
 def _positive_share(result: Comparison) -> float:
+    """The positive class's share of the rows, from the confusion matrix.
+
+    If the call named no positive class, it is the rarer one.
+    """
     sizes = result.confusion_matrix.sum(axis=1).iloc[:2]
     (code,) = find_labels([result.options["positive"]], sizes.index.tolist())
     return float((sizes.min() if code < 0 else sizes.iloc[code]) / sizes.sum())
 
 
 def _calibration(bins: pd.DataFrame, has_two_classes: bool, ax: Axes | None) -> Axes:
+    """Draws the reliability diagram: each bin's observed share against its mean probability."""
     ax = new_axes(ax)
     top = min(1.05 * max(bins["predicted"].max(), bins["high"].max()), 1)
     errors = [bins["observed"] - bins["low"], bins["high"] - bins["observed"]]

@@ -1,4 +1,9 @@
-"""Reads the frame that a model was trained on, and checks that it is like the frame under test."""
+"""Reads the frame that a model was trained on, and checks that it is like the frame under test.
+
+With ``compare(train=...)``, our learners are fitted on the training frame and scored on the frame
+under test, which messages call "this frame". So a column must mean the same in both. Its *form* is
+how its text spells numbers or dates, and that alone may differ between them.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,9 +31,14 @@ from pandas_imbx._profile.bins import (
     shifts,
 )
 
-# A share of the rows. Doubling a lognormal amount of unit spread moves 0.27 of them.
-_MIN_SHIFT, _ALPHA = 0.25, 1e-4
-_MAX_NAMED = 5
+# A column gets a warning if it differs between the frames both widely and beyond chance. These
+# three are judgements.
+# The share of the rows that must have moved. Doubling a lognormal amount of unit spread moves 0.27.
+_MIN_SHIFT = 0.25
+_ALPHA = 1e-4  # the p-value that the shift must be under
+_MAX_NAMED = 5  # columns with a warning each; one more warning counts the rest
+
+# How each of those warnings ends.
 _CONSEQUENCE = (
     "Our models learn from train, so our figures may be too low. Prepare both frames alike."
 )
@@ -37,14 +47,32 @@ _CONSEQUENCE = (
 def read_both(
     source: Source, roles: Roles, columns: pd.Index, open_train: Callable[[Roles], Source]
 ) -> tuple[Table, Table]:
-    """This frame and the training frame, which has these ``columns``, on the features they share.
+    """Reads the frame under test and the training frame, on the features that they share.
 
-    The columns' kinds are settled on the training frame, which is the one that is learned.
+    The columns' kinds are settled on the training frame, since that is the one that is learned.
+
+    Parameters
+    ----------
+    source : Source
+        The frame under test.
+    roles : Roles
+        The call's target, weights and so on. Each must name a column of both frames.
+    columns : Index
+        The names of the training frame's columns, and of the levels of its index.
+    open_train : callable
+        It opens the training frame with the given roles.
+
+    Returns
+    -------
+    tested, train : Table
+        They have the same columns and classes, in the same order.
     """
     in_both = {role: getattr(roles, role) for role in TABLE_ROLES}
     for role, name in in_both.items():
         if name is not None and (callable(name) or not (is_name(name) and name in columns)):
             raise ImbxError(f"With train=, {role} must be the name of a column of both frames.")
+
+    # Keep the columns that both frames have, in the order of the frame under test.
     is_shared = source.candidates.names.isin(columns)
     notes = source.candidates.notes
     if not is_shared.all():
@@ -53,17 +81,24 @@ def read_both(
     train_source = open_train(Roles(features=shared.names, **in_both))
     in_order = train_source.candidates.take(train_source.candidates.names.get_indexer(shared.names))
     in_order = replace(in_order, trusted=shared.trusted, included=shared.included)
+
+    # Settle the columns on the training frame, and read the frame under test in the same way.
     train = settle(train_source.with_candidates(in_order), will_sample=True)
     train = replace(train, columns=_with_every_level(train))
     known = {name: Column(name) for name in shared.names}  # Nothing is read of a skipped column.
     known |= {shared.names[p]: train.columns[p] for p in train.columns.learned().tolist()}
     tested = settle(source.with_candidates(replace(shared, known=known)), will_sample=True)
+
+    # Give the training frame the other's labels, in the same order, so that class codes agree.
     _require_same_classes(tested, train)
     class_of = dict(
         zip(train.classes.labels, tested.classes.codes(train.classes.labels), strict=True)
     )
-    survey = train.survey.with_labels({v: tested.classes.labels[c] for v, c in class_of.items()})
+    survey = train.survey.with_labels(
+        {label: tested.classes.labels[code] for label, code in class_of.items()}
+    )
     train = replace(train, survey=survey, classes=train.classes.in_order_of(tested.classes.labels))
+
     _require_same_kinds(tested, train)
     of_train = [f"In train: {note}" for note in train.label_notes]
     tested = replace(
@@ -85,6 +120,7 @@ def _require_same_classes(tested: Table, train: Table) -> None:
 
 
 def _require_same_kinds(tested: Table, train: Table) -> None:
+    """Raises if a column holds another kind of value in each frame, or has other units."""
     in_other_units = [
         position
         for position, form in tested.columns.forms.items()
@@ -98,7 +134,7 @@ def _require_same_kinds(tested: Table, train: Table) -> None:
 
 
 def _with_every_level(train: Table) -> Columns:
-    """Its columns, each nominal one with its levels. That takes one more pass."""
+    """The training frame's columns, with every level of each nominal one. It takes one pass."""
     columns = train.columns
     nominal = np.setdiff1d(columns.nominal, columns.text)
     if len(nominal) == 0:
@@ -112,6 +148,7 @@ def _with_every_level(train: Table) -> Columns:
 
 
 def _levels_in(part: Part, positions: list[int]) -> Listed[dict[int, list[Any]]]:
+    """The levels that one part holds in each of these columns, by the column's position."""
     return Listed([{position: part.nominal(position).levels for position in positions}])
 
 
@@ -125,7 +162,11 @@ def _as_written_in(later: Columns, first: Columns) -> Columns:
 
 
 def warn_of_unlike_columns(analysis: Analysis) -> list[str]:
-    """Warns of each column whose values lie elsewhere in train, and returns those warnings."""
+    """Warns of each column whose distribution differs in train, and returns those warnings.
+
+    The drawn rows of the two frames are compared, by the tests that ``check`` uses. Without
+    ``train=`` the list is empty.
+    """
     here = analysis.table
     there = analysis.train
     _, tested, trained = analysis.draw
@@ -133,6 +174,7 @@ def warn_of_unlike_columns(analysis: Analysis) -> list[str]:
         return []
     columns = here.columns
     shares = [table.classes.counts / table.classes.counts.sum() for table in (here, there)]
+    # Other class shares alone could move this share of the rows: their total variation distance.
     allowance = np.abs(shares[0] - shares[1]).sum() / 2
     design_effect = mean_group_size(trained, there.classes.counts.sum())
     dates = list(columns.dates_among(trained.numeric))  # Later rows may well have later dates.
@@ -144,7 +186,9 @@ def warn_of_unlike_columns(analysis: Analysis) -> list[str]:
         )
         values = drawn_values(tested, here, position)
         weights = rows_stood_for(tested, here)
-        for shift in shifts(before, values, weights, design_effect, allowance):
+        for shift in shifts(
+            before, values, weights, design_effect=design_effect, allowance=allowance
+        ):
             if shift.size > _MIN_SHIFT and shift.pvalue < _ALPHA:
                 finding = (
                     f"In train, {quote(columns.names[position])} {shift.was}; here it {shift.now}."

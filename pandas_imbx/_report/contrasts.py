@@ -1,4 +1,8 @@
-"""How a feature differs between the classes: a few figures, their words and their picture."""
+"""How a feature differs between the classes: a few figures, their words and their picture.
+
+Such a description is a *contrast*, and is of one of two kinds. ``Shares`` gives one class's share
+in each level of the feature, and ``Medians`` gives the feature's quartiles in each class.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,9 +22,11 @@ from pandas_imbx._storage import readers as read
 # These are judgements of what a reader can take in, and of what is too noisy to quote.
 _MAX_BARS = 8  # in one chart: the lowest and the highest, if there are more
 _MAX_VALUES_AS_LEVELS = 5  # A column of so few numbers, such as a flag, is shown value by value.
-_MIN_ROWS_IN_A_LEVEL = 10
+_MIN_ROWS_IN_A_LEVEL = 10  # drawn rows, for a level's share to be quoted
 _MIN_SHARE_IN_A_LEVEL = 0.005  # of the rows; the extremes of many tiny levels are mostly luck
-_QUARTILES = (0.25, 0.5, 0.75)
+
+_QUARTILES = (0.25, 0.5, 0.75)  # the shares of the weight under a bar's start, mark and end
+_NUDGE = 1e-9  # of the weight: more than the rounding error in its cumulative sum
 
 #: What the numbers of a feature count. Dates and times are in seconds.
 Scale: TypeAlias = Literal["numbers", "dates", "durations"]
@@ -30,13 +36,13 @@ Scale: TypeAlias = Literal["numbers", "dates", "durations"]
 class Shares:
     """The share that one class has among the rows of each level of a feature."""
 
-    feature: Any
+    feature: Any  # the column's name
     label: Any  # of the class
     levels: tuple[str, ...]  # as they are shown, from the highest share to the lowest
-    shares: Array  # (levels,)
+    shares: Array  # (levels,): the class's weighted share of each level's rows
 
     def words(self) -> str:
-        """The levels with the highest and the lowest share."""
+        """A sentence on the levels with the highest and the lowest share."""
         highest, lowest = percent(self.shares[0]), percent(self.shares[-1])
         return (
             f"If {short_name(self.feature)} is {self.levels[0]}, {highest} are class "
@@ -56,13 +62,13 @@ class Shares:
 class Medians:
     """Where a numeric feature lies in each class."""
 
-    feature: Any
+    feature: Any  # the column's name
     labels: tuple[Any, ...]  # of the classes, from the highest median to the lowest
-    quartiles: Array  # (classes, 3)
+    quartiles: Array  # (classes, 3): the lower quartile, the median and the upper quartile
     scale: Scale
 
     def words(self) -> str:
-        """The classes with the highest and the lowest median."""
+        """A sentence on the classes with the highest and the lowest median."""
         shown = self._shown()
         return (
             f"The median {short_name(self.feature)} is {shown[0]} in class "
@@ -81,6 +87,7 @@ class Medians:
         return Chart(short_name(self.feature), "Median and middle half of each class", bars)
 
     def _shown(self) -> list[str]:
+        """Each class's median as text. Dates get a time only if the days of both ends are equal."""
         medians = self.quartiles[:, 1]
         if self.scale == "numbers":
             return format_numbers(*medians)
@@ -91,16 +98,18 @@ class Medians:
         return days if days[0] != days[-1] else times
 
 
+#: Either kind has a ``feature``, a sentence in ``words()`` and a picture in ``chart()``.
 Contrast: TypeAlias = Shares | Medians
 
 
 def find_contrasts(
     table: Table, drawn: Drawn, strongest: pd.DataFrame, positive: int | None
 ) -> tuple[Contrast, ...]:
-    """One for each feature in ``strongest``, which has some rows of the feature tests.
+    """Describes how each of the strongest features differs between the classes.
 
-    The figures are the population's if there are weights. They are counted on the ``drawn`` rows,
-    weighted back to the table. A feature is left out if no such figure shows its difference.
+    ``strongest`` holds those features' rows of the table of feature tests. The figures are counted
+    on the ``drawn`` rows and weighted back to the table, so with weights they are the
+    population's. A feature is left out if no such figure shows its difference.
     """
     weights = rows_stood_for(drawn, table) * drawn.weights
     rows = _Rows(drawn.y.astype(np.intp), weights, table.classes.labels, positive)
@@ -114,16 +123,23 @@ def find_contrasts(
 
 @dataclass(frozen=True)
 class _Rows:
+    """The drawn rows' classes and weights, which every contrast needs."""
+
     y: Array  # (drawn rows,) class codes
     weights: Array  # (drawn rows,): how much of the population each stands for
-    labels: Sequence[Any]  # by code
-    positive: int | None
+    labels: Sequence[Any]  # of the classes, by code
+    positive: int | None  # the positive class's code; None with more than two classes
 
 
 def _contrast(
     table: Table, drawn: Drawn, position: int, rows: _Rows, by_blanks: bool
 ) -> Contrast | None:
-    """``by_blanks`` says that the classes differ most in whether the feature is filled in."""
+    """The contrast that suits the column at this position, or None if none shows a difference.
+
+    Levels and a few distinct numbers get ``Shares``. Other numbers get ``Medians``, unless those
+    are all equal. ``by_blanks`` says that the classes differ most in whether the feature is filled
+    in, which is then what is shown.
+    """
     column = table.columns[position]
     values = drawn_values(drawn, table, position)
     if by_blanks:
@@ -155,6 +171,7 @@ def _contrast(
     # Most rows have one value, such as 0, and the difference lies in those that do not.
     usual = medians.quartiles[0, 1]
     (shown_usual,) = format_numbers(usual)
+    # 0 is under that value, 1 is at it, 2 is over it, and -1 is missing.
     sides = np.where(np.isnan(values), -1, np.sign(values - usual) + 1).astype(np.intp)
     return _shares(
         column.name, sides, [f"under {shown_usual}", shown_usual, f"over {shown_usual}"], rows
@@ -162,9 +179,12 @@ def _contrast(
 
 
 def _shares(feature: Any, codes: Array, levels: list[str], rows: _Rows) -> Shares | None:
-    """``codes`` number the ``levels`` on the drawn rows, with -1 for a row that has none."""
+    """One class's share in each level that has enough rows, or None if no two of those differ.
+
+    ``codes`` is (drawn rows,): each row's position in ``levels``, or -1 if it has none.
+    """
     is_filled = codes >= 0
-    counts = np.zeros((len(levels), len(rows.labels)))
+    counts = np.zeros((len(levels), len(rows.labels)))  # the weighted contingency table
     np.add.at(counts, (codes[is_filled], rows.y[is_filled]), rows.weights[is_filled])
     sizes = np.bincount(codes[is_filled], minlength=len(levels))
     is_quoted = sizes >= max(_MIN_ROWS_IN_A_LEVEL, _MIN_SHARE_IN_A_LEVEL * len(codes))
@@ -173,6 +193,7 @@ def _shares(feature: Any, codes: Array, levels: list[str], rows: _Rows) -> Share
     if is_quoted.sum() < 2:
         return None
     shares = counts[is_quoted] / counts[is_quoted].sum(axis=1, keepdims=True)
+    # With no positive class, the one to show is that whose share varies most between the levels.
     code = int(np.ptp(shares, axis=0).argmax()) if rows.positive is None else rows.positive
     if np.ptp(shares[:, code]) == 0:
         return None
@@ -182,20 +203,27 @@ def _shares(feature: Any, codes: Array, levels: list[str], rows: _Rows) -> Share
 
 
 def _medians(feature: Any, values: Array, scale: Scale, rows: _Rows) -> Medians:
-    """Of the classes that have any filled cell."""
+    """The quartiles of the (drawn rows,) values in each class that has any filled cell."""
     is_filled = ~np.isnan(values)
     codes = np.unique(rows.y[is_filled])
-    members = [is_filled & (rows.y == code) for code in codes]
-    quartiles = np.array([_quartiles(values[own], rows.weights[own]) for own in members])
+    masks = [is_filled & (rows.y == code) for code in codes]
+    quartiles = np.array([_quartiles(values[mask], rows.weights[mask]) for mask in masks])
     order = _both_ends(quartiles[:, 1])
     return Medians(feature, tuple(rows.labels[c] for c in codes[order]), quartiles[order], scale)
 
 
 def _quartiles(values: Array, weights: Array) -> Array:
-    """By the averaged inverse of the weighted distribution, which gives the usual median."""
+    """The three weighted quartiles, as (3,).
+
+    They are by the averaged inverted distribution function, numpy's ``averaged_inverted_cdf``,
+    which gives the usual median when the weights are equal.
+    """
     order = np.argsort(values)
     reached = weights[order].cumsum() / weights.sum()
-    either_side = [np.searchsorted(reached, np.add(_QUARTILES, nudge)) for nudge in (-1e-9, 1e-9)]
+    # A quartile that falls just between two values is their mean. Otherwise both sides agree.
+    either_side = [
+        np.searchsorted(reached, np.add(_QUARTILES, nudge)) for nudge in (-_NUDGE, _NUDGE)
+    ]
     return np.asarray((values[order][either_side] / 2).sum(axis=0))
 
 
@@ -205,6 +233,7 @@ def _both_ends(values: Array) -> Array:
     return np.delete(order, slice(_MAX_BARS // 2, -(_MAX_BARS // 2)))
 
 
+# These read and check the stored form of each kind of contrast.
 _read_shares = read.checked(
     read.record(
         Shares,

@@ -1,4 +1,10 @@
-"""Builds the report, and words the conclusions that it draws."""
+"""Builds the report, and words the conclusions that it draws.
+
+A report opens with four *answers*: whether the figures can be trusted, how imbalanced the table is,
+how good a model can get, and what to do next. A *doubt* is a reason why the figures may not hold in
+use. It is *unsettled* unless the split that we chose has dealt with it. ``n_independent`` is always
+(classes,): the effective number of independent clusters that each class has among the scored rows.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,22 +50,28 @@ from pandas_imbx._storage.result import Doubt
 
 T = TypeVar("T")
 
-_LEAST_KAPPA = 0.005  # A smaller one is printed as 0.00.
-_NOTABLE_GAP = 0.05  # about the error of either estimate
-# As a share of guessing's log loss. On 90 simulated and public tables, every loss of kappa that
-# earned a sentence had at least 0.05.
+_LEAST_KAPPA = 0.005  # that counts as any skill. A smaller one is printed as 0.00.
+_NOTABLE_GAP = 0.05  # between the two kappas, to be explained: about the error of either estimate
+# The rise in log loss without the derived features, as a share of guessing's, under which their
+# worth in kappa is not measured. It was set on simulated and public tables, well under the rise
+# that goes with a loss of kappa large enough to mention.
 _MIN_LOSS_TO_MEASURE = 0.02
-# Our words for an imbalance ratio, each with the ratio at which it ends.
+# Our words for an imbalance ratio, each with the ratio at which it ends. They are judgements.
 _DEGREES = [("about balanced", 1.5), ("mildly imbalanced", RARE_RATIO), ("imbalanced", 20)]
 
 
 def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
-    """A part that the rows cannot support is left out, and a note says why."""
+    """Runs the feature tests and both kappa estimates, and gathers them into a report.
+
+    ``testing`` has the options of the feature tests, and ``lam`` is the lambda of the adjusted
+    imbalance ratio. Whatever the rows cannot support is left out, and a note says why.
+    """
     notes: list[str] = []
 
-    def attempt(part: Callable[[], T]) -> T | None:
+    def attempt(step: Callable[[], T]) -> T | None:
+        """The step's result. If the rows cannot support it, its error becomes a note."""
         try:
-            return part()
+            return step()
         except DataError as error:
             notes.append(str(error))
             return None
@@ -68,6 +80,7 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
     # bring covariates of its own, which are in the call's source.
     first = analysis.first_table
     of_tests = feature_test_jobs(replace(first, source=analysis.first_source), testing)
+    # If a key or dates were found, the tests need a second reading, and would not use this one.
     first.gather(
         *([] if analysis.tied.chosen else of_tests),
         *drawing_jobs(first, analysis.estimation),
@@ -76,6 +89,8 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
     table, classes = analysis.table, analysis.classes
     tested = analysis.structure_for_tests()
     tests = attempt(lambda: run_feature_tests(tested, testing, analysis.estimation.positive))
+
+    # The two kappas, if the rows can be split into folds.
     bound, attainable, advice = None, None, ""
     doubts: tuple[Doubt, ...] = ()
     unsettled = doubts
@@ -86,12 +101,16 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
         attainable = attempt(lambda: attainable_kappa(analysis))
         bound = attempt(lambda: kappa_bound(LimitInputs.of(analysis), Neighbours()))
         unsettled = analysis.open_doubts()
+
+    # The notes, with the doubts first.
     notes[:0] = [doubt.message for doubt in doubts]
     if tests and tested.chosen and not (cv and tested.chosen is analysis.structure.chosen):
         notes.append(tested.note_on_tests())
     elif not tested.chosen and any(doubt.kind in ("copies", "subjects") for doubt in doubts):
         notes.append("Rows that are not independent also make the features' p-values too small.")
     notes += attainable.notes if attainable else analysis.notes_on_table()
+
+    # The report ranks the features by the size of their effect, and the profile by their evidence.
     ranking = by_evidence = np.empty(0, np.intp)
     if tests:
         notes += tests.notes
@@ -107,6 +126,8 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
             strongest=strongest_features(frame_of_tests.iloc[ranking]),
             positive=analysis.positive,
         )
+
+    # The words.
     reliance = changing = ""
     if attainable and attainable.ci.low > 0:
         reliance = reliance_on_derived(analysis)
@@ -118,7 +139,12 @@ def build_report(analysis: Analysis, testing: Testing, lam: float) -> Report:
     if advice:
         notes.append(advice)
     answers = _answers(
-        table, doubts, bool(unsettled), n_independent, attainable, [reliance, changing]
+        table,
+        doubts,
+        is_doubtful=bool(unsettled),
+        n_independent=n_independent,
+        attainable=attainable,
+        rests_on=[reliance, changing],
     )
     measures = metrics(classes.totals, tests, lam) if tests else None
     options = analysis.options(
@@ -155,10 +181,10 @@ def _answers(
     attainable: AttainableKappa | None,
     rests_on: list[str],
 ) -> tuple[str, ...]:
-    """Can the figures be trusted, how rare is the class, what can a model do, and what next?
+    """The four answers: on trust, on the imbalance, on what a model can do, and on what is next.
 
-    ``n_independent`` counts clusters, which are groups where there are any. ``rests_on``
-    has a sentence for each source of the kappa that a user might not expect.
+    ``is_doubtful`` says that some doubt is unsettled. ``rests_on`` has a sentence, which may be
+    empty, for each source of the kappa that a user might not expect.
     """
     claim = attainable._claim() if attainable else ""
     trust = [*(doubt.message for doubt in doubts), claim, _cautions(table, n_independent)]
@@ -171,6 +197,7 @@ def _answers(
 
 
 def _imbalance(classes: Classes) -> str:
+    """The second answer: the smallest class's share, and the imbalance ratio."""
     ratio = zhu.imbalance_ratio(classes.totals)
     rarest = int(classes.totals.argmin())
     degree = next((word for word, top in _DEGREES if ratio < top), "severely imbalanced")
@@ -191,6 +218,7 @@ def _imbalance(classes: Classes) -> str:
 
 
 def _outlook(attainable: AttainableKappa | None, is_doubtful: bool) -> str:
+    """The third answer: what a good model would do, or that none clearly beats guessing."""
     if attainable is None:
         return "The attainable kappa could not be estimated; the notes say why."
     roc_auc = attainable.scores["estimate"]["roc_auc"]
@@ -210,6 +238,10 @@ def _outlook(attainable: AttainableKappa | None, is_doubtful: bool) -> str:
 
 
 def _achievement(attainable: AttainableKappa) -> str:
+    """What a good model does, as words that follow "a good model would".
+
+    Two classes get the recall and the precision. More get the accuracy and the lowest recall.
+    """
     if attainable.curve is not None:
         point = attainable.operating_point()["estimate"]
         return (
@@ -240,6 +272,7 @@ def _in_ten(share: float) -> str:
 
 
 def _about(share: float) -> str:
+    """The words of ``_in_ten``, with "about" before a count."""
     words = _in_ten(share)
     return f"about {words}" if words[0].isdigit() else words
 
@@ -247,6 +280,7 @@ def _about(share: float) -> str:
 def _next_call(
     attainable: AttainableKappa | None, is_doubtful: bool, classes: Classes, n_independent: Array
 ) -> str:
+    """The fourth answer: the most useful thing for the user to do next."""
     if attainable is None:
         return "Mend what the notes name, and run the report again."
     if is_doubtful:
@@ -275,6 +309,7 @@ def _next_call(
 
 
 def _cautions(table: Table, n_independent: Array) -> str:
+    """A sentence that points to the notes if a class is small or labels are missing, or ""."""
     concerns = []
     if n_independent.min() < SMALL_CLASS:
         has_groups = table.vectors.groups is not None
@@ -283,11 +318,11 @@ def _cautions(table: Table, n_independent: Array) -> str:
         concerns.append("rows without a label")
     if not concerns:
         return ""
-    return f"Watch out for {listing(concerns, str, len(concerns))}; see the notes."
+    return f"Watch out for {listing(concerns, str, most=len(concerns))}; see the notes."
 
 
 def _why_they_differ(bound: KappaBound, attainable: AttainableKappa, classes: Classes) -> str:
-    """Why the two estimates differ and which to plan on; empty if they agree."""
+    """Sentences on why the two kappas differ and which to plan on. It is empty if they agree."""
     gap = bound.kappa - attainable.kappa
     if abs(gap) < _NOTABLE_GAP or attainable.ci.low == 0:  # Luck may then explain the gap.
         return ""
@@ -308,7 +343,12 @@ def _why_they_differ(bound: KappaBound, attainable: AttainableKappa, classes: Cl
 
 @cached
 def reliance_on_derived(analysis: Analysis) -> str:
-    """A sentence, if quick learners do clearly worse without the derived features."""
+    """Sentences that say so if the kappa rests on derived features, and otherwise "".
+
+    Derived features are those that the encoding adds, such as the quotient of two columns. The
+    light learners are refitted without them, and must lose clearly. One regression on one split is
+    tried first, which spares the refit where they plainly do not matter.
+    """
     derived = derived_table(analysis)
     if derived.empty:
         return ""

@@ -1,4 +1,9 @@
-"""The result of ``report``: its fields, their stored form, and what it shows."""
+"""The result of ``report``: its fields, their stored form, and what it shows.
+
+A report is shown as a list of *blocks*, such as headings, paragraphs and grids, which ``_display``
+renders as text or as HTML. Most functions here make the blocks of one section. A report that an
+earlier release stored may lack some fields, columns and options, so they allow for that.
+"""
 
 import math
 import os
@@ -40,11 +45,15 @@ from pandas_imbx._storage.archive import write_atomically
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result, estimates_of, nested
 
-_CLASSES_SHOWN = 12
-_FEATURES_SHOWN = 5
-_FEATURES_DRAWN = 4
-_SKIPPED_SHOWN = 25
-_NOTABLE_CHANCE = 0.1  # of the features that passed
+# These are judgements of what a reader can take in.
+_CLASSES_SHOWN = 12  # rows in the table of classes
+_FEATURES_SHOWN = 5  # rows in the table of the strongest features
+_FEATURES_DRAWN = 4  # charts of how features differ between the classes
+_SKIPPED_SHOWN = 25  # names of untested columns, for each reason
+# False positives are mentioned if chance alone would give this share of the features that passed.
+_NOTABLE_CHANCE = 0.1
+
+# What each of ``Report.answers`` answers, in the same order.
 _QUESTIONS = (
     "Can I trust these figures?",
     "How imbalanced is it?",
@@ -54,6 +63,7 @@ _QUESTIONS = (
 
 
 def _read_metrics(stored: Any) -> pd.Series:
+    """Reads and checks a stored ``Report.metrics``."""
     readers = dict.fromkeys(["n_rows", "n_classes", "n_features", "n_discriminative"], read.size)
     readers |= {"imbalance_ratio": read.at_least_one, "adjusted_ir": read.number}
     readers |= read.numbers("imbalance_degree lrid c1 c2")
@@ -61,6 +71,7 @@ def _read_metrics(stored: Any) -> pd.Series:
 
 
 def _read_feature_tests(stored: Any) -> pd.DataFrame:
+    """Reads and checks a stored ``Report.feature_tests``, which is a list of its rows."""
     columns = {
         "kind": read.text,
         "test": read.optional(None, read.text),
@@ -71,6 +82,7 @@ def _read_feature_tests(stored: Any) -> pd.DataFrame:
         "discriminative": read.of_type(bool),
         "skipped": read.optional(None, read.text),
     }
+    # An earlier release may not have stored the effects, or the positive level and class.
     if not stored or "effect" in stored[0]:
         columns |= read.numbers("effect", read.share)
     tests: pd.DataFrame = read.table(["feature"], **columns)(stored)
@@ -126,12 +138,12 @@ class Report(Result):
     bound: KappaBound | None
     attainable: AttainableKappa | None
     notes: tuple[str, ...]
-    target: Any
-    ranking: Array  # rows of feature_tests, the strongest first
+    target: Any  # the target's name, or None
+    ranking: Array  # (features,): positions in feature_tests, the largest effect first
     advice: str  # why the two estimates differ, if they do
     doubts: tuple[Doubt, ...] = ()
     answers: tuple[str, ...] = ()  # the summary's four parts: trust, rarity, outlook, next call
-    profile: Profile | None = None
+    profile: Profile | None = None  # lets the report serve as a baseline for ``check``
     options: dict[str, Any] = field(default_factory=dict)
     contrasts: tuple[Contrast, ...] = ()  # how the strongest features differ between the classes
 
@@ -164,6 +176,7 @@ class Report(Result):
         return None
 
     def _outline(self) -> list[Block]:
+        """What is shown: the answers, the kappas, the classes, the features and the notes."""
         title = "Report" if self.target is None else f"Report on {short_name(self.target)}"
         blocks: list[Block] = [Heading(title), _opening(self), _explanations(self)]
         if self.attainable and self.bound:
@@ -173,9 +186,10 @@ class Report(Result):
                 *each_class(self.attainable),
                 *segments_of(self.attainable),
             ]
-        blocks += _classes(self.classes, bool(self.options.get("ordered")))
+        blocks += _classes(self.classes, is_ordered=bool(self.options.get("ordered")))
+        # A note is left out if the page has said it already, in these words or in others.
         shown = [self.advice, self.summary]
-        shown += [note for note in self.notes if note.startswith(NOT_CLEAR)]  # in other words
+        shown += [note for note in self.notes if note.startswith(NOT_CLEAR)]
         if self.feature_tests is not None:
             blocks += _features(self.feature_tests.iloc[self.ranking], self.options)
             blocks += _how_they_differ(self.contrasts, self.options)
@@ -187,7 +201,7 @@ class Report(Result):
 
     def _problems(self) -> Iterator[str]:
         tests = self.feature_tests
-        k = len(self.classes)
+        n_classes = len(self.classes)
         names = [] if tests is None else tests.index.tolist()
         if sorted(self.ranking) != list(range(len(names))):
             yield "its ranking and its feature_tests differ in length"
@@ -200,11 +214,11 @@ class Report(Result):
         if (self.options.get("weights") is not None) != ("effective_rows" in self.classes):
             yield "its classes and its options differ on whether it has weights"
         for estimate in (self.bound, self.attainable):
-            if estimate is not None and len(estimate.confusion_matrix) != k:
+            if estimate is not None and len(estimate.confusion_matrix) != n_classes:
                 yield "its parts differ in their classes"
         if any(contrast.feature not in names for contrast in self.contrasts):
             yield "its contrasts are not those of its features"
-        if self.profile and not all(s.fits(names, k) for s in self.profile.signals or []):
+        if self.profile and not all(s.fits(names, n_classes) for s in self.profile.signals or []):
             yield "its profile is not that of its features and classes"
 
 
@@ -214,7 +228,11 @@ def with_both_papers(
     bound: KappaBound | None,
     options: dict[str, Any],
 ) -> list[str]:
-    """The four answers, with a sentence each on the adjusted ratio and on the limit."""
+    """The four answers, with the figures of the two papers added where the report has them.
+
+    Zhu, Guo and Xue's adjusted ratio follows the answer on the imbalance, and Crow and Watts' limit
+    follows that on what a model can do.
+    """
     trust, imbalance, outlook, next_call = answers
     if metrics is not None:
         imbalance += (
@@ -231,12 +249,17 @@ def with_both_papers(
 
 
 def _how_to_read(metrics: pd.Series, options: dict[str, Any]) -> str:
+    """Any cautions on the adjusted ratio, as sentences that each start with a space.
+
+    One is for features that may have passed by chance, and one is for a ratio under 1.
+    """
     sentences = ""
     # A stored report may lack its options.
     by_chance = 0 if options.get("correction") else options.get("alpha", 0) * metrics["n_features"]
     if by_chance and by_chance >= _NOTABLE_CHANCE * metrics["n_discriminative"]:
+        decimals = 0 if by_chance >= 10 else 1
         sentences += (
-            f" Chance alone would pass about {by_chance:,.{0 if by_chance >= 10 else 1}f} of the "
+            f" Chance alone would pass about {by_chance:,.{decimals}f} of the "
             f"{metrics['n_features']:,.0f} tested; correction= allows for that."
         )
     if metrics["adjusted_ir"] < 1:
@@ -248,6 +271,7 @@ def _how_to_read(metrics: pd.Series, options: dict[str, Any]) -> str:
 
 
 def _opening(result: Report) -> Block:
+    """The top of the report: each question with its answer."""
     # The first release stored a summary alone.
     answers = result.answers or ("", result.summary, "", "")
     trust, *others = with_both_papers(answers, result.metrics, result.bound, result.options)
@@ -257,12 +281,14 @@ def _opening(result: Report) -> Block:
         checks = listing(_checks_made(result.options), str)
         trust = f"Our checks for {checks} raised no doubt. {trust}".strip()
     pairs = list(zip(_QUESTIONS, [trust or "The counts are exact.", *others], strict=True))
-    if not result.doubts:  # A doubt comes before the figures that it concerns.
+    # A doubt comes before the figures that it concerns. Without any, the answer on trust follows.
+    if not result.doubts:
         pairs.insert(2, pairs.pop(0))
     return Answers(pairs)
 
 
 def _explanations(result: Report) -> Block:
+    """A folded section that explains the report's figures, and sets the kappas side by side."""
     blocks: list[Block] = [
         Paragraph(
             "The imbalance ratio is the largest class over the smallest. Zhu, Guo and Xue adjust "
@@ -294,7 +320,11 @@ def _explanations(result: Report) -> Block:
 
 
 def _checks_made(options: dict[str, Any]) -> list[str]:
-    """time= and groups= each take the place of a check, and counted cases repeat by design."""
+    """The names of the checks for doubts that a call with these options has made.
+
+    ``time=`` and ``groups=`` each take the place of a check. With ``counts=``, rows repeat by
+    design, so neither subjects nor copies are sought.
+    """
     checks = ["change over time"] if options.get("time") is None else []
     if options.get("counts") is None:
         if options.get("groups") is None:
@@ -304,7 +334,10 @@ def _checks_made(options: dict[str, Any]) -> list[str]:
 
 
 def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:
-    """Users' text stays in the captions, where the browser has a font for it."""
+    """The plots: precision against recall if there are two classes, and then both kappas.
+
+    The user's labels stay in the captions, where the browser has a font for them.
+    """
 
     def trade_off(ax: Any) -> None:
         plot_precision_and_recall(attainable, ax)
@@ -323,6 +356,7 @@ def _pictures(attainable: AttainableKappa, bound: KappaBound) -> Pictures:
 
 
 def _quadratic_kappa(scores: pd.DataFrame | None) -> list[Block]:
+    """A paragraph on the attainable quadratic kappa, which only ordered classes have."""
     if scores is None or "quadratic_kappa" not in scores.index:
         return []
     estimate, low, high, _ = scores.loc["quadratic_kappa"]
@@ -335,6 +369,10 @@ def _quadratic_kappa(scores: pd.DataFrame | None) -> list[Block]:
 
 
 def _classes(classes: pd.DataFrame, is_ordered: bool) -> list[Block]:
+    """The section with each class's rows and share: in their order, or else the largest first.
+
+    If there are too many classes, those in the middle are summed into one row.
+    """
     ordered = (
         classes if is_ordered else classes.sort_values("share", ascending=False, kind="stable")
     )
@@ -351,15 +389,19 @@ def _classes(classes: pd.DataFrame, is_ordered: bool) -> list[Block]:
         columns["share of rows"] = [percent(n / sum(counts)) for n in counts]
     title = "share of population" if "effective_rows" in classes else "share"
     columns[title] = [percent(share) for share in shares]
-    return [Heading("Classes"), _grid(columns, 1, bars)]
+    return [Heading("Classes"), _grid(columns, n_words=1, bars=bars)]
 
 
 def strongest_features(ranked: pd.DataFrame) -> pd.DataFrame:
-    """The rows that a report shows, from feature tests with the strongest first."""
+    """The few discriminative features that a report shows, as rows of ``ranked``.
+
+    ``ranked`` is the table of feature tests, with the strongest first.
+    """
     return ranked[ranked["discriminative"]].head(_FEATURES_SHOWN)
 
 
 def _how_they_differ(contrasts: Sequence[Contrast], options: dict[str, Any]) -> list[Block]:
+    """The section with a sentence for each contrast, and a chart for the first few."""
     if not contrasts:
         return []
     title = "How they differ" + (", before any adjustment" if options.get("adjust_for") else "")
@@ -371,6 +413,10 @@ def _how_they_differ(contrasts: Sequence[Contrast], options: dict[str, Any]) -> 
 
 
 def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
+    """The section with the strongest features' effects, correlations and p-values.
+
+    ``ranked`` is the table of feature tests, with the strongest first.
+    """
     n_tested = int(ranked["pvalue"].count())
     shown = strongest_features(ranked)
     if shown.empty:
@@ -388,16 +434,21 @@ def _features(ranked: pd.DataFrame, options: dict[str, Any]) -> list[Block]:
         header = next((f"r with class {short_name(label)}" for label in positives), "r")
         columns[header] = ["" if math.isnan(r) else f"{r:+.2f}" for r in shown["r"]]
     columns[_pvalue_header(ranked, options)] = [*map(_pvalue, shown["pvalue_adjusted"])]
-    return [Heading(f"The strongest features, of {n_tested:,} tested"), _grid(columns, 1)]
+    return [Heading(f"The strongest features, of {n_tested:,} tested"), _grid(columns, n_words=1)]
 
 
 def _grid(columns: dict[str, list[str]], n_words: int, bars: Sequence[float] = ()) -> Grid:
-    """The first columns hold words, and the others figures."""
+    """A grid from each header's column of text, with any ``bars`` beside its rows.
+
+    The first ``n_words`` columns hold words, and are aligned left. The others hold figures.
+    """
     rows = list(zip(*columns.values(), strict=True))
-    return Grid(list(columns), rows, ("<" * n_words).ljust(len(columns), ">"), bars)
+    align = ("<" * n_words).ljust(len(columns), ">")
+    return Grid(list(columns), rows, align, bars)
 
 
 def _pvalue_header(tests: pd.DataFrame, options: dict[str, Any]) -> str:
+    """The header of the p-values, which says whether they are adjusted for multiple testing."""
     if options.get("correction"):
         return f"p-value, adjusted by {options['correction']}"
     # A stored report may lack its options.
@@ -409,7 +460,10 @@ def _pvalue(p: float) -> str:
 
 
 def _skipped(reasons: pd.Series) -> list[Block]:
-    """Free text is learned from, and only the tests skip it."""
+    """The section that lists the untested columns by reason. ``reasons`` is indexed by column.
+
+    Only the tests skip free text, so its item says that models read it.
+    """
     items = []
     for reason, group in reasons.groupby(reasons.to_numpy(), sort=False):
         names = listing(group.index, short_name, _SKIPPED_SHOWN)
