@@ -5,43 +5,59 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+#: Any NumPy array. Its shape and meaning are given where it is used, as in ``(rows, classes)``.
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Tally: TypeAlias = tuple[float, float]  # so many, of so many rows
+#: A share as two counts: the rows that have some property, and all the rows.
+Tally: TypeAlias = tuple[float, float]
 
-# Neither of these moves a result, beyond rounding.
+# Sizes of arrays, in elements. Neither moves a result, beyond rounding.
 WORKING_CELLS = 2**22  # the most that a step holds at once in one array: 32 MB of float64
 CACHED_CELLS = 2**18  # few enough to stay in the processor's cache, for the fastest passes
 
-MAX_EXACT_ROWS = 10_000_000  # scipy's exact methods take time and memory for each row.
-_MAX_DENSE_CLASSES = 16
+# These are judgements, unless a source is named.
+#: Beyond this many rows we approximate, as scipy's exact methods take time and memory for each.
+MAX_EXACT_ROWS = 10_000_000
+_MAX_DENSE_CLASSES = 16  # With more classes, ``membership`` gives a sparse matrix.
 
-_MAX_STEPS, _TOLERANCE = 40, 1e-4  # The tolerance is scikit-learn's.
-_MIN_CURVATURE = 1e-4  # above the rounding of float32 products
+# The search of ``fit_logistic`` ends at the first of these three limits.
+_MAX_STEPS = 40  # iterations of L-BFGS
+_GRADIENT_TOLERANCE = 1e-4  # the largest slope that counts as 0; scikit-learn's default
+_LOSS_TOLERANCE = 1e-5  # the least relative fall in the loss that is worth another step
+# The share by which the Hessian's diagonal is raised: more than the rounding of float32 products.
+_MIN_CURVATURE = 1e-4
 
 
 def batches(n_items: int, cells_each: int) -> list[slice]:
-    """Slices of the items, each of which fits in the working memory."""
+    """Slices that cut the items into batches, each of which fits in ``WORKING_CELLS``.
+
+    One item takes ``cells_each`` elements. A batch has at least one item, however large.
+    """
     size = max(WORKING_CELLS // max(cells_each, 1), 1)
     return [slice(start, start + size) for start in range(0, n_items, size)]
 
 
 def dot_products(a: Array, b: Array) -> Array:
-    """Along the last axis. As matrix products they take a third of the time that einsum does."""
+    """The dot products of two (..., n) arrays along their last axis, as a (...) array.
+
+    As matrix products they take a third of the time that einsum does.
+    """
     return np.asarray((a[..., None, :] @ b[..., :, None])[..., 0, 0])
 
 
 def effective_size(total: Any, squares: Any) -> Any:
-    """How many rows of equal weight say as much as these weighted ones (Kish 1965).
+    """Kish's (1965) effective sample size: how many unweighted rows say as much as these.
 
-    The arguments are the sum of the weights, and that of their squares.
+    The arguments are the sum of the weights and that of their squares, as numbers or arrays.
     """
     return total**2 / np.maximum(squares, np.finfo(float).tiny)
 
 
 def membership(y: Array, n_classes: int, weights: Array | None = None) -> Any:
-    """A (classes, rows) indicator matrix, whose product with a block sums it by class.
+    """A (classes, rows) indicator matrix, whose product with (rows, columns) sums them by class.
 
-    With (weightings, rows) ``weights``, it has the classes of one weighting after another.
+    ``y`` has each row's class code. With (weightings, rows) ``weights``, the matrix holds weights
+    in place of ones, and is (weightings * classes, rows): all the classes of the first weighting,
+    then those of the next. It is sparse if the classes are many.
     """
     if n_classes <= _MAX_DENSE_CLASSES:
         is_member = y == np.arange(n_classes)[:, None]
@@ -51,28 +67,38 @@ def membership(y: Array, n_classes: int, weights: Array | None = None) -> Any:
     from scipy.sparse import csc_array
 
     weights = np.ones((1, len(y))) if weights is None else weights
-    rows = (y[:, None] + n_classes * np.arange(len(weights))).ravel()
+    # Each row of the table is a column of the matrix, with one entry for each weighting.
+    indices = (y[:, None] + n_classes * np.arange(len(weights))).ravel()
     starts = len(weights) * np.arange(len(y) + 1)
     shape = (len(weights) * n_classes, len(y))
-    return csc_array((weights.T.ravel(), rows, starts), shape=shape)
+    return csc_array((weights.T.ravel(), indices, starts), shape=shape)
 
 
 def as_normal(chi_square: Array, df: Array | int) -> Array:
-    """Wilson and Hilferty's normal deviate, which unlike a p-value does not underflow."""
+    """The normal deviate that is about as rare as each chi-square on ``df`` degrees of freedom.
+
+    This is Wilson and Hilferty's cube-root approximation. Unlike a p-value it does not underflow.
+    """
     return np.asarray((np.cbrt(chi_square / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df)))
 
 
 @dataclass(frozen=True)
 class Linear:
+    """A fitted linear classifier."""
+
     coefficients: Array  # (columns, classes)
-    intercepts: Array
+    intercepts: Array  # (classes,)
 
     def logits(self, x: Array) -> Array:
+        """The (rows, classes) scores of a (rows, columns) ``x``."""
         return np.asarray(x @ self.coefficients + self.intercepts)
 
 
 def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None = None) -> Linear:
-    """Minimises the summed log loss plus ``ridge`` times half the squared coefficients.
+    """Fits a multinomial logistic regression with a ridge penalty, by L-BFGS.
+
+    It minimises the summed log loss plus ``ridge`` times half the squared coefficients. ``x`` is
+    (rows, columns), and ``y`` has class codes from 0, all of which must occur.
 
     The search runs in whitened coordinates, where correlated columns do not slow it down.
     scikit-learn's is as fast and as accurate, but unsafe on threads: see _parallel.py.
@@ -88,6 +114,7 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
     truth = y == np.arange(n_classes)[:, None]
     penalty = ridge / len(y)
 
+    # Whiten by the Hessian of the loss at the start, where every row gets the class shares.
     shares = truth @ importance / importance.sum()
     centre = x.mean(axis=0)
     x = x - centre
@@ -97,6 +124,7 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
     whiten = solve_triangular(cholesky(curvature), np.eye(n_columns)) if n_columns else curvature
 
     def unpacked(flat: Array) -> tuple[Array, Array]:
+        """The coefficients and intercepts at a point of the whitened search."""
         parameters = flat.reshape(n_columns + 1, len(to_classes))
         return whiten @ parameters[:-1], parameters[-1] / np.sqrt(variance)
 
@@ -109,15 +137,19 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
         value += penalty * (coefficients**2).sum() / 2
         return value, np.vstack([gradient, slope.sum(axis=1) / np.sqrt(variance)]).ravel()
 
-    options = {"maxiter": _MAX_STEPS, "gtol": _TOLERANCE, "ftol": 1e-5}
+    options = {"maxiter": _MAX_STEPS, "gtol": _GRADIENT_TOLERANCE, "ftol": _LOSS_TOLERANCE}
     start = np.zeros((n_columns + 1) * len(to_classes))
     solution = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    coefficients, intercepts = (part @ to_classes for part in unpacked(solution.x))
+    coefficients, intercepts = (fitted @ to_classes for fitted in unpacked(solution.x))
     return Linear(coefficients.astype(x.dtype), intercepts + np.log(shares) - centre @ coefficients)
 
 
 def loss_and_slopes(logits: Array, truth: Array, importance: Array) -> tuple[float, Array]:
-    """The weighted log loss of (classes, rows) logits, and its slope in each of them."""
+    """The weighted log loss of some logits, and its (classes, rows) gradient with respect to them.
+
+    ``logits`` and the one-hot labels ``truth`` are (classes, rows). ``importance`` is (rows,), and
+    multiplies each row's loss.
+    """
     logits = logits - logits.max(axis=0)
     odds = np.exp(logits)
     total = odds.sum(axis=0)
@@ -126,7 +158,11 @@ def loss_and_slopes(logits: Array, truth: Array, importance: Array) -> tuple[flo
 
 
 def upper_tail(hits: Any, n_rows: Any, n_marked: Any, n_drawn: Any) -> Any:
-    """The chance of drawing so many marked rows or more. Among very many, a bound on it."""
+    """The chance of ``hits`` or more marked rows among ``n_drawn`` rows taken without replacement.
+
+    ``n_marked`` of the ``n_rows`` are marked. This is the hypergeometric tail. Beyond
+    ``MAX_EXACT_ROWS`` the binomial tail stands in for it, which is wider and so cautious.
+    """
     from scipy.stats import binom, hypergeom
 
     if n_rows <= MAX_EXACT_ROWS:
@@ -135,13 +171,21 @@ def upper_tail(hits: Any, n_rows: Any, n_marked: Any, n_drawn: Any) -> Any:
 
 
 def shares_pvalue(before: Tally, after: Tally, design_effect: float) -> float:
-    """Fisher's exact test with its smaller tail doubled, if ``design_effect`` rows count as one."""
+    """The two-sided p-value that two shares are equal, by Fisher's exact test.
+
+    The smaller tail is doubled. Every count is first divided by ``design_effect``, the number of
+    dependent rows that say as much as one independent row.
+    """
     k_before, k_after = (round(k / design_effect) for k, _ in (before, after))
     n_before, n_after = (max(round(n / design_effect), 1) for _, n in (before, after))
-    if k_after / n_after <= k_before / n_before:
+    if k_after / n_after <= k_before / n_before:  # Swap, so that the smaller tail is the upper.
         k_after, n_after, k_before, n_before = k_before, n_before, k_after, n_after
-    return min(2 * float(upper_tail(k_after, n_before + n_after, k_before + k_after, n_after)), 1)
+    tail = upper_tail(
+        hits=k_after, n_rows=n_before + n_after, n_marked=k_before + k_after, n_drawn=n_after
+    )
+    return min(2 * float(tail), 1)
 
 
 def log_shares(y: Array) -> Array:
+    """(classes,): the natural logarithm of each class's share of the class codes ``y``."""
     return np.asarray(np.log(np.bincount(y) / len(y)))

@@ -6,6 +6,11 @@ an F or chi-square test on as many rows as its design effect leaves.
 
 Survey weights make only the sum over all rows unbiased, and not its two parts. So with weights
 there is one comparison, whose variance allows for the groups.
+
+A feature's *score* is the sum over the rows of its residual times a contrast of the classes; see
+``regression.py``. Its *design effect* is the score's variance over what independent rows would give
+it. *Risks* are the classes' probabilities given the covariates. ``x`` is always (columns, rows),
+and a figure of the features is (features,).
 """
 
 from dataclasses import dataclass, replace
@@ -35,29 +40,35 @@ from pandas_imbx._numerics import Array
 # Windows of lags, as shares of the distinct times, of which the larger variance counts. The short
 # one alone misses a trend, and in the long one noise can cancel. See benchmarks/feature_tests.py.
 _WINDOWS = (0.2, 0.6)
-_GROUPS_FOR_A_TERM = 5  # With fewer, the covariates would take too many degrees of freedom.
-_MOSTLY_WITHIN = 0.5  # of a covariate's variance
-# Of the variance that chance gives the groups' class shares. With five groups, chance itself gives
-# under this share one time in ten, and with twenty almost never.
+
+# The other constants are judgements.
+# With fewer groups for each covariate or level, those would take too many degrees of freedom.
+_GROUPS_FOR_A_TERM = 5
+_MOSTLY_WITHIN = 0.5  # of a covariate's variance: with more within groups, it is fitted there
+# Groups count as matched if their class shares have under this share of the variance that chance
+# gives them. With five groups, chance itself does that one time in ten, with twenty almost never.
 _MATCHED_VARIANCE = 0.25
 
 
 @dataclass(frozen=True)
 class ComparisonTest:
-    """Of one comparison, with an entry for each feature. The p-value is NaN if it has no test."""
+    """The outcome of one comparison, between or within groups. Every array is (features,)."""
 
     statistic: Array  # F, or for a nominal feature chi-square
-    pvalue: Array
-    sign: Array
-    weight: Array
+    pvalue: Array  # NaN if this comparison cannot test the feature
+    sign: Array  # of the difference between two classes
+    weight: Array  # how much this comparison counts when two are combined
 
 
 class Autocovariance:
     """What the pairs of rows that are close in time add to a score's variance.
 
     This is Bartlett's (1935) formula. Lags count distinct times, and rows of the same time are
-    pairs at a lag of 0, so the order of the rows plays no part. With no other lag, it is
-    Moulton's (1986) formula for groups.
+    pairs at a lag of 0, so the order of the rows plays no part. With groups for times and no other
+    lag, it is Moulton's (1986) formula.
+
+    ``periods`` is (rows,): the rank of each row's time. Each of the ``windows`` is a longest lag,
+    as a share of the distinct times.
     """
 
     def __init__(self, periods: Array, cases: Array | None, windows: tuple[float, ...]) -> None:
@@ -70,29 +81,40 @@ class Autocovariance:
         self._per_pair *= self._n_periods / max(self._n_periods - 1, 1)  # for the mean taken out
 
     def variance(self, residuals: Array, contrasts: Array) -> Array:
+        """The variance that is added to each feature's score, from two arrays of its ``Fit``.
+
+        It is that of the window which adds the most, and is never negative.
+        """
         by_lag = self._products(residuals) * (self._products(contrasts) * self._per_pair)
         return np.asarray(by_lag.cumsum(axis=1)[:, self._last_lags].max(axis=1, initial=0))
 
     def _products(self, x: Array) -> Array:
-        """Summed over the ordered pairs of different cases at each lag."""
+        """(columns, lags): the sum of ``x[i] * x[j]`` over ordered pairs of cases at each lag."""
         from scipy import fft
 
         length = fft.next_fast_len(self._n_periods + self._n_lags, real=True)
+        # An autocorrelation by FFT. The padding keeps the lags from wrapping round.
         spectrum = fft.rfft(self._sums(x), length)
         products = fft.irfft(spectrum.real**2 + spectrum.imag**2, length)[:, : self._n_lags]
-        products[:, 0] -= sum_of_squares(x, self._cases)
-        products[:, 1:] *= 2
+        products[:, 0] -= sum_of_squares(x, self._cases)  # A case is no pair with itself.
+        products[:, 1:] *= 2  # for both orders of a pair
         return np.asarray(products)
 
 
 class Comparisons:
-    """The tests of any features on one design."""
+    """Tests any features against the classes of one design.
+
+    ``regressions`` has one item for each comparison that has degrees of freedom to test: that among
+    the rows, or those between and then within the groups. If it is empty, nothing can be tested.
+    """
 
     def __init__(self, design: StudyDesign) -> None:
         self.design = design
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
         self._indicators = design.indicators()
+        # With groups, ``_clusters`` sums the rows by group. Without weights it is ``_groups`` too,
+        # and with them ``_in_groups`` has the covariance of the rows that share a group.
         self._clusters = self._groups = self._in_groups = self._time = None
         if design.groups is not None:
             self._clusters = Sums(design.groups, design.cases)
@@ -107,12 +129,15 @@ class Comparisons:
 
     @cached
     def pooled(self) -> Regression:
-        """Of the rows, whatever their groups."""
+        """The regression among all the rows, whatever their groups."""
         return self._of_rows(self._strata())
 
     @cached
     def population(self) -> Regression:
-        """The same, but for figures that describe the weighted population."""
+        """The regression among all the rows, for effect sizes that describe the population.
+
+        It takes survey weights as counts of cases, where ``pooled`` gives them a sandwich variance.
+        """
         design = self.design
         if design.weights is None:
             return self.pooled()
@@ -126,14 +151,17 @@ class Comparisons:
 
     @cached
     def _strata(self) -> Sums | None:
+        """Sums by the level of the covariate that gives the strata, if there is one."""
         strata = self.design.strata
         return None if strata is None else Sums(strata, self.design.row_weights)
 
     @cached
     def _within(self) -> Regression:
+        """The regression within groups, which takes out each group's mean as a fixed effect."""
         return self._of_rows(self._groups)
 
     def _of_rows(self, strata: Sums | None) -> Regression:
+        """A regression of the design's rows, within these strata."""
         design = self.design
         pooling = None
         if design.weights is not None:
@@ -150,7 +178,7 @@ class Comparisons:
 
     @cached
     def _between(self) -> Regression:
-        """Each group counts once."""
+        """The regression of the groups' means, in which each group counts once."""
         groups = self._groups
         assert groups is not None
         labels = groups.means(self.design.labels())
@@ -161,10 +189,10 @@ class Comparisons:
 
     @cached
     def _slopes_within(self) -> Slopes | None:
-        """Where groups are few, a covariate that varies mostly within them is fitted there.
+        """The fit of the covariates that vary mostly within groups, if the groups are few.
 
-        It then costs them no degree of freedom. Where they are many, its slope between them is
-        fitted too, since that may differ.
+        Fitted there, a covariate costs the groups no degree of freedom. Where they are many, this
+        is None, and its slope between them is fitted too, since that may differ.
         """
         design, groups = self.design, self._groups
         n_terms = len(design.covariates) + design.factors.max(axis=1, initial=0).sum()
@@ -184,12 +212,12 @@ class Comparisons:
 
     @cached
     def _means_of_terms(self) -> Array:
-        """(terms, groups)."""
+        """(terms, groups): the mean in each group of each covariate, or of each of its levels."""
         assert self._groups is not None
         return np.asarray(self._groups.means_of_sparse(self._terms()).toarray())
 
     def _adjusted(self, means: Array, x: Array) -> Array:
-        """The groups' means of x, less what the slopes within them explain."""
+        """The (columns, groups) ``means`` of x, less what the slopes within the groups explain."""
         slopes = self._slopes_within()
         if slopes is None or self._groups is None:
             return means
@@ -198,9 +226,9 @@ class Comparisons:
 
     @cached
     def _matching(self) -> float:
-        """What it adds to the design effect if the groups' class shares were fixed by design.
+        """What is added to the design effect between groups if their class shares were fixed.
 
-        Matched sets differ in those only where a row is missing. The comparison between them
+        Matched sets differ in those shares only where a row is missing. The comparison between them
         would rest on those few, so the variance of the shares gets a floor.
         """
         groups = self._groups
@@ -208,12 +236,28 @@ class Comparisons:
         by_group = groups.means(self.design.labels())
         shares = by_group.mean(axis=1)
         by_chance = (shares * (1 - shares)).sum() * (1 / groups.sizes).mean()
-        return float(max(_MATCHED_VARIANCE * by_chance / by_group.var(axis=1).sum() - 1, 0))
+        observed = by_group.var(axis=1).sum()
+        return float(max(_MATCHED_VARIANCE * by_chance / observed - 1, 0))
 
     def test(
         self, x: Array, sizes: Array, is_nominal: bool, skew_adjust: bool
     ) -> tuple[Array, Array, Array]:
-        """The statistic, its sign and the p-value. ``Regression.fit`` explains the arguments."""
+        """Tests features by every comparison, and returns their statistics, signs and p-values.
+
+        Of two comparisons the p-values are combined, and the statistic and sign are those of the
+        stronger. A p-value is NaN if the covariates explain the feature.
+
+        Parameters
+        ----------
+        x : (columns, rows) array
+            Numeric features, or the indicators of one nominal feature's levels.
+        sizes : (columns,) array
+            Their mean squares, beside which a residual may be mere rounding error.
+        is_nominal : bool
+            Whether ``x`` has indicators.
+        skew_adjust : bool
+            Whether to raise the p-values for unequal variances, skewness and kurtosis.
+        """
         means = None if self._groups is None else self._groups.means(x)
         usual, raised = [], []
         for regression in self.regressions:
@@ -245,7 +289,8 @@ class Comparisons:
         """
         has_weights = self.design.row_weights is not None
         has_sparse_terms = self._indicators is not None or self._slopes_within() is not None
-        if has_weights or has_sparse_terms or (len(self.regressions) > 1 and self.n_classes > 2):
+        combines_without_signs = len(self.regressions) > 1 and self.n_classes > 2
+        if has_weights or has_sparse_terms or combines_without_signs:
             return np.zeros(len(x))
         means = None if self._groups is None else self._groups.means(x)
         outcomes = []
@@ -257,21 +302,33 @@ class Comparisons:
             weight = regression.weight(variance)
             if self._groups is not None and not self._is_between(regression):
                 weight *= 1 - self._concentration()
-            f, _, pvalue = _usual_test(explained, regression.df_classes, regression.df, False)
-            outcomes.append(ComparisonTest(f, pvalue, np.ones(len(x)), weight))
-        pvalue = outcomes[0].pvalue if len(outcomes) == 1 else self._combined(outcomes, True)
+            f, _, pvalue = _usual_test(
+                explained, regression.df_classes, regression.df, is_nominal=False
+            )
+            outcomes.append(ComparisonTest(f, pvalue, sign=np.ones(len(x)), weight=weight))
+        if len(outcomes) == 1:
+            pvalue = outcomes[0].pvalue
+        else:
+            pvalue = self._combined(outcomes, is_directed=True)
         return np.where(np.isnan([outcome.pvalue for outcome in outcomes]).any(axis=0), 0, pvalue)
 
     def _is_between(self, regression: Regression) -> bool:
+        """Whether this is the regression of the groups' means."""
         return self._groups is not None and regression.strata is None
 
     @np.errstate(all="ignore")
     def _compare(
         self, regression: Regression, fit: Fit, x: Array, skew_adjust: bool
     ) -> tuple[ComparisonTest, Array]:
-        """The outcome with the usual tail, and the p-value that ``skew_adjust`` asks for."""
+        """Tests the fit of one comparison.
+
+        Returns the outcome with the usual tail, and the p-value after that tail is corrected for
+        the score's shape. Without ``skew_adjust`` the two p-values are the same.
+        """
         is_nominal = fit.level_scores is not None
         df = np.full(len(fit.sign), fit.df_feature * regression.df_classes)
+
+        # 1. The usual test, on as many rows as the design effect of time and groups leaves.
         serial = self._serial_variance(regression, fit, x)
         added = serial
         if self._in_groups is not None:
@@ -282,6 +339,8 @@ class Comparisons:
         statistic, chi_square, pvalue = _usual_test(
             fit.explained, df, regression.df / design_effect, is_nominal
         )
+
+        # 2. Allow for unequal variances. This moves the p-value, and not the reported statistic.
         if skew_adjust:
             design_effect += self._unequal_variances(regression, fit)
             if self._is_between(regression):
@@ -289,18 +348,23 @@ class Comparisons:
             _, chi_square, pvalue = _usual_test(
                 fit.explained, df, regression.df / design_effect, is_nominal
             )
+
+        # 3. Rows that come in groups must pass the cluster-robust test too.
         weight = regression.weight(fit.variance)
         if self._clusters is not None and not self._is_between(regression):
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
             pvalue = np.maximum(pvalue, robust_pvalue)
             weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
         outcome = ComparisonTest(statistic, pvalue, fit.sign, weight)
+
+        # 4. Allow for the score's skewness and kurtosis.
         if skew_adjust:
             shape = self._shape(regression, fit, design_effect)
             pvalue = np.maximum(pvalue, tail_pvalue(chi_square, df, *shape))
         return outcome, pvalue
 
     def _serial_variance(self, regression: Regression, fit: Fit, x: Array) -> Array:
+        """What correlation over time adds to the variance of each score; 0 without times."""
         if self._time is None:
             return np.zeros(len(fit.sign))
         if self._groups is None or not self._is_between(regression):
@@ -311,34 +375,40 @@ class Comparisons:
         return self._time.variance(residuals, contrasts)
 
     def _scatter_between_groups(self, fit: Fit, serial: Array, df: Array) -> tuple[Array, Array]:
-        """How many groups a comparison of rows rests on, and its cluster-robust p-value.
+        """The effective number of groups in a comparison of rows, and its cluster-robust p-value.
 
         Visits that are close together resemble each other, which only this variance can see. Each
-        group is corrected for its leverage, after Bell and McCaffrey (2002).
+        group is corrected for its leverage, after Bell and McCaffrey (2002). ``serial`` is the
+        variance that time adds, and ``df`` the degrees of freedom that are tested.
         """
         from scipy.special import fdtrc
 
         sums = self._clusters
         assert sums is not None
-        shares = self._shares_of_groups() if self.n_classes == 2 else sums(fit.contrasts**2)
-        scores = sums(fit.residuals * fit.contrasts)
-        scores -= scores.sum(axis=1, keepdims=True) * shares
-        variance = sum_of_squares(scores, 1 / np.maximum(1 - shares, np.finfo(float).eps)) + serial
-        n_groups = 1 / sum_of_squares(shares)
-        pvalue = fdtrc(df, n_groups - 1, fit.explained * fit.squares / variance / df)
+        # A group's leverage is its share of the squared contrast.
+        leverages = self._shares_of_groups() if self.n_classes == 2 else sums(fit.contrasts**2)
+        scores = sums(fit.residuals * fit.contrasts)  # (features, groups)
+        scores -= scores.sum(axis=1, keepdims=True) * leverages  # what the fitted effect leaves
+        corrections = 1 / np.maximum(1 - leverages, np.finfo(float).eps)
+        variance = sum_of_squares(scores, corrections) + serial
+        n_groups = 1 / sum_of_squares(leverages)
+        f = fit.explained * fit.squares / variance / df
+        pvalue = fdtrc(df, n_groups - 1, f)
         return n_groups, np.nan_to_num(pvalue, nan=1.0)
 
     @cached
     def _shares_of_groups(self) -> Array:
+        """(1, groups): each group's leverage on the one contrast that two classes have."""
         assert self._clusters is not None
         return self._clusters(self.regressions[-1].contrasts ** 2)
 
     @cached
     def _concentration(self) -> Array:
+        """The sum of the squared leverages, which is 1 over the effective number of groups."""
         return sum_of_squares(self._shares_of_groups())
 
     def _unequal_variances(self, regression: Regression, fit: Fit) -> Array | float:
-        """What it adds to the design effect if a feature varies most where the label does.
+        """What is added to the design effect if a feature varies most where the label does.
 
         That may be in some strata, as the Cochran-Mantel-Haenszel test allows, or at some risks.
         """
@@ -354,6 +424,7 @@ class Comparisons:
 
     @cached
     def _shared_label_variance(self, regression: Regression) -> Array:
+        """``_label_variance`` for two classes, whose one contrast serves every feature."""
         return self._label_variance(regression, regression.contrasts)
 
     def _label_variance(self, regression: Regression, contrasts: Array) -> Array:
@@ -361,12 +432,12 @@ class Comparisons:
         squares = contrasts**2 if regression.weights is None else contrasts**2 / regression.weights
         expected = np.maximum(squares - self._variance_model(regression).residuals(squares), 0)
         n_cases = _cases_in_stratum(regression)
-        return weighted(
-            expected * (n_cases / np.maximum(n_cases - 1, 1)), regression.fitting_weights
-        )
+        bessel_correction = n_cases / np.maximum(n_cases - 1, 1)
+        return weighted(expected * bessel_correction, regression.fitting_weights)
 
     @cached
     def _variance_model(self, regression: Regression) -> Projection:
+        """The regression of squared contrasts on the strata and on a quadratic in each risk."""
         risks = self.design.risks
         terms = np.empty((0, len(self.design.y))) if risks is None else np.vstack([risks, risks**2])
         if self._groups is not None and self._is_between(regression):
@@ -374,15 +445,15 @@ class Comparisons:
         return Projection(terms, regression.strata, regression.fitting_weights)
 
     def _unequal_groups(self, between: Regression, fit: Fit, x: Array) -> Array:
-        """The same if a rare class has the smaller groups, whose means are noisier.
+        """What is added to the design effect between groups if a rare class has the smaller ones.
 
-        Sizes that differ by mere chance do the usual test no harm, so the excess is shrunk by its
-        own variance, as James and Stein do.
+        Their means are noisier. Sizes that differ by mere chance do the usual test no harm, so the
+        excess is shrunk by its own variance, as in the James-Stein estimator.
         """
         groups, within = self._groups, self._within()
         assert groups is not None
-        noise = 1 / groups.sizes
-        shares = fit.contrasts**2
+        noise = 1 / groups.sizes  # the variance of a group's mean, in units of a row's
+        shares = fit.contrasts**2  # how much each group counts in the score
         excess = np.maximum(shares @ noise - noise.mean(), 0)
         by_chance = noise.var() * (sum_of_squares(shares) - 1 / len(noise))
         excess = np.fmax(excess - by_chance / excess, 0)
@@ -390,12 +461,16 @@ class Comparisons:
             return np.zeros(1)
         residuals = within.projection.residuals(fit.scored(x))
         variance = sum_of_squares(residuals, self.design.cases) / max(within.df, 1)
-        return np.asarray(
-            excess * np.minimum(variance * between.df / fit.squares, 1 / noise.mean())
-        )
+        # A row's variance over that of a group's mean. At most, the means vary by noise alone.
+        ratio = np.minimum(variance * between.df / fit.squares, 1 / noise.mean())
+        return np.asarray(excess * ratio)
 
     def _combined(self, outcomes: list[ComparisonTest], is_directed: bool) -> Array:
-        """One p-value from those between and within the groups."""
+        """One p-value from those between and within the groups, by Lancaster's method.
+
+        If the tests are directed, their one-sided p-values are combined for each direction, and the
+        smaller result is doubled. Differences of opposite signs then do not support each other.
+        """
         pvalues = np.array([outcome.pvalue for outcome in outcomes])
         weights = np.where(np.isnan(pvalues), 0, [outcome.weight for outcome in outcomes])
         with np.errstate(all="ignore"):
@@ -405,17 +480,19 @@ class Comparisons:
         if not is_directed:
             return _lancaster(pvalues, weights)
         upward = np.array([outcome.sign > 0 for outcome in outcomes])
-        sides = [np.where(is_seen, pvalues / 2, 1 - pvalues / 2) for is_seen in (upward, ~upward)]
-        return np.asarray(np.minimum(2 * np.minimum(*(_lancaster(p, weights) for p in sides)), 1))
+        of_rise = _lancaster(np.where(upward, pvalues / 2, 1 - pvalues / 2), weights)
+        of_fall = _lancaster(np.where(~upward, pvalues / 2, 1 - pvalues / 2), weights)
+        return np.asarray(np.minimum(2 * np.minimum(of_rise, of_fall), 1))
 
     def _raised(self, pvalue: Array, x: Array, sizes: Array, is_nominal: bool) -> Array:
-        """By the shape of the score among all the rows."""
+        """A combined p-value, corrected for the shape that the score has among all the rows."""
         from scipy.special import chdtri
 
         pooled = self.pooled()
         fit = pooled.fit(x, sizes, is_nominal)
         df = np.full(len(pvalue), fit.df_feature * pooled.df_classes)
-        return tail_pvalue(chdtri(df, pvalue), df, *self._shape(pooled, fit, np.ones(1)))
+        shape = self._shape(pooled, fit, design_effect=np.ones(1))
+        return tail_pvalue(chdtri(df, pvalue), df, *shape)
 
     def _shape(self, regression: Regression, fit: Fit, design_effect: Array) -> tuple[Array, Array]:
         """The score's skewness and kurtosis, which grow as the independent rows get fewer."""
@@ -430,13 +507,18 @@ class Comparisons:
 
     @cached
     def _shared_shape(self, regression: Regression) -> tuple[Array, Array]:
+        """The skewness and excess kurtosis of the one contrast that two classes have."""
         return shape_of_values(regression.contrasts, regression.cases)
 
 
 def _usual_test(
     explained: Array, df: Array | int, df_total: Array | float, is_nominal: bool
 ) -> tuple[Array, Array, Array]:
-    """The statistic, the same as a chi-square, and the p-value."""
+    """The F test of an ``explained`` share, or for a nominal feature the chi-square test.
+
+    ``df`` of the ``df_total`` degrees of freedom are tested. Returns the statistic, its equivalent
+    as a chi-square, and the p-value, which is 1 if F has no degrees of freedom left for error.
+    """
     from scipy.special import chdtrc, fdtrc
 
     if is_nominal:
@@ -449,6 +531,7 @@ def _usual_test(
 
 
 def _cases_in_stratum(regression: Regression) -> Array:
+    """(rows,): the cases in each row's stratum. Without strata, one count for all the rows."""
     strata = regression.strata
     if strata is None:
         return np.array([regression.n])
@@ -457,11 +540,16 @@ def _cases_in_stratum(regression: Regression) -> Array:
 
 
 def _lancaster(pvalues: Array, weights: Array) -> Array:
-    """Fisher's combination of independent p-values, with weights (Lancaster 1961)."""
+    """Fisher's combination of independent p-values, with weights (Lancaster 1961).
+
+    Both arrays are (tests, features), and a feature's weights sum to 1. It gets NaN if none of them
+    is positive.
+    """
     from scipy.special import gammaincc, gammainccinv
 
     n_tests = len(pvalues)
-    terms = np.where(weights > 0, gammainccinv(n_tests * weights, pvalues), 0)
-    return np.asarray(
-        np.where((weights > 0).any(axis=0), gammaincc(n_tests, terms.sum(axis=0)), np.nan)
-    )
+    # Each p-value becomes a gamma deviate whose shape is in proportion to its weight. Their sum
+    # then has a gamma distribution of shape n_tests.
+    deviates = np.where(weights > 0, gammainccinv(n_tests * weights, pvalues), 0)
+    has_test = (weights > 0).any(axis=0)
+    return np.asarray(np.where(has_test, gammaincc(n_tests, deviates.sum(axis=0)), np.nan))

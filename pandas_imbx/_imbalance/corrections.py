@@ -6,11 +6,16 @@ from pandas_imbx._errors import DataError
 from pandas_imbx._numerics import Array
 from pandas_imbx._options import HOLM
 
-MAX_HOMMEL_TESTS = 20_000  # Its time grows with the square of their number.
+#: The most features that Hommel's method takes, as its time grows with their square. A judgement.
+MAX_HOMMEL_TESTS = 20_000
 
 
 def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Array]:
-    """Decisions and adjusted p-values, by statsmodels. A NaN is no test, and outside the family."""
+    """Which tests reject at ``alpha`` after a correction, and their adjusted p-values.
+
+    All three arrays are (features,). ``method`` is a name from statsmodels' ``multipletests``, or
+    None for no correction. A NaN p-value is no test: it is outside the family, and never rejects.
+    """
     tested = ~np.isnan(pvalues)
     reject = pvalues <= alpha
     adjusted = pvalues.copy()
@@ -35,7 +40,10 @@ def correct(pvalues: Array, alpha: float, method: str | None) -> tuple[Array, Ar
 
 
 def _holm(pvalues: Array) -> Array:
-    """Holm (1979). statsmodels' collects garbage, which makes a call 5 to 35 times as slow."""
+    """The adjusted p-values of Holm's (1979) step-down method.
+
+    statsmodels' version runs the garbage collector, which makes a call many times as slow.
+    """
     order = np.argsort(pvalues)
     adjusted = np.empty(len(pvalues))
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))

@@ -1,4 +1,7 @@
-"""The other measures of imbalance, and all of them together."""
+"""The other measures of imbalance, the table of all the measures, and the plot of class sizes.
+
+``counts`` is always (classes,): the rows in each class, or the sums of their weights. None is 0.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +25,9 @@ from pandas_imbx._options import DISTANCE, Distance, Testing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # Sums of weights within this share of their total are tied. A judgement.
 
+# The names of the figures that ``_measure`` gives, in its order.
 _MEASURES = [
     "n_rows",
     "n_classes",
@@ -39,11 +43,13 @@ _MEASURES = [
 
 
 def _kl(p: Array, q: Array) -> float:
+    """The Kullback-Leibler divergence of p from q, in nats."""
     present = p > 0
     return float(p[present] @ np.log(p[present] / q[present]))
 
 
-# Constant factors are left out, because the imbalance degree is a ratio of two distances.
+# Each takes the class shares p and the even shares e. Constant factors are left out, because the
+# imbalance degree is a ratio of two distances.
 _DISTANCES: dict[Distance, Callable[[Array, Array], float]] = {
     "euclidean": math.dist,
     "chebyshev": lambda p, e: np.abs(p - e).max(),
@@ -55,7 +61,11 @@ _DISTANCES: dict[Distance, Callable[[Array, Array], float]] = {
 
 
 def imbalance_degree(counts: Array, distance: Distance) -> float:
-    """The measure of Ortigosa-Hernandez, Inza and Lozano (2017)."""
+    """The imbalance degree of Ortigosa-Hernandez, Inza and Lozano (2017).
+
+    With m classes under an even share, it lies between m - 1 and m. The fraction is the shares'
+    distance from even ones, over that of the most uneven shares with m such classes.
+    """
     k = len(counts)
     # Ties are exact in integers. Sums of weights tie to within their rounding.
     slack = 0 if counts.dtype.kind == "i" else _ROUNDING * counts.sum()
@@ -63,13 +73,18 @@ def imbalance_degree(counts: Array, distance: Distance) -> float:
     if minorities == 0:
         return 0.0
     even = np.full(k, 1 / k)
+    # The minorities are empty, one class takes all their rows, and the others keep an even share.
     extreme = np.r_[np.zeros(minorities), even[minorities + 1 :], (minorities + 1) / k]
     between = _DISTANCES[distance]
-    return float(between(counts / counts.sum(), even) / between(extreme, even)) + minorities - 1
+    unevenness = between(counts / counts.sum(), even) / between(extreme, even)
+    return float(unevenness) + minorities - 1
 
 
 def lrid(counts: Array, normalize: bool = False) -> float:
-    """The G statistic against equal classes (Zhu et al. 2018)."""
+    """The likelihood-ratio imbalance degree (Zhu et al. 2018): the G statistic for equal classes.
+
+    With ``normalize`` it is divided by the number of rows.
+    """
     statistic = 2 * _kl(counts, np.full(len(counts), counts.mean()))
     return statistic / float(counts.sum()) if normalize else statistic
 
@@ -86,10 +101,15 @@ def c2(counts: Array) -> float:
 
 
 def metrics(counts: Array, tests: Tests, lam: float) -> pd.Series:
+    """Every measure of one table, by name. ``lam`` is the lambda of the adjusted ratio."""
     return pd.Series(_measure(counts, tests, lam), _MEASURES, dtype=float)
 
 
 def metrics_by(table: Table, testing: Testing, lam: float) -> pd.DataFrame:
+    """Every measure, with a row for each segment: the rows that share their values of ``by``.
+
+    It runs the feature tests, and warns of the segments in which they cannot be run.
+    """
     sizing = Summarise(only_sizes=True)
     table.gather(*feature_test_jobs(table, testing, only_decisions=True), sizing)
     sizes = table.result(sizing).by_key
@@ -98,12 +118,12 @@ def metrics_by(table: Table, testing: Testing, lam: float) -> pd.DataFrame:
     rows, problems = [], []
     for key in keys:
         counts = sizes[key].counts
-        if table.classes.weighings:
+        if table.classes.weighings:  # Take the weighted shares, but keep the number of rows.
             totals = sizes[key].weight_powers[0]
             counts = totals * (counts.sum() / totals.sum())
         counts = counts[counts > 0]
         tests = by_segment[key]
-        if len(counts) < 2:
+        if len(counts) < 2:  # Only n_rows and n_classes are defined.
             rows.append([round(counts.sum()), 1] + [np.nan] * (len(_MEASURES) - 2))
         elif isinstance(tests, DataError):
             rows.append(_measure(counts, None, lam))
@@ -121,6 +141,7 @@ def metrics_by(table: Table, testing: Testing, lam: float) -> pd.DataFrame:
 
 
 def _measure(counts: Array, tests: Tests | None, lam: float) -> list[float]:
+    """The figures that ``_MEASURES`` names. Without ``tests``, those that need them are NaN."""
     ratio = zhu.imbalance_ratio(counts)
     return [
         round(counts.sum()),
@@ -137,6 +158,10 @@ def _measure(counts: Array, tests: Tests | None, lam: float) -> list[float]:
 
 
 def plot_classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes:
+    """Draws a bar for each class, the largest first unless the classes have an order.
+
+    ``sizes`` is the table of ``class_sizes``. Of very many classes, the middle ones are left out.
+    """
     shown = sizes.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
     title = "Class sizes"
     if len(shown) > MAX_BARS:
@@ -146,7 +171,7 @@ def plot_classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes
     if is_ordered:
         shown = shown.sort_index()
     pairs = list(zip(shown["count"], map(percent, shown["share"]), strict=True))
-    if "effective_rows" in sizes:
+    if "effective_rows" in sizes:  # The rows have weights.
         lengths = shown["share"]
         unit = "Share of the weighted population"
         texts = [f"{share} ({n:,} rows)" for n, share in pairs]
@@ -157,5 +182,6 @@ def plot_classes(sizes: pd.DataFrame, is_ordered: bool, ax: Axes | None) -> Axes
     ax = bar_axes(ax, sizes.index[shown.index])
     bars = ax.barh(range(len(shown)), lengths, color=BLUE)
     ax.bar_label(bars, texts, padding=3, fontsize="small")
-    ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, 1.4 * lengths.max()))
+    right = 1.4 * lengths.max()  # leaves room for the longest bar's text
+    ax.set(xlabel=unit, ylabel="Class", title=title, xlim=(0, right))
     return ax

@@ -1,7 +1,12 @@
 """Least squares of many features on the classes, beyond covariates.
 
-Arrays here are (columns, rows). ``cases`` counts the cases that a row stands for, and None means
-one each.
+The covariates are partialled out of both the features and the labels (``Projection``), and the two
+sets of residuals are then correlated (``Regression``), as the Frisch-Waugh-Lovell theorem allows.
+
+Arrays here are (columns, rows). A *stratum* is a set of rows whose mean is taken out, as a fixed
+effect. A *term* is a numeric covariate, or the indicator of one level of a nominal one. A
+*contrast* is a combination of the labels' residuals, scaled to a length of 1. ``cases`` counts the
+cases that each row stands for, and None means one each.
 """
 
 from dataclasses import dataclass
@@ -12,32 +17,39 @@ import numpy as np
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._numerics import Array, dot_products
 
-# Shares of a sum of squares under which what is left is rounding error. Eigenvalues have half the
-# digits that residuals have.
-_NO_RESIDUAL, _NO_EIGENVALUE = 1e-18, 1e-10
-_CANCELLATION_LIMIT = 1e-6  # of a sum of squares: a smaller difference has lost too many digits
-# Rows, from which a loop over the columns costs less than transposing them.
+# These guard the digits of float64, and are judgements. All four are shares of a sum of squares.
+_NO_RESIDUAL = 1e-18  # Smaller residuals are rounding error.
+_NO_EIGENVALUE = 1e-10  # So is a smaller eigenvalue, which has half the digits of residuals.
+_CANCELLATION_LIMIT = 1e-6  # A smaller difference of two sums has lost too many digits.
+_PERFECT_R2 = 1 - 1e-13  # A larger squared correlation is 1.
+
+# From so many rows, a loop over the columns costs less than transposing them. A judgement.
 _LOOP_FROM_ROWS = 10_000
-_PERFECT_R2 = 1 - 1e-13  # a squared correlation
 
 
 def weighted(x: Array, weights: Array | None) -> Array:
+    """``x`` times the weight of each row. Without weights it is ``x`` itself, and no copy."""
     return x if weights is None else x * weights
 
 
 def sum_of_squares(x: Array, weights: Array | None = None) -> Array:
+    """The weighted sum of squares along the last axis: (columns,) for a (columns, rows) ``x``."""
     return dot_products(weighted(x, weights), x)
 
 
 class Sums:
-    """Adds up the rows that share a code. The codes run from 0 without a gap."""
+    """Adds up the rows that share a code, such as those of one group, stratum or time.
+
+    ``codes`` is (rows,), and runs from 0 without a gap. Each row is multiplied by its weight.
+    ``sizes`` is (codes,): the rows that have each code, or the sum of their weights.
+    """
 
     def __init__(self, codes: Array, weights: Array | None) -> None:
         from scipy.sparse import csc_array
 
         n = len(codes)
         entries = np.ones(n) if weights is None else weights
-        starts = np.arange(n + 1, dtype=np.min_scalar_type(-n - 2))
+        starts = np.arange(n + 1, dtype=np.min_scalar_type(-n - 2))  # the narrowest signed type
         self.codes = codes
         self._matrix = csc_array((entries, codes.astype(starts.dtype), starts))
         if (codes[1:] >= codes[:-1]).all():  # Runs are summed twice as fast by row.
@@ -45,11 +57,13 @@ class Sums:
         self.sizes = np.bincount(codes, weights)
 
     def __call__(self, x: Array) -> Array:
+        """The (columns, codes) sums of a (columns, rows) ``x``."""
         if len(x) > 1 and x.shape[1] >= _LOOP_FROM_ROWS:
             return np.array([self._matrix @ column for column in x])
         return np.asarray((self._matrix @ x.T).T)
 
     def means(self, x: Array) -> Array:
+        """The (columns, codes) means of a (columns, rows) ``x``."""
         return np.asarray(self(x) / self.sizes)
 
     def of_sparse(self, terms: Any) -> Any:
@@ -57,18 +71,23 @@ class Sums:
         return terms @ self._matrix.T
 
     def means_of_sparse(self, terms: Any) -> Any:
-        """The same for their means."""
+        """The sparse (terms, codes) means of sparse (terms, rows)."""
         from scipy.sparse import diags_array
 
         return self.of_sparse(terms) @ diags_array(1 / self.sizes)
 
 
 def _whitening(x: Array, weights: Array | None, squares: Array) -> Array:
-    """The matrix that makes x orthonormal, without what is negligible beside ``squares``."""
+    """A (rank, columns) matrix whose product with ``x`` is orthonormal under the weights.
+
+    ``squares`` is (columns,): the sums of squares before anything was partialled out. A direction
+    that is only rounding error beside them is dropped.
+    """
     return _whitening_of(weighted(x, weights) @ x.T, squares)
 
 
 def _whitening_of(products: Array, squares: Array) -> Array:
+    """The matrix of ``_whitening``, from the (columns, columns) cross-products."""
     scale = np.sqrt(np.where(squares > 0, squares, 1))
     values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
     kept = values > _NO_EIGENVALUE
@@ -79,7 +98,8 @@ class Slopes:
     """Least squares on sparse terms within strata. It never makes a dense array of the terms.
 
     ``terms`` is a sparse (terms, rows) matrix. Combinations of them that keep under ``least_share``
-    of their variance within the strata are left out.
+    of their variance within the strata are not fitted, and ``left_out`` has those. ``rank`` counts
+    the combinations that are fitted.
     """
 
     def __init__(
@@ -89,12 +109,17 @@ class Slopes:
 
         row_weights = np.ones(terms.shape[1]) if weights is None else weights
         self._terms, self._weighted = terms, terms @ diags_array(row_weights)
+
+        # The terms' cross-products about their overall means, and about those of the strata.
         squares = (self._weighted @ terms.T).toarray()
         totals = self._weighted.sum(axis=1)
         overall = within = squares - np.outer(totals, totals) / row_weights.sum()
         if strata is not None:
             sums = strata.of_sparse(terms)
             within = squares - (sums @ diags_array(1 / strata.sizes) @ sums.T).toarray()
+
+        # A generalised eigenproblem gives uncorrelated combinations of the terms, and the share of
+        # each one's variance that lies within the strata.
         whitening = _whitening_of(overall, squares.diagonal())
         shares, rotation = np.linalg.eigh(whitening @ within @ whitening.T)
         combinations = rotation.T @ whitening
@@ -104,7 +129,7 @@ class Slopes:
         self.left_out: Array = combinations[~is_kept]  # (combinations, terms)
 
     def coefficients(self, centred: Array) -> Array:
-        """(columns, terms), for (columns, rows) from which the strata's means have been taken."""
+        """The (columns, terms) slopes of (columns, rows) values, centred in each stratum."""
         return np.asarray((self._weighted @ centred.T).T @ self._whitening.T @ self._whitening)
 
     def fitted(self, centred: Array) -> Array:
@@ -113,7 +138,11 @@ class Slopes:
 
 
 class Projection:
-    """Takes out a mean for each stratum, then any sparse ``indicators``, then the covariates."""
+    """Partials out a mean for each stratum, then any sparse ``indicators``, then the covariates.
+
+    ``covariates`` is (covariates, rows), and ``indicators`` is (levels, rows). Without strata, the
+    overall mean is taken out. ``rank`` counts the degrees of freedom that all this takes.
+    """
 
     def __init__(
         self, covariates: Array, strata: Sums | None, weights: Array | None, indicators: Any = None
@@ -129,25 +158,33 @@ class Projection:
         self.rank = self.n_strata + len(self._basis) + (self._levels.rank if self._levels else 0)
 
     def residuals(self, x: Array, means: Array | None = None) -> Array:
-        """``means`` are those of the strata, if they are at hand."""
+        """What weighted least squares leaves of a (columns, rows) ``x``, in the same shape.
+
+        ``means`` are its (columns, strata) means, if they are at hand.
+        """
         x = self._without_levels(x, means)
         if len(self._basis):
             x -= (x @ self._weighted_basis.T) @ self._basis
         return x
 
     def directions(self) -> Array:
-        """Orthonormal, without weights or indicators. With the strata, they span what goes."""
+        """Orthonormal (directions, rows) that, with the strata, span all that is partialled out.
+
+        This holds only if there are no weights or indicators.
+        """
         if self._strata is not None:
             return self._basis
         return np.vstack([self._weights / np.sqrt(self._total), self._basis])
 
     def _without_levels(self, x: Array, means: Array | None = None) -> Array:
+        """``x`` less the means of the strata, and less its fit on the indicators."""
         x = self._centred(x, means)
         if self._levels and len(x):
             x -= self._centred(self._levels.fitted(x))
         return x
 
     def _centred(self, x: Array, means: Array | None = None) -> Array:
+        """``x`` less the mean of each row's stratum, or without strata less the overall mean."""
         if len(x) == 0:
             return x
         if self._strata is None:
@@ -159,27 +196,60 @@ class Projection:
 
 @dataclass(frozen=True)
 class Fit:
-    """An entry for each feature. A nominal one is scored to correlate most with the classes."""
+    """How far some features follow the classes. An array is (features,) unless it says otherwise.
 
-    residuals: Array
-    contrasts: Array  # of the classes, along which each differs; of length 1, and maybe one for all
+    A nominal feature is fitted alone. It becomes one numeric feature, by giving its levels the
+    scores that correlate most with the classes.
+    """
+
+    residuals: Array  # (features, rows), beyond the covariates
+    #: (features, rows): the contrast along which each feature differs most. If the classes have
+    #: only one contrast, it is (1, rows) and serves every feature.
+    contrasts: Array
     sign: Array  # of the product of those two
-    squares: Array  # of the residuals; 0 if the feature does not vary here
-    explained: Array  # the share of those, summed over a nominal feature's degrees of freedom
-    variance: Array  # per row, in the feature's own units
-    df_feature: int
-    level_scores: Array | None = None  # of a nominal feature
+    squares: Array  # the residuals' sum of squares; 0 if the feature does not vary here
+    #: The share of ``squares`` that the classes explain: a partial R squared, or NaN if ``squares``
+    #: is 0. It is summed over a nominal feature's degrees of freedom.
+    explained: Array
+    variance: Array  # of the residuals, per row, in the feature's own units
+    df_feature: int  # 1, or the number of a nominal feature's independent indicators
+    level_scores: Array | None = None  # (1, indicators), only of a nominal feature
 
     def scored(self, x: Array) -> Array:
-        """The features as numbers, from the columns that were fitted."""
+        """The (features, rows) features as numbers, from the ``x`` that was fitted."""
         return x if self.level_scores is None else np.asarray(self.level_scores @ x)
 
 
 class Regression:
-    """``labels`` has an indicator of each class but the first, or its mean in each group.
+    """The labels beyond the covariates, against which any number of features can be fitted.
 
-    With survey weights the variance is a sandwich, as in ``as_if_unweighted``: ``pooling`` has the
-    squared weights over their mean in the row's class.
+    Its rows may be the table's rows, or the means of its groups.
+
+    Parameters
+    ----------
+    labels : (classes - 1, rows) array
+        An indicator of each class but the first, or its mean in each group.
+    covariates : (covariates, rows) array
+    strata : Sums, optional
+    indicators : sparse (levels, rows) matrix, optional
+        The levels of nominal covariates.
+    cases : (rows,) array, optional
+    weights : (rows,) array, optional
+        Survey weights. They make the variance a sandwich, as in ``moments.as_if_unweighted``.
+    pooling : (rows,) array, optional
+        For that variance, each squared weight over the mean of those in the row's class.
+
+    Attributes
+    ----------
+    n : float
+        The number of cases.
+    df : float
+        The degrees of freedom that the strata and covariates leave.
+    df_classes : int
+        Those of them that the classes take, which is the number of contrasts.
+    contrasts : (df_classes, rows) array
+    fitting_weights : (rows,) array or None
+        The survey weights, or else the cases.
     """
 
     def __init__(
@@ -201,6 +271,7 @@ class Regression:
         self.n = labels.shape[1] if cases is None else float(cases.sum())
         self.df = self.n - self.projection.rank
 
+        # The contrasts are the labels' residuals, made orthonormal. A lone one keeps its sign.
         residuals = self.projection.residuals(labels)
         self._label_variance = sum_of_squares(residuals, cases).sum() / self.n
         contrasts = weighted(residuals, weights)
@@ -211,14 +282,23 @@ class Regression:
         self.df_classes = len(self.contrasts)
 
     def fit(self, x: Array, sizes: Array, is_nominal: bool, means: Array | None = None) -> Fit:
-        """x has numeric features, or the indicators of one nominal feature's levels.
+        """Regresses features on the classes, beyond the covariates.
 
-        ``sizes`` are their mean squares, beside which a residual may be mere rounding error.
+        Parameters
+        ----------
+        x : (columns, rows) array
+            Numeric features, or the indicators of one nominal feature's levels.
+        sizes : (columns,) array
+            Their mean squares, beside which a residual may be mere rounding error.
+        is_nominal : bool
+            Whether ``x`` has indicators.
+        means : (columns, strata) array, optional
+            The means of ``x`` in the strata, if they are at hand.
         """
         residuals = self.projection.residuals(x, means)
         squares = sum_of_squares(residuals, self._square_weights)
         squares[squares <= _NO_RESIDUAL * self.n * sizes] = 0
-        scores = residuals @ self._counted_contrasts.T
+        scores = residuals @ self._counted_contrasts.T  # (columns, contrasts)
         if is_nominal:
             return self._of_levels(residuals, squares, scores, self.n * sizes)
 
@@ -232,17 +312,29 @@ class Regression:
             else:
                 contrasts = np.nan_to_num(scores / length[:, None]) @ self.contrasts
                 sign = np.ones(len(x))
-        return Fit(residuals, contrasts, sign, squares, explained, squares / self.n, 1)
+        return Fit(
+            residuals=residuals,
+            contrasts=contrasts,
+            sign=sign,
+            squares=squares,
+            explained=explained,
+            variance=squares / self.n,
+            df_feature=1,
+        )
 
     def weight(self, variance: Array) -> Array:
-        """The largest covariance with the label that a feature of this variance can have here."""
+        """This regression's weight beside another, for features of this residual variance.
+
+        It is the largest covariance with the label that such a feature can have here.
+        """
         return np.asarray(np.sqrt(variance * self._label_variance))
 
     @np.errstate(all="ignore")
     def quick_fit(self, x: Array, squares: Array, means: Array | None) -> tuple[Array, Array]:
         """A fit's ``explained`` and ``variance`` from sums alone; NaN where those would cancel.
 
-        x is numeric, with these sums of ``squares``, and the rows have no weights or counts.
+        ``x`` has numeric features whose sums of squares are ``squares``, and ``means`` is as in
+        ``fit``. There may be no weights, counts or indicators.
         """
         products = x @ self._directions().T  # One product reads x once.
         residual = squares - sum_of_squares(products[:, self.df_classes :])
@@ -254,16 +346,28 @@ class Regression:
 
     @cached
     def _directions(self) -> Array:
+        """(directions, rows): the contrasts, and then the directions that are partialled out."""
         return np.vstack([self.contrasts, self.projection.directions()])
 
     def _of_levels(self, residuals: Array, squares: Array, scores: Array, totals: Array) -> Fit:
-        """By canonical correlation. Without covariates, ``explained`` is Pearson's phi squared."""
+        """The fit of one nominal feature, by its canonical correlations with the classes.
+
+        The arguments are those of its indicators, and ``totals`` has their raw sums of squares.
+        Without covariates, ``explained`` is Pearson's phi squared.
+        """
         one: Any = np.ones(1)
         whitening = _whitening(residuals, self._square_weights, totals)
-        if len(whitening) == 0:
-            zero, no_scores = np.zeros(1), np.zeros((1, len(residuals)))
+        if len(whitening) == 0:  # The covariates explain every level.
+            zero = np.zeros(1)
             return Fit(
-                residuals[:1], self.contrasts[:1], one, zero, zero + np.nan, zero, 1, no_scores
+                residuals=residuals[:1],
+                contrasts=self.contrasts[:1],
+                sign=one,
+                squares=zero,
+                explained=zero + np.nan,
+                variance=zero,
+                df_feature=1,
+                level_scores=np.zeros((1, len(residuals))),
             )
         left, correlations, right = np.linalg.svd(whitening @ scores, full_matrices=False)
         level_scores = left[:, :1].T @ whitening

@@ -1,4 +1,9 @@
-"""Reads what makes rows depend on each other: their groups, their times and the covariates."""
+"""Reads what makes rows depend on each other: their groups, their times and the covariates.
+
+Together with the labels and weights these are the *design*. A *segment* is the rows that share
+their values of ``by``, and has a design to itself. ``read_columns`` then gives the features whole,
+a batch of columns at a time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,27 +26,36 @@ from pandas_imbx._intake.times import read_times, require_every_time, require_ye
 from pandas_imbx._numerics import CACHED_CELLS, Array
 from pandas_imbx._options import Roles
 
-MAX_TERMS = 100  # classes, and covariates or their levels
-CELLS_AT_ONCE = 2**25  # 256 MB, so that a frame beyond memory is read few times
-_MIN_WIDTH = 8  # columns, which then share each read of a Dask frame and each pass over covariates
+# These are judgements.
+MAX_TERMS = 100  # the most classes, and also the most covariates or levels of covariates
+CELLS_AT_ONCE = 2**25  # in a batch: 256 MB, so that a frame beyond memory is read few times
+# The fewest columns in a batch, and with covariates in a panel. They share each read of a Dask
+# frame, and each pass over the covariates.
+_MIN_WIDTH = 8
 
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """Arrays whose last axis is the rows. Codes run from 0 without a gap."""
+    """What is known of each row apart from its features. None stands for what was not given.
 
-    y: Array
-    cases: Array | None  # the user's counts
-    weights: Array | None  # the user's, with a mean of 1
-    mean_squares: Array | None  # of the weights in the row's class
-    groups: Array | None
+    An array is (rows,) unless it says otherwise. The codes in ``y``, ``groups``, ``periods`` and
+    ``strata`` run from 0 without a gap.
+    """
+
+    y: Array  # class codes
+    cases: Array | None  # the user's counts: how many identical cases the row stands for
+    weights: Array | None  # the user's survey weights, with a mean of 1; None if all are equal
+    mean_squares: Array | None  # the mean squared weight in the row's class
+    groups: Array | None  # the code of the row's group
     periods: Array | None  # the rank of the row's time among the distinct ones
-    strata: Array | None  # the levels of one nominal covariate, which may be many
+    strata: Array | None  # the levels of one nominal covariate, which may be many; not with groups
     factors: Array  # (covariates, rows): the levels of the other nominal ones
-    covariates: Array  # (covariates, rows): the numeric ones
-    risks: Array | None = None  # (classes, rows): their probabilities, given the covariates
+    covariates: Array  # (covariates, rows): the numeric ones, scaled from 0 to 1
+    #: (classes, rows): their probabilities, given the covariates. Of two, only the second class's.
+    risks: Array | None = None
 
     def take(self, rows: Array) -> "StudyDesign":
+        """The design of these rows, with its classes, groups, periods and strata renumbered."""
         taken = {name: v[..., rows] for name, v in vars(self).items() if v is not None}
         for name in taken.keys() & {"y", "groups", "periods", "strata"}:
             taken[name] = without_gaps(taken[name])
@@ -53,7 +67,7 @@ class StudyDesign:
         return self.cases if self.weights is None else self.weights
 
     def indicators(self) -> Any:
-        """A sparse (levels, rows) matrix for the factors, or None if there are none."""
+        """A sparse (levels, rows) one-hot matrix of all the factors, or None if there are none."""
         from scipy.sparse import csc_array, csr_array, vstack
 
         if len(self.factors) == 0:
@@ -62,29 +76,33 @@ class StudyDesign:
         return csr_array(vstack([csc_array((ones, codes, starts)) for codes in self.factors]))
 
     def labels(self) -> Array:
-        """An indicator of each class but the first."""
+        """(classes - 1, rows): an indicator of each class but the first."""
         return np.asarray(self.y == np.arange(1, self.y.max() + 1)[:, None], float)
 
 
 @dataclass(frozen=True)
 class Segment:
+    """The rows of one segment that have every covariate, and their design."""
+
     rows: RowChoice  # among the table's labelled rows
     design: StudyDesign
-    classes: Array  # the table's code for each of the design's
+    classes: Array  # (classes,): the table's code for each class of the design
 
 
 def without_gaps(codes: Array) -> Array:
+    """Renumbers codes in the same order, so that they run from 0 and each one occurs."""
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
 
 
 def has_design(table: Table) -> bool:
+    """Whether the call has groups, time or covariates, so that the plain tests do not serve."""
     vectors = table.vectors
     return vectors.groups is not None or vectors.time is not None or bool(vectors.adjust_for)
 
 
 @dataclass(frozen=True)
 class _Pieces:
-    """What each partition gave, in order."""
+    """What was read from each part, in the parts' order: a dict of arrays or cells for each."""
 
     pieces: list[dict[Any, Any]]
 
@@ -92,23 +110,33 @@ class _Pieces:
         return _Pieces(self.pieces + later.pieces)
 
     def array(self, key: Any) -> Any:
+        """The parts' arrays under this name, joined on their last axis; None if there are none."""
         arrays: list[Any] = [piece.get(key) for piece in self.pieces]
-        return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays, -1)
+        if len(arrays) == 1 or arrays[0] is None:
+            return arrays[0]
+        return np.concatenate(arrays, axis=-1)
 
     def cells(self, key: Any) -> Cells:
-        """With one set of codes for all the partitions."""
-        parts: list[Cells] = [piece[key] for piece in self.pieces]
-        if len(parts) == 1:
-            return parts[0]
-        every = np.fromiter((level for part in parts for level in part.levels), object)
+        """The parts' cells under this name, joined with one set of codes for all of them."""
+        by_part: list[Cells] = [piece[key] for piece in self.pieces]
+        if len(by_part) == 1:
+            return by_part[0]
+        every = np.fromiter((level for cells in by_part for level in cells.levels), object)
         merged, levels = factorize_objects(every)
-        by_part = np.split(merged, np.cumsum([len(part.levels) for part in parts]))
-        codes = [np.append(new, -1)[part.codes] for new, part in zip(by_part, parts, strict=False)]
+        new_codes = np.split(merged, np.cumsum([len(cells.levels) for cells in by_part]))
+        # A missing cell's code of -1 picks the -1 that is appended.
+        codes = [
+            np.append(new, -1)[cells.codes] for new, cells in zip(new_codes, by_part, strict=False)
+        ]
         return Cells(np.concatenate(codes), levels.tolist())
 
 
 def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]]:
-    """The design of each segment of ``by``, and notes on the rows that it leaves out."""
+    """The design of each segment of ``by``, and notes on the rows that it leaves out.
+
+    Without ``by`` there is one segment, under the key ``()``. Raises DataError if the classes, the
+    times or the covariates allow no test.
+    """
     classes = table.classes
     if len(classes) > MAX_TERMS:
         raise DataError(
@@ -158,6 +186,7 @@ def read_design(table: Table) -> tuple[dict[tuple[Any, ...], Segment], list[str]
 
 
 def _read_vectors(part: Part, classes: Classes) -> _Pieces:
+    """Reads one part's labels, counts, weights, segments, groups, times and raw covariates."""
     vectors = part.vectors
     piece: dict[Any, Any] = {"y": part.y(classes), "cases": part.counts, "weights": part.weights}
     codes = np.empty(part.n_rows, np.int32)
@@ -175,7 +204,11 @@ def _read_vectors(part: Part, classes: Classes) -> _Pieces:
 def _read_covariates(
     table: Table, pieces: _Pieces, y: Array
 ) -> tuple[Array | None, Array, Array, Array]:
-    """The strata, the factors, the numeric covariates, and which rows have every covariate."""
+    """Reads the columns of ``adjust_for``, and raises DataError for any that cannot serve.
+
+    Returns the ``strata``, ``factors`` and ``covariates`` of a ``StudyDesign``, and a (rows,) mask
+    of the rows that have every covariate.
+    """
     given = table.vectors.adjust_for
     is_complete = np.ones(len(y), bool)
     if not given:
@@ -204,9 +237,11 @@ def _read_covariates(
         _require_variation(column[complete], y[complete], columns.dtypes[[j]], names[j])
 
     codes = {j: np.nan_to_num(values[j]).astype(np.intp) for j in columns.nominal.tolist()}
-    n_levels = {j: own.max() + 1 for j, own in codes.items()}
+    n_levels = {j: of_column.max() + 1 for j, of_column in codes.items()}
     strata = None
-    if codes and table.vectors.groups is None:  # Otherwise the groups are the strata.
+    # Strata cost only a mean each, so the covariate with the most levels gives them. With groups,
+    # those are the strata.
+    if codes and table.vectors.groups is None:
         strata = codes.pop(max(codes, key=n_levels.__getitem__))
     if len(columns.numeric) + sum(n_levels[j] - 1 for j in codes) > MAX_TERMS:
         which = "with groups" if strata is None else "beside the one with the most levels"
@@ -221,7 +256,10 @@ def _read_covariates(
 
 
 def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
-    """The covariates go through the intake as features do, but any category is nominal."""
+    """The covariates as a table of their own, so that their cells are read as a feature's are.
+
+    The one difference is that any category is nominal, even an ordered one.
+    """
     columns = {}
     for j, series in enumerate(given):
         column = pd.concat([piece["covariates"][j] for piece in pieces.pieces], ignore_index=True)
@@ -237,6 +275,7 @@ def _as_table(given: list[pd.Series], pieces: _Pieces) -> Table:
 
 
 def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None:
+    """Raises DataError unless a covariate varies within at least one class."""
     for code in range(y.max() + 1):
         if not is_constant(values[y == code], dtype):
             return
@@ -247,6 +286,10 @@ def _require_variation(values: Array, y: Array, dtype: Array, name: Any) -> None
 
 
 def is_constant(values: Array, dtype: Array) -> bool:
+    """Whether these filled cells differ by no more than rounding error.
+
+    ``dtype`` is an array of one item: the dtype in which the column was stored.
+    """
     if len(values) == 0:
         return True
     low, high = values.min(keepdims=True), values.max(keepdims=True)
@@ -254,7 +297,10 @@ def is_constant(values: Array, dtype: Array) -> bool:
 
 
 def scaled(values: Array, complete: RowChoice = slice(None)) -> Array:
-    """From 0 to 1, so that no offset or unit costs digits."""
+    """The values moved and scaled to run from 0 to 1, so that no offset or unit costs digits.
+
+    The range is that of the ``complete`` rows, which must not be constant.
+    """
     low, high = float(values[complete].min()), float(values[complete].max())
     halves = values / 2  # The range itself could overflow.
     halves -= low / 2
@@ -263,10 +309,11 @@ def scaled(values: Array, complete: RowChoice = slice(None)) -> Array:
 
 
 def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict[int, Cells]]]:
-    """The selected columns on all the labelled rows, a batch at a time. Each is one read on Dask.
+    """Yields the selected columns on all the labelled rows, a batch at a time.
 
-    A batch has panels of numeric columns, as their positions and (columns, rows) values, and the
-    cells of nominal columns.
+    Each batch is one read of a Dask frame, and is a pair. First comes a list of *panels*, which are
+    a few numeric columns each: their (columns,) positions and their (columns, rows) values. Then
+    come the cells of the nominal columns, by position.
     """
     n_rows, columns = table.survey.n_rows, table.columns
     batch_width = max(CELLS_AT_ONCE // n_rows, _MIN_WIDTH)
@@ -285,6 +332,7 @@ def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict
 def _read_batch(
     part: Part, panels: list[Array], nominal: list[int], origins: dict[int, int]
 ) -> _Pieces:
+    """Reads one part's share of a batch. ``panels`` and ``nominal`` hold column positions."""
     piece: dict[Any, Any] = {column: part.nominal(column) for column in nominal}
     for j, panel in enumerate(panels):
         piece["panel", j] = part.reader(panel, origins)(slice(None)).T

@@ -1,4 +1,9 @@
-"""Takes a table through Crow and Watts' formulas, to the result of ``kappa_bound``."""
+"""Takes a table through Crow and Watts' formulas, to the result of ``kappa_bound``.
+
+A *term* is one held-out row's estimate of the log ratio of its class's density to another class's.
+The mean of a class's terms is a Kullback-Leibler divergence. The *CDR*, or class distance
+resistance, combines the two divergences of a pair of classes, and the limit follows from it.
+"""
 
 from __future__ import annotations
 
@@ -35,10 +40,14 @@ from pandas_imbx._storage.result import KAPPA_FIELDS, SPLIT_FIELDS, Doubt, Inter
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PAIR = ["class_1", "class_2"]  # the levels of an index of pairs of classes
+#: The names of a MultiIndex of pairs of classes.
+PAIR = ["class_1", "class_2"]
 
-RARE_RATIO = 4  # From about here on, the formula promises more than a classifier can reach.
-_OVERLAPPING, _SEPARATED = 0.7, 0.85  # kappas; see the table of Gaussians in docs/accuracy.md
+#: From about this imbalance ratio, the formula promises more than a model can reach. A judgement.
+RARE_RATIO = 4
+# Kappas at which the result gets a caveat. See the table of Gaussians in docs/accuracy.md.
+_OVERLAPPING = 0.7  # Under this, a model of balanced classes can beat the limit.
+_SEPARATED = 0.85  # Over this, the distance is hard to measure, and the limit may be too low.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -155,7 +164,7 @@ class KappaBound(KappaResult):
 
 @dataclass(frozen=True)
 class LimitInputs:
-    """Steps 3 to 5 of an analysis, and what a result says of them.
+    """What the limit needs of an analysis: its sample, folds and design matrices, and its notes.
 
     Unlike the analysis it holds no frame, so a Comparison can keep it until its limit is asked for.
     """
@@ -169,8 +178,8 @@ class LimitInputs:
     notes_on_table: list[str]
     doubts: tuple[Doubt, ...]
     options: dict[str, Any]
-    split: tuple[SplitKind, Any]  # and the column that gave it
-    cache: Cache  # for measure_terms
+    split: tuple[SplitKind, Any]  # how the rows were split, and the column that gave the split
+    cache: Cache  # keeps the outcomes of measure_terms
 
     @classmethod
     def of(cls, analysis: Analysis) -> LimitInputs:
@@ -192,7 +201,10 @@ class LimitInputs:
 
 @cached
 def _cache_of_terms(analysis: Analysis) -> Cache:
-    """The calls of a study share it. The analysis's own cache would keep the frame alive."""
+    """A cache for ``measure_terms`` that the calls of one study share.
+
+    The analysis's own cache will not do, as holding it would keep the frame alive.
+    """
     return Cache()
 
 
@@ -239,7 +251,11 @@ def kappa_bound(inputs: LimitInputs, neighbours: Neighbours) -> KappaBound:
 
 @cached
 def measure_terms(inputs: LimitInputs, neighbours: Neighbours) -> tuple[Terms, list[int]]:
-    """The long step. It also gives the features that the terms rest on."""
+    """Measures every scored row's terms by nearest neighbours, which is the long step.
+
+    Returns them with the features that they rest on, as positions in the sample. Neighbours are
+    sought along the discriminants' score, or with ``select=False`` over all the columns.
+    """
     sample, cv, splits = inputs.sample, inputs.folds, inputs.design_matrices
     rows = sample.rows
     scored = splits[len(cv.warm_up) :]
@@ -270,7 +286,7 @@ def measure_terms(inputs: LimitInputs, neighbours: Neighbours) -> tuple[Terms, l
 
 def _with_signal(sides: list[FitAndTest]) -> list[int]:
     """The features in which most splits found a signal, the clearest first."""
-    ranks = defaultdict(list)
+    ranks = defaultdict(list)  # for each feature, its rank in each split that found it
     for of_split in sides:
         for rank, feature in enumerate(of_split.features(of_split.screen.relevant)):
             ranks[feature].append(rank)
@@ -279,10 +295,12 @@ def _with_signal(sides: list[FitAndTest]) -> list[int]:
 
 
 def has_rare_class(class_sizes: Array) -> bool:
+    """Whether the (classes,) sizes are too unequal for the formula to be trusted."""
     return bool(class_sizes.max() >= RARE_RATIO * class_sizes.min())
 
 
 def _caveats(kappa: float, ci: Interval, counts: Array) -> list[str]:
+    """The notes that say why this limit may mislead, given the (classes,) ``counts``."""
     caveats = []
     if ci.low == 0:
         caveats.append("The limit is not clearly above 0, so read its interval.")
@@ -305,7 +323,10 @@ def _caveats(kappa: float, ci: Interval, counts: Array) -> list[str]:
 
 
 def by_pair(classes: Classes, **matrices: Array) -> pd.DataFrame:
-    """A row for each pair of classes, and a column for the upper triangle of each matrix."""
+    """A table with a row for each pair of classes, and a column for each keyword.
+
+    Each matrix is (classes, classes), and its upper triangle fills the column.
+    """
     first, second = np.triu_indices(len(classes), 1)
     labels = classes.index("class")
     index = pd.MultiIndex.from_arrays([labels[first], labels[second]], names=PAIR)
@@ -318,23 +339,38 @@ def plot_limit(
     attainable: KappaResult | None = None,
     model: tuple[float, Interval] | None = None,
 ) -> Axes:
+    """Draws the curve of kappa against CDR, and marks the table's limit on it.
+
+    Beside it go the attainable kappa and a model's kappa with its interval, if they are given.
+    """
     ax = new_axes(ax)
     right = max(5.0, 1.3 * bound.cdr)
     cdr = np.linspace(0, right, 200)
     ax.plot(cdr, crow_watts.kappa_limit(cdr), color=GREY, label=r"$\kappa = 1 - 2^{-\mathrm{CDR}}$")
+
+    # Shade Altman's bands, and name each at its middle.
     tops = list(crow_watts.ALTMAN.values())
     for band, (bottom, top) in enumerate(zip([0.0, *tops], tops, strict=False)):
         ax.axhspan(bottom, top, color=GREY, alpha=0.14 if band % 2 else 0.04, linewidth=0)
     scale = ax.secondary_yaxis("right")
     scale.set_ticks([top - 0.1 for top in tops], list(crow_watts.ALTMAN))
     scale.tick_params(length=0)
-    mark(ax, bound.cdr, bound.kappa, bound.ci, "o", BLUE, "Crow-Watts limit")
+
+    mark(ax, bound.cdr, bound.kappa, bound.ci, marker="o", colour=BLUE, label="Crow-Watts limit")
     bottom = 0.0
     aside = 0.025 * right  # so that the intervals do not cover each other
     if attainable:
-        mark(ax, bound.cdr + aside, attainable.kappa, attainable.ci, "s", GREEN, "attainable")
+        mark(
+            ax,
+            bound.cdr + aside,
+            attainable.kappa,
+            attainable.ci,
+            marker="s",
+            colour=GREEN,
+            label="attainable",
+        )
     if model:
-        mark(ax, bound.cdr + 2 * aside, *model, "D", VERMILION, "the model")
+        mark(ax, bound.cdr + 2 * aside, *model, marker="D", colour=VERMILION, label="the model")
         bottom = min(bottom, model[1].low)
     ax.set(xlabel="How far apart the classes lie (CDR, in bits)", ylabel="Cohen's kappa")
     ax.set(xlim=(-0.02 * right, right), ylim=(bottom - 0.02, 1.02), title="The Crow-Watts limit")

@@ -1,4 +1,9 @@
-"""The limit of each column alone, and of the columns added in turn. This is ours."""
+"""The limit of each column alone, and of the columns added in turn. This is ours.
+
+The order comes from forward selection. A *step* adds one feature, or several that only tell
+together. Features are given by their positions in the sample. A *term* is a function of the design
+matrix's columns, as in ``discriminants.py``.
+"""
 
 import heapq
 from collections import defaultdict
@@ -32,12 +37,15 @@ from pandas_imbx._sample.splits import Splitter
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# These are judgements.
 _FALSE_STEP = 0.01  # the chance that a step is taken when no column adds anything
-_SHORTLIST = 8  # steps that are weighed in full, by their best single term
-_MIN_VARIANCE = 1e-3  # A term with less left, of a spread near 1, only repeats the chosen ones.
+_SHORTLIST = 8  # steps that are weighed in full, chosen by their best single term
+# Terms start with a variance near 1. One with less than this left only repeats the chosen ones.
+_MIN_VARIANCE = 1e-3
 
 
 def class_distances(analysis: Analysis) -> pd.DataFrame:
+    """The table of ``ColumnByColumn.table`` by name, with a row for each column that is learned."""
     sample = analysis.sample
     cv = analysis.folds
     sides = [FitAndTest.of(split) for split in analysis.design_matrices]
@@ -55,7 +63,11 @@ def class_distances(analysis: Analysis) -> pd.DataFrame:
 
 @dataclass
 class ColumnByColumn:
-    """The order is chosen on all the rows. To measure it, each split chooses an order again."""
+    """Orders the features by forward selection, and measures their limits alone and in turn.
+
+    The order that is shown is chosen on all the rows. To measure it, each split chooses an order
+    again on its training rows, so that no test row has a say in the features that score it.
+    """
 
     sample: Sample
     cv: Splitter
@@ -65,7 +77,11 @@ class ColumnByColumn:
     cache: Cache = field(default_factory=Cache)
 
     def table(self) -> pd.DataFrame:
-        """With a row for each of the sample's features, by its position."""
+        """A row for each feature, by its position: the figures of ``_in_order``, and one more.
+
+        ``cumulative_kappa`` is the limit of as many features as have been taken by the end of its
+        step. It is NaN for a feature that no step takes.
+        """
         table = self._in_order(range(len(self.sample.names)))
         sizes = np.cumsum([len(features) for features in self._steps()], dtype=int)
         so_far = [
@@ -75,47 +91,56 @@ class ColumnByColumn:
         return table.assign(cumulative_kappa=[by_step.get(step, np.nan) for step in table["step"]])
 
     def first(self, n_features: int) -> list[int]:
+        """The first so many features of ``table``, without measuring more of them than need be."""
         candidates: Sequence[int] = [j for features in self._steps() for j in features]
         if len(candidates) < n_features:
             candidates = range(len(self.sample.names))
         return list(self._in_order(candidates).index[:n_features])
 
     def each_splits_first(self, n_features: int) -> list[FitAndTest]:
+        """Each split's rows, with only the first so many features of the order that it chose."""
         orders = zip(self.sides, self._orders(), strict=True)
         return [of_split.using(order[:n_features]) for of_split, order in orders]
 
     def _in_order(self, features: Sequence[int]) -> pd.DataFrame:
-        """Their limits alone and their steps, sorted by step and then by limit."""
-        level = self.estimation.confidence_level
+        """A table of each feature's limit alone and its step, sorted by step and then by limit.
+
+        Its columns are ``cdr``, ``kappa``, the interval's ``low`` and ``high``, and ``step``, which
+        counts from 1 and is missing for a feature that no step takes.
+        """
+        confidence_level = self.estimation.confidence_level
 
         def alone(feature: int) -> list[float]:
             terms = self._measure(
                 [of_split.using([feature]) for of_split in self.sides], quick_discriminants
             )
-            return [crow_watts.exponent_of(terms.limit()), *terms.estimate(level)]
+            return [crow_watts.exponent_of(terms.limit()), *terms.estimate(confidence_level)]
 
-        # Small fits only wait for the GIL: on 569 rows, a second thread makes the call 25% slower.
+        # Small fits only wait for the GIL, so a second thread would slow them down.
         on_this_thread = range(len(features)) if len(self.sample.rows) <= FIT_ROWS else ()
-        lines = self.run([partial(alone, feature) for feature in features], on_this_thread)
-        table = pd.DataFrame(lines, pd.Index(features), ["cdr", "kappa", "low", "high"])
+        limits = self.run([partial(alone, feature) for feature in features], on_this_thread)
+        table = pd.DataFrame(limits, pd.Index(features), ["cdr", "kappa", "low", "high"])
         steps = {j: step for step, taken in enumerate(self._steps(), 1) for j in taken}
         table["step"] = pd.Series(steps, dtype="Int64")
         return table.sort_values(["step", "kappa"], ascending=[True, False], kind="stable")
 
     @cached
     def _steps(self) -> list[list[int]]:
+        """The features that each step adds, chosen on the whole sample."""
         encoded = encode_whole_sample(self.sample, self.estimation.stream("steps"))
         return forward_steps(FitAndTest.of(encoded))
 
     @cached
     def _orders(self) -> list[list[int]]:
-        """After a split's steps come its other features, the most promising first."""
+        """Each split's order of the features: its steps, then the rest by their promise."""
 
         def order(sides: FitAndTest) -> list[int]:
             stepped = [j for features in forward_steps(sides) for j in features]
             order = list(dict.fromkeys(stepped + sides.features(sides.screen.ranking)))
             # A feature that has no column by itself cannot be the only one.
-            return order if len(sides.using(order[:1]).screen.ranking) else order[1:] + order[:1]
+            if len(sides.using(order[:1]).screen.ranking):
+                return order
+            return order[1:] + order[:1]
 
         return self.run([partial(order, of_split) for of_split in self.sides])
 
@@ -124,27 +149,32 @@ class ColumnByColumn:
         return Searches.of(self.sample.rows, self.cv, None, self.estimation.stream("bound"))
 
     def _measure(self, sides: Sequence[FitAndTest], score: Callable[[FitAndTest], Array]) -> Terms:
+        """The rows' terms of the divergences, along the discriminants that ``score`` fits."""
         return self._searches().along(np.hstack([score(side) for side in sides]))
 
 
 def forward_steps(sides: FitAndTest) -> list[list[int]]:
     """Forward selection by least squares on the classes, until no step is beyond chance.
 
-    A step takes the features that some term is made from, and with them every term that they
-    complete. The best step explains the most for each feature that it adds.
+    Returns the features that each step adds. A step takes the features that some term is made from,
+    and with them every term that they complete. The best step explains the most for each feature
+    that it adds.
     """
     from scipy.special import chdtri
 
     rows = sides.rows
     basis = sides.screened().joined(sides.bends()).joined(sides.leading())
+    # For each term, the features that it needs and that no step has taken yet.
     lacking = [set(sides.features(columns)) for columns in basis.columns]
     n_terms = len(lacking)
     weights = rows.weights_within_classes()
     labels = rows.one_hot() / np.sqrt(np.bincount(rows.y) / len(rows))
+    # The terms come first and the labels last. Each step is partialled out of this matrix.
     covariance = np.cov(np.hstack([basis.fit, labels]).T, aweights=weights)
+    # All the rows are discounted for clusters and weights as much as the rarest class's are.
     rarest = rows.effective_sizes().argmin()
     n_independent = len(rows) * rows.effective_sizes()[rarest] / np.sum(rows.y == rarest)
-    alpha = _FALSE_STEP / len(sides.features(sides.screen.ranking))
+    alpha = _FALSE_STEP / len(sides.features(sides.screen.ranking))  # Bonferroni's correction
 
     steps: list[list[int]] = []
     while True:
@@ -154,16 +184,20 @@ def forward_steps(sides: FitAndTest) -> list[list[int]]:
                 terms_by_step[frozenset(features)].append(term)
         unexplained = covariance.diagonal()[n_terms:].sum() / (rows.n_classes - 1)
         best, best_gain, best_axes = frozenset[int](), 0.0, np.empty(0)
+
+        # Shortlist the steps by what their best term explains alone, for each feature added.
         squares = (covariance[:n_terms, n_terms:] ** 2).sum(axis=1)
         alone = squares / np.maximum(covariance.diagonal()[:n_terms], _MIN_VARIANCE)
         promise = {step: max(alone[terms]) / len(step) for step, terms in terms_by_step.items()}
         for step in heapq.nlargest(_SHORTLIST, promise, key=promise.__getitem__):
-            parts = (frozenset(c) for n in range(len(step)) for c in combinations(step, n + 1))
-            terms = [term for part in parts for term in terms_by_step.get(part, [])]
+            # The score test of all the terms that this step would complete.
+            subsets = (frozenset(c) for n in range(len(step)) for c in combinations(step, n + 1))
+            terms = [term for subset in subsets for term in terms_by_step.get(subset, [])]
             axes = _new_axes(covariance, terms)
             chi_square = n_independent * (axes[n_terms:] ** 2).sum() / (unexplained + 1e-9)
             df = axes.shape[1] * (rows.n_classes - 1)
             gain = (chi_square - df) / len(step)
+            # There are more sets of features than single ones, so a set must pass a stricter test.
             if gain > best_gain and chi_square > chdtri(df, alpha ** len(step)):
                 best, best_gain, best_axes = step, gain, axes
         if not best:
@@ -174,13 +208,18 @@ def forward_steps(sides: FitAndTest) -> list[list[int]]:
 
 
 def _new_axes(covariance: Array, terms: list[int]) -> Array:
-    """Every variable's covariance with uncorrelated axes of unit spread that span these terms."""
+    """(variables, axes): each variable's covariance with the principal axes of these terms.
+
+    The axes are uncorrelated and have a variance of 1. Those that only repeat earlier steps are
+    left out. ``covariance`` is that of the variables: all the terms, and then the labels.
+    """
     variances, directions = np.linalg.eigh(covariance[np.ix_(terms, terms)])
     is_new = variances > _MIN_VARIANCE
     return np.asarray(covariance[:, terms] @ directions[:, is_new] / np.sqrt(variances[is_new]))
 
 
 def plot_distances(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draws the first rows of a ``class_distances`` table: each limit alone, and cumulative."""
     shown = table.head(MAX_BARS)
     ax = bar_axes(ax, shown.index)
     at = np.arange(len(shown))
