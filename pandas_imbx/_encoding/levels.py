@@ -1,7 +1,11 @@
-"""Finds and encodes the columns, and pairs of columns, whose levels differ in their class shares.
+"""Finds and encodes the features, and pairs of features, whose levels differ in their class shares.
 
-A level is a value of a nominal column or a number that repeats, as an integer code does. So is
+A *level* is a value of a nominal feature, or a number that repeats, as an integer code does. So is
 a part of a date that comes round again: its hour, weekday, day or month.
+
+*Residuals* are those of the model that ``search.py`` has fitted so far, as (rows, axes), where the
+axes are uncorrelated directions among the classes. *Evidence* is a z-score. The encoders'
+``transform`` methods follow ``DerivedEncoder`` in ``search.py``.
 """
 
 from dataclasses import dataclass
@@ -25,41 +29,58 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import ClassCounts, Features, Rows, level_keys
 
 # These were set on the tuning part of benchmarks/accuracy.py and on benchmarks/noise.py.
-# Evidence is in standard errors.
-_MAX_CODED_COLUMNS = 256
-_MIN_REPEATED = 0.1  # of a numeric column's rows
-MIN_EVIDENCE = 3.5
-_MAX_ENCODED, _MAX_PAIRED, _MAX_PAIRS = 64, 12, 12
-_PRIOR_ROWS = (1, 1_000)  # the least and the most that a level is shrunk by
+_MAX_CODED_COLUMNS = 256  # numeric features that are searched for repeated values
+_MIN_REPEATED = 0.1  # the share of a numeric feature's values that must repeat an earlier one
+MIN_EVIDENCE = 3.5  # the z-score from which a derived column is added
+_MAX_ENCODED = 64  # features that are target encoded
+_MAX_PAIRED = 12  # features that are tried in pairs
+_MAX_PAIRS = 12  # columns that encode pairs
+_PRIOR_ROWS = (1, 1_000)  # the fewest and the most rows that a level is shrunk by
 _MIN_SPREAD = 0.25  # in log odds; a column that varies less is not scaled up to look important
 
-_HOUR, _DAY = 3_600, 86_400  # seconds
-#: Each part with the days in which it comes round.
+_HOUR = 3_600  # seconds
+_DAY = 86_400  # seconds
+#: Each part of a date, with the days in which it comes round.
 CYCLES: dict[CalendarPart, int] = {"hour": 1, "weekday": 7, "day": 30, "month": 365}
+#: The same for combined parts, which are tried on what the single parts leave unexplained.
 JOINT_CYCLES: dict[CalendarPart, int] = {"hour and weekday": 7}
-_MIN_CYCLES = 1.5  # In less time, a part only says how late a row is.
-_THURSDAY = 3  # the first day of 1970
+# The cycles that the dates must span, by judgement. In fewer, a part only says how late a row is.
+_MIN_CYCLES = 1.5
+_THURSDAY = 3  # the weekday of 1 January 1970, where Monday is 0
 
 
 @dataclass
 class TargetEncoder:
-    """Each row's log odds of each class in its level.
+    """Cross-fitted target encoding: the shrunk log odds of each class in a row's level.
 
-    scikit-learn's draws its own folds, which would part the rows of a cluster.
+    With two ``features``, a level is a pair of their values. scikit-learn's encoder draws its own
+    folds, which would part the rows of a cluster.
+
+    Attributes
+    ----------
+    levels_ : pandas.Index
+        The hash of each level, from ``level_keys``.
+    log_odds_ : (folds + 1, levels + 1, columns)
+        The standardised log odds, learned without each fold and then with all of them. The last
+        level is for new values. There is a column for each class, or one for two classes.
     """
 
     features: tuple[int, ...]
 
     def fit(self, train: Features, rows: Rows, folds: Array, unsampled: ClassCounts | None) -> Self:
+        """Learn the log odds from the training rows, which have these (rows,) inner ``folds``.
+
+        ``unsampled`` counts rows outside the sample, from which every fold may learn.
+        """
         keys = level_keys(train.x[:, self.features])
         if unsampled:
             keys = np.append(keys, unsampled.levels)
         codes, levels = pd.factorize(keys)
         codes, unsampled_codes = np.split(codes, [len(rows)])
-        # The last level is that of rows whose own is new, and the last fold is empty.
+        # The last level and the last fold are empty. Leaving that fold out leaves all the rows.
         shape = (folds.max() + 2, len(levels) + 1, rows.n_classes)
-        cells = np.ravel_multi_index((folds, codes, rows.y), shape)
-        by_fold = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+        entries = np.ravel_multi_index((folds, codes, rows.y), shape)
+        by_fold = np.bincount(entries, minlength=np.prod(shape)).reshape(shape)
         total = by_fold.sum(axis=0)
         if unsampled:
             np.add.at(total, unsampled_codes, unsampled.counts)
@@ -75,6 +96,7 @@ class TargetEncoder:
     def transform(
         self, features: Features, plain: DesignMatrix, folds: Array | None
     ) -> list[DesignColumn]:
+        """Look up each row's log odds: without its fold in training, and else from all folds."""
         codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, self.features])))
         encoded = self.log_odds_[-1 if folds is None else folds, codes]
         kind: Kind = "codes" if len(self.features) == 1 else "pair"
@@ -83,11 +105,12 @@ class TargetEncoder:
 
 @dataclass
 class CountEncoder:
-    """The size of each row's level, which also says how far to trust its class shares."""
+    """Count encoding: the log size of a row's level, which also says how far to trust its odds."""
 
     feature: int
 
     def fit(self, train: Features) -> Self:
+        """Count the training rows in each level. The last of ``sizes_`` is 0, for a new level."""
         codes, levels = pd.factorize(level_keys(train.x[:, [self.feature]]))
         self.levels_ = pd.Index(levels)
         self.sizes_ = np.append(np.bincount(codes), 0)
@@ -97,6 +120,7 @@ class CountEncoder:
     def transform(
         self, features: Features, plain: DesignMatrix, folds: Array | None
     ) -> list[DesignColumn]:
+        """Encode the log size of each row's level. There is no column if all sizes were equal."""
         codes = self.levels_.get_indexer(pd.Index(level_keys(features.x[:, [self.feature]])))
         sizes = self.sizes_[codes]
         if folds is None:  # A training row counted itself, so a new row does too.
@@ -106,26 +130,33 @@ class CountEncoder:
 
 
 def find_levels(features: Features, unsampled: set[int]) -> dict[int, Array]:
-    """Each row's level, in every feature that has levels."""
+    """Find the features that have levels, and return each one's (rows,) codes.
+
+    They are the nominal features, the ``unsampled`` ones that were counted outside the sample, and
+    the numeric ones whose values repeat. Missing cells are a level too.
+    """
     chosen = {*np.flatnonzero(features.is_nominal).tolist(), *unsampled}
     for j in np.flatnonzero(~features.is_nominal)[:_MAX_CODED_COLUMNS].tolist():
         ordered = np.sort(features.x[:, j])
         n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
-        if n_repeats >= _MIN_REPEATED * np.searchsorted(ordered, np.nan):
+        n_present = np.searchsorted(ordered, np.nan)
+        if n_repeats >= _MIN_REPEATED * n_present:
             chosen.add(j)
     chosen -= features.terms.keys()
     return {j: pd.factorize(features.x[:, j], use_na_sentinel=False)[0] for j in sorted(chosen)}
 
 
 def has_many(codes: Array) -> bool:
+    """Say whether these codes, numbered from 0, have too many levels to get a flag each."""
     return bool(codes.max() >= MAX_INDICATORS)
 
 
 def intraclass_evidence(codes: Array, residuals: Array) -> float:
-    """How alike the residuals of two rows of one level are, as a z-score.
+    """Measure how alike the residuals of two rows of one level are, as a z-score.
 
     This tests the moment estimate of an intraclass correlation, with each level weighted by its
-    rows. ``residuals`` is (rows, axes), and the axes are taken as uncorrelated.
+    rows. The statistic sums the products of residuals over the pairs within each level, and its
+    variance is that for independent rows. ``codes`` is (rows,), and ``residuals`` is (rows, axes).
     """
     inverse = 1 / np.maximum(np.bincount(codes), 1)
     products, variance = 0.0, 0.0
@@ -142,10 +173,26 @@ def intraclass_evidence(codes: Array, residuals: Array) -> float:
 def informative_singles(
     levels: dict[int, Array], is_nominal: Array, unsampled: set[int], residuals: Array, width: int
 ) -> tuple[list[int], list[int]]:
-    """The features worth encoding by class shares, and those worth trying in pairs.
+    """Choose the features to target encode, and those to try in pairs.
 
-    An encoding takes ``width`` columns, and too many would bury the plain ones. Numbers give way
-    first, since they have a plain column too.
+    Parameters
+    ----------
+    levels : dict
+        The (rows,) codes of each feature that has levels.
+    is_nominal : (features,) of bool
+    unsampled : set
+        The features that were counted outside the sample.
+    residuals : (rows, axes)
+    width : int
+        The columns that one encoding takes. Too many columns would bury the plain ones. Numeric
+        features give way first, since they have a plain column too.
+
+    Returns
+    -------
+    encoded : list of int
+        The features to encode, the strongest first.
+    pairable : list of int
+        The features to try in pairs, sorted.
     """
     evidence = {j: intraclass_evidence(codes, residuals) for j, codes in levels.items()}
     informative, pairable = [], []
@@ -166,6 +213,10 @@ def informative_singles(
 def informative_pairs(
     levels: dict[int, Array], pairable: list[int], residuals: Array, width: int
 ) -> list[tuple[int, int]]:
+    """Choose the pairs of ``pairable`` features to target encode, the strongest first.
+
+    The other arguments are those of ``informative_singles``.
+    """
     evidence = {}
     for a, b in combinations(pairable, 2):
         codes = levels[a] * (levels[b].max() + 1) + levels[b]
@@ -178,7 +229,11 @@ def informative_pairs(
 
 
 def prior_rows(counts: Array) -> float:
-    """The rows at the overall shares to add to each level: the beta-binomial's moment estimate."""
+    """Estimate how many rows at the overall class shares to add to each level, to shrink it.
+
+    ``counts`` is (levels, classes). This is the beta-binomial's moment estimate, 1 / rho - 1, where
+    the intraclass correlation rho follows from the excess of Pearson's chi-square.
+    """
     sizes = counts.sum(axis=1)
     shares = counts.sum(axis=0) / counts.sum()
     counts, sizes = counts[sizes > 0], sizes[sizes > 0]
@@ -189,7 +244,10 @@ def prior_rows(counts: Array) -> float:
 
 
 def _log_odds(counts: Array, prior: float) -> Array:
-    """Against the overall odds. Of two classes, the second says it all."""
+    """Turn (levels, classes) counts into each level's log odds ratio against the overall odds.
+
+    Each level is shrunk by ``prior`` rows. Two classes give one column, that of the second.
+    """
     shares = counts.sum(axis=0) / counts.sum()
     smoothed = (counts + prior * shares) / (counts.sum(axis=1, keepdims=True) + prior)
     if len(shares) == 2:
@@ -198,7 +256,7 @@ def _log_odds(counts: Array, prior: float) -> Array:
 
 
 def calendar_part(seconds: Array, part: CalendarPart) -> Array:
-    """NaN where the date is missing."""
+    """Number a part of each date from 0, given its seconds since 1970. A missing date gives NaN."""
     is_missing = np.isnan(seconds)
     whole = np.floor(np.where(is_missing, 0, seconds)).astype(np.int64)
     days = whole // _DAY
@@ -215,7 +273,11 @@ def calendar_part(seconds: Array, part: CalendarPart) -> Array:
 def informative_parts(
     seconds: Array, residuals: Array, cycles: dict[CalendarPart, int]
 ) -> dict[CalendarPart, Array]:
-    """The parts whose rows are clearly alike in their residuals, each with every row's code."""
+    """Find the parts of a date within which the residuals are clearly alike.
+
+    ``seconds`` is (rows,), since 1970, and ``cycles`` lists the parts to try. Returns the (rows,)
+    codes of each part that was found.
+    """
     n_days = (np.fmax.reduce(seconds) - np.fmin.reduce(seconds)) / _DAY
     found = {}
     for part, length in cycles.items():
@@ -228,22 +290,25 @@ def informative_parts(
 
 @dataclass
 class CalendarEncoder:
-    """The class shares among the rows with the same part of a date."""
+    """Target encodes one part of a date, such as its weekday."""
 
     feature: int
     clock: Clock
     cycle: CalendarPart
 
     def fit(self, train: Features, rows: Rows, folds: Array) -> Self:
+        """Learn the log odds in each level of the part, as ``TargetEncoder.fit`` does."""
         self.shares_ = TargetEncoder((0,)).fit(self._levels(train), rows, folds, None)
         return self
 
     def transform(
         self, features: Features, plain: DesignMatrix, folds: Array | None
     ) -> list[DesignColumn]:
+        """Look up each row's log odds, in columns whose kind is the part's name."""
         columns = self.shares_.transform(self._levels(features), plain, folds)
         return [DesignColumn(column.views, (self.feature,), self.cycle) for column in columns]
 
     def _levels(self, features: Features) -> Features:
+        """Make the part into a single nominal feature, which a ``TargetEncoder`` can take."""
         seconds = self.clock.seconds(features.x[:, self.feature])
         return Features(calendar_part(seconds, self.cycle)[:, None], np.ones(1, bool))

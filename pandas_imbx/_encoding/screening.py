@@ -1,4 +1,9 @@
-"""Finds the columns, curves and pairs that differ between classes, in time linear in columns."""
+"""Finds the columns, curves and pairs that differ between classes, in time linear in columns.
+
+Each column is tested for a *shift* (its mean differs), a *curve* (its mean square differs) and a
+*shape* (its histogram differs). The leading columns are also tested in pairs. Each chi-square
+statistic is turned into a normal deviate, its *evidence*, so that all can be ranked together.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,25 +13,33 @@ import numpy as np
 from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._numerics import Array, as_normal, batches, membership
 
-MAX_PAIRED_COLUMNS = 256
-_MAX_TERMS = 128  # of each kind
-_FALSE_DISCOVERIES = 0.1
-_BIN_EDGES = (-1.5, -0.9, -0.4, 0.0, 0.4, 0.9, 1.5)
-# In standard errors. Of two equally good explanations, the plainer is ranked first.
-_SHAPE_PENALTY, _PAIR_PENALTY = 0.5, 1.0
+# These are judgements.
+MAX_PAIRED_COLUMNS = 256  # the leading columns, of which every pair is tested
+_MAX_TERMS = 128  # discoveries of each kind
+_FALSE_DISCOVERIES = 0.1  # the false discovery rate of each kind
+_BIN_EDGES = (-1.5, -0.9, -0.4, 0.0, 0.4, 0.9, 1.5)  # of the histograms, in normal scores
+# These are taken off the evidence, so that the plainer of two equal explanations is ranked first.
+_SHAPE_PENALTY = 0.5  # standard errors, for a curve or a shape
+_PAIR_PENALTY = 1.0  # standard errors
 _MIN_EXPECTED = 0.5  # Added to a bin's expected count, so that a near-empty bin cannot decide.
 
 
 @dataclass(frozen=True)
 class Screen:
+    """Which columns of a design look informative, and how. Each array holds column indices."""
+
     ranking: Array  # every column, the most promising first
-    relevant: Array  # those with any sign of a signal, in the same order
+    relevant: Array  # those with any sign of a signal, in the same order; there is at least one
     shifted: Array  # columns whose mean differs between classes
     curved: Array  # columns whose mean square differs
     pairs: Array  # (pairs, 2): columns whose mean product differs
 
     def terms(self, design: DesignMatrix, rows: Array | None) -> Array:
-        """A basis in which the differences that were found are linear."""
+        """Build a (rows, terms) basis in which the differences that were found are linear.
+
+        It has the scores of the shifted columns, the values of the relevant ones, half the
+        squares of the curved ones, and the products of the pairs. ``rows=None`` takes every row.
+        """
         values = block(design.values, rows, self.relevant)
         position = np.zeros(len(design.sources), np.intp)
         position[self.relevant] = np.arange(len(self.relevant))
@@ -41,7 +54,7 @@ class Screen:
         )
 
     def without(self, is_dropped: Array) -> "Screen":
-        """As if these columns had not been there."""
+        """Return the screen without the columns that a (columns,) mask marks."""
         ranking, relevant, shifted, curved = (
             columns[~is_dropped[columns]]
             for columns in (self.ranking, self.relevant, self.shifted, self.curved)
@@ -50,13 +63,16 @@ class Screen:
         return Screen(ranking, relevant if len(relevant) else ranking[:1], shifted, curved, pairs)
 
     def plain_terms(self, design: DesignMatrix, most: int) -> Array:
-        """The leading columns that show any signal, with the squares of the curved ones."""
+        """Build a smaller (rows, terms) basis, of scores alone and without pairs.
+
+        It has up to ``most`` relevant columns, and the halved squares of as many curved ones.
+        """
         curved = design.scores[:, self.curved[:most]]
         return np.hstack([design.scores[:, self.relevant[:most]], curved**2 / 2])
 
     @property
     def term_columns(self) -> Array:
-        """(terms, 2): the columns that make up each of the terms."""
+        """The two columns behind each of ``terms``, as (terms, 2). A single one is given twice."""
         singles = np.concatenate([self.shifted, self.relevant, self.curved])
         return np.vstack([np.column_stack([singles, singles]), self.pairs])
 
@@ -69,7 +85,7 @@ class Screened(NamedTuple):
 
 
 def screen(design: DesignMatrix, rows: Array, y: Array, n_classes: int) -> Screen:
-    """Screen the design on some of its rows; ``y`` holds the labels of those rows."""
+    """Test and rank the design's columns on the ``rows`` at these indices, with labels ``y``."""
     blocks = [
         _marginal(design.scores.T[columns].take(rows, axis=1).T, y, n_classes)
         for columns in batches(len(design.owner), len(rows))
@@ -79,8 +95,9 @@ def screen(design: DesignMatrix, rows: Array, y: Array, n_classes: int) -> Scree
     paired = np.argsort(-evidence, kind="stable")[:MAX_PAIRED_COLUMNS]
     first, second = np.triu_indices(len(paired), 1)
     product = _products(block(design.scores, rows, paired), y, n_classes)[first, second]
-    product[design.owner[paired[first]] == design.owner[paired[second]]] = -np.inf
-    most_pairs = max(np.bincount(y).min() // 2, 1)  # two rare rows for each
+    is_of_one_feature = design.owner[paired[first]] == design.owner[paired[second]]
+    product[is_of_one_feature] = -np.inf
+    most_pairs = max(np.bincount(y).min() // 2, 1)  # Each needs two rows of the rarest class.
     passed = _discoveries(product)[:most_pairs]
     pairs = np.column_stack([paired[first[passed]], paired[second[passed]]])
     np.maximum.at(evidence, pairs, product[passed, None] - _PAIR_PENALTY)
@@ -92,11 +109,16 @@ def screen(design: DesignMatrix, rows: Array, y: Array, n_classes: int) -> Scree
 
 
 def _marginal(z: Array, y: Array, n_classes: int) -> Array:
-    """Evidence that a column's mean, its mean square, or its histogram differs between classes."""
+    """Test each column of (rows, columns) scores alone, and return (3, columns) evidence.
+
+    The three are for a shift and a curve, by one-way analysis of variance, and for a shape, by
+    Pearson's chi-square test of the histogram.
+    """
     sizes = np.bincount(y, minlength=n_classes)[:, None]
     members = membership(y, n_classes).astype(np.float32)
 
     def between(centred: Array) -> Array:
+        """Return each column's chi-square: the rows times its share of variance between classes."""
         squares = np.einsum("ij,ij->j", centred, centred)
         return np.asarray(
             ((members @ centred) ** 2 / sizes).sum(axis=0) * len(y) / (squares + 1e-3)
@@ -123,7 +145,11 @@ def _marginal(z: Array, y: Array, n_classes: int) -> Array:
 
 
 def _products(z: Array, y: Array, n_classes: int) -> Array:
-    """Evidence that the covariance of each pair of columns differs between classes."""
+    """Test whether the covariance of each pair of columns differs between classes.
+
+    This is a one-way analysis of variance of the products of (rows, columns) scores, centred within
+    each class. Returns (columns, columns) evidence.
+    """
     sums, explained, squares = (np.zeros((z.shape[1],) * 2) for _ in range(3))
     for c in range(n_classes):
         centred = z[y == c] - z[y == c].mean(axis=0)
@@ -136,7 +162,10 @@ def _products(z: Array, y: Array, n_classes: int) -> Array:
 
 
 def _discoveries(deviates: Array) -> Array:
-    """Benjamini and Hochberg's rejections, strongest first: lenient when many are real."""
+    """Return the indices of the deviates that Benjamini and Hochberg's procedure rejects.
+
+    The strongest come first, up to ``_MAX_TERMS``. The procedure is lenient when many are real.
+    """
     from scipy.special import ndtr
     from scipy.stats import false_discovery_control
 

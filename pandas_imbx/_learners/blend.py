@@ -1,4 +1,8 @@
-"""Blends the learners' scores into calibrated probabilities, out of fold."""
+"""Blends the learners' scores into calibrated probabilities, out of fold.
+
+This is stacking: a multinomial logistic regression on held-out scores, with one non-negative weight
+for each learner. *Scores* are logits, as (learners, rows, classes).
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,13 +16,14 @@ from pandas_imbx._sample.rows import Rows, subsample
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split, Splitter, positions_in
 
-_MIN_ROWS_PER_CLASS = 100
+# These are judgements, unless they name a benchmark.
+_MIN_ROWS_PER_CLASS = 100  # that a blend may be fitted on, however many classes there are
 _RIDGE = 0.2  # Keeps the weights finite when the classes are separable.
 # In logits. Scores that hardly vary are not scaled up, since the next fit's may vary far more.
 _MIN_SPREAD = 0.05
 _SMALLEST_PROBABILITY = 1e-300  # Keeps logarithms finite.
 # Standard deviations of the prior, set on the tuning tables of benchmarks/small_tables.py.
-_SPREAD_OF_A_WEIGHT = 0.2
+_SPREAD_OF_A_WEIGHT = 0.2  # of each weight by itself
 _SPREAD_OF_THE_SCALE = 0.3  # of a factor on all the weights
 
 
@@ -29,7 +34,10 @@ class Prior(NamedTuple):
     strength: float  # from 0 for none to 1; it multiplies the precision
 
     def precision(self) -> Array:
-        """(learners, learners). The weights may stray singly, and grow or shrink together."""
+        """Return the prior's inverse covariance, as (learners, learners).
+
+        The weights may stray singly, and may also grow or shrink together.
+        """
         covariance = _SPREAD_OF_A_WEIGHT**2 * np.eye(len(self.weights))
         covariance += _SPREAD_OF_THE_SCALE**2 * np.outer(self.weights, self.weights)
         return np.asarray(self.strength * np.linalg.inv(covariance))
@@ -37,23 +45,32 @@ class Prior(NamedTuple):
 
 @dataclass
 class Blend:
-    """A weight for each learner's logits, and an intercept for each class."""
+    """A weight for each learner's logits, and an intercept for each class.
 
-    max_cells: int = 60_000  # rows times classes; a dozen parameters need no more
+    Attributes
+    ----------
+    weights_ : (learners,)
+        What each learner's scores are multiplied by.
+    importances_ : (learners,)
+        The same weights for scores of equal spread, which can be compared between learners.
+    intercepts_ : (classes,)
+    """
+
+    max_cells: int = 60_000  # rows times classes to fit on; a dozen parameters need no more
 
     def fit(
         self, scores: Array, rows: Rows, rng: np.random.Generator, prior: Prior | None = None
     ) -> Self:
-        """Weighted maximum likelihood, on scores that the learners gave to rows they had not seen.
+        """Fit by weighted maximum likelihood, on scores for rows that the learners had not seen.
 
-        The weights may not be negative: out-of-fold scores of pure noise lean against the labels,
-        and a negative weight would turn that into skill.
+        ``scores`` is (learners, rows, classes). The weights may not be negative: out-of-fold scores
+        of pure noise lean against the labels, and a negative weight would turn that into skill.
         """
         from scipy.optimize import minimize
 
         most = max(self.max_cells // rows.n_classes, _MIN_ROWS_PER_CLASS * rows.n_classes)
         fit = subsample(rows.y, most, rng)
-        # (learners, classes, rows)
+        # Centre and scale each learner's scores, as (learners, classes, rows).
         x = np.ascontiguousarray(scores[:, fit].transpose(0, 2, 1), float)
         x -= x.mean(axis=1, keepdims=True)
         centres = x.mean(axis=2, keepdims=True)
@@ -64,9 +81,10 @@ class Blend:
         y = rows.y[fit]
         shares = rows.shares()
         n_learners = len(x)
-        # In units of the rarest class, the curvature is near 1 however rare that is.
-        weights = rows.weights[fit]
-        importance = weights * (shares / np.bincount(y, weights))[y] / shares.min()
+        # Weight the subsample back to the class shares, in units of the rarest class. The loss's
+        # curvature is then near 1, however rare that class is.
+        row_weights = rows.weights[fit]
+        importance = row_weights * (shares / np.bincount(y, row_weights))[y] / shares.min()
         ridge = _RIDGE / np.bincount(y).min()
         truth = y == np.arange(rows.n_classes)[:, None]
 
@@ -77,6 +95,7 @@ class Blend:
             precision = prior.precision() / np.outer(spreads, spreads) / np.bincount(y).min()
 
         def loss(parameters: Array) -> tuple[float, Array]:
+            """Return the penalised log loss and its gradient."""
             weights, offsets = parameters[:n_learners], parameters[n_learners:]
             value, slope = loss_and_slopes(
                 np.tensordot(weights, x, 1) + offsets[:, None], truth, importance
@@ -95,10 +114,11 @@ class Blend:
         return self
 
     def logits(self, scores: Array) -> Array:
-        """(rows, classes), from (learners, rows, classes) scores."""
+        """Blend (learners, rows, classes) scores into (rows, classes) logits."""
         return np.asarray(np.tensordot(self.weights_, scores, 1) + self.intercepts_)
 
     def predict_proba(self, scores: Array) -> Array:
+        """Blend (learners, rows, classes) scores into (rows, classes) probabilities, none 0."""
         from scipy.special import softmax
 
         return np.asarray(np.maximum(softmax(self.logits(scores), axis=1), _SMALLEST_PROBABILITY))
@@ -111,36 +131,40 @@ class Predicted(Rows):
     probabilities: Array  # (rows, classes), at the class shares of the training rows
 
     def weight_of_errors(self) -> Array:
-        """Hard rows of a vast class are drawn more often, so each stands for fewer.
+        """Return the weight of a likely error over its class's mean weight, as (classes,).
 
-        Each class is judged by as many of its hardest rows as the smallest class has.
+        Hard rows of a vast class are drawn more often, so each stands for fewer. Each class is
+        judged by as many of its hardest rows as the smallest class has. The ratio is at most 1.
         """
         sizes = np.bincount(self.y)
         ratios = np.ones(self.n_classes)
         for c in np.flatnonzero(sizes):
-            weights, own = self.weights[self.y == c], self.probabilities[self.y == c, c]
+            weights, of_label = self.weights[self.y == c], self.probabilities[self.y == c, c]
             if np.ptp(weights):
-                hardest = np.argsort(own, kind="stable")[: sizes[sizes > 0].min()]
+                hardest = np.argsort(of_label, kind="stable")[: sizes[sizes > 0].min()]
                 ratios[c] = min(weights[hardest].mean() / weights.mean(), 1)
         return ratios
 
 
 @dataclass(frozen=True)
 class OutOfFold(Predicted):
-    """The scored rows.
+    """The scored rows with their out-of-fold probabilities, from which every figure is computed.
 
     ``calibration[s]`` holds the training rows of split s on which its blend was fitted. A rule
     chosen on them has seen no label of the rows that split s scores.
     """
 
-    split: Array
-    calibration: list[Predicted]
-    blends: list[Blend]
+    split: Array  # (rows,): the index in ``cv.splits`` of the split that scored each row
+    calibration: list[Predicted]  # one for each of those splits
+    blends: list[Blend]  # likewise
     cv: Splitter
     growth_allowance: float = 0.0  # the share of the loss that larger learners might take away
 
     def spread_to(self, rows: Rows, inverse_index: Array) -> "OutOfFold":
-        """Other rows, each with the outcome of one of these."""
+        """Give other ``rows`` the probabilities and splits of these.
+
+        ``inverse_index`` has, for each of the other rows, the index of the one that it follows.
+        """
         return replace(self.take(inverse_index), **vars(rows))
 
 
@@ -152,13 +176,16 @@ def blend_scores(
     run: Runner,
     prior: Prior | None = None,
 ) -> OutOfFold:
-    """A split's blend is fitted on those of its training rows that some other split has tested.
+    """Blend the scores of each scored split, and return the rows in the order of ``cv.scored()``.
 
-    ``scores`` are those of ``cv.tested()``, in that order.
+    A split's blend is fitted on those of its training rows that some other split has tested.
+    ``scores`` is (learners, tested rows, classes), in the order of ``cv.tested()``, and ``rows``
+    are all those that ``cv`` divides.
     """
     position = positions_in(cv.tested(), len(rows))
 
     def blend_split(split: Split, rng: np.random.Generator) -> tuple[Blend, Predicted, Array]:
+        """Return a split's blend, the rows that it was fitted on, and its test probabilities."""
         known = split.train[position[split.train] >= 0]
         known_rows, known_scores = rows.take(known), scores.take(position[known], axis=1)
         blend = Blend().fit(known_scores, known_rows, rng, prior)
@@ -185,8 +212,8 @@ def blend_sample(
     run: Runner,
     prior: Prior | None = None,
 ) -> OutOfFold:
-    """Probabilities for the scored rows in the frame's order, copies included."""
-    blended = blend_scores(scores, sample.rows, cv, rng, run, prior)
+    """Blend as ``blend_scores`` does, but return drawn rows: in the frame's order, with copies."""
+    blended = blend_scores(scores, sample.rows, cv, rng=rng, run=run, prior=prior)
     among_scored = positions_in(cv.scored(), len(sample.rows))
     of_drawn = among_scored[sample.inverse_index]
     is_scored = of_drawn >= 0

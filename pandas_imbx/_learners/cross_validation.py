@@ -1,7 +1,11 @@
 """Cross-validates the learners that suit a table, and blends them.
 
-The effort follows the table: on one split, learners race to grow while that pays, or drop out.
+The effort follows the table. A *ladder* is one learner at each of its sizes. In a *race* on one
+split, each learner climbs its ladder while that pays, or drops out. A *gain* is a fall in the
+blend's held-out log loss, as a share of the log loss of guessing.
+
 Every choice follows from held-out loss, and none from the clock, so results repeat.
+``cross_validate_blend`` is the way in.
 """
 
 from collections.abc import Hashable, Sequence
@@ -30,22 +34,30 @@ from pandas_imbx._sample.splits import Splitter, smallness
 Ladder = list[Learner]
 
 
-# Deep trees find a level's rows for themselves, and are misled by the noise in its class shares.
+# The kinds of column that deep trees get: all but the target encodings of features and pairs. Such
+# trees find a level's rows for themselves, and are misled by the noise in its class shares.
 _FOR_DEEP_TREES = tuple(kind for kind in get_args(Kind) if kind not in ("codes", "pair"))
 
-# Gains are shares of the log loss of guessing; one of 0.01 is worth about 0.005 of kappa. These
-# were set on public tables, for accuracy against the time of benchmarks/real_accuracy.py.
-_MIN_GAIN_TO_KEEP, _MIN_GAIN_TO_TRY, _MIN_GAIN_TO_GROW = 0.001, 0.003, 0.004
-# With less of that loss left, a learner that adds nothing while small often leads when large.
+# A gain of 0.01 is worth about 0.005 of kappa. These were set on public tables, for accuracy
+# against the time of benchmarks/real_accuracy.py.
+_MIN_GAIN_TO_KEEP = 0.001  # from having a learner in the blend at all
+_MIN_GAIN_TO_TRY = 0.003  # from a learner at its first size, to try the next at once
+_MIN_GAIN_TO_GROW = 0.004  # from a larger size, to adopt it
+# A share of the log loss of guessing. With less than this left, a learner that adds nothing while
+# small often leads when large.
 _STRONG_SIGNAL = 1 / 3
-# A learner that has gained this much in one step may pass over a size that does not suit it.
-# Without that, kappa on the public electricity table is 0.03 lower.
+# A learner that has gained this much in one step may pass over a size that does not suit it, as
+# the public electricity table needs.
 _MIN_GAIN_TO_RETRY = 0.02
+
+# These three are judgements.
 _LARGE_TABLE = 10_000  # rows; fewer would not fill the largest trees
 _MIN_EVIDENCE = 150  # nats in the held-out labels; with fewer, luck would decide the race
-_BLEND_CELLS = 10_000
-_SHRUNK_LOGISTIC = "shrunk logistic"
-# Where a small table's blend starts from. Set on the tuning tables of benchmarks/small_tables.py.
+_BLEND_ELEMENTS = 10_000  # rows times classes, on which each of a race's many blends is fitted
+
+_SHRUNK_LOGISTIC = "shrunk logistic"  # the name of the learner that only a small table gets
+# The prior mean of a small table's blend, by learner; it is 0 for the others. Set on the tuning
+# tables of benchmarks/small_tables.py.
 _PRIOR_WEIGHTS = {_SHRUNK_LOGISTIC: 0.6, "extra trees": 0.3}
 
 
@@ -57,7 +69,7 @@ class CrossValidation:
     scores: Array  # (learners, tested rows, classes): our learners', and then the user's
     first_scores: Array  # the same from the first deal alone; ``scores`` are the mean of all deals
     prior: Prior  # of the blend
-    oof: OutOfFold
+    oof: OutOfFold  # the blend's probabilities for the scored rows
     reference_scores: Array  # (our learners, reference rows of one split after another, classes)
     own: dict[Hashable, list[OwnEstimator]]  # the user's learners, as fitted to each split
 
@@ -71,7 +83,7 @@ def cross_validate_blend(
     rng: np.random.Generator,
     run: Runner,
 ) -> CrossValidation:
-    """Scores our learners out of fold, and blends them with the user's.
+    """Score our learners out of fold, and blend them with the user's.
 
     ``splits`` and ``own`` are those of ``cv.every_split()``, and ``repeated`` those of
     ``cv.repeated_splits()``. The user's learners are not repeated: they may be slow, and the mean
@@ -82,7 +94,7 @@ def cross_validate_blend(
     scores = np.array([*averaged, *own.scores], np.float32)
     expected = [_PRIOR_WEIGHTS.get(learner.name, 0) for learner in raced.learners]
     prior = Prior(np.append(expected, np.zeros(len(own.scores))), strength=cv.smallness)
-    oof = blend_sample(scores, sample, cv, rng, run, prior)
+    oof = blend_sample(scores, sample, cv, rng=rng, run=run, prior=prior)
     return CrossValidation(
         learners=raced.learners,
         scores=scores,
@@ -97,10 +109,17 @@ def cross_validate_blend(
 def _over_repeats(
     raced: "Raced", cv: Splitter, repeated: Sequence[EncodedSplit], run: Runner
 ) -> Array:
-    """(learners, tested rows, classes): each learner's mean score over the deals that it takes."""
+    """Fit the learners to the further deals, and average each one's scores over all the deals.
+
+    Returns (learners, tested rows, classes). A learner that is not repeated keeps its first scores.
+    """
     if not repeated:
         return raced.scores
-    quick = {j: light for j, own in enumerate(raced.learners) if (light := own.for_repeats())}
+    quick = {
+        position: stand_in
+        for position, learner in enumerate(raced.learners)
+        if (stand_in := learner.for_repeats())
+    }
     later = cross_validate(list(quick.values()), repeated, run)
     scores = raced.scores.copy()
     scores[list(quick)] = cv.averaged(np.concatenate([scores[list(quick)], later], axis=1))
@@ -108,17 +127,17 @@ def _over_repeats(
 
 
 def learning(description: str, progress: bool | None) -> AbstractContextManager[Runner]:
-    """As ``estimating``, for work that fits our learners."""
+    """Open a runner as ``estimating`` does, for work that fits our learners."""
     import sklearn.ensemble  # noqa: F401  (its threads can be limited only once it is loaded)
 
     return estimating(description, progress)
 
 
 def ladders(n_rows: int) -> list[Ladder]:
-    """A few learners that fail differently, the costliest first, and the sizes of each.
+    """List a few learners that fail differently, the costliest first, each at all of its sizes.
 
     The settings were chosen on the tuning part of benchmarks/accuracy.py and on public tables with
-    mixed columns.
+    mixed columns. ``n_rows`` is the size of the sample.
     """
     boosted = partial(BoostedTrees, name="boosted trees", max_rows=20_000)
     largest = boosted(
@@ -161,13 +180,18 @@ class Raced:
 
     learners: list[Learner]
     scores: Array  # (learners, tested rows, classes)
-    reference_scores: Array
-    # Of the loss, the share that learners took away in the step that brought them to their cap.
+    reference_scores: Array  # (learners, reference rows of one split after another, classes)
+    # The largest share of the loss that a learner took away in the step to its largest size, if it
+    # could still make use of a larger one. Otherwise 0.
     growth_allowance: float
 
 
 def race_and_score(splits: Sequence[EncodedSplit], cv: Splitter, rows: Rows, run: Runner) -> Raced:
-    """``splits`` are those of ``cv.every_split()``, encoded."""
+    """Choose the learners and their sizes on the trial split, and then score every split.
+
+    ``splits`` are those of ``cv.every_split()``, encoded, and ``rows`` are the sample's. If the
+    trial's test rows say too little, every learner stays, at its first size.
+    """
     trial = cv.trial()
     race = Race(ladders(len(rows)), splits[trial], rows.take(cv.every_split()[trial].test), run)
     if race.evidence() >= _MIN_EVIDENCE:
@@ -177,14 +201,28 @@ def race_and_score(splits: Sequence[EncodedSplit], cv: Splitter, rows: Rows, run
     learners = race.learners()
     others = [split for position, split in enumerate(splits) if position != trial]
     scores = cross_validate(learners, others, run)
-    before, after = np.split(scores, [sum(len(split.test) for split in splits[:trial])], axis=1)
+    # The race has scored the trial split already, so its scores are put in their place.
+    n_before_trial = sum(len(split.test) for split in splits[:trial])
+    before, after = np.split(scores, [n_before_trial], axis=1)
     scores = np.concatenate([before, list(race.scores.values()), after], axis=1)
     is_tested = np.concatenate([np.arange(len(split.test)) < split.n_tested for split in splits])
     return Raced(learners, scores[:, is_tested], scores[:, ~is_tested], race.growth_allowance)
 
 
 class Race:
-    """``sizes`` and ``scores`` have an entry for each ladder that is still in it."""
+    """A greedy search, on one split, for the learners to blend and the size of each.
+
+    An *entry* is a ladder's index. The race begins with every learner at its first size.
+
+    Attributes
+    ----------
+    sizes : dict
+        For each entry that is still in the race, the index of its present size.
+    scores : dict
+        For the same entries, the (rows, classes) scores of the split's test and reference rows.
+    growth_allowance : float
+        As in ``Raced``.
+    """
 
     def __init__(self, ladders: list[Ladder], split: EncodedSplit, test: Rows, run: Runner) -> None:
         self._ladders, self._split, self._test, self._run = ladders, split, test, run
@@ -193,9 +231,11 @@ class Race:
         self.growth_allowance = 0.0
 
     def learners(self) -> list[Learner]:
+        """List the learners that are still in the race, unfitted and at their present sizes."""
         return [self._ladders[entry][size] for entry, size in self.sizes.items()]
 
     def evidence(self) -> float:
+        """Return the total entropy of the test labels in nats, or 0 if a class is absent."""
         counts = np.bincount(self._test.y)
         counts = counts[counts > 0]
         if len(counts) < self._test.n_classes:
@@ -203,7 +243,11 @@ class Race:
         return float(-counts @ np.log(counts / counts.sum()))
 
     def grow(self) -> None:
-        """Learners that matter go first. If that clearly pays, there is more to learn for all."""
+        """Move each learner up its ladder while the gain is worthwhile and beyond noise.
+
+        Learners that already matter to the blend go first. If one of them is still growing after a
+        step, there is more to learn, and those that waited are tried too.
+        """
         entries = [entry for entry in self.sizes if len(self._ladders[entry]) > 1]
         if self._losses(self.scores).sum() < _STRONG_SIGNAL:
             growing = entries
@@ -224,8 +268,8 @@ class Race:
             for (entry, scores), learner in zip(tried.items(), larger, strict=True):
                 gains = losses - self._losses(before | {entry: scores})
                 gain = gains.sum()
-                error = gains.std() * np.sqrt(len(gains))
-                pays = gain >= max(_MIN_GAIN_TO_GROW, error)
+                standard_error = gains.std() * np.sqrt(len(gains))  # of a sum of paired differences
+                pays = gain >= max(_MIN_GAIN_TO_GROW, standard_error)
                 if pays:
                     self.sizes[entry] = tried_size[entry]
                     self.scores[entry] = scores
@@ -240,12 +284,16 @@ class Race:
                 waiting = []
 
     def drop(self) -> None:
-        """Learners of one size cost too little to be worth the risk."""
+        """Remove, one at a time, the learners that add next to nothing to the blend.
+
+        Learners of one size always stay: they cost too little to be worth the risk.
+        """
         for entry in [entry for entry in self.sizes if len(self._ladders[entry]) > 1]:
             if self._gain_from(entry) < _MIN_GAIN_TO_KEEP:
                 del self.sizes[entry], self.scores[entry]
 
     def _gain_from(self, entry: int) -> float:
+        """Return how much the blend's loss would rise without this entry."""
         others = {other: scores for other, scores in self.scores.items() if other != entry}
         return float(self._losses(others).sum() - self._losses(self.scores).sum())
 
@@ -254,8 +302,13 @@ class Race:
 
 
 def held_out_losses(scores: Array, test: Rows, seed: int) -> Array:
-    """Each test row's part in the log loss of these learners' blend, where guessing sums to 1."""
+    """Blend (learners, rows, classes) scores, and return each test row's part in the log loss.
+
+    The result is (test rows,), scaled so that guessing by the class shares sums to 1. The blend is
+    fitted on these same rows. Any reference rows after them in ``scores`` are ignored.
+    """
     scores = scores[:, : len(test)]
-    blend = Blend(_BLEND_CELLS).fit(scores, test, np.random.default_rng(seed))
+    blend = Blend(_BLEND_ELEMENTS).fit(scores, test, np.random.default_rng(seed))
     of_label = blend.predict_proba(scores)[np.arange(len(test)), test.y]
-    return np.asarray(np.log(of_label) * test.weights / (test.totals() @ np.log(test.shares())))
+    log_likelihood_of_guessing = test.totals() @ np.log(test.shares())
+    return np.asarray(np.log(of_label) * test.weights / log_likelihood_of_guessing)

@@ -1,4 +1,8 @@
-"""Fits the user's own scikit-learn estimators, on the frame's own columns."""
+"""Fits the user's own scikit-learn estimators, on the frame's own columns.
+
+A ``Route`` says how weights and groups reach an estimator's ``fit``. ``OwnEstimator`` wraps one
+fitted estimator and checks its answers. ``OwnLearners`` cross-validates those of ``learners=``.
+"""
 
 import inspect
 import re
@@ -19,9 +23,11 @@ from pandas_imbx._parallel import serial_runner
 from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import Split
 
-_LONGEST_CAUSE = 300  # characters; the whole error stays chained
+# These are judgements.
+_LONGEST_CAUSE = 300  # characters of an estimator's error to quote; the whole error stays chained
+# Matches the errors that text, dates or missing values in the frame may have caused.
 _ABOUT_CELLS = r"(?i)\bnan?\b|missing|dtype|convert|\bstr|float|numeric|categor"
-_MIN_PROBABILITY = 1e-6  # A vote of 0 must not outweigh every other learner.
+_MIN_PROBABILITY = 1e-6  # Added before a logarithm: a vote of 0 must not outweigh all the others.
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,15 @@ class Route:
     """An estimator, and the arguments that its ``fit`` takes."""
 
     estimator: Any
-    weights: str | None
+    weights: str | None  # the name of the argument that takes sample weights, if there is one
     takes_groups: bool = False
     needs_routing: bool = False  # scikit-learn's metadata routing
 
     def fit(self, x: pd.DataFrame, y: Array, weights: Array | None, groups: Array) -> Any:
-        """A fitted copy."""
+        """Fit a clone of the estimator, with whichever of the weights and groups it takes.
+
+        The weights are scaled to a mean of 1. ``x`` is copied, in case the estimator changes it.
+        """
         from sklearn import config_context
         from sklearn.base import clone
 
@@ -46,6 +55,12 @@ class Route:
 
 
 def find_route(estimator: Any) -> Route:
+    """Work out how to pass weights and groups to an estimator, which is left unchanged.
+
+    A plain argument of ``fit`` is preferred. Metadata routing is used if some part needs groups, if
+    the user has turned it on, or if no plain argument takes the weights. The route then holds a
+    clone whose parts request them.
+    """
     from sklearn import config_context, get_config
     from sklearn.base import clone
     from sklearn.utils.metadata_routing import get_routing_for_object
@@ -54,7 +69,8 @@ def find_route(estimator: Any) -> Route:
     asking = clone(estimator)
     parts = [asking, *asking.get_params().values()]
     parts = [part for part in parts if hasattr(part, "fit") and not isinstance(part, type)]
-    resamples = any(hasattr(part, "fit_resample") for part in parts[1:])  # It would lose them.
+    # A resampler changes the rows, so routed weights would no longer match them.
+    resamples = any(hasattr(part, "fit_resample") for part in parts[1:])
     plain = _weight_parameter(estimator)
     with config_context(enable_metadata_routing=True):
         try:
@@ -64,16 +80,24 @@ def find_route(estimator: Any) -> Route:
         except (NotImplementedError, AttributeError, TypeError, ValueError):
             # Not every estimator knows of routing.
             splits_groups = "Group" in type(getattr(estimator, "cv", None)).__name__
-            return Route(estimator, plain, splits_groups and _is_search(estimator))
-    is_own_argument = has_fit_parameter(estimator, "sample_weight")
+            return Route(estimator, plain, takes_groups=splits_groups and _is_search(estimator))
+    fit_takes_weights = has_fit_parameter(estimator, "sample_weight")
     if "groups" not in routed and not get_config()["enable_metadata_routing"] and plain:
         return Route(estimator, plain)
-    has_weights = is_own_argument or ("sample_weight" in routed and not resamples)
-    return Route(asking, "sample_weight" if has_weights else None, "groups" in routed, bool(routed))
+    has_weights = fit_takes_weights or ("sample_weight" in routed and not resamples)
+    return Route(
+        asking,
+        weights="sample_weight" if has_weights else None,
+        takes_groups="groups" in routed,
+        needs_routing=bool(routed),
+    )
 
 
 def _weight_parameter(estimator: Any) -> str | None:
-    """The argument that takes weights without routing, also inside a Pipeline or a search."""
+    """Name the argument that takes weights without routing, also inside a Pipeline or a search.
+
+    Returns None if there is none, or if a step of the Pipeline resamples.
+    """
     from sklearn.utils.validation import has_fit_parameter
 
     if steps := getattr(estimator, "steps", None):
@@ -87,11 +111,15 @@ def _weight_parameter(estimator: Any) -> str | None:
 
 
 def _is_search(estimator: Any) -> bool:
+    """Say whether this is a hyperparameter search, such as ``GridSearchCV``."""
     return hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
 
 
 def _ask_for_weights(part: Any) -> None:
-    """Classifiers and scorers do, and transformers do not, unless the user has said otherwise."""
+    """Set, in place, whether one part of an estimator requests ``sample_weight`` from the router.
+
+    Classifiers and scorers do, and transformers do not, unless the user has said otherwise.
+    """
     for method in ("fit", "score"):
         ask = getattr(part, f"set_{method}_request", None)
         if ask is None or "sample_weight" not in inspect.signature(ask).parameters:
@@ -109,6 +137,7 @@ def _ask_for_weights(part: Any) -> None:
 
 
 def _weighted(scorer: Any) -> Any:
+    """Turn a scorer, or its name, into one that requests ``sample_weight`` if it can."""
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if scorer in get_scorer_names():
@@ -119,7 +148,19 @@ def _weighted(scorer: Any) -> Any:
 
 @dataclass
 class OwnEstimator:
-    """Answers in our class codes, and names the estimator in any error."""
+    """One of the user's estimators, which answers in our class codes and is named in any error.
+
+    Attributes
+    ----------
+    fitted_ : estimator
+        The fitted clone.
+    labels_ : (classes,)
+        The label that it was given for each class code.
+    sorted_codes_ : (classes,)
+        The class codes in the order that scikit-learn gives the classes.
+    shares_ : (classes,)
+        The rows, or the weight, that it saw of each class. They are not normalised.
+    """
 
     name: Hashable
 
@@ -132,16 +173,21 @@ class OwnEstimator:
         sample_weight: Array | None,
         groups: Array,
     ) -> Self:
+        """Fit a clone of the estimator to the frame ``x``. Any failure is raised as ImbxError.
+
+        ``y`` holds class codes, and ``groups`` each row's cluster. If the estimator refuses routed
+        weights, it is fitted without them, with a warning.
+        """
         route = find_route(estimator)
         self.sorted_codes_ = classes.sorted_codes()
         with self._with_errors_named(x):
             try:
-                self._fit(route, classes, x, y, sample_weight, groups)
+                self._fit(route, classes, x, y, weights=sample_weight, groups=groups)
             except (ValueError, TypeError) as error:
                 # Routing can promise weights to a part that then refuses them.
                 if sample_weight is None or not route.needs_routing:
                     raise
-                self._fit(route, classes, x, y, None, groups)
+                self._fit(route, classes, x, y, weights=None, groups=groups)
                 cause = textwrap.shorten(str(error), _LONGEST_CAUSE)
                 warn(f"Fitted {quote(self.name)} without the weights, which it refused: {cause}")
         return self
@@ -155,6 +201,7 @@ class OwnEstimator:
         weights: Array | None,
         groups: Array,
     ) -> None:
+        """Fit with the user's labels, and if those are refused, with their ranks from 0."""
         self.shares_ = np.bincount(y, weights if route.weights else None)
         self.labels_ = classes.index("class").to_numpy()
         try:
@@ -167,10 +214,15 @@ class OwnEstimator:
             self.fitted_ = route.fit(x, numbers[y], weights, groups)
 
     def has_probabilities(self) -> bool:
+        """Say whether ``scores`` gives probabilities, and not a decision function."""
         return hasattr(self.fitted_, "predict_proba")
 
     def scores(self, x: pd.DataFrame) -> Array:
-        """(rows, classes): its probabilities, or else its decision function."""
+        """Return its probabilities or else its decision function, as (rows, class codes).
+
+        Raises ImbxError if they have the wrong shape, are not finite, or as probabilities do not
+        add up to 1.
+        """
         method = "predict_proba" if self.has_probabilities() else "decision_function"
         with self._with_errors_named(x):
             scores = np.asarray(getattr(self.fitted_, method)(x.copy()), float)
@@ -185,12 +237,17 @@ class OwnEstimator:
         return np.asarray(scores[:, np.argsort(self._codes(known, "classes_"))])
 
     def logits(self, x: pd.DataFrame) -> Array:
-        """As a learner's ``decision_function``."""
+        """Return (rows, classes) scores for the blend, like those of ``Learner.decision_function``.
+
+        Probabilities become logarithms, less the log shares of the fitted classes. A decision
+        function is passed on as it is.
+        """
         if not self.has_probabilities():
             return self.scores(x)
         return np.asarray(as_logits(self.scores(x)) - np.log(self.shares_ / self.shares_.sum()))
 
     def predict(self, x: pd.DataFrame) -> Array:
+        """Return the (rows,) class codes that it predicts, or else those of its highest scores."""
         if not hasattr(self.fitted_, "predict"):
             return np.asarray(self.scores(x).argmax(axis=1))
         with self._with_errors_named(x):
@@ -199,6 +256,7 @@ class OwnEstimator:
         return self._codes(labels, "predict")
 
     def _codes(self, labels: Array, method: str) -> Array:
+        """Turn labels that its ``method`` gave into class codes. An unknown one is an ImbxError."""
         codes, uniques = pd.factorize(np.asarray(labels), use_na_sentinel=False)
         known = {label: code for code, label in enumerate(self.labels_)}
         if unknown := [label for label in uniques if label not in known]:
@@ -216,6 +274,10 @@ class OwnEstimator:
 
     @contextmanager
     def _with_errors_named(self, x: pd.DataFrame) -> Iterator[None]:
+        """Raise any error again as an ImbxError that names the estimator.
+
+        A remedy is added if the error seems to be about cells of ``x`` that are not plain numbers.
+        """
         try:
             yield
         except Exception as error:
@@ -232,11 +294,16 @@ class OwnEstimator:
 
 
 def as_logits(probabilities: Array) -> Array:
+    """Take the logarithms of probabilities, with a floor that keeps them finite."""
     return np.asarray(np.log(probabilities + _MIN_PROBABILITY))
 
 
 def drawn_sides(sample: Sample, split: Split) -> tuple[Array, Array]:
-    """A split among the drawn rows: all that train, copies too, and one for each test row."""
+    """Turn a split of the sample's rows into training and test indices among the drawn rows.
+
+    The training side has every copy, but no row that was drawn for being hard. The test side has
+    one drawn row for each of the split's test rows, in their order.
+    """
     train = sample.drawn.uniformly_sampled(sample.drawn_indices_for(split.train))
     return train, sample.first_drawn()[split.test]
 
@@ -258,7 +325,7 @@ class OwnLearners:
     raw: pd.DataFrame  # the sample's drawn rows
 
     def fit(self, name: Hashable, train: Array) -> OwnEstimator:
-        """One of them, on the drawn rows at these positions."""
+        """Fit the estimator of this name to the drawn rows at these indices."""
         rows = self.sample.drawn.take(train)
         return OwnEstimator(name).fit(
             self.estimators[name],
@@ -270,7 +337,7 @@ class OwnLearners:
         )
 
     def cross_validate(self, splits: Sequence[Split], progress: bool | None) -> OwnScores:
-        """Fits each of them to each split, on the calling thread."""
+        """Fit each estimator to each split and score its test rows, on the calling thread."""
 
         def fit_and_score(name: Hashable, split: Split) -> tuple[OwnEstimator, Array]:
             train, test = drawn_sides(self.sample, split)
@@ -287,7 +354,7 @@ class OwnLearners:
 
 
 def unweighted(classes: Classes, estimators: Mapping[Hashable, Any]) -> list[str]:
-    """A note on those that cannot be told of the weights, if the classes have any."""
+    """Return one note if there are weights that some estimators cannot take, and otherwise none."""
     names = [name for name in estimators if find_route(estimators[name]).weights is None]
     if not (names and classes.weighings):
         return []

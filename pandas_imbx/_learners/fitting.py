@@ -28,13 +28,18 @@ from pandas_imbx._sample.sample import Sample
 T = TypeVar("T")
 U = TypeVar("U")
 
-_ROWS_FOR_A_THREAD = 2**13  # enough that NumPy, and not Python, takes the time
-_CHECKED_ROWS = 64
+# Both are judgements.
+_ROWS_FOR_A_THREAD = 2**13  # to predict at once: enough that NumPy, and not Python, takes the time
+_CHECKED_ROWS = 64  # on which an exported learner is held against the fitted one
 
 
 @dataclass(kw_only=True)
 class Learner(ABC):
-    """Its fields are its settings, so ``dataclasses.replace`` gives an unfitted copy."""
+    """One of our classifiers, which is fitted to a design matrix and gives scores to the blend.
+
+    Its fields are its settings, so ``dataclasses.replace`` gives an unfitted copy. What it learns
+    is kept in attributes that end in an underscore.
+    """
 
     name: str
     # Predicting is far cheaper than fitting, and the false alarms that decide kappa for a rare
@@ -42,42 +47,53 @@ class Learner(ABC):
     max_rows: int = 8_000
     kinds: tuple[Kind, ...] = get_args(Kind)  # of the columns that it may use
     random_state: int = 0
-    is_thread_safe: ClassVar[bool] = True
+    is_thread_safe: ClassVar[bool] = True  # If not, it is fitted on the calling thread.
 
     @abstractmethod
     def fit(self, train: Screened, y: Array, sample_weight: Array) -> Self:
-        """``sample_weight`` has a mean of 1 in each class: class shares are left to the blend."""
+        """Fit to the training rows, whose (rows,) class codes are ``y``.
+
+        ``sample_weight`` has a mean of 1 in each class: class shares are left to the blend.
+        """
 
     @abstractmethod
     def decision_function(self, design: DesignMatrix) -> Array:
-        """(rows, classes) on a logit scale, less the log shares of the classes that were fitted.
+        """Score rows as (rows, classes) logits, less the log shares of the fitted classes.
 
         Splits differ in those shares, which the blend must not take for signal.
         """
 
     def exported(self, design: DesignMatrix) -> Self:
-        """As plain arrays, for any thread and for a file. These rows check the conversion."""
+        """Convert the fitted learner in place to plain arrays, for any thread and for a file.
+
+        ``design`` has a few rows on which the conversion can be checked.
+        """
         return self
 
     def for_repeats(self) -> "Learner | None":
-        """What is fitted in its place when a small table is dealt again, if anything."""
+        """Return the learner to fit to a small table's further deals, or None to sit them out."""
         return self
 
     def could_grow(self, n_rows: int) -> bool:
-        """Whether a larger size could make more of so many training rows."""
+        """Say whether a larger size could make more of so many training rows."""
         return True
 
     def ranking(self, train: Screened) -> Array:
-        """Its columns, the most promising first. If it has none, it gets the very best."""
+        """Return the indices of the columns of its ``kinds``, the most promising first.
+
+        If there are none, it gets the best column of any kind.
+        """
         ranking = train.screen.ranking
         is_allowed = np.isin(train.design.kinds[ranking], self.kinds)
         return ranking[is_allowed] if is_allowed.any() else ranking[:1]
 
     def rng(self) -> np.random.Generator:
+        """Start a new generator from ``random_state``, so every call gives the same numbers."""
         return np.random.default_rng(self.random_state)
 
 
 def fit_learner(learner: Learner, split: EncodedSplit) -> Learner:
+    """Fit a copy of the learner to a split's training rows, with the split's seed."""
     unfitted = replace(learner, random_state=split.seed)
     return unfitted.fit(split.train, split.rows.y, split.rows.weights_within_classes())
 
@@ -85,7 +101,10 @@ def fit_learner(learner: Learner, split: EncodedSplit) -> Learner:
 def cross_validate(
     learners: Sequence[Learner], splits: Sequence[EncodedSplit], run: Runner
 ) -> Array:
-    """(learners, test rows, classes): the learners' scores for one split after another."""
+    """Fit each learner to each split, and return (learners, rows, classes) scores in float32.
+
+    The rows are those of one split's ``test`` after another, with any reference rows.
+    """
 
     def fit_and_score(learner: Learner, split: EncodedSplit) -> Array:
         return fit_learner(learner, split).decision_function(split.test)
@@ -97,7 +116,10 @@ def cross_validate(
 def for_each_learner(
     job: Callable[[Learner, T], U], learners: Sequence[Learner], items: Sequence[T], run: Runner
 ) -> list[U]:
-    """Runs the job on every item, for one learner after another."""
+    """Run the job on every pair of a learner and an item, and list the results learner by learner.
+
+    The jobs of a learner that is not thread-safe run on the calling thread.
+    """
     pairs = list(product(learners, items))
     here = [position for position, (learner, _) in enumerate(pairs) if not learner.is_thread_safe]
     return run([partial(job, *pair) for pair in pairs], here)
@@ -106,6 +128,10 @@ def for_each_learner(
 def fit_to_whole_sample(
     sample: Sample, learners: Sequence[Learner], rng: np.random.Generator, run: Runner
 ) -> tuple[EncodedSplit, list[Learner]]:
+    """Encode the whole sample and fit the learners to it, for a model.
+
+    Returns the encoded sample, which holds the encoder, and the fitted and exported learners.
+    """
     split = encode_whole_sample(sample, rng)
 
     def fit_and_export(learner: Learner, split: EncodedSplit) -> Learner:
@@ -116,7 +142,7 @@ def fit_to_whole_sample(
 
 @dataclass(frozen=True)
 class Pipeline:
-    """All that was fitted, kept."""
+    """The fitted steps of a model, from features to probabilities: encoder, learners and blend."""
 
     encoder: Encoder
     learners: list[Learner]
@@ -124,7 +150,11 @@ class Pipeline:
     own: list[OwnEstimator]  # the user's, which come last in the blend
 
     def predict_proba(self, features: Features, raw: pd.DataFrame | None) -> Array:
-        """``raw`` has the same rows, as the user's own learners take them."""
+        """Return (rows, classes) probabilities, in the order of the class codes.
+
+        ``raw`` has the same rows as the user's own learners take them, and is needed if there are
+        any such learners.
+        """
         n_ours = len(self.learners)
         scores = np.empty((len(self.blend.weights_), len(features), len(self.blend.intercepts_)))
 
@@ -141,7 +171,7 @@ class Pipeline:
         return self.blend.predict_proba(scores)
 
     def trimmed(self) -> "Pipeline":
-        """Without the learners that have no weight."""
+        """Return the pipeline without the learners that have no weight in the blend."""
         is_used = self.blend.weights_ > 0
         blend = Blend()
         blend.weights_, blend.intercepts_ = self.blend.weights_[is_used], self.blend.intercepts_

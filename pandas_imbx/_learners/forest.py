@@ -1,7 +1,7 @@
-"""Fitted trees as plain arrays, which outlast any version of scikit-learn.
+"""Holds fitted trees as plain arrays, which outlast any version of scikit-learn.
 
 Only a model has them. No other file uses anything private of scikit-learn's, and here each use is
-checked against a public answer.
+checked against a public answer. A *walk* is a row's way from a tree's root to its leaf.
 """
 
 from collections.abc import Iterable
@@ -16,34 +16,36 @@ from pandas_imbx._numerics import Array, batches
 
 # On this many rows, NumPy's walk and scikit-learn's take about as long. Neither moves a result.
 _FEW_ROWS = 64
-_LEVELS_AT_ONCE = 3  # between two looks at whether every walk has ended
+_STEPS_AT_ONCE = 3  # down the trees, between two looks at whether every walk has ended; a judgement
 _MAX_NODES = 200_000  # in a stored tree, which bounds a walk; ours have under half as many
 
 
 class Nodes(NamedTuple):
-    """One tree. A child comes after its parent, and the root is first."""
+    """One tree, as arrays with an entry for each node. A child comes after its parent."""
 
     is_leaf: Array
-    left: Array
+    left: Array  # the index of the left child; the root's index is 0
     right: Array
-    column: Array
+    column: Array  # the column that the node tests
     threshold: Array  # A row goes left if its value is at most this.
     values: Array  # (nodes, outputs)
 
 
 @dataclass(eq=False)
 class Forest:
-    """The nodes of one tree after another. A leaf is its own child."""
+    """Many trees, with the nodes of one after another. A leaf is its own child."""
 
-    roots: Array
-    children: Array  # (nodes, 2)
-    columns: Array
-    thresholds: Array
-    values: Array  # (nodes, outputs)
-    compiled: list[Any] | None = None  # the same trees in scikit-learn's form, once needed
+    roots: Array  # (trees,): the index of each tree's first node
+    children: Array  # (nodes, 2): the indices of the left and the right child
+    columns: Array  # (nodes,): the column that each tests
+    thresholds: Array  # (nodes,): a row goes left if its value is at most this
+    values: Array  # (nodes, outputs): 0 except in leaves
+    # The same trees as scikit-learn's objects, once needed. Empty if they could not be made.
+    compiled: list[Any] | None = None
 
     @classmethod
     def of(cls, trees: Iterable[Nodes]) -> "Forest":
+        """Join trees into a forest, and number their nodes through it."""
         trees = list(trees)
         sizes = [len(tree.is_leaf) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
@@ -59,7 +61,10 @@ class Forest:
         )
 
     def total(self, x: Array) -> Array:
-        """(rows, outputs): the sum of each row's leaves. ``x`` is float32, stored by row."""
+        """Sum the values of each row's leaves over the trees, as (rows, outputs).
+
+        ``x`` is (rows, columns) of float32, stored by row.
+        """
         if len(x) > _FEW_ROWS and self.compiled is None:
             self.compiled = self._compile(x)
         total = np.zeros((len(x), self.values.shape[1]))
@@ -72,22 +77,24 @@ class Forest:
         return total
 
     def _walk(self, x: Array) -> Array:
-        """(trees, rows): the leaves. All trees go down one level at a time."""
+        """Find each row's leaves with NumPy, as (trees, rows). All walks go down in step."""
         cells, children = x.ravel(), self.children.ravel()
         row_starts = np.arange(0, x.size, x.shape[1])
         nodes = np.repeat(self.roots[:, None], len(x), axis=1)
         while True:
             above = nodes
-            for _ in range(_LEVELS_AT_ONCE):
+            for _ in range(_STEPS_AT_ONCE):
                 values = cells.take(row_starts + self.columns.take(nodes))
+                # Flattened, a node's left child is at twice its index, and its right child next.
                 nodes = children.take(nodes + nodes + (values > self.thresholds.take(nodes)))
             if (nodes == above).all():
                 return nodes
 
     def _compile(self, x: Array) -> list[Any]:
-        """scikit-learn's Tree is not public, but without it a batch takes 1.6 to 2.8 times as long.
+        """Rebuild the trees as scikit-learn's, and check them on the first rows of ``x``.
 
-        So if a later version refuses these nodes or takes them otherwise, the list is empty.
+        Its ``Tree`` is not public, but walks a batch about twice as fast as NumPy does. If a later
+        version refuses these nodes or takes them otherwise, the list is empty.
         """
         probe = x[:_FEW_ROWS]
         expected = self._walk(probe) - self.roots[:, None]
@@ -99,6 +106,7 @@ class Forest:
         return trees if agree else []
 
     def _as_tree(self, root: int, end: int, n_columns: int) -> Any:
+        """Make a scikit-learn ``Tree`` of nodes ``root`` to ``end``, only to find leaves."""
         from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, Tree
 
         children = self.children[root:end] - root
@@ -115,17 +123,21 @@ class Forest:
         return tree
 
     def _spans(self) -> list[tuple[int, int]]:
+        """List where each tree's nodes start and stop."""
         return list(pairwise([*self.roots.tolist(), len(self.children)]))
 
     def require_sound(self, n_columns: int) -> None:
-        """Every walk must end at a leaf of its own tree. Compiled code would not check that."""
+        """Raise ValueError unless every walk ends at a leaf of its tree, and reads real columns.
+
+        The arrays may come from a file, and compiled code would not check them.
+        """
         sizes = np.diff(self.roots, append=len(self.children))
         if self.roots[0] != 0 or sizes.min() < 1 or sizes.max() > _MAX_NODES:
             raise ValueError("its trees have impossible sizes")
-        own = np.arange(len(self.children))[:, None]
+        nodes = np.arange(len(self.children))[:, None]
         ends = np.repeat(self.roots + sizes, sizes)[:, None]
-        is_leaf = (self.children == own).all(axis=1)
-        goes_down = ((self.children > own) & (self.children < ends)).all(axis=1)
+        is_leaf = (self.children == nodes).all(axis=1)
+        goes_down = ((self.children > nodes) & (self.children < ends)).all(axis=1)
         if not (is_leaf | goes_down).all():
             raise ValueError("a tree loops, or points outside itself")
         if self.columns.max() >= n_columns:
@@ -133,7 +145,7 @@ class Forest:
 
 
 def forest_of_trees(trees: list[Any]) -> Forest:
-    """From the ``tree_`` of scikit-learn's regression trees."""
+    """Make a forest from the ``tree_`` attributes of scikit-learn's regression trees."""
     return Forest.of(
         Nodes(
             is_leaf=tree.children_left < 0,
@@ -148,7 +160,11 @@ def forest_of_trees(trees: list[Any]) -> Forest:
 
 
 def forests_of_booster(booster: Any, x: Array) -> tuple[list[Forest], Array]:
-    """A forest for each score, and what to add for each class. They are checked on these rows."""
+    """Convert a fitted ``HistGradientBoostingClassifier`` to forests.
+
+    Returns a forest for each of its scores (one for two classes, and otherwise one for each class),
+    and the (classes,) intercepts. Raises ImbxError unless they give its scores for the rows ``x``.
+    """
     import sklearn
 
     expected = booster.decision_function(x).reshape(len(x), -1)
@@ -169,6 +185,7 @@ def forests_of_booster(booster: Any, x: Array) -> tuple[list[Forest], Array]:
 
 
 def _nodes_of(table: Array) -> Nodes:
+    """Read one boosted tree from scikit-learn's structured array of its nodes."""
     return Nodes(
         is_leaf=table["is_leaf"].astype(bool),
         left=table["left"],
@@ -180,5 +197,5 @@ def _nodes_of(table: Array) -> Nodes:
 
 
 def by_class(scores: Array) -> Array:
-    """Two classes have one score, which is the difference of their logits."""
+    """Return (rows, classes) logits. Two classes come as one column, their logits' difference."""
     return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores

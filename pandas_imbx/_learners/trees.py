@@ -1,4 +1,7 @@
-"""The learners that grow trees."""
+"""The learners that grow trees: extra trees and gradient boosting, both from scikit-learn.
+
+Each predicts with scikit-learn's objects until it is *exported*, and then with a ``Forest``.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -13,20 +16,26 @@ from pandas_imbx._numerics import Array, log_shares
 from pandas_imbx._sample.rows import subsample
 
 # These were set on the tuning part of benchmarks/accuracy.py and on public tables.
-_MIN_COLUMNS = 12
-_VOTE_FLOOR_SHARE, _VOTE_FLOOR_RANGE = 0.1, (0.005, 0.02)  # No vote is not a probability of 0.
-_MAX_LEAF_CELLS = 300_000  # rows times classes in one tree, which keeps a forest near 200 MB
+_MIN_COLUMNS = 12  # that the extra trees get, however few passed the screen
+# A floor is added to each class's share of the votes, since no vote is not a probability of 0.
+_VOTE_FLOOR_SHARE = 0.1  # of the class's share of the fitted rows
+_VOTE_FLOOR_RANGE = (0.005, 0.02)  # the lowest and the highest floor
+_MAX_LEAF_ELEMENTS = 300_000  # rows times classes in one tree, which keeps a forest near 200 MB
 
 
 @dataclass(kw_only=True)
 class ExtraTrees(Learner):
-    """Each tree sees rows of its own. A lone tree, unlike a forest, can skip the input checks."""
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006), each on a fresh subsample.
+
+    They are fitted one by one, because a lone tree, unlike scikit-learn's forest, can skip the
+    input checks that are unsafe on threads.
+    """
 
     max_rows: int  # for each tree
     n_trees: tuple[int, int]  # the fewest and the most
     row_budget: int = 0  # trees times rows: a small table gets more trees
     max_columns: int
-    max_features: float = 0.35
+    max_features: float = 0.35  # the share of the columns that is tried at each node
     min_samples_leaf: int = 1
     forest_: Forest | None = field(default=None, init=False)  # once it is exported
 
@@ -34,17 +43,17 @@ class ExtraTrees(Learner):
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        # Those with a sign of signal, and as many again in case they matter beside those.
+        # Take the columns with a sign of signal, and as many again that may matter beside those.
         width = np.clip(2 * len(train.screen.relevant), _MIN_COLUMNS, self.max_columns)
         self.columns_ = self.ranking(train)[:width]
         x = np.ascontiguousarray(train.design.values[:, self.columns_])
-        # The squared error of these is the Gini impurity. The first class follows from the other.
+        # The squared error of one-hot labels is the Gini impurity. Two classes need one column.
         one_hot = y[:, None].astype(float) if y.max() == 1 else np.eye(y.max() + 1)[y]
         rng = self.rng()
         state = np.random.RandomState(self.random_state)
         self.trees_ = []
         for _ in range(np.clip(self.row_budget // len(y), *self.n_trees)):
-            fit = subsample(y, min(self.max_rows, _MAX_LEAF_CELLS // one_hot.shape[1]), rng)
+            fit = subsample(y, min(self.max_rows, _MAX_LEAF_ELEMENTS // one_hot.shape[1]), rng)
             tree = ExtraTreeRegressor(
                 max_features=int(np.ceil(self.max_features * len(self.columns_))),
                 min_samples_leaf=self.min_samples_leaf,
@@ -53,7 +62,7 @@ class ExtraTrees(Learner):
             with config_context(skip_parameter_validation=True):
                 tree.fit(x[fit], one_hot[fit], _unless_equal(sample_weight[fit]), check_input=False)
             self.trees_.append(tree)
-        self.shares_ = np.bincount(y[fit]) / len(fit)
+        self.shares_ = np.bincount(y[fit]) / len(fit)  # Every tree's subsample has these shares.
         self.floors_ = np.clip(_VOTE_FLOOR_SHARE * self.shares_, *_VOTE_FLOOR_RANGE)
         return self
 
@@ -73,7 +82,7 @@ class ExtraTrees(Learner):
         return self
 
     def for_repeats(self) -> Learner:
-        """The fewest trees, since the deals are averaged."""
+        """Return a copy that grows the fewest trees, since the deals are averaged."""
         return replace(self, row_budget=0)
 
     def could_grow(self, n_rows: int) -> bool:
@@ -82,12 +91,16 @@ class ExtraTrees(Learner):
 
 @dataclass(kw_only=True)
 class BoostedTrees(Learner):
-    """More classes get fewer, longer steps, so the trees grow only as the root of their number."""
+    """Histogram gradient boosting, on the rounded normal scores of the leading columns.
+
+    With over two classes, each round grows a tree for each class. More classes therefore get fewer,
+    longer steps, so that the number of trees grows only as the root of theirs.
+    """
 
     max_leaf_nodes: int
-    n_rounds: int
-    learning_rate: float
-    max_cells: int = 480_000  # rows times columns
+    n_rounds: int  # for two classes
+    learning_rate: float  # likewise
+    max_cells: int = 480_000  # rows times columns, which sets how many columns it gets
     columns: tuple[int, int] = (32, 160)  # the fewest and the most
     bins_per_unit: int = 16  # Rounded normal scores spare the booster its search for quantiles.
     is_thread_safe: ClassVar[bool] = False  # scikit-learn's input checks swap the warning filters.
@@ -128,12 +141,13 @@ class BoostedTrees(Learner):
         return self
 
     def for_repeats(self) -> None:
-        """It takes as long as all the other learners, and steadies the blend no further."""
+        """Sit out the repeats: it is as slow as all the others, and steadies the blend no more."""
 
     def _binned(self, design: DesignMatrix, rows: Array | None) -> Array:
+        """Round its columns' scores to whole bins, for the rows at these indices or for all."""
         return np.round(block(design.scores, rows, self.columns_) * self.bins_per_unit)
 
 
 def _unless_equal(sample_weight: Array) -> Array | None:
-    """scikit-learn checks weights, and fits more slowly with them."""
+    """Return None for equal weights, since scikit-learn checks weights, and they slow a fit."""
     return sample_weight if np.ptp(sample_weight) else None

@@ -1,4 +1,8 @@
-"""What the user must be told about a sample and its folds, and why some allow no estimate."""
+"""What the user must be told about a sample and its splits, and why some allow no estimate.
+
+A class's size is counted here in clusters, since the rows of one cluster (a group, or a row with
+its copies) are not independent.
+"""
 
 import numpy as np
 
@@ -9,11 +13,12 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.sample import Drawn, Sample
 from pandas_imbx._sample.splits import N_FOLDS, Splitter, ThinClassError
 
-SMALL_CLASS = 100  # independent rows; below this, an interval is typically 0.2 wide
+#: A class of fewer independent rows is small: kappa's interval is then typically 0.2 wide.
+SMALL_CLASS = 100
 
 
 def sample_caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> list[str]:
-    """Notes on small classes, on cut or repeated text, on sampling and on the splits."""
+    """Return the notes on small classes, on cut or repeated text, on sampling and on the splits."""
     notes = note_on_ungrouped(sample, table)
     n_rows = table.classes.counts.sum()
     if small := _classes_under(SMALL_CLASS, scored_sizes(sample, cv), sample, table):
@@ -45,15 +50,16 @@ def sample_caveats(sample: Sample, drawn: Drawn, cv: Splitter, table: Table) -> 
 
 
 def scored_sizes(sample: Sample, cv: Splitter) -> Array:
-    """Independent clusters of each class: groups where there are any, else distinct rows.
+    """Count each class's independent units among the scored rows, as (classes,) integers.
 
-    Unequal weights make them count for fewer.
+    The units are groups where there are any, and otherwise distinct rows. Unequal weights make them
+    count for fewer.
     """
     return sample.rows.take(cv.scored()).effective_sizes().round().astype(int)
 
 
 def note_on_ungrouped(sample: Sample, table: Table) -> list[str]:
-    """One note if some rows lack a key in ``groups``, and otherwise none."""
+    """Return one note if ``groups`` is missing on some drawn rows, and otherwise none."""
     if table.vectors.groups is None or not sample.n_ungrouped:
         return []
     return [
@@ -63,7 +69,7 @@ def note_on_ungrouped(sample: Sample, table: Table) -> list[str]:
 
 
 def thin_class_message(error: ThinClassError, table: Table) -> str:
-    """Why a split has too few training rows of a class, and what to do."""
+    """Explain why a split has too few training rows of a class, and what to do about it."""
     label = quote(table.classes.labels[error.code])
     if table.vectors.groups is not None:
         return (
@@ -75,7 +81,7 @@ def thin_class_message(error: ThinClassError, table: Table) -> str:
 
 
 def refuse_unscored_classes(sample: Sample, cv: Splitter, table: Table) -> None:
-    """Raises DataError if no scored row has some class."""
+    """Raise DataError if some class has no scored row, as can happen with ``time=``."""
     absent = [table.classes.labels[c] for c in np.flatnonzero(scored_sizes(sample, cv) == 0)]
     if absent:
         raise DataError(
@@ -85,7 +91,7 @@ def refuse_unscored_classes(sample: Sample, cv: Splitter, table: Table) -> None:
 
 
 def refuse_small_classes(sample: Sample, table: Table) -> None:
-    """Raises DataError if some class has too few independent rows to fill the folds."""
+    """Raise DataError if some class has too few clusters to put one in each fold."""
     small = _classes_under(N_FOLDS, sample.rows.clusters_per_class(), sample, table)
     if not small:
         return
@@ -103,12 +109,17 @@ def refuse_small_classes(sample: Sample, table: Table) -> None:
 
 
 def _unit(sample: Sample, table: Table) -> str:
+    """Return the word by which a message calls one of this sample's clusters."""
     if table.vectors.groups is not None:
         return "group"
     return "distinct row" if sample.rows.clusters.max() + 1 < len(sample.drawn) else "row"
 
 
 def _classes_under(limit: int, sizes: Array, sample: Sample, table: Table) -> str:
+    """List in words the classes whose (classes,) ``sizes`` are under the limit, smallest first.
+
+    The text is empty if there are none.
+    """
     labels = table.classes.labels
     unit = _unit(sample, table)
     small = [c for c in np.argsort(sizes, kind="stable") if sizes[c] < limit]

@@ -1,4 +1,12 @@
-"""Tells rows that were copied from rows that are equal by chance."""
+"""Tells rows that were copied from rows that are equal by chance.
+
+Copies must stay on one side of each split, or a learner would be scored on rows that it has seen.
+
+- A *repeat* is a row whose features all equal those of another row.
+- A *copy* is a repeat that chance does not explain, as after oversampling or a join.
+- A *natural duplicate* looks like a copy, but the labels show it to be a separate case.
+- A *family* is a set of rows whose free text is nearly the same.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,75 +16,101 @@ import numpy as np
 from pandas_imbx._numerics import Array, batches
 from pandas_imbx._sample.rows import Features
 
-_MAX_DISCRETE_VALUES = 20
+# These limits are judgements, unless they name a source.
+_MAX_DISCRETE_VALUES = 20  # A numeric column with more distinct values is continuous.
 _MIN_TERMS_IN_A_UNIQUE_TEXT = 15  # eight words or marks, and their seven pairs
-# A repeat is a copy if a row expects fewer chance duplicates than this.
-_MAX_EXPECTED_DUPLICATES = 1e-3
+_STEP_TOLERANCE = 1.001  # Two gaps between values are equal if their ratio is at most this.
+_NOTABLE_SHARE = 0.05  # of a class's rows; fewer repeats hardly move an estimate
+
+# Limits on the number of duplicates that a row expects by chance.
+_MAX_EXPECTED_DUPLICATES = 1e-3  # Under this, a repeat with a continuous value is a copy.
 _NATURAL_FROM_EXPECTED = 0.5  # Rows that expect more are not copies, however many repeat.
-_MAX_EXPECTED_IF_DISCRETE = 1e-6
-# Set on NASA's software-defect table kc1, whose small modules repeat.
-_MIN_LABEL_CONFLICTS, _MIN_CONFLICT_SHARE = 3, 0.05  # rows; a share of the repeated rows
-_MAX_NATURAL = 0.25  # of a class's distinct rows; oversampling and joins repeat more
-# Two texts are one if they share this much of their distinctive terms, and as many as six words
-# have pairs.
-_SHARED_TERMS, _MIN_SHARED, _COMPARED_TERMS, _MAX_IN_A_FAMILY = 0.55, 5, 64, 50
-_NOTABLE_SHARE = 0.05  # of a class
-# A class has too many repeats beyond this times chance, plus this.
-_EXCESS_FACTOR, _EXCESS_ROWS = 3, 5
+_MAX_EXPECTED_IF_DISCRETE = 1e-6  # stricter, to allow for correlated columns
+
+# A class has too many repeats if they exceed a multiple of the expected number, plus a margin.
+_EXCESS_FACTOR = 3  # the multiple
+_EXCESS_ROWS = 5  # the margin, in distinct rows
+
+# Repeats are natural if enough of them disagree on the label. The first two limits were set on
+# NASA's software-defect table kc1, whose small modules repeat.
+_MIN_LABEL_CONFLICTS = 3  # rows
+_MIN_CONFLICT_SHARE = 0.05  # of the repeated rows
+_MAX_NATURAL = 0.25  # of a class's distinct rows, or all rows; oversampling and joins repeat more
+
+# Two texts are of one family if they share enough of their distinctive terms.
+_SHARED_TERMS = 0.55  # of the compared terms of the text that has more
+_MIN_SHARED = 5  # terms; as many as six words have pairs
+_COMPARED_TERMS = 64  # the most that are compared of one text
+_MAX_IN_A_FAMILY = 50  # rows; a term that more rows have is not distinctive
 
 
 @dataclass(frozen=True)
 class Repeats:
-    copies: Array  # for each row, the first of its copies, which may be itself
-    natural_duplicates: Array  # the same for ordinary rows that happen to be equal
+    """Which rows repeat others, and of what kind each repeat is. Each array is (rows,)."""
+
+    copies: Array  # the index of the first of the row's copies, which may be its own index
+    natural_duplicates: Array  # the same for separate cases that happen to be equal
     is_unlikely: Array  # a later repeat of an all-discrete row that chance hardly explains
-    # A repeat that no correlation among the columns explains, and whose rows share one label.
+    # Whether no correlation among the columns would explain a repeat of this row, and all the rows
+    # that equal it share one label. It means something only for a row that does repeat.
     is_unmistakable: Array
 
 
 def find_repeats(features: Features, y: Array) -> Repeats:
-    """Which rows are copies.
+    """Find the rows that repeat others, and judge which of them are copies.
 
     The chance that another row equals a given one is taken as the product over columns of the
-    chance of its value. That is too small when columns are correlated, as discrete ones often are,
-    so only a continuous value can make a repeat a copy. Zero cannot: rows share it for a reason.
+    chance of its value, as if the columns were independent. That is too small when columns are
+    correlated, as discrete ones often are, so only a continuous value can make a repeat a copy.
+    Zero cannot: rows share it for a reason. ``y`` holds the (rows,) class codes.
     """
     x, is_nominal = _with_fingerprints(features)
     n = len(features)
     first, which, times = _distinct_rows(x)
     if len(first) == n:
-        return Repeats(np.arange(n), np.arange(n), np.zeros(n, bool), np.zeros(n, bool))
+        return Repeats(
+            copies=np.arange(n),
+            natural_duplicates=np.arange(n),
+            is_unlikely=np.zeros(n, bool),
+            is_unmistakable=np.zeros(n, bool),
+        )
 
+    # From here on there is one entry for each distinct row, until ``which`` maps them back.
     distinct = x[first]
+    is_repeated = times > 1
     continuous = np.zeros(x.shape[1], bool)
-    duplicates = np.full(len(first), float(n))
-    has_own_value = np.zeros(len(first), bool)
+    duplicates = np.full(len(first), float(n))  # expected by chance
+    has_unique_value = np.zeros(len(first), bool)  # a continuous one, in no other distinct row
     for j, column in enumerate(distinct.T):
         values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         values = values[~np.isnan(values)]
         continuous[j] = not is_nominal[j] and len(values) > _MAX_DISCRETE_VALUES
         if continuous[j]:
             duplicates *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
-            has_own_value |= counts[codes] == 1
+            has_unique_value |= counts[codes] == 1
         else:
             duplicates *= (counts / len(first))[codes]
     has_continuous = (np.abs(distinct[:, continuous]) > 0).any(axis=1)
-    is_copy = has_continuous & (duplicates < _MAX_EXPECTED_DUPLICATES) & (times > 1)
+    is_copy = has_continuous & (duplicates < _MAX_EXPECTED_DUPLICATES) & is_repeated
+
     # Where no one repeat rules out chance, their number in a class still can.
-    seldom = has_continuous & (duplicates < _NATURAL_FROM_EXPECTED)
-    observed, expected = (np.bincount(y[first], seldom * part) for part in (times > 1, duplicates))
+    seldom_repeats = has_continuous & (duplicates < _NATURAL_FROM_EXPECTED)
+    observed = np.bincount(y[first], seldom_repeats * is_repeated)
+    expected = np.bincount(y[first], seldom_repeats * duplicates)
     if (observed > _EXCESS_FACTOR * expected + _EXCESS_ROWS).any():
-        is_copy = seldom & (times > 1)
+        is_copy = seldom_repeats & is_repeated
     if is_copy.any() and not is_notable(is_copy[which], y):
-        # A few repeats may well be chance among correlated columns. They are, it seems, where
-        # rows that differ elsewhere have the very same continuous values.
+        # A few repeats may well be chance among correlated columns. They are taken for that if a
+        # row that differs elsewhere has the very same continuous values.
         _, alike, n_alike = _distinct_rows(distinct[:, continuous])
         is_copy &= n_alike[alike] == 1
-    is_natural = is_copy & _are_natural(is_copy & ~has_own_value, which, y)
+    is_natural = is_copy & _are_natural(is_copy & ~has_unique_value, which, y)
     is_copy &= ~is_natural
-    unlikely = ~has_continuous & (duplicates < _MAX_EXPECTED_IF_DISCRETE) & (times > 1)
+
+    is_beyond_chance = duplicates < _MAX_EXPECTED_IF_DISCRETE
+    unlikely = ~has_continuous & is_beyond_chance & is_repeated
     has_two_labels = np.bincount(which, y != y[first][which]) > 0
-    is_unmistakable = (has_own_value | (duplicates < _MAX_EXPECTED_IF_DISCRETE)) & ~has_two_labels
+    is_unmistakable = (has_unique_value | is_beyond_chance) & ~has_two_labels
     is_later = first[which] != np.arange(n)
     return Repeats(
         copies=np.where(is_copy[which], first[which], np.arange(n)),
@@ -87,15 +121,18 @@ def find_repeats(features: Features, y: Array) -> Repeats:
 
 
 def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
-    """The cases of one row are separate, unless they have a record's own values and one label.
+    """Judge the repeats again for a table with ``counts=``, whose rows each stand for many cases.
 
-    Cases that were really counted by their features often differ in their class.
+    Such a table may count separate cases by their features, or merely count the copies of each
+    record. Separate cases with the same features often differ in their class. So if enough of the
+    rarest class's rows have a supposed copy in another class, no row is taken for a copy.
     """
     each = np.arange(len(y))
     is_mixed = np.isin(repeats.copies, repeats.copies[y != y[repeats.copies]])
-    are_cells = is_mixed[y == np.bincount(y).argmin()].mean() >= _MIN_CONFLICT_SHARE
+    is_rarest = y == np.bincount(y).argmin()
+    are_separate_cases = is_mixed[is_rarest].mean() >= _MIN_CONFLICT_SHARE
     return Repeats(
-        copies=each if are_cells else repeats.copies,
+        copies=each if are_separate_cases else repeats.copies,
         natural_duplicates=each,
         is_unlikely=np.zeros(len(y), bool),
         is_unmistakable=repeats.is_unmistakable,
@@ -103,7 +140,11 @@ def of_counted_cases(repeats: Repeats, y: Array) -> Repeats:
 
 
 def _with_fingerprints(features: Features) -> tuple[Array, Array]:
-    """A text counts as a level. A long one hardly repeats by chance, so it is continuous too."""
+    """Return (rows, columns) numbers by which to compare rows, and which columns are nominal.
+
+    Each text feature adds a fingerprint: a random projection of its term counts, which counts as a
+    level. A long text hardly repeats by chance, so its fingerprint is a continuous value too.
+    """
     columns = [features.x]
     is_nominal = list(features.is_nominal)
     for feature, counts in features.terms.items():
@@ -115,51 +156,74 @@ def _with_fingerprints(features: Features) -> tuple[Array, Array]:
 
 
 def _are_natural(suspects: Array, which: Array, y: Array) -> Array:
-    """The distinct rows whose repeats are many cases that look the same, and not copies of one.
+    """Mark the distinct rows whose repeats are separate cases that look the same, and not copies.
 
-    Copying never changes a label, so repeats that disagree on it arose by themselves. ``suspects``
-    are repeats made only of values that other rows have too, which are judged together.
+    Copying never changes a label, so repeats that disagree on it arose by themselves.
+
+    Parameters
+    ----------
+    suspects : (distinct rows,) of bool
+        The seeming copies that are made only of values that other rows have too. They are judged
+        together: if enough of them disagree on the label, all are natural.
+    which : (rows,)
+        The distinct row that each row equals.
+    y : (rows,)
+        The class codes.
     """
     counts = np.zeros((len(suspects), y.max() + 1), np.intp)
     np.add.at(counts, (which, y), 1)
-    dissent = counts.sum(axis=1) - counts.max(axis=1)
+    dissent = counts.sum(axis=1) - counts.max(axis=1)  # repeats outside the commonest class
     is_natural = dissent >= _MIN_LABEL_CONFLICTS
+    # If such rows fill much of the table, they are more likely subjects whose labels vary.
     are_visits_of_subjects = counts[is_natural].sum() > _MAX_NATURAL * len(y)
     if are_visits_of_subjects:
         is_natural[:] = False
     repeated_share = (counts > 1).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
-    is_disputed = (dissent[suspects] > 0).sum() >= max(
-        _MIN_LABEL_CONFLICTS, _MIN_CONFLICT_SHARE * suspects.sum()
-    )
+    conflicts_needed = max(_MIN_LABEL_CONFLICTS, _MIN_CONFLICT_SHARE * suspects.sum())
+    is_disputed = (dissent[suspects] > 0).sum() >= conflicts_needed
     if is_disputed and repeated_share.max() < _MAX_NATURAL:
         is_natural |= suspects
     return np.asarray(is_natural)
 
 
 def is_notable(repeated: Array, y: Array) -> bool:
-    """Whether repeated rows are a large enough share of some class to move an estimate."""
+    """Say whether the rows that a (rows,) mask marks fill enough of a class to move an estimate."""
     return bool((np.bincount(y, repeated) > _NOTABLE_SHARE * np.bincount(y)).any())
 
 
 def _distinct_rows(x: Array) -> tuple[Array, Array, Array]:
+    """Find the distinct rows of ``x`` by their bytes, so that NaN equals NaN.
+
+    Returns the index at which each first occurs, the distinct row that each row equals, and the
+    number of times that each occurs.
+    """
     packed = np.add(x, 0.0, order="C")  # Adding zero gives -0.0 the bytes of 0.0.
     as_bytes = packed.view(np.dtype((np.void, packed.shape[1] * packed.itemsize))).ravel()
     return np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def _grid_chance(values: Array) -> float:
-    """Roughly the chance of hitting one given value of a rounded column; 0 if it is not rounded."""
+    """Estimate the chance of hitting one given value of a rounded column; 0 if it is not rounded.
+
+    ``values`` are the column's distinct values, sorted. It is taken as rounded if its two smallest
+    gaps are equal. The chance is then that gap over twice the interquartile range.
+    """
     steps = np.sort(np.diff(values))
-    if steps[1] > steps[0] * 1.001:
+    if steps[1] > steps[0] * _STEP_TOLERANCE:
         return 0.0
-    return float(steps[0] / (values[3 * len(values) // 4] - values[len(values) // 4]) / 2)
+    interquartile_range = values[3 * len(values) // 4] - values[len(values) // 4]
+    return float(steps[0] / interquartile_range / 2)
 
 
 def families_of_text(counts: Any) -> Array:
-    """The same code for rows with nearly the same text, as when only a ticket number differs.
+    """Give one code to rows with nearly the same text, as when only a ticket number differs.
 
-    Such rows share most of their distinctive terms, which are those that few rows have. A text
-    that comes back more often than that is a category, and will come back in use too.
+    ``counts`` is a sparse (rows, terms) matrix. Two rows are linked if they share most of their
+    distinctive terms, which are those that few rows have. The families are the connected components
+    of those links.
+
+    Returns (rows,) codes, with -1 in a family of over ``_MAX_IN_A_FAMILY`` rows. A text that comes
+    back so often is a category, and will come back in use too.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -1,4 +1,8 @@
-"""Takes the passes over a table that draw its sample, and splits that sample into folds."""
+"""Takes the passes over a table that draw its sample, and splits that sample into folds.
+
+``draw_sample`` and then ``make_folds`` are the way in. A *pass* reads every part of the frame once,
+and a ``Job`` is work that can share a pass with other jobs.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,13 +36,16 @@ from pandas_imbx._sample.other_rows import (
 from pandas_imbx._sample.sample import Drawn, Sample, build_sample, draw_rows, plan_draw, read_again
 from pandas_imbx._sample.splits import Splitter, ThinClassError, make_splitter, sized_for
 
-MAX_KAPPA_CLASSES = 50  # kappa_bound's time grows with their square.
-MIN_KAPPA_GAP = 0.03  # of kappa: about the estimate's own error
+# Both are judgements.
+#: The most classes that the kappa estimates take. kappa_bound's time grows with their square.
+MAX_KAPPA_CLASSES = 50
+#: The least difference in kappa that is worth acting on: about the error of the estimate itself.
+MIN_KAPPA_GAP = 0.03
 
 
 @dataclass(frozen=True)
 class DrawRows(Job[Drawn]):
-    """Draws up to ``max_rows`` rows, at random within each class."""
+    """The job that draws a stratified sample: up to ``max_rows`` rows, at random in each class."""
 
     estimation: Estimation
 
@@ -48,7 +55,10 @@ class DrawRows(Job[Drawn]):
 
 
 def drawing_jobs(table: Table, estimation: Estimation) -> list[Job[Any]]:
-    """The first pass of ``draw_sample``, which a caller may share with other jobs."""
+    """List the jobs of ``draw_sample``'s first pass, which a caller may share with other jobs.
+
+    There are none if the table has too many classes for an estimate.
+    """
     if len(table.classes) > MAX_KAPPA_CLASSES:
         return []
     if table.vectors.has_outputs():
@@ -65,7 +75,10 @@ class Draw(NamedTuple):
 
 
 def draw_sample(table: Table, estimation: Estimation, train: Table | None) -> Draw:
-    """Raises DataError if the rows cannot support an estimate."""
+    """Draw the table's sample, together with rows of the user's ``train`` table if there is one.
+
+    Raises DataError if the rows cannot support an estimate.
+    """
     _refuse_table(table)
     table.gather(*drawing_jobs(table, estimation))
     drawn = table.result(DrawRows(estimation))
@@ -80,6 +93,7 @@ def draw_sample(table: Table, estimation: Estimation, train: Table | None) -> Dr
 
 
 def _refuse_table(table: Table) -> None:
+    """Raise DataError if the columns were selected by these labels, or the classes are too many."""
     selection = table.source.candidates.selection
     if selection and selection["kappa_lift"] >= MIN_KAPPA_GAP:
         raise DataError(
@@ -96,7 +110,12 @@ def _refuse_table(table: Table) -> None:
 
 
 def _with_other_rows(draw: Draw, table: Table, estimation: Estimation, train: Table | None) -> Draw:
-    """Above ``max_rows``, one more pass lets the other rows inform the sample."""
+    """Let the rows that were not drawn inform the sample, in one more pass (``other_rows.py``).
+
+    The pass may swap some drawn rows for likely false alarms, and may count the classes in each
+    level of some columns. It reads the frame that trains: ``train`` if given, and else the table.
+    The draw is returned as it is if all that frame's rows were drawn, or they lack a class.
+    """
     sample, drawn, trained = draw
     classes = table.classes
     learned_table, learned = train or table, trained or drawn
@@ -131,7 +150,7 @@ def _with_other_rows(draw: Draw, table: Table, estimation: Estimation, train: Ta
 
 
 def make_folds(sample: Sample, table: Table, rng: np.random.Generator) -> Splitter:
-    """The sample's splits. Raises DataError if some class could not be learned or scored."""
+    """Choose the sample's splits. Raises DataError if some class could not be learned or scored."""
     try:
         cv = make_splitter(sample.rows, rng)
     except ThinClassError as error:
@@ -141,14 +160,18 @@ def make_folds(sample: Sample, table: Table, rng: np.random.Generator) -> Splitt
 
 
 class CallVectors(NamedTuple):
-    """A call's ``by``, ``predicted`` and ``probabilities``."""
+    """The values of one call's ``by``, ``predicted`` and ``probabilities`` arguments."""
 
-    drawn: Drawn  # on the sample's rows
-    outputs: Outputs | None  # a model's, on every row
+    drawn: Drawn  # the drawn rows, with this call's values
+    outputs: Outputs | None  # the outputs of the user's model on every row, if they were given
 
 
 def read_call_vectors(source: Source, table: Table, drawn: Drawn) -> CallVectors:
-    """They came with the table's ``drawn`` rows, unless an earlier call of a study drew those."""
+    """Read the vectors of the call that ``source`` stands for, at the table's ``drawn`` rows.
+
+    They came with those rows, unless an earlier call of a study drew them. In that case the same
+    rows are read again from ``source``, without their features.
+    """
     if source is not table.source:
         table = _without_features(source)
         again = _DrawAgain(drawn)
@@ -158,12 +181,14 @@ def read_call_vectors(source: Source, table: Table, drawn: Drawn) -> CallVectors
 
 
 def outputs_alone(source: Source) -> Outputs:
-    """A model's outputs on every row, for a call that draws no sample."""
+    """Read the outputs of the user's model on every row, for a call that draws no sample."""
     return _without_features(source).result(ReadOutputs())
 
 
 @dataclass(frozen=True, eq=False)
 class _DrawAgain(Job[Drawn]):
+    """The job that reads the rows of an ``earlier`` draw again."""
+
     earlier: Drawn
 
     def task(self, table: Table) -> Callable[[Part], Drawn]:
@@ -177,5 +202,6 @@ class _DrawAgain(Job[Drawn]):
 
 
 def _without_features(source: Source) -> Table:
+    """Make a table of the source's target and vectors alone, so that a pass reads no feature."""
     no_features = source.candidates.take(np.empty(0, np.intp))
     return settle(source.with_candidates(no_features), will_sample=True)

@@ -1,4 +1,8 @@
-"""The sampled rows as the user's own estimators take them: a frame, in its own dtypes."""
+"""Gives the drawn rows to the user's own estimators as they take them: in a *raw* frame.
+
+A raw frame keeps the dtypes and spellings of the user's frame. Only numbers and dates that were
+written as text are converted. ``RawReader`` brings a later frame into the same shape.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -27,14 +31,20 @@ class RawRows:
     frame: pd.DataFrame
 
     def merge(self, later: "RawRows") -> "RawRows":
-        """pandas would make text of categories that differ between the two."""
+        """Append a later part's rows, and keep categorical columns categorical.
+
+        pandas would make text of a column whose categories differ between the two.
+        """
         frame = pd.concat([self.frame, later.frame], ignore_index=True)
         was_category = self.frame.dtypes.map(lambda dtype: isinstance(dtype, pd.CategoricalDtype))
         return RawRows(frame.astype(dict.fromkeys(frame.columns[was_category], "category")))
 
 
 def raw_features(table: Table, drawn: Drawn) -> pd.DataFrame:
-    """(drawn rows, learned columns). Numbers and dates that were text have become floats."""
+    """Read the raw frame of the drawn rows, as (drawn rows, learned columns).
+
+    This takes a pass over the table. Numbers and dates that were text become floats.
+    """
     frame = _drawn_as_held(table, drawn)
     for j, position in enumerate(table.columns.learned().tolist()):
         if (form := table.columns.forms.get(position)) and form.pattern:
@@ -43,7 +53,10 @@ def raw_features(table: Table, drawn: Drawn) -> pd.DataFrame:
 
 
 def raw_features_of_both(train: Table, trained: Drawn, table: Table, drawn: Drawn) -> pd.DataFrame:
-    """The training rows, and then those of the frame under test in the dtypes of the former."""
+    """Read one raw frame of the rows drawn from ``train``, and then those drawn from ``table``.
+
+    The later rows are brought to the dtypes and spellings of the training rows.
+    """
     first, later = raw_features(train, trained), _drawn_as_held(table, drawn)
     for j, position in enumerate(table.columns.learned().tolist()):
         was_parsed = (train.columns[position].form or Form()).pattern != ""
@@ -61,15 +74,19 @@ def raw_features_of_both(train: Table, trained: Drawn, table: Table, drawn: Draw
 
 
 def _drawn_as_held(table: Table, drawn: Drawn) -> pd.DataFrame:
+    """Read the learned columns of the drawn rows, with no text parsed."""
     columns, first_rows = table.columns.learned(), table.first_rows
     task = partial(_read_raw, columns=columns, positions=drawn.positions, first_rows=first_rows)
     return table.run(task).frame
 
 
 def _read_raw(part: Part, columns: Array, positions: Array, first_rows: Array) -> RawRows:
-    """``positions`` are sorted, and may repeat."""
-    own = positions - first_rows[part.number]
-    rows = own[(own >= 0) & (own < part.n_all_rows)]
+    """Take from one part its share of the rows at these positions in the frame.
+
+    ``positions`` are sorted, and may repeat. ``first_rows`` has the position of each part's first.
+    """
+    in_part = positions - first_rows[part.number]
+    rows = in_part[(in_part >= 0) & (in_part < part.n_all_rows)]
     frame = part.as_it_is(rows, columns).reset_index(drop=True)
     if part.is_partition:  # Dask gives text a dtype of its own, whose blanks scikit-learn refuses.
         for position, (_, column) in enumerate(frame.items()):
@@ -83,12 +100,12 @@ class RawReader:
     """Gives the user's own learners each column in the dtype and spelling that they fitted."""
 
     empty: pd.DataFrame  # the columns, with no rows
-    known: dict[int, pd.Series]  # the distinct cells of those that hold levels or objects
+    known: dict[int, pd.Series]  # by position, the distinct cells of columns of levels or objects
     parsers: list[NumberColumn] = field(default_factory=list)  # of numbers and dates that were text
 
     @classmethod
     def of(cls, raw: pd.DataFrame, table: Table) -> "RawReader":
-        """From the rows that ``raw_features`` gave of this table."""
+        """Learn the dtypes and spellings of a frame that ``raw_features`` gave of this table."""
         free_text = table.columns.names[table.columns.text].tolist()
         known = {
             position: column.dropna().drop_duplicates().reset_index(drop=True)
@@ -108,7 +125,7 @@ class RawReader:
         return cls(raw.iloc[:0].copy(), known, parsers)
 
     def read(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The fitted columns of a later frame, which may have others too."""
+        """Return the raw frame of a later frame: the fitted columns alone, in the fitted order."""
         columns = []
         parsers = {parser.name: parser for parser in self.parsers}
         for j, position in enumerate(find_columns(frame, self.empty.columns.tolist())):
@@ -124,7 +141,10 @@ class RawReader:
 
 
 def _respelt(series: pd.Series, known: pd.Series) -> pd.Series:
-    """A cell that stands for a known one becomes that one."""
+    """Replace each cell that stands for a ``known`` one with that one, and return objects.
+
+    If the known cells are all strings, the others become strings too.
+    """
     codes, uniques = dtypes.factorize(series)
     cells, spellings = uniques.tolist(), known.tolist()
     positions = Lookup(spellings).positions(cells)
@@ -135,6 +155,7 @@ def _respelt(series: pd.Series, known: pd.Series) -> pd.Series:
 
 
 def _in_dtype(series: pd.Series, dtype: Any) -> pd.Series:
+    """Convert a column to the fitted dtype. A level that a categorical dtype lacks goes missing."""
     if isinstance(dtype, pd.CategoricalDtype):  # Equal dtypes may still differ in their codes.
         codes = dtype.categories.get_indexer(pd.Index(series.astype(object)))
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
@@ -155,7 +176,7 @@ def _in_dtype(series: pd.Series, dtype: Any) -> pd.Series:
 
 
 def _as_numbers(series: pd.Series, dtype: Any) -> pd.Series:
-    """In floats, if the dtype cannot hold them."""
+    """Convert a column to a numeric or boolean dtype, or to floats if that cannot hold it."""
     floats = pd.Series(NumberColumn(series.name).read(series))
     if dtype.kind == "f":
         return floats.astype(dtype)

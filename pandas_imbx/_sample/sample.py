@@ -1,4 +1,12 @@
-"""Draws rows within each class, and turns them into the arrays that the estimates work on."""
+"""Draws rows within each class, and turns them into the arrays that the estimates work on.
+
+``plan_draw`` chooses the rows, ``draw_rows`` reads them from each part of the frame, and
+``build_sample`` makes a ``Sample`` of them.
+
+The *drawn rows* are all that were drawn, copies included. The *sample's rows* are the distinct
+ones, each of which stands in for its copies. A *cluster* is a group, or a row with its copies. A
+*case* is one row, or with ``counts=`` one of the cases that a row counts.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -29,12 +37,12 @@ from pandas_imbx._sample.rows import ClassCounts, Features, Rows, quotas, with_t
 from pandas_imbx._sample.splits import N_FOLDS, Split, in_time_blocks
 
 # Rows close in time err together, so intervals are also taken over this many stretches of time.
-# The scored half then has 20: few enough to be long, and enough for a variance.
+# It is a judgement. The scored half has 20: few enough to be long, and enough for a variance.
 _N_TIME_BLOCKS = 40
 
 
 class NoFeatureError(DataError):
-    """``compare`` can do without features, and so tells this from other errors."""
+    """No column varies among the drawn rows. ``compare`` needs no features, and catches this."""
 
 
 @dataclass(frozen=True)
@@ -46,31 +54,34 @@ class Plan:
 
     ranks: list[Array]  # for each class, sorted
     starts: Array  # (partitions, classes): the rank of a partition's first row of each class
-    first_rows: Array  # the position of each partition's first row
+    first_rows: Array  # (partitions,): the position in the frame of each one's first row
 
 
 @dataclass(frozen=True)
 class Drawn:
-    y: Array
+    """The drawn rows as they were read, in the frame's order. Each array has one entry a row."""
+
+    y: Array  # class codes
     weights: Array  # the user's; 1 if there are none
     positions: Array  # in the frame; with counts, a row may be drawn for several of its cases
-    index: pd.Index
+    index: pd.Index  # the rows' labels in the frame's index
     numeric: Array  # (rows, numeric columns)
     nominal: Array  # (rows, nominal columns) of levels, None where missing
     text: Array  # (rows, text columns) of shortened cells, None where missing
-    others: Array  # the same for the columns in Columns.others
+    others: Array  # (rows, Columns.others) of the cells of skipped columns, None where missing
     groups: Array  # (rows,) of labels, None where missing or not given
     times: Array  # (rows,) of floats, NaN if not given
-    time_labels: Array  # the same as the frame holds them
-    by: Array  # (rows, keys) of labels
-    predicted: Array  # (rows,) of classes, -1 where missing or not given
+    time_labels: Array  # the same times as the frame holds them
+    by: Array  # (rows, columns of by=) of labels
+    predicted: Array  # (rows,) of class codes, -1 where missing or not given
     probabilities: Array  # (rows, given columns)
-    n_untimed: int  # among all rows, drawn or not
+    n_untimed: int  # the rows that lack a time, whether drawn or not
 
     def _arrays(self) -> dict[str, Any]:
         return {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
 
     def merge(self, later: "Drawn") -> "Drawn":
+        """Append the rows that were drawn from a later part."""
         arrays = {
             name: np.concatenate([v, vars(later)[name]]) for name, v in self._arrays().items()
         }
@@ -79,15 +90,20 @@ class Drawn:
         return replace(self, **arrays, index=index, n_untimed=n_untimed)
 
     def take(self, rows: Array) -> "Drawn":
+        """Select rows by their indices among the drawn rows."""
         arrays = {name: array[rows] for name, array in self._arrays().items()}
         return replace(self, **arrays, index=self.index[rows])
 
     def at(self, positions: Array) -> "Drawn":
+        """Select rows by their positions in the frame, all of which must have been drawn."""
         return self.take(np.searchsorted(self.positions, positions))
 
 
 def plan_draw(table: Table, estimation: Estimation) -> Plan:
-    """The same arguments always give the same plan."""
+    """Choose which cases of each class to draw. The same arguments always give the same plan.
+
+    Each class gets a simple random sample, or with ``counts=`` a systematic one.
+    """
     classes = table.classes
     max_rows = estimation.max_rows
     rng = estimation.stream("sample")
@@ -103,11 +119,16 @@ def plan_draw(table: Table, estimation: Estimation) -> Plan:
 
 
 def draw_rows(part: Part, classes: Classes, columns: Columns, chosen: Plan) -> Drawn:
+    """Read the rows that the plan draws from one part."""
     rows = planned_rows(part, classes, chosen)
     return read_rows(part, rows, classes, columns, chosen.first_rows[part.number])
 
 
 def planned_rows(part: Part, classes: Classes, chosen: Plan) -> Array:
+    """Return the sorted indices, among a part's labelled rows, of those that the plan draws.
+
+    With ``counts=``, a row comes once for each of its cases that is drawn.
+    """
     y = part.y(classes)
     members = np.split(
         np.argsort(y, kind="stable"), np.bincount(y, minlength=len(classes)).cumsum()
@@ -116,23 +137,32 @@ def planned_rows(part: Part, classes: Classes, chosen: Plan) -> Array:
     starts = chosen.starts[part.number]
     sizes = part.class_sizes(classes)
     for rows, ranks, start, size in zip(members, chosen.ranks, starts, sizes, strict=False):
-        own = ranks[(ranks >= start) & (ranks < start + size)] - start
-        if part.counts is not None:
-            own = np.searchsorted(part.counts[rows].cumsum(), own, side="right")
-        picks.append(rows[own])
+        in_part = ranks[(ranks >= start) & (ranks < start + size)] - start
+        if part.counts is not None:  # Find the row that holds each case.
+            in_part = np.searchsorted(part.counts[rows].cumsum(), in_part, side="right")
+        picks.append(rows[in_part])
     return np.sort(np.concatenate(picks))
 
 
 def read_again(
     part: Part, classes: Classes, columns: Columns, positions: Array, first_rows: Array
 ) -> Drawn:
-    """The rows that an earlier pass drew, however the frame is partitioned now."""
+    """Read one part's share of the rows that an earlier pass drew, however it was partitioned.
+
+    ``positions`` are those rows' positions in the frame, and ``first_rows`` those at which the
+    parts begin.
+    """
     first_row = first_rows[part.number]
     is_drawn = np.isin(first_row + part.row_numbers(np.arange(part.n_rows)), positions)
     return read_rows(part, np.flatnonzero(is_drawn), classes, columns, first_row)
 
 
 def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first_row: int) -> Drawn:
+    """Read the cells and vectors of some rows of one part.
+
+    ``rows`` are indices among the part's labelled rows. ``first_row`` is the position in the frame
+    at which the part begins.
+    """
     vectors = part.vectors
     nothing = np.full(len(rows), None)
     nominal = np.empty((len(rows), len(columns.nominal)), object)
@@ -148,7 +178,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
         series = part.series(column).take(rows)
         if its_cells := read_cells(distinct_cells(series), learns=False):
             others[:, position] = _decode(its_cells.codes, its_cells.levels)
-        else:
+        else:  # Lists and the like cannot be compared, so only their presence is kept.
             others[:, position] = _decode(np.where(series.isna(), -1, 0), ["a list"])
 
     by = np.empty((len(rows), len(vectors.by)), object)
@@ -191,6 +221,7 @@ def read_rows(part: Part, rows: Array, classes: Classes, columns: Columns, first
 
 
 def _decode(codes: Array, levels: list[Any]) -> Array:
+    """Return the level of each code as an object, with None for the code -1."""
     return np.fromiter([*levels, None], object)[codes]
 
 
@@ -198,59 +229,65 @@ def _decode(codes: Array, levels: list[Any]) -> Array:
 class Unsampled:
     """How the rows outside the sample divide into classes, in each level of one feature."""
 
-    levels: pd.Index  # of keys
-    counts: Array  # (levels, periods, classes)
-    ends: Array  # the time at which each period ends
+    levels: pd.Index  # of the hashes that ``level_keys`` gives
+    counts: Array  # (levels, periods, classes); without times there is one period
+    ends: Array  # (periods,): the time at which each ends, which for the last is infinity
 
     def until(self, time: float) -> ClassCounts:
+        """Sum the counts of the periods that have ended by this time."""
         return ClassCounts(self.levels, self.counts[:, self.ends <= time].sum(axis=1))
 
     def subsampled(self, shares: Array, rng: np.random.Generator) -> Self:
+        """Thin the counts binomially, as if each class had only its share of the rows."""
         return replace(self, counts=rng.binomial(self.counts, shares))
 
 
 @dataclass(frozen=True)
 class Sample:
-    """``rows`` are what is learned from: the drawn rows, with one standing in for its copies.
+    """The rows that an estimate works on, weighted back to the whole table.
+
+    ``rows`` are what is learned from: the drawn rows, with one standing in for its copies. With
+    ``time=`` or ``train=`` no rows are merged, and ``rows`` are the same as ``drawn``.
 
     A feature is a column that varies among them. Features are numbered from 0, as in ``features``.
     """
 
-    features: Features
+    features: Features  # of ``rows``
     columns: Columns  # the table's, with the levels that were drawn
-    column_positions: Array  # (features,): where each stands among those
+    column_positions: Array  # (features,): where each stands among those columns
     names: list[Any]  # of the features
-    dates: dict[int, Array]  # for each feature that holds dates, the drawn rows' order in time
-    rows: Rows
-    drawn: Rows
-    inverse_index: Array  # for each drawn row, its position in rows
+    dates: dict[int, Array]  # for each feature of dates, (drawn rows,) numbers that sort by time
+    rows: Rows  # the sample's rows
+    drawn: Rows  # the drawn rows; any from the user's training frame come first
+    inverse_index: Array  # (drawn rows,): the index in ``rows`` of the row that stands in for each
     repeats: Repeats  # among the drawn rows
-    n_ungrouped: int
+    n_ungrouped: int  # the drawn rows without a group, which is all if there are no groups
     mean_weight: float  # of the drawn rows, as the user gave them
     repeated_texts: list[int]  # the features by whose text many rows were put in clusters
-    unsampled: dict[int, Unsampled] = field(default_factory=dict)
+    unsampled: dict[int, Unsampled] = field(default_factory=dict)  # by feature, where counted
 
     def column(self, feature: int) -> Column:
-        """The column behind a feature. A nominal feature's codes number its levels."""
+        """Return the column behind a feature. A nominal feature's codes number its levels."""
         return self.columns[int(self.column_positions[feature])]
 
     def is_date(self) -> Array:
-        """(features,)."""
+        """Mark the features that hold dates, as (features,) booleans."""
         return np.isin(np.arange(len(self.names)), list(self.dates))
 
     def counts_for(self, split: Split) -> dict[int, ClassCounts]:
-        """Of the rows outside the sample that this split may learn from."""
+        """Return, by feature, the counts of rows outside the sample that this split may use."""
         return {feature: rows.until(split.until) for feature, rows in self.unsampled.items()}
 
     def drawn_indices_for(self, chosen: Array) -> Array:
-        """Those of the drawn rows that these rows stand in for, in the frame's order."""
+        """Turn indices into ``rows`` into the sorted indices of the drawn rows behind them."""
         return np.flatnonzero(np.isin(self.inverse_index, chosen))
 
     def first_drawn(self) -> Array:
-        """For each of ``rows``, the first of the drawn rows that it stands in for."""
+        """Return, for each of ``rows``, the index of the first drawn row that it stands in for."""
         return np.unique(self.inverse_index, return_index=True)[1]
 
     def drawn_for(self, chosen: Array) -> Rows:
+        """Return the drawn rows behind these indices into ``rows``, in the frame's order."""
         return self.drawn.take(self.drawn_indices_for(chosen))
 
 
@@ -263,7 +300,21 @@ def build_sample(
     chances: Array | None = None,
     is_importance_sampled: Array | None = None,
 ) -> Sample:
-    """``chances`` are those of being drawn, where they differ within a class."""
+    """Make a sample of the drawn rows: find their features, copies, weights and clusters.
+
+    Parameters
+    ----------
+    drawn : Drawn
+        The rows that were drawn from ``table``.
+    table : Table
+        The table under test, to whose class totals the rows are weighted.
+    train : Drawn, optional
+        The rows that were drawn from the user's training frame. They come first in the sample.
+    chances : (drawn rows,), optional
+        The inclusion probabilities, where they differ within a class.
+    is_importance_sampled : (drawn rows,) of bool, optional
+        The rows that were drawn for being hard.
+    """
     classes = table.classes
     frames = [drawn] if train is None else [train, drawn]
 
@@ -310,8 +361,10 @@ def build_sample(
 
     learned, inverse_index = rows, each
     if train is None and not has_times:
-        cells = (repeats.copies * len(y) + clusters) * n_classes + y
-        _, kept, inverse_index = np.unique(cells, return_index=True, return_inverse=True)
+        # Copies become one row, with their total weight, if they also agree in cluster and class.
+        copy_and_cluster = repeats.copies * len(y) + clusters
+        merge_codes = copy_and_cluster * n_classes + y
+        _, kept, inverse_index = np.unique(merge_codes, return_index=True, return_inverse=True)
         learned = replace(rows.take(kept), weights=np.bincount(inverse_index, rows.weights))
         if classes.weighings:
             learned = replace(
@@ -337,7 +390,10 @@ def build_sample(
 def _clocks(
     features: Features, dates: list[int], positions: Array, columns: Columns
 ) -> dict[int, Clock]:
-    """For those of the features in ``dates`` whose calendar is known."""
+    """Find how each feature in ``dates`` tells the date and hour, where its calendar is known.
+
+    ``positions`` is (features,): where each feature stands among ``columns``.
+    """
     clocks = {}
     for feature in dates:
         position = int(positions[feature])
@@ -351,7 +407,11 @@ def _clocks(
 
 
 def _with_same_copies(groups: Array, copies: Array) -> Array:
-    """Clusters that join the groups which share a copy, unless that would chain many together."""
+    """Return (rows,) clusters that join the groups which share a copy.
+
+    If that would chain many groups together, they stay apart, and only the rows without a group
+    (-1) are joined to their copies. ``copies`` has the index of each row's first copy.
+    """
     each = np.arange(len(groups))
     apart = link_clusters(np.where(groups < 0, copies + len(each), each), groups)
     linked = link_clusters(copies, groups)
@@ -359,13 +419,17 @@ def _with_same_copies(groups: Array, copies: Array) -> Array:
 
 
 def _chains(clusters: Array, linked: Array) -> bool:
-    """Whether linking has made a cluster so large that the folds could not be even."""
-    largest, was = np.bincount(linked).max(), np.bincount(clusters).max()
-    return bool(largest > max(was, len(linked) / N_FOLDS / 2))
+    """Say whether linking has made a cluster so large that the folds could not be even."""
+    largest, largest_before = np.bincount(linked).max(), np.bincount(clusters).max()
+    half_a_fold = len(linked) / N_FOLDS / 2
+    return bool(largest > max(largest_before, half_a_fold))
 
 
 def _with_same_texts(clusters: Array, features: Features, y: Array) -> tuple[Array, list[int]]:
-    """Clusters that also join the rows of one text, and the features in which that joined many."""
+    """Join the clusters of rows that have nearly the same text, unless that chains too many.
+
+    Returns the new (rows,) clusters, and the features whose text joined a notable share of a class.
+    """
     repeated = []
     for feature, counts in features.terms.items():
         linked = link_clusters(clusters, families_of_text(counts))
@@ -377,18 +441,24 @@ def _with_same_texts(clusters: Array, features: Features, y: Array) -> tuple[Arr
     return clusters, repeated
 
 
-def _scaled(own: Array | float, y: Array, class_sizes: Array, chances: Array | None) -> Array:
-    """Each row's own weight over its chance of being drawn, adding up to its class's size."""
-    inverse = own / (np.ones(len(y)) if chances is None else chances)
+def _scaled(weights: Array | float, y: Array, class_sizes: Array, chances: Array | None) -> Array:
+    """Return (rows,) inverse-probability weights, scaled to add up to each class's size.
+
+    Each row's weight is divided by its chance of being drawn. ``chances`` is None if those are
+    equal within each class.
+    """
+    inverse = weights / (np.ones(len(y)) if chances is None else chances)
     return np.asarray(inverse * class_sizes[y] / np.bincount(y, inverse)[y])
 
 
 def _varying_columns(
     numeric: Array, nominal: Array, text: Array, columns: Columns
 ) -> tuple[Features, Array, Columns]:
-    """The features as floats and codes, their positions, and the columns with their levels.
+    """Make features of the columns that vary. One value beside missing ones still varies.
 
-    One value beside missing ones still varies.
+    The three arrays are those of ``Drawn``. Returns the features, their (features,) positions among
+    the columns, and the columns with the levels that were drawn. Raises NoFeatureError if no column
+    varies.
     """
     is_level = ~np.isin(columns.nominal, columns.text)
     positions = np.concatenate([columns.numeric, columns.nominal[is_level], columns.text])
@@ -426,7 +496,10 @@ def _varying_columns(
 
 
 def _remove_rounding_error(numeric: Array, columns: Columns) -> None:
-    """In place. Ranks would turn the last digits of a constant into a feature."""
+    """Make constant, in place, each column of ``numeric`` that varies only by rounding.
+
+    Ranks would otherwise turn the last digits of a constant into a feature.
+    """
     low, high = np.fmin.reduce(numeric, axis=0), np.fmax.reduce(numeric, axis=0)
     is_constant = varies_by_rounding(
         high / 2 - low / 2, np.abs(low), columns.dtypes[columns.numeric]
@@ -436,7 +509,11 @@ def _remove_rounding_error(numeric: Array, columns: Columns) -> None:
 
 
 def link_clusters(copies: Array, groups: Array) -> Array:
-    """Clusters that join the rows with the same copy number or the same group (-1 is no group)."""
+    """Join the rows that share a code in either of two (rows,) arrays, and number the clusters.
+
+    A code of -1 in ``groups`` joins nothing. The clusters are the connected components of a
+    bipartite graph, in which each row is an edge from its code in ``copies`` to its group.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -2,6 +2,12 @@
 
 Other code takes the splits as given. It may not assume that every row is tested, nor that a split
 trains on all the rows that it does not test.
+
+- A *cluster* is a group, or a row with its copies. No split has one on both of its sides.
+- A row is *tested* if some split holds it out, and *scored* if it also counts towards the figures.
+- A *warm-up* split is tested but not scored. It divides the first training rows, so that the first
+  blend of the learners has held-out scores to be fitted on.
+- A *deal* is one assignment of the rows to random folds. A small table has several.
 """
 
 import math
@@ -15,28 +21,26 @@ from pandas_imbx._errors import DataError, counted, listing
 from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import Rows
 
-N_FOLDS = 5  # scikit-learn's default
-N_INNER_FOLDS = N_FOLDS - 1  # An inner fold is then as large as an outer one.
+N_FOLDS = 5  # of a random cross-validation; scikit-learn's default
+N_INNER_FOLDS = N_FOLDS - 1  # of a split's training rows, so that each is as large as an outer fold
 MIN_TO_TRAIN = 2  # clusters of each class: an inner split holds one out, and trains on the other
-
 
 _TOO_FEW_GROUPS = "The groups are too few to train and test on each class. Use finer groups."
 
-N_STEPS = 5
-_N_WARM_UP_STEPS = 2
+# The splits in time. These are judgements.
+N_STEPS = 5  # in which the later half of the rows is scored
+_N_WARM_UP_STEPS = 2  # in which the later half of the first training rows is tested
 _MIN_TO_WARM_UP = 15  # clusters of each class, on either side: two for each weight of the blend
 
 # These were set on the tuning tables of benchmarks/small_tables.py, for steadiness against time.
 _MAX_DEALS = 4  # times that the rows of a small table are dealt into folds
-_DEALT_ROWS = (
-    1_500  # over all the deals. A table of this many rows is dealt once, and is not small.
-)
+_DEALT_ROWS = 1_500  # over all the deals; a table of so many is dealt once, and is not small
 _DEALT_CELLS = 100_000  # rows times features, over all the deals
 
 
 @dataclass(frozen=True)
 class Split:
-    """Sorted indices into the sample's rows."""
+    """The rows that train and those that are tested, as sorted indices into the sample's rows."""
 
     train: Array
     test: Array
@@ -44,20 +48,27 @@ class Split:
 
 
 class Repeat(NamedTuple):
-    """The same rows, dealt into other folds."""
+    """A further deal of the same rows into other folds."""
 
     splits: list[Split]
     weight: float  # beside the first deal's 1. That of the last repeat fades as the table grows.
 
 
 def smallness(n_rows: int) -> float:
-    """1 for a few hundred rows or fewer, and falling without a jump to 0 at ``_DEALT_ROWS``."""
+    """Rate how small a table is, from 1 for a few hundred rows or fewer to 0 at ``_DEALT_ROWS``.
+
+    It falls without a jump, so that one more row never changes an estimate's method abruptly.
+    """
     n_deals = np.clip(_DEALT_ROWS / max(n_rows, 1), 1, _MAX_DEALS)
     return float((n_deals - 1) / (_MAX_DEALS - 1))
 
 
 class ThinClassError(DataError):
-    """A split has too few training rows of a class. The caller knows the class's label."""
+    """A split has too few training rows of a class.
+
+    ``code`` is the class's code, and ``problem`` ends a sentence that begins with the class. The
+    caller knows the class's label, and words the message.
+    """
 
     def __init__(self, code: int, problem: str) -> None:
         super().__init__(code, problem)
@@ -71,42 +82,49 @@ class Splitter:
     No row is tested twice, except in the ``repeats``.
     """
 
-    splits: list[Split]
-    warm_up: list[Split] = field(default_factory=list)
+    splits: list[Split]  # those that are scored
+    warm_up: list[Split] = field(default_factory=list)  # none for random folds
     repeats: list[Repeat] = field(default_factory=list)  # only of a small table's random folds
     smallness: float = 0.0  # of the table, from 0 to 1
     #: Whether a row was as likely to be tested as to train. Calibration then carries over from
     #: training rows to test rows, and so does luck.
     exchangeable: ClassVar[bool] = False
-    _too_thin: ClassVar[str] = "has too few rows to train on."
+    _too_thin: ClassVar[str] = "has too few rows to train on."  # a ThinClassError's ``problem``
 
     def every_split(self) -> list[Split]:
+        """List the warm-up splits and then the scored ones, of the first deal alone."""
         return self.warm_up + self.splits
 
     def trial(self) -> int:
-        """Which of ``every_split`` to choose learners on: unscored, if there is one."""
+        """Return the index in ``every_split()`` of the split on which learners are chosen.
+
+        It is the last warm-up split, which is not scored, or the first split if there is none.
+        """
         return max(len(self.warm_up) - 1, 0)
 
     def tested(self) -> Array:
+        """Return the indices of the test rows of ``every_split()``, one split after another."""
         return np.concatenate([split.test for split in self.every_split()])
 
     def scored(self) -> Array:
+        """Return the indices of the test rows of the scored splits, one split after another."""
         return np.concatenate([split.test for split in self.splits])
 
     def repeated_splits(self) -> list[Split]:
-        """The splits of one repeat after another."""
+        """List the splits of one repeat after another."""
         return [split for repeat in self.repeats for split in repeat.splits]
 
     def deals(self) -> list[tuple["Splitter", float]]:
-        """The first deal and each repeat as a splitter of its own, with its weight."""
+        """List the first deal and each repeat as a separate splitter, with its weight."""
         first = replace(self, repeats=[])
         others = [(replace(first, splits=splits), weight) for splits, weight in self.repeats]
         return [(first, 1.0), *others]
 
     def averaged(self, scores: Array) -> Array:
-        """Each tested row's mean score over the deals, as (learners, tested rows, classes).
+        """Average each row's scores over the deals, as (learners, tested rows, classes).
 
-        ``scores`` has those of ``every_split()``, followed by those of ``repeated_splits()``.
+        Along its second axis, ``scores`` has the test rows of ``every_split()``, followed by those
+        of ``repeated_splits()``. The result is in the order of ``tested()``.
         """
         if not self.repeats:
             return scores
@@ -118,13 +136,13 @@ class Splitter:
         return np.average(in_first_order, axis=0, weights=weights).astype(scores.dtype)
 
     def notes(self, rows: Rows, labels: list[Any]) -> list[str]:
-        """What the user must be told about these splits."""
+        """Return what the user must be told about these splits. ``labels`` names the classes."""
         return []
 
     def subsampled(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Self:
-        """The same test rows, after a share of each class's training clusters.
+        """Keep the test rows, but only these (classes,) shares of each split's training clusters.
 
-        Generators in the same state give subsets that lie one inside the other.
+        Generators in the same state give nested subsets, as a learning curve needs.
         """
         priority = rng.permutation(rows.clusters.max() + 1)[rows.clusters]
 
@@ -139,12 +157,15 @@ class Splitter:
             return replace(split, train=np.sort(np.concatenate(kept)))
 
         splits, warm_up = [*map(smaller, self.splits)], [*map(smaller, self.warm_up)]
-        repeats = [Repeat([*map(smaller, own)], weight) for own, weight in self.repeats]
+        repeats = [Repeat([*map(smaller, of_deal)], weight) for of_deal, weight in self.repeats]
         return replace(self, splits=splits, warm_up=warm_up, repeats=repeats)
 
     @classmethod
     def _warmed_up(cls, rows: Rows, splits: list[Split], rng: np.random.Generator) -> Self:
-        """With splits of the first training rows, on whose test rows the first blend is fitted."""
+        """Make a splitter of these scored splits, with a warm-up in the first one's training rows.
+
+        Raises ThinClassError if the learners or the blend of some split would lack a class.
+        """
         for split in splits:
             cls._require_every_class(rows, split.train, MIN_TO_TRAIN)
         cv = cls(splits, _warm_up(rows, splits[0], rng))
@@ -156,17 +177,20 @@ class Splitter:
 
     @classmethod
     def _require_every_class(cls, rows: Rows, chosen: Array, fewest: int) -> None:
+        """Raise ThinClassError unless the chosen rows have so many clusters of each class."""
         sizes = rows.take(chosen).clusters_per_class()
         if sizes.min() < fewest:
             raise ThinClassError(int(sizes.argmin()), cls._too_thin)
 
 
 class RandomFolds(Splitter):
+    """Stratified k-fold cross-validation that keeps each cluster whole."""
+
     exchangeable = True
 
 
 class ForwardSteps(Splitter):
-    """The later half of the rows in steps, each trained on all that came before it."""
+    """Forward chaining: the later half of the rows in steps, each trained on all earlier rows."""
 
     _too_thin = (
         "is absent or nearly so from the earlier rows, so it cannot be learned. Start the table "
@@ -175,6 +199,7 @@ class ForwardSteps(Splitter):
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
+        """Split rows that have times. Raises DataError if the times or a class do not allow it."""
         steps = _forward(rows, np.arange(len(rows)), N_STEPS)
         if not steps:
             raise DataError("time has only one value, so no row is later than another.")
@@ -203,12 +228,13 @@ class ForwardSteps(Splitter):
 
 
 class HoldOut(Splitter):
-    """The user's own training frame, against the frame under test."""
+    """One split: the user's training frame, against the frame under test."""
 
     _too_thin = "has too few rows in train. Merge or drop the class."
 
     @classmethod
     def of(cls, rows: Rows, is_train: Array, rng: np.random.Generator) -> Self:
+        """Split the rows by a (rows,) mask. Training rows of a tested cluster are left out."""
         split = _apart(rows, np.flatnonzero(is_train), np.flatnonzero(~is_train), np.inf)
         return cls._warmed_up(rows, [split], rng)
 
@@ -230,7 +256,7 @@ class HoldOut(Splitter):
 
 
 def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
-    """The user's own split if there is one, else forward steps if there are times, else folds."""
+    """Choose the user's split if there is one, forward steps if there are times, or else folds."""
     if rows.is_train is not None:
         return HoldOut.of(rows, rows.is_train, rng)
     if rows.times is not None:
@@ -239,9 +265,10 @@ def make_splitter(rows: Rows, rng: np.random.Generator) -> Splitter:
 
 
 def sized_for(cv: Splitter, rows: Rows, n_features: int, rng: np.random.Generator) -> Splitter:
-    """The splitter with the table's smallness, and with repeats if its folds are random.
+    """Give the splitter the table's smallness, and more deals if its folds are random.
 
-    One deal of a small table is noisy, and more cost little unless the table is very wide.
+    This is repeated cross-validation. One deal of a small table is noisy, and more cost little
+    unless the table is very wide. A fraction of a repeat is a whole deal with less weight.
     """
     cv = replace(cv, smallness=smallness(len(rows)))
     if not cv.exchangeable:
@@ -258,6 +285,10 @@ def sized_for(cv: Splitter, rows: Rows, n_features: int, rng: np.random.Generato
 
 
 def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
+    """Cut the later half of the rows at ``members`` into steps, each trained on earlier members.
+
+    Tied times are never parted, so there may be fewer than ``n_steps``, or none.
+    """
     assert rows.times is not None
     times = rows.times[members]
     cuts = cuts_at_shares(
@@ -270,12 +301,12 @@ def _forward(rows: Rows, members: Array, n_steps: int) -> list[Split]:
 
 
 def _apart(rows: Rows, train: Array, test: Array, until: float) -> Split:
-    """A split that does not train on the clusters that it tests."""
+    """Make a split of these indices, without the training rows whose clusters it tests."""
     return Split(train[~np.isin(rows.clusters[train], rows.clusters[test])], test, until)
 
 
 def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
-    """Splits within the first training rows: forward ones where each class allows it."""
+    """Split the first split's training rows: forward if each class allows it, else at random."""
     if rows.times is not None and (steps := _forward(rows, first.train, _N_WARM_UP_STEPS)):
         sides = [step.train for step in steps] + [np.concatenate([step.test for step in steps])]
         if min(rows.take(side).clusters_per_class().min() for side in sides) >= _MIN_TO_WARM_UP:
@@ -285,7 +316,10 @@ def _warm_up(rows: Rows, first: Split, rng: np.random.Generator) -> list[Split]:
 
 
 def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
-    """Folds with about equal class shares, which keep each cluster whole."""
+    """Deal the rows into stratified folds that keep each cluster whole, and return their splits.
+
+    Raises DataError if some split would have too few clusters of a class to train on.
+    """
     splits = from_folds(np.arange(len(rows)), _assign_folds(rows, N_FOLDS, rng))
     if min(rows.take(split.train).clusters_per_class().min() for split in splits) < MIN_TO_TRAIN:
         raise DataError(_TOO_FEW_GROUPS)
@@ -293,7 +327,11 @@ def random_splits(rows: Rows, rng: np.random.Generator) -> list[Split]:
 
 
 def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
-    """A fold for each training row, for a step that must not score the rows that it fitted."""
+    """Give each training row a fold, for a step that must not score the rows that it fitted.
+
+    Returns (rows,) folds, numbered from 0 without gaps. Raises DataError if a class lies in only
+    one of them.
+    """
     folds = np.unique(_assign_folds(rows, N_INNER_FOLDS, rng), return_inverse=True)[1]
     occurs = np.zeros((rows.n_classes, N_INNER_FOLDS), bool)
     occurs[rows.y, folds] = True
@@ -303,18 +341,23 @@ def inner_folds(rows: Rows, rng: np.random.Generator) -> Array:
 
 
 def from_folds(members: Array, folds: Array) -> list[Split]:
+    """Make a split that tests each fold. ``members`` are row indices, and ``folds`` their folds."""
     return [Split(members[folds != fold], members[folds == fold]) for fold in np.unique(folds)]
 
 
 def positions_in(chosen: Array, n_rows: int) -> Array:
-    """For each of the rows, its position among the chosen ones, or -1."""
+    """Invert an array of indices: give each of the rows its place among the chosen ones, or -1."""
     positions = np.full(n_rows, -1)
     positions[chosen] = np.arange(len(chosen))
     return positions
 
 
 def cuts_at_shares(values: Array, weights: Array, shares: Array) -> Array:
-    """The values that have about these shares of the rows before them. Ties are never parted."""
+    """Find weighted quantiles: the values that have about these shares of the weight below them.
+
+    The cuts are sorted and distinct. Ties are never parted, so there may be fewer cuts than shares,
+    and there are none if all the values are equal.
+    """
     distinct, which = np.unique(values, return_inverse=True)
     before = np.bincount(which, weights).cumsum()[:-1] / weights.sum()
     if len(before) == 0:
@@ -323,16 +366,17 @@ def cuts_at_shares(values: Array, weights: Array, shares: Array) -> Array:
 
 
 def in_time_blocks(rows: Rows, n_blocks: int) -> Rows:
-    """The rows, cut into stretches of time of about equal size."""
+    """Return the rows with ``time_blocks``: up to so many stretches of about equal size."""
     assert rows.times is not None
     cuts = cuts_at_shares(rows.times, rows.cases(), np.arange(1, n_blocks) / n_blocks)
     return replace(rows, time_blocks=np.searchsorted(cuts, rows.times, side="right"))
 
 
 def _assign_folds(rows: Rows, n_folds: int, rng: np.random.Generator) -> Array:
-    """A fold for each row. Clusters are dealt out whole, class by class from the rarest.
+    """Give each row a fold. Clusters are dealt out whole, class by class from the rarest.
 
-    StratifiedGroupKFold does the like, but takes half a minute for 50,000 clusters.
+    Within a class, the largest clusters go first, to the folds that have the least of that class.
+    StratifiedGroupKFold does the like, but is far too slow for tens of thousands of clusters.
     """
     fold_of_cluster = np.full(rows.clusters.max() + 1, -1)
     for c in np.argsort(rows.clusters_per_class(), kind="stable"):
