@@ -1,10 +1,13 @@
 """The way from a table to its out-of-fold predictions, which every kappa estimate takes.
 
-Start at ``Analysis`` in ``analysis.py``. Its steps read from top to bottom:
+In go a ``Table`` and the call's options. Out come a sample, its folds, their design matrices and a
+probability of each class for each scored row, with the doubts about them. Start at ``Analysis`` in
+``analysis.py``. Its steps read from top to bottom:
 
 1. the table, as ``_intake/`` settled it;
-2. its structure: which rows belong together (``structure.py``). ``ties.py`` seeks a key or dates
-   among the ``candidates.py``, for the feature tests too, and ``detectors.py`` seeks fainter signs;
+2. its structure: which rows belong together (``structure.py``). ``candidates.py`` lists the columns
+   that could be a key or dates, and ``ties.py`` tests them, for the feature tests too.
+   ``detectors.py`` seeks fainter signs;
 3. a sample of its rows, and 4. that sample's folds (``_sample/``);
 5. a design matrix for each fold (``_encoding/``);
 6. out-of-fold predictions (``_learners/``).

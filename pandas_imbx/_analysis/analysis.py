@@ -1,4 +1,10 @@
-"""The steps that every kappa estimate shares, in order."""
+"""Runs the steps that every kappa estimate shares, in order and each only once.
+
+A table may have two *readings*. The first is the table as the call gave it. If ``split="auto"``
+finds that its rows belong together, the second is the same table as if the call had passed those
+groups or that time. The *ties* are a key or dates on which the label depends (``ties.py``). The
+*trial* is a run of the detectors on a sample, which finds fainter signs (``detectors.py``).
+"""
 
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
@@ -78,12 +84,14 @@ class Analysis:
         self.train = train
         self.cache = Cache()  # of the steps, and of what features work out from them
         self._may_read_again = train is None and estimation.split == "auto"
-        self._ties = Cache()  # Like the next two, as_called shares it.
-        self._draws, self._folds = Cache(), Cache()  # for each table, since there may be two
+        # These three are kept apart from ``cache``, so that the view of ``as_called`` shares them.
+        self._ties = Cache()
+        self._draws = Cache()  # for each reading of the table
+        self._folds = Cache()  # likewise
 
     @property
     def classes(self) -> Classes:
-        """They are the same in either reading of the table."""
+        """The target's classes, which are the same in either reading of the table."""
         return self.first_table.classes
 
     @property
@@ -91,13 +99,14 @@ class Analysis:
         """The code of the positive class, or None if there are more than two."""
         return self.classes.positive(self.estimation.positive)
 
-    # Step 2. The structure: which rows belong together. If that is news, a second reading.
+    # Step 2. The structure: which rows belong together. It may call for a second reading.
 
     @property
     def ties(self) -> Ties:
         """The key or the dates on which the label depends, as any other call finds them.
 
-        Under ``split="random"`` or ``time`` they are only a doubt.
+        None are sought if the call passed ``groups`` or ``train``. Under ``split="random"`` or
+        ``time`` they change no split, and only raise a doubt.
         """
         if self.train is not None or self.first_table.vectors.groups is not None:
             return Ties()
@@ -106,7 +115,7 @@ class Analysis:
     @property
     @cached
     def tied(self) -> Structure:
-        """The table with those."""
+        """The structure before any trial: the table, read with the key or time of the ties."""
         first = self.first_table
         if self._may_read_again and first.vectors.time is None:
             return by_ties(first, self.ties)
@@ -115,10 +124,11 @@ class Analysis:
     @property
     @cached
     def structure(self) -> Structure:
-        """The table that the later steps work on. A trial on a sample may add to the ties."""
+        """The structure that the later steps work on: that of the ties, and what a trial adds."""
         first, tied = self.first_table, self.tied
-        has_a_choice = first.vectors.groups is None and tied.table.vectors.time is None
-        if first.vectors.time is not None:  # Only its calendar is left to decide.
+        if first.vectors.time is None:
+            has_a_choice = first.vectors.groups is None and tied.table.vectors.time is None
+        else:  # All that is left to decide is whether the column of times is a feature too.
             has_a_choice = first.source.candidates.time_column is not None
         if not (self._may_read_again and has_a_choice):
             return tied
@@ -134,19 +144,19 @@ class Analysis:
 
     @cached
     def trial_on(self, table: Table) -> Findings:
-        """What the detectors find. It takes steps 3 and 4 on this table, ahead of their turn."""
+        """What the detectors find in a reading. It runs steps 3 and 4 ahead of their turn."""
         sample, folds = self.draw_from(table).sample, self.folds_of(table)
-        return run_trial(table, sample, folds, self.ties, self.estimation.stream("doubts"))
+        return run_trial(table, sample, folds, ties=self.ties, rng=self.estimation.stream("doubts"))
 
     @property
     def table(self) -> Table:
-        """The second reading if there is one, and otherwise the first."""
+        """The table that is analysed: the second reading if there is one, and else the first."""
         return self.structure.table
 
     # Step 3. A sample of at most max_rows rows, as arrays.
 
     def draw_from(self, table: Table) -> Draw:
-        """The sample of either reading. If there is only one, the trial has drawn it already."""
+        """Draws the sample of either reading, once, so that the trial and the estimate share it."""
         return self._draws.fetch(table, partial(draw_sample, table, self.estimation, self.train))
 
     @property
@@ -163,7 +173,7 @@ class Analysis:
     # Step 4. The folds: which of the sample's rows train, and which are scored.
 
     def folds_of(self, table: Table) -> Splitter:
-        """The folds of either reading."""
+        """Makes the folds of either reading, once."""
         sample, stream = self.draw_from(table).sample, self.estimation.stream
         return self._folds.fetch(table, lambda: make_folds(sample, table, stream("splits")))
 
@@ -190,16 +200,17 @@ class Analysis:
     @property
     @cached
     def design_matrices(self) -> list[EncodedSplit]:
-        """For each of ``folds.every_split()``, its training and test rows as columns of numbers."""
+        """The training and test rows of each of ``folds.every_split()``, as columns of numbers."""
         sample, splits = self.sample, self.folds.every_split()
         references = [reference.features for reference in self.reference_rows]
         with estimating("encoding", self.estimation.progress) as run:
-            return encode_splits(sample, splits, self.estimation.stream("encode"), run, references)
+            rng = self.estimation.stream("encode")
+            return encode_splits(sample, splits, rng, run, references)
 
     @property
     @cached
     def repeated_matrices(self) -> list[EncodedSplit]:
-        """The same for ``folds.repeated_splits()``, which only a small table has."""
+        """The design matrices of ``folds.repeated_splits()``: a small table's further deals."""
         sample, splits = self.sample, self.folds.repeated_splits()
         with estimating("encoding", progress=False) as run:
             return encode_splits(sample, splits, self.estimation.stream("encode again"), run)
@@ -225,11 +236,13 @@ class Analysis:
         """Each learner's scores for the rows that it did not train on, and their blend."""
         sample, folds, progress = self.sample, self.folds, self.estimation.progress
         # The user's learners may fail, so they go before the long work.
-        own = self.own_learners.cross_validate(folds.every_split(), progress)
+        own_scores = self.own_learners.cross_validate(folds.every_split(), progress)
         matrices, repeated = self.design_matrices, self.repeated_matrices
         rng = self.estimation.stream("blend")
         with learning("attainable_kappa", progress) as run:
-            return cross_validate_blend(sample, folds, matrices, repeated, own, rng, run)
+            return cross_validate_blend(
+                sample, folds, matrices, repeated, own_scores, rng=rng, run=run
+            )
 
     @property
     def out_of_fold(self) -> OutOfFold:
@@ -238,7 +251,7 @@ class Analysis:
 
     @property
     def own_learners(self) -> OwnLearners:
-        """Those of ``learners=``, which may be none."""
+        """The user's own estimators from ``learners=``, ready to fit. There may be none."""
         estimators = self.estimation.own_learners
         raw = self.raw_features if estimators else pd.DataFrame()
         return OwnLearners(estimators, self.classes, self.sample, raw)
@@ -255,7 +268,7 @@ class Analysis:
     # What a result says of the steps.
 
     def split(self) -> tuple[SplitKind, Hashable]:
-        """How the rows are split, and by which column."""
+        """The kind of split, and the name of the column that gives it, or None if none does."""
         vectors = self.first_source.vectors
         if chosen := self.structure.chosen:
             return chosen.role, chosen.column.name if chosen.column else None
@@ -276,16 +289,20 @@ class Analysis:
 
     @cached
     def open_doubts(self) -> tuple[Doubt, ...]:
-        """Those that the choice of a split has not settled."""
+        """The doubts that remain after any split that ``split="auto"`` chose."""
         self.folds  # noqa: B018  (If there can be none, this raises the error with its cause.)
         chosen = self.structure.chosen
         if chosen is None or chosen.column:
             return doubts_of(self.trial_on(self.table), self.table, settled=None)
-        findings = self.trial_on(self.first_table)  # It found the subjects, and has all the rest.
+        # No column holds these groups. The trial that found them has the other findings too.
+        findings = self.trial_on(self.first_table)
         return doubts_of(findings, self.first_table, settled=findings.dependences.chosen)
 
     def warn_of_doubts(self, but_not: Collection[str] = ()) -> None:
-        """For the calls that return no notes. ``but_not`` names kinds of doubt."""
+        """Gives each doubt as a warning, for the calls that return no notes.
+
+        ``but_not`` names the kinds of doubt to leave out. Rows without a group are warned of too.
+        """
         for doubt in self.doubts():
             if doubt.kind not in but_not:
                 warn(doubt.message)
@@ -301,8 +318,8 @@ class Analysis:
         """What was dropped, skipped or converted when the frame was read."""
         return replace(self.table, source=self.source).notes()
 
-    def options(self, **own: Any) -> dict[str, Any]:
-        """What a result records of its call, with these options of its own."""
+    def options(self, **of_method: Any) -> dict[str, Any]:
+        """The options that a result records: those that all estimates share, and ``of_method``."""
         estimation = self.estimation
         return {
             **named_columns(self.first_source),
@@ -311,22 +328,32 @@ class Analysis:
             "rng": int(estimation.rng) if isinstance(estimation.rng, Integral) else None,
             "learners": tuple(estimation.own_learners) or None,
             "split": estimation.split,
-            **own,
+            **of_method,
         }
 
     # Other views of the same work.
 
     def as_called(self) -> Self:
-        """The analysis of the first table, without a second reading. It shares steps 3 and 4."""
+        """An analysis of the first reading, split as the call said and never as we would choose.
+
+        It shares the ties, and any sample and folds of that reading. Its later steps are run
+        afresh.
+        """
         plain = copy(self)
         plain.cache, plain._may_read_again = Cache(), False
         return plain
 
     def for_call(self, source: Source) -> Self:
-        """The same steps, for a call that adds ``by``, ``adjust_for`` or a model's outputs."""
+        """A view that shares every step, for a call that adds ``by``, ``adjust_for`` or outputs.
+
+        ``source`` is that call's. Rows that the first reading found to be no data are left out of
+        it too.
+        """
         view = copy(self)
-        own = self.first_table.source
-        view.first_source = own.applied_to(source) if isinstance(own, WithoutRows) else source
+        original = self.first_table.source
+        if isinstance(original, WithoutRows):
+            source = original.applied_to(source)
+        view.first_source = source
         return view
 
     @property
@@ -337,16 +364,17 @@ class Analysis:
         return self.structure.applied_to(self.first_source)
 
     def structure_for_tests(self) -> Structure:
-        """That of a report's feature tests, with this call's covariates.
+        """The structure that a report's feature tests follow, with this call's covariates.
 
         They follow the ties, as ``feature_tests`` does. Without any, they follow the subjects that
-        the trial found. A drift that leaves the labels independent does them no harm.
+        the trial found, but not its order in time: a drift that leaves the labels independent does
+        them no harm.
         """
         followed = self.tied
-        if not followed.chosen and not (
-            self.structure.chosen and self.structure.chosen.role == "time"
-        ):
-            followed = self.structure
+        if not followed.chosen:
+            by_trial = self.structure.chosen
+            if not (by_trial and by_trial.role == "time"):
+                followed = self.structure
         if followed.chosen and followed.chosen.is_covariate_of(self.first_source):
             followed = Structure(self.first_table)
         if self.first_source is self.first_table.source:
@@ -355,5 +383,5 @@ class Analysis:
         return replace(followed, table=table)
 
     def call_vectors(self) -> CallVectors:
-        """The values of this call's ``by``, ``predicted`` and ``probabilities``."""
+        """This call's ``by``, ``predicted`` and ``probabilities``, read from the frame."""
         return read_call_vectors(self.source, self.table, self.draw.drawn)

@@ -1,4 +1,8 @@
-"""Lists the columns and index levels that could be a key or dates, and reads their cells."""
+"""Lists the columns and index levels that could be a key or dates, and reads their cells.
+
+A *key* is a column that names subjects. The *candidates* are only listed here, by cheap rules, and
+``ties.py`` tests them. A column that is no feature can be one, as an excluded "patient_id" is.
+"""
 
 import re
 from collections.abc import Hashable
@@ -19,11 +23,13 @@ from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.times import MIN_DATE, are_years, as_dates, read_times
 from pandas_imbx._numerics import Array
 
+# Both numbers are judgements.
 MAX_SEARCHED = 64  # columns, half at either end of the frame, besides those named like a key
-_HEAD = 16  # rows, in which most columns of floats show a fraction
+_HEAD = 16  # the first rows, in which most columns of floats show a fraction
+# Whole names that mark a key, besides those that are like "id".
 _NAMES_OF_SUBJECTS = re.compile("subject|subj|patient|participant|respondent|person|individual")
-# A "price index" is a measurement, a "row" may be one of seats, a "key" one of music, and a
-# "date_id" holds dates.
+# Names that are like "id", and yet mark no key. A "price index" is a measurement, a "row" may be
+# one of seats, a "key" one of music, and a "date_id" holds dates.
 _NOT_OF_KEYS = re.compile("index|idx|row$|^key$|date|day|year|time")
 
 
@@ -32,13 +38,13 @@ class Candidate:
     """A column or a level of the index, in which a key or dates are sought."""
 
     name: Hashable
-    kept_as: Literal["feature", "left out", "index"]
-    place: Place
-    form: Form | None = None  # of a feature
+    kept_as: Literal["feature", "left out", "index"]  # what it is to the table
+    place: Place  # where the frame holds it
+    form: Form | None = None  # how its text spells numbers or dates, if the table reads it so
 
     @classmethod
     def of_feature(cls, table: Table, column: int) -> Self:
-        """``column`` is a position among the table's own."""
+        """The candidate for a feature. ``column`` is its position in ``table.columns``."""
         place = Place(int(table.source.candidates.positions[column]))
         return cls(table.columns.names[column], "feature", place, table.columns.forms.get(column))
 
@@ -57,11 +63,17 @@ class Candidate:
 
     @property
     def is_vouched_for(self) -> bool:
-        """A user who names a key as one, indexes by it or leaves it out has said much."""
+        """Whether the user names it as a key, indexes by it or keeps it out of the features.
+
+        Each of those is a hint, so that less evidence is asked of such a column.
+        """
         return self.is_named_as_key or self.kept_as != "feature"
 
     def read(self, cells: pd.Series) -> pd.Series | None:
-        """Some of its cells, as numbers or dates if they are that. None if they are lists."""
+        """Converts some of its cells to numbers or dates, if they spell those, and else keeps them.
+
+        Returns None if they cannot be compared, as lists cannot.
+        """
         cells = dtypes.usual(cells).reset_index(drop=True)
         if self.form:
             return self.form.read(cells)
@@ -77,7 +89,11 @@ class Candidate:
 
 
 def list_candidates(table: Table, part: Part) -> list[Candidate]:
-    """The levels of the index, and the columns that have no role, be they features or not."""
+    """The levels of the index, and the columns that have no role, be they features or not.
+
+    ``part`` is an excerpt of the table's frame. Columns with fractions are passed over, and of very
+    many columns only those at either end and those named like a key are listed.
+    """
     columns, of_call = table.columns, table.source.candidates
     frame = part.frame
     is_feature = np.zeros(frame.shape[1], bool)
@@ -115,7 +131,7 @@ def _has_fractions(frame: pd.DataFrame) -> Array:
         head = head.take(floats, axis=1)
     values = head.to_numpy(float)
     has_fractions = np.zeros(frame.shape[1], bool)
-    # Seconds since 1970 have fractions too.
+    # Values as large as seconds since 1970 may be times, which have fractions too.
     has_fractions[floats] = ((np.floor(values) < values) & (values < MIN_DATE)).any(axis=0)
     return has_fractions
 
@@ -125,18 +141,27 @@ def _is_plain_float(dtype: object) -> bool:
 
 
 def _levels_of_index(frame: pd.DataFrame) -> list[Candidate]:
-    """Integers without a name only number the rows, even if they start again."""
+    """The candidates among the levels of the index.
+
+    Integers without a name only number the rows, even if they start again. A level with the name of
+    a column is left to that column.
+    """
     index = frame.index
     held: list[Any] = index.dtypes.tolist() if isinstance(index, pd.MultiIndex) else [index.dtype]
-    return [
-        Candidate(name=name, kept_as="index", place=Place(level, is_in_index=True))
-        for level, (name, dtype) in enumerate(zip(index.names, held, strict=True))
-        if (dtype.kind not in "iu" if name is None else name not in frame.columns)
-    ]
+    found = []
+    for level, (name, dtype) in enumerate(zip(index.names, held, strict=True)):
+        is_passed_over = dtype.kind in "iu" if name is None else name in frame.columns
+        if not is_passed_over:
+            place = Place(level, is_in_index=True)
+            found.append(Candidate(name=name, kept_as="index", place=place))
+    return found
 
 
 def times_in(cells: pd.Series, name: Hashable) -> Array | None:
-    """If the cells are dates or years, (rows,) numbers in their order, with NaN where missing."""
+    """(rows,) numbers in the order of time, or None if the cells are neither dates nor years.
+
+    A missing cell gives NaN. The column's ``name`` helps to tell dates from other numbers.
+    """
     family = dtypes.family(cells.dtype)
     if family == Family.TEXT:
         are_dates = dtypes.OBJECT_TIMES.get(pd.api.types.infer_dtype(cells)) == "dates"

@@ -40,7 +40,12 @@ from pandas_imbx._sample.splits import Splitter
 def run_trial(
     table: Table, sample: Sample, cv: Splitter, ties: Ties, rng: np.random.Generator
 ) -> Findings:
-    """Runs the detectors on a sample of this table, whose folds are ``cv``."""
+    """Runs the detectors on a sample of this table, and returns all that they find.
+
+    ``cv`` holds the sample's folds. An order in time is sought only if those are random. ``ties``
+    gives the keys and dates to try, besides those that the detectors guess. The search for a leak
+    is left until the doubts are worded.
+    """
     has_groups, has_counts = table.vectors.groups is not None, table.vectors.counts is not None
     other_dates = _dates_beside_the_features(table, sample, ties) if cv.exchangeable else []
     other_keys = [
@@ -55,30 +60,46 @@ def run_trial(
         copies = find_copies(trial, has_groups)
         proxies = proxies_of_the_weights(sample)
 
-        # Repeats that cross folds would be taken for subjects, and have their own doubt. So would
-        # the cases of one row, and the rows that share a weight.
+        # Repeats that cross folds would be taken for subjects, and have a doubt already. The
+        # counted cases of one row would be taken for subjects too, as would rows with one weight.
         seeks_subjects = not (has_groups or has_counts or copies.cross_splits or proxies)
         # Resampling appends its rows, which would look like a drift. Exact copies are merged.
         trusts_file = not (copies.interpolated or copies.cross_splits or has_counts)
         of_subjects = None
         if seeks_subjects:
-            # Only a split by time, or a doubt, leaves a key to be tried.
+            # A key is still among the features only if the rows were not grouped by it: they are
+            # split by time or at random, or it may be a category.
             keys = [
-                key_among_features(trial, sample.names.index(k.name))
-                for k in ties.keys
-                if k.name in sample.names
+                key_among_features(trial, sample.names.index(key.name))
+                for key in ties.keys
+                if key.name in sample.names
             ]
             of_subjects = dependence_of_subjects(trial, chain(keys, other_keys, guesses(trial)))
         found = Dependences(subjects=of_subjects)
         if cv.exchangeable:
             dates = [*dates_among_features(trial), *other_dates]
-            found = _with_order(trial, found, dates, has_groups, seeks_subjects, trusts_file)
-        return Findings(trial, copies, proxies, found, _unused_parts_of_time(trial, table))
+            found = _with_order(
+                trial,
+                found,
+                dates,
+                has_groups=has_groups,
+                seeks_blocks=seeks_subjects,
+                trusts_file=trusts_file,
+            )
+        return Findings(
+            trial=trial,
+            copies=copies,
+            proxies_of_the_weights=proxies,
+            dependences=found,
+            parts_of_time=_unused_parts_of_time(trial, table),
+        )
 
 
 def _key_beside_the_features(table: Table, sample: Sample, key: Candidate) -> Guess:
+    """The guess that a column which is no feature, or a level of the index, names the subjects."""
     subjects = all_groups(table, key).to_numpy()[sample.rows.positions]
-    return Guess([], "key", np.unique(subjects, return_inverse=True)[1], name=key.name)
+    codes = np.unique(subjects, return_inverse=True)[1]
+    return Guess(columns=[], sign="key", subjects=codes, name=key.name)
 
 
 def _with_order(
@@ -89,7 +110,24 @@ def _with_order(
     seeks_blocks: bool,
     trusts_file: bool,
 ) -> Dependences:
-    """Adds what dates and the order of the file show, and chooses what to split by."""
+    """Adds what dates and the order of the file show, and chooses what to split by.
+
+    Drift along dates is chosen first, then subjects, and then blocks of neighbours.
+
+    Parameters
+    ----------
+    trial : Trial
+    found : Dependences
+        The subjects that were found, if any.
+    dates : list of Order
+        The order of each column of dates.
+    has_groups : bool
+        Whether the sample's clusters are groups already.
+    seeks_blocks : bool
+        Whether blocks of neighbours may stand in for subjects.
+    trusts_file : bool
+        Whether the order of the file means anything.
+    """
     of_subjects = found.subjects
     subjects = of_subjects.rows if of_subjects else None
     if has_groups:
@@ -112,6 +150,7 @@ def _with_order(
 
 
 def _dates_beside_the_features(table: Table, sample: Sample, ties: Ties) -> list[Order]:
+    """The orders of the sample's rows by the dates that are no features, such as the index."""
     others = [dates for dates in ties.dates if dates.kept_as != "feature"][:MAX_DATES]
     orders = []
     for dates in others:
@@ -121,6 +160,7 @@ def _dates_beside_the_features(table: Table, sample: Sample, ties: Ties) -> list
 
 
 def _unused_parts_of_time(trial: Trial, table: Table) -> list[CalendarPart]:
+    """The calendar parts of ``time`` that would help a model; none if it is a feature already."""
     time = table.vectors.time
     if time is None or (time.name is not None and time.name in trial.sample.names):
         return []

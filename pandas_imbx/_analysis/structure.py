@@ -1,7 +1,8 @@
 """Reads a table a second time, as if the call had passed the groups or the time that were found.
 
 This is ``split="auto"``. ``ties.py`` finds a key or dates, for every call. Where it finds none,
-``detectors.py`` may still find something for the estimates to split by.
+``detectors.py`` may still find something for the estimates to split by. What was found is a
+``Choice``, and the table that results is a ``Structure``.
 """
 
 from collections.abc import Hashable
@@ -32,13 +33,13 @@ from pandas_imbx._sample.splits import N_FOLDS
 
 @dataclass(frozen=True)
 class Choice:
-    """Groups or a time that the call did not pass."""
+    """Groups or a time that we chose to split by, and that the call did not pass."""
 
-    sign: Sign
+    sign: Sign  # what showed that the rows belong together
     names: tuple[Hashable, ...]  # of the columns that show it
-    values: pd.Series  # for every row of the frame
+    values: pd.Series  # the group or the time of every row of the frame
     column: Candidate | None = None  # the key or the dates, if one column holds them
-    stands_in_for_time: bool = False  # as blocks of neighbours may
+    stands_in_for_time: bool = False  # whether the groups are blocks of a file in time order
 
     @property
     def role(self) -> Literal["groups", "time"]:
@@ -51,7 +52,10 @@ class Choice:
         return self.role == "time" or self.stands_in_for_time
 
     def applied_to(self, source: Source) -> Source:
-        """A key is then no feature. A date stays one, since its hour or weekday may well matter."""
+        """The source as if its call had passed these groups or this time.
+
+        A key is then no feature. A date stays one, since its hour or weekday may well matter.
+        """
         if self.column and not self.column.place.is_in_index:
             candidates, position = source.candidates, self.column.place.position
             has_role = candidates.has_role.copy()
@@ -76,7 +80,7 @@ class Structure:
     """The table that is analysed, and how it differs from the one that the call gave."""
 
     table: Table
-    chosen: Choice | None = None
+    chosen: Choice | None = None  # None if the rows are split as the call said
     has_calendar: bool = False  # whether the column of ``time`` has become a feature too
 
     def applied_to(self, source: Source) -> Source:
@@ -91,7 +95,11 @@ class Structure:
 
 
 def for_feature_tests(table: Table, split: SplitOption) -> Structure:
-    """The structure for a call that estimates nothing. A warning says what was chosen."""
+    """The structure for a call that only tests features, and so runs no trial.
+
+    It follows the ties, unless the call says how its rows belong together or adjusts for that
+    column. A warning says what was chosen.
+    """
     require_choice("split", split, SplitOption)
     if split == "random" or table.vectors.groups is not None or table.vectors.time is not None:
         return Structure(table)
@@ -108,12 +116,18 @@ def by_ties(table: Table, ties: Ties) -> Structure:
         return Structure(table)
     column = ties.chosen.candidate
     if ties.chosen.role == "time":
-        return _read_again(table, Choice("order", (column.name,), all_times(table, column), column))
-    return _read_again(table, Choice("key", (column.name,), all_groups(table, column), column))
+        choice = Choice("order", (column.name,), all_times(table, column), column)
+    else:
+        choice = Choice("key", (column.name,), all_groups(table, column), column)
+    return _read_again(table, choice)
 
 
 def by_dependence(table: Table, sample: Sample, found: Dependence, ties: Ties) -> Structure:
-    """The table with what a trial on this sample has found."""
+    """The table with the groups or the time that a trial on this sample has found.
+
+    For an order, ``ties`` has the column of dates, unless that is one which only the trial
+    recognised.
+    """
     if found.sign != "order":
         groups = _groups(table, sample, found)
         choice = Choice(found.sign, found.names, groups, stands_in_for_time=found.is_in_time)
@@ -125,6 +139,7 @@ def by_dependence(table: Table, sample: Sample, found: Dependence, ties: Ties) -
 
 
 def _read_again(table: Table, choice: Choice) -> Structure:
+    """The table under this choice. Its columns are settled afresh only if a key has left them."""
     source = choice.applied_to(table.source)
     if len(source.candidates.names) < len(table.columns.names):
         return Structure(settle(source, will_sample=table.will_sample), choice)
@@ -132,7 +147,7 @@ def _read_again(table: Table, choice: Choice) -> Structure:
 
 
 def with_calendar(table: Table, parts: list[CalendarPart]) -> Structure:
-    """The column of times becomes a feature too, if its hour, weekday, day or month matters."""
+    """The table with its column of times as a feature too, if any calendar ``parts`` matter."""
     if not parts:
         return Structure(table)
     candidates = table.source.candidates.with_time()
@@ -145,26 +160,32 @@ def with_calendar(table: Table, parts: list[CalendarPart]) -> Structure:
 
 
 def all_groups(table: Table, column: Candidate) -> pd.Series:
-    """A code for every row of the frame. A row without a key is a group of its own."""
+    """The code of every row's group, by this key. A row without a key is a group by itself."""
     codes = factorize_groups(dtypes.usual(table.source.whole_column(column.place)))[0]
     # A subject may have very many rows, so a value stays whole unless it overfills a fold.
     return pd.Series(without_spikes(codes.astype(np.intp), least_share=1 / N_FOLDS))
 
 
 def all_times(table: Table, column: Candidate) -> pd.Series:
-    """For every row of the frame. A row without a date counts as the earliest."""
+    """The time of every row of the frame, by these dates. A blank counts as the earliest."""
     cells = column.read(table.source.whole_column(column.place))
     assert cells is not None
     in_order = times_in(cells, column.name)
-    if in_order is None:  # Too few of the cells that the search did not see are dates.
+    if in_order is None:  # The searched rows held dates, but the whole column does not.
         cells = pd.Series(np.zeros(len(cells)))
-    elif cells.dtype.kind in "iuf" and not np.array_equal(in_order, read_times(cells), True):
-        cells = pd.Series(in_order)  # The year came last.
+    elif cells.dtype.kind in "iuf" and not np.array_equal(
+        in_order, read_times(cells), equal_nan=True
+    ):
+        # Numbers that spell the year last, as 31122020 does, do not sort in the order of time.
+        cells = pd.Series(in_order)
     return cells.fillna(cells.dropna().min())
 
 
 def _groups(table: Table, sample: Sample, found: Dependence) -> pd.Series:
-    """For every row of the frame. A row that is in no group gets one of its own."""
+    """Extends the subjects that a trial found in the sample to a code for every row of the frame.
+
+    A row that belongs to no subject is a group by itself.
+    """
     n_rows = sum(table.survey.lengths)
     if found.sign == "values":
         positions = [int(sample.column_positions[sample.names.index(n)]) for n in found.names]
@@ -181,5 +202,5 @@ def _groups(table: Table, sample: Sample, found: Dependence) -> pd.Series:
 
 
 def _by_row(drawn: pd.Series, n_rows: int) -> pd.Series:
-    """NaN for the frame's rows that were not drawn."""
+    """Spreads values that are indexed by row position over the frame, with NaN for other rows."""
     return drawn[~drawn.index.duplicated()].reindex(range(n_rows))

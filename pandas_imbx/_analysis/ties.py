@@ -1,8 +1,13 @@
 """Finds the key or the dates on which the label depends. Every call follows this one decision.
 
 The plain tests and a random split are valid whenever the labels are independent, whatever the
-features do. So one look at each candidate, on a sample, clears most tables. The search has a seed
-and a sample size of its own, so that no option of a call can change its answer.
+features do. So one test of the labels' intraclass correlation for each candidate, on a sample,
+clears most tables. The search has a fixed seed and sample size, so that no option of a call can
+change its answer.
+
+A *tie* is a column that passes. A candidate is *vouched for* if the user names it as a key, indexes
+by it or keeps it out of the features, and less evidence is then asked of it. The labels *jump* if
+the class shares of neighbouring values are unrelated, as for a key and not for a measurement.
 """
 
 import re
@@ -41,23 +46,29 @@ from pandas_imbx._numerics import Array
 from pandas_imbx._sample.rows import subsample
 from pandas_imbx._sample.sample import NoFeatureError, Sample, build_sample, read_rows
 
+# These bound the search, and are judgements.
 MAX_CLASSES = 100  # the most that the feature tests take with groups or time
 _MIN_SAMPLE = 10_000  # rows
-# Of n rows in twos, a sample of s holds s**2 / 2n pairs. This times the root of n gives 500.
+# If n rows come in pairs, a sample of s holds about s**2 / (2 * n) whole pairs. A sample of this
+# factor times the square root of n therefore holds about 500.
 _SAMPLE_FACTOR = 32
 _MAX_FEATURES = 32  # numeric ones, and as many nominal ones, that are compared within a key
 
-# The rest were set on the tuning tables of benchmarks/splits.py.
-_VOUCHED_PVALUE = 0.01  # shared among the columns that the user has vouched for
-_MIN_REPEATED_IF_VOUCHED = 0.05  # of the rows
-_MIN_CORRELATION = 0.1  # of the labels, within an ordinary feature's values
-_MIN_ALIKE = 0.15  # the same for another feature
-_MIN_TREND_IF_NAMED = 0.2  # of labels that do not jump between the values of a named key
-_MIN_TREND = 0.8  # and for any other column
-_MIN_SHARE_OF_EQUAL_SIZES = 0.75  # of the values; by chance, under half have one number of rows
-_VALUES_FOR_EACH_ROW = 4  # of one value: 40 values of 10 rows are subjects, and of 25 may be shops
-_TOP_WORDS = 12
-_MAX_SHARE_IN_TOP_WORDS = 0.55  # of the rows; 25 even subjects have about half
+# These were set on the tuning tables of benchmarks/splits.py.
+_VOUCHED_PVALUE = 0.01  # the level of the test, shared among the columns that are vouched for
+_MIN_REPEATED_IF_VOUCHED = 0.05  # the share of the rows whose value another row must have
+# The least intraclass correlations within a candidate's values:
+_MIN_CORRELATION = 0.1  # of the labels, unless it is named as a key
+_MIN_ALIKE = 0.15  # of another feature, for that to count as following it
+_MIN_TREND_IF_NAMED = 0.2  # of labels that do not jump, if it is named as a key
+_MIN_TREND = 0.8  # of labels that do not jump, if it is not
+# In a panel, this share of the values has the same number of rows. By chance, under half do.
+_MIN_SHARE_OF_EQUAL_SIZES = 0.75
+# Subjects are at least this many times as numerous as the rows of one: 40 values of 10 rows are
+# subjects, and 40 values of 25 rows may be shops.
+_VALUES_FOR_EACH_ROW = 4
+_TOP_WORDS = 12  # the commonest values, whose share of the rows tells words from subjects' names
+_MAX_SHARE_IN_TOP_WORDS = 0.55  # of the rows; among 25 subjects of equal size they have about half
 
 # An ordinary feature that reaches neither does too little harm to be taken for a key. Both are
 # judgements.
@@ -76,11 +87,12 @@ class Tie:
 
 @dataclass(frozen=True)
 class Ties:
-    """What the search found."""
+    """What the search for a key or dates found. By default, it found none."""
 
-    chosen: Tie | None = None
-    #: The best key, even if dates explain more, and the best among the features. That may as well
-    #: be a shop or a product, whose values will come back in use, or a trait of the subjects.
+    chosen: Tie | None = None  # the key or the dates that explain most of the label
+    #: The keys for a trial to try: the best among the features, and the best that is surely no
+    #: category, even if dates explain more. The first may be a trait of the subjects, or a category
+    #: such as a shop or a product, whose values will come back in use.
     keys: tuple[Candidate, ...] = ()
     dates: tuple[Candidate, ...] = ()  # all that hold dates, whether or not the label follows them
 
@@ -100,7 +112,7 @@ def find_ties(table: Table) -> Ties:
         if (cells := search.cells(candidate)) is None:
             continue
         times = times_in(cells, candidate.name)
-        # Keys are often numbered from 2001, or have ten digits.
+        # Keys are often numbered from 2001, or have ten digits, and so look like years or seconds.
         if times is not None and not (cells.dtype.kind in "iuf" and candidate.has_name_of_key):
             dates[candidate] = times
         elif key := search.as_key(candidate, cells):
@@ -120,14 +132,19 @@ def find_ties(table: Table) -> Ties:
 
 
 class _Key(NamedTuple):
+    """A candidate that seems to name subjects."""
+
     candidate: Candidate
-    codes: Array  # (sampled rows,)
-    labels: Likeness
-    may_be_a_category: bool
+    codes: Array  # (sampled rows,): the subject of each
+    labels: Likeness  # the intraclass correlation of the labels within subjects
+    may_be_a_category: bool  # If so, it can raise a doubt, but the rows are not split by it.
 
 
 def _best_of(keys: list[_Key]) -> _Key | None:
-    """A trait of the subjects, such as their income, can explain as much as their key does."""
+    """The key that explains most of the label, where one that is named as a key counts double.
+
+    A trait of the subjects, such as their income, can explain as much as their key does.
+    """
     return max(
         keys,
         key=lambda key: key.labels.explained * (1 + key.candidate.is_named_as_key),
@@ -136,7 +153,10 @@ def _best_of(keys: list[_Key]) -> _Key | None:
 
 
 class _Search:
-    """A sample of an excerpt's rows. Its features are read only if some column needs them."""
+    """Tests candidates on a sample of an excerpt's rows, which are called the sampled rows here.
+
+    The features of those rows are read only if some candidate gets far enough to need them.
+    """
 
     def __init__(self, table: Table, part: Part, candidates: list[Candidate]) -> None:
         self._table, self._part = table, part
@@ -150,12 +170,15 @@ class _Search:
         self.cache = Cache()
 
     def cells(self, candidate: Candidate) -> pd.Series | None:
-        """(sampled rows,), or None if they are lists."""
+        """The candidate's cells in the sampled rows, or None if they are lists."""
         rows = self._part.row_numbers(self._rows)
         return candidate.read(cells_at(self._part.frame, candidate.place, rows))
 
     def as_key(self, candidate: Candidate, cells: pd.Series) -> _Key | None:
-        """If the column names subjects, and the label depends on them."""
+        """The candidate as a key, if it names subjects and the label depends on them; else None.
+
+        ``cells`` are its cells in the sampled rows. The cheapest checks come first.
+        """
         # 1. Do many values repeat, and are their labels alike?
         is_ordered = dtypes.family(cells.dtype) <= Family.ORDERED
         codes = _ordered_codes(cells) if is_ordered else dtypes.factorize(cells)[0]
@@ -180,14 +203,12 @@ class _Search:
         least = _MIN_REPEATED_IF_VOUCHED if candidate.is_vouched_for else MIN_REPEATED
         if sizes[sizes > 1].sum() < least * len(every_code):
             return None
-        sizes = np.bincount(every_code + 1)[1:]
+        sizes = np.bincount(every_code + 1)[1:]  # with any spikes, and without the missing cells
         is_even = _are_even(sizes)
         if not (candidate.is_vouched_for or is_even or _could_mislead(labels, every_code)):
             return None
-        if (
-            np.mean([count_words(str(value)) for value in values[:N_EXAMPLES]])
-            >= WORDS_IN_A_SENTENCE
-        ):
+        mean_words = np.mean([count_words(str(value)) for value in values[:N_EXAMPLES]])
+        if mean_words >= WORDS_IN_A_SENTENCE:
             return None  # The estimates keep repeated texts together, and still read their words.
 
         # 4. Unless the user calls it a key, it must also be unlike an ordinary category.
@@ -195,6 +216,7 @@ class _Search:
             return self._n_alike_features(candidate, codes, is_ordered)
 
         if not candidate.is_named_as_key:
+            # A designed study has equally many rows of each subject, and no fewer subjects.
             is_designed = is_even and len(sizes) >= np.median(sizes)
             if not is_even and _are_common_words(values, sizes):
                 return None
@@ -209,37 +231,46 @@ class _Search:
             if not self._is_clear(candidate, labels):
                 return None
 
+        # 5. Might it be a category all the same, whose values will come back in use?
         may_be_a_category = False
         if not (candidate.is_vouched_for or is_even):
-            # Subjects who each come back with one chance have a spread under their mean.
+            # If every subject comes back with the same chance, the sizes are geometric, and their
+            # standard deviation is under their mean.
             is_skewed = sizes.std() > sizes.mean()
             is_like_shops = len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)
             is_declared = dtypes.family(cells.dtype) == Family.CATEGORY
             may_be_a_category = is_skewed or ((is_like_shops or is_declared) and n_alike() == 0)
-        if (
-            not candidate.is_vouched_for and self._n_features == 1
-        ):  # There is nothing else to learn.
-            may_be_a_category = True
+        if not candidate.is_vouched_for and self._n_features == 1:
+            may_be_a_category = True  # Without it, there would be nothing to learn from.
         return _Key(candidate, codes, labels, may_be_a_category)
 
     def over_time(self, candidate: Candidate, times: Array, key: _Key | None) -> Likeness | None:
-        """How alike the labels of one period are, beyond what a key explains, if that is clear."""
+        """The intraclass correlation of the labels within periods, or None if it is not clear.
+
+        ``times`` is (sampled rows,), with NaN where missing. What a ``key`` explains is taken out
+        first, and the correlation must be clear both with and without the copies of rows. A smooth
+        trend counts only if the dates are the index.
+        """
         labels = centred_within(key.codes, self._labels) if key else self._labels
 
         def among(rows: Array) -> Likeness | None:
             rows = rows[~np.isnan(times[rows])]
-            return likeness_over_time(times[rows], labels[:, rows], candidate.kept_as == "index")
+            is_index = candidate.kept_as == "index"
+            return likeness_over_time(times[rows], labels[:, rows], counts_a_trend=is_index)
 
         return among(np.arange(len(times))) and among(self._distinct_rows())
 
     def _alpha(self, candidate: Candidate) -> float:
+        """The level of a candidate's test. Those vouched for share theirs, by Bonferroni."""
         return _VOUCHED_PVALUE / self._n_vouched if candidate.is_vouched_for else CLEAR_PVALUE
 
     def _is_clear(self, candidate: Candidate, labels: Likeness) -> bool:
+        """Whether the labels' correlation is significant, and large enough for such a candidate."""
         is_large = candidate.is_named_as_key or labels.correlation >= _MIN_CORRELATION
         return is_large and labels.pvalue <= self._alpha(candidate)
 
     def _all_cells(self, candidate: Candidate) -> pd.Series:
+        """The candidate's cells in all the excerpt's labelled rows, sampled or not."""
         return self._part.labelled(dtypes.usual(cells_at(self._part.frame, candidate.place)))
 
     @cached
@@ -260,13 +291,17 @@ class _Search:
             return None
 
     def _distinct_rows(self) -> Array:
-        """Those of the sampled rows that are no copies of another."""
+        """The positions among the sampled rows of those that copy no earlier one."""
         sample = self._sample()
         return sample.first_drawn() if sample else np.arange(len(self._rows))
 
     @cached
     def _scores(self) -> tuple[Array, Array]:
-        """(columns, distinct rows) of encoded features less their class means, and their places."""
+        """The encoded features less their class means, and where each came from.
+
+        The first array is (encoded columns, distinct rows). The second is (encoded columns,), and
+        has the position in the frame of the column behind each.
+        """
         sample = self._sample()
         if sample is None:
             return np.empty((0, 0)), np.empty(0, np.intp)
@@ -275,7 +310,11 @@ class _Search:
         return centred_within(sample.rows.y, design.scores.T.astype(float)), places
 
     def _n_alike_features(self, candidate: Candidate, codes: Array, is_ordered: bool) -> int:
-        """The other features in which the rows of one value are alike, even within a class."""
+        """Counts the other features in which the rows of one value are alike, even within a class.
+
+        ``codes`` is (sampled rows,). If the values are ordered, only jumps count, since any two
+        measurements may be correlated.
+        """
         codes = codes[self._distinct_rows()]
         alike = set()
         for values, place in zip(*self._scores(), strict=True):
@@ -287,7 +326,10 @@ class _Search:
 
 
 def _ordered_codes(cells: pd.Series) -> Array | None:
-    """In the order of the values, and -1 where missing. None for flags, fractions and durations."""
+    """(rows,) codes in the order of the values, and -1 where a cell is missing.
+
+    Returns None for flags, fractions and times, which are no keys.
+    """
     family = dtypes.family(cells.dtype)
     if family == Family.ORDERED:
         return np.asarray(cells.cat.codes, np.intp)
@@ -305,7 +347,10 @@ def _number_of_repeated(codes: Array) -> float:
 
 
 def _could_mislead(labels: Likeness, codes: Array) -> bool:
-    """Whether ignoring this key could flatter an estimate or a test. ``codes`` are every row's."""
+    """Whether ignoring this key could flatter an estimate or a test.
+
+    ``codes`` has every row's subject, since a sample would understate their sizes.
+    """
     sizes = np.bincount(without_spikes(codes))
     explained = labels.correlation * (1 - np.count_nonzero(sizes) / len(codes))
     design_effect = 1 + labels.correlation * (sizes @ sizes / len(codes) - 1)  # Kish (1965)
@@ -319,7 +364,10 @@ def _are_even(sizes: Array) -> bool:
 
 
 def _are_common_words(values: list[object], sizes: Array) -> bool:
-    """Words such as titles or trades, of which a few fill most rows."""
+    """Whether the values are words such as titles or trades, of which a few fill most rows.
+
+    ``sizes`` is (values,): the rows of each.
+    """
     if any(re.search(r"\d", str(value)) for value in values):
         return False
     return bool(np.sort(sizes)[-_TOP_WORDS:].sum() > _MAX_SHARE_IN_TOP_WORDS * sizes.sum())

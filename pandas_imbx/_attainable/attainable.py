@@ -1,4 +1,8 @@
-"""Takes a table to the result of ``attainable_kappa``, and breaks its figure down."""
+"""Gathers the result of ``attainable_kappa`` from an analysis, and breaks its figure down.
+
+It is broken down by class, by learner and by *segment*: the scored rows with one value of ``by``,
+or else those of one step of ``time``.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -29,16 +33,19 @@ from pandas_imbx._scores.scores import log_odds, roc_auc, scores_of
 from pandas_imbx._scores.uncertainty import Estimate, count_kappa, measure_kappa, score_interval
 from pandas_imbx._storage.result import Interval
 
-_N_TIME_BLOCKS = 12  # in each segment; with fewer, Student's t would widen the interval by over 12%
-
-_CALIBRATED_CELLS = 8_000  # rows times classes: plenty for one learner's slope
+# Blocks of time in each segment. With fewer, Student's t would widen the interval by over 12%.
+_N_TIME_BLOCKS = 12
+# The most rows times classes on which one learner is calibrated. A judgement: it has one slope.
+_CALIBRATED_ELEMENTS = 8_000
 
 
 class BestScores(NamedTuple):
+    """All that is worked out from the out-of-fold probabilities as a whole."""
+
     best: BestKappa
-    scores: pd.DataFrame
-    row_noise: pd.DataFrame
-    curve: Curve | None
+    scores: pd.DataFrame  # for each score: estimate, low, high and no_skill
+    row_noise: pd.DataFrame  # for each score: the variance and step of one test row
+    curve: Curve | None  # None for more than two classes
 
 
 def attainable_kappa(analysis: Analysis) -> AttainableKappa:
@@ -92,6 +99,8 @@ def attainable_kappa(analysis: Analysis) -> AttainableKappa:
 
 
 class AtRandom(NamedTuple):
+    """The attainable kappa and its ceiling under random folds."""
+
     kappa: float
     ceiling: float
 
@@ -115,13 +124,14 @@ def score_predictions(analysis: Analysis) -> BestScores:
     oof = analysis.out_of_fold
     best = best_kappa(oof, confidence_level)
     names = scores_of(analysis.classes)
-    lines = [score_line(score, oof, best, positive, confidence_level) for score in names]
-    columns = ["estimate", "low", "high", "no_skill", "variance", "step"]
-    table = pd.DataFrame(lines, pd.Index(names, name="score"), columns)
-    scores, noise = table[columns[:4]], table[columns[4:]]
+    records = [score_line(score, oof, best, positive, confidence_level) for score in names]
+    score_columns = ["estimate", "low", "high", "no_skill"]
+    noise_columns = ["variance", "step"]
+    table = pd.DataFrame(records, pd.Index(names, name="score"), score_columns + noise_columns)
+    scores, noise = table[score_columns], table[noise_columns]
     if positive is None:
         return BestScores(best, scores, noise, None)
-    rates = best.matrix[:, positive] / best.matrix.sum(axis=1)
+    rates = best.matrix[:, positive] / best.matrix.sum(axis=1)  # of each class, the share flagged
     curve = Curve(
         positive=analysis.classes.labels[positive],
         own_share=float(oof.shares()[positive]),
@@ -133,6 +143,7 @@ def score_predictions(analysis: Analysis) -> BestScores:
 
 
 def _notes_on_estimate(analysis: Analysis, oof: OutOfFold, best: BestKappa) -> list[str]:
+    """The notes on the learners and the figure itself, as opposed to the sample or the table."""
     notes = unweighted(analysis.classes, analysis.estimation.own_learners)
     if best.kappa.low == 0:
         notes.append(
@@ -153,6 +164,10 @@ def _notes_on_estimate(analysis: Analysis, oof: OutOfFold, best: BestKappa) -> l
 
 
 def segments(analysis: Analysis, oof: OutOfFold, predicted: Array) -> pd.DataFrame | None:
+    """The table of ``AttainableKappa.segments``, or None if there is neither ``by`` nor a time.
+
+    ``predicted`` is (scored rows,): the classes by the best rule, which all the segments share.
+    """
     positive = analysis.positive
     confidence_level = analysis.estimation.confidence_level
     if by := analysis.source.vectors.by:
@@ -171,21 +186,22 @@ def segments(analysis: Analysis, oof: OutOfFold, predicted: Array) -> pd.DataFra
     else:
         return None
 
-    lines = []
+    records = []
     for chosen in members:
         rows = oof.take(chosen)
-        kappa, low, high = _kappa(rows, predicted[chosen], confidence_level)
-        line = {"n_rows": round(rows.cases().sum()), "kappa": kappa, "low": low, "high": high}
+        kappa, low, high = _kappa_of_segment(rows, predicted[chosen], confidence_level)
+        record = {"n_rows": round(rows.cases().sum()), "kappa": kappa, "low": low, "high": high}
         if positive is not None:
-            line["share"] = rows.shares()[positive]
-        line["roc_auc"] = np.nan
+            record["share"] = rows.shares()[positive]
+        record["roc_auc"] = np.nan
         if np.count_nonzero(rows.totals()) > 1:
-            line["roc_auc"] = roc_auc(rows, log_odds(rows.probabilities)).value
-        lines.append(line)
-    return pd.DataFrame(lines, index)
+            record["roc_auc"] = roc_auc(rows, log_odds(rows.probabilities)).value
+        records.append(record)
+    return pd.DataFrame(records, index)
 
 
-def _kappa(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
+def _kappa_of_segment(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
+    """The counted kappa of one segment with its interval; NaN if it has only one class."""
     if np.count_nonzero(rows.totals()) < 2:  # Any rule would score 0, which says nothing.
         return Estimate()
     rows = replace(rows, clusters=np.unique(rows.clusters, return_inverse=True)[1])
@@ -197,7 +213,12 @@ def _kappa(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
 
 
 def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
-    """Over all steps, following the class shares earns kappa though it tells no two rows apart."""
+    """A note if much of the kappa comes from class shares that change over time; otherwise "".
+
+    Pooled over the steps of time, a rule earns kappa by following their class shares, even if it
+    tells no two rows of one step apart. The stratified kappa, which takes chance within each step,
+    does not.
+    """
     if oof.times is None:
         return ""
     soft_labels = oof.one_hot() * oof.weights[:, None]
@@ -218,7 +239,10 @@ def note_on_changing_shares(oof: OutOfFold, best: BestKappa) -> str:
 
 @cached
 def learners_table(analysis: Analysis) -> pd.DataFrame:
-    """Each learner alone is calibrated, and gets its rule, on the first split's training rows."""
+    """The table of ``AttainableKappa.learners``: each one's scores alone, and its weight.
+
+    Each learner alone is calibrated, and gets its rule, on the first split's training rows.
+    """
     rows = analysis.sample.rows
     cv = analysis.folds
     tested = rows.take(cv.tested())
@@ -229,26 +253,29 @@ def learners_table(analysis: Analysis) -> pd.DataFrame:
 
     scores = analysis.cross_validation.scores
     blends = analysis.out_of_fold.blends
-    lines = []
+    records = []
     with estimating("learners", progress=False):
-        for own in scores[:, None]:
-            calibration = Blend(_CALIBRATED_CELLS).fit(own[:, known], known_rows, rng)
-            probabilities = calibration.predict_proba(own)
+        for alone in scores[:, None]:  # (1, tested rows, classes)
+            calibration = Blend(_CALIBRATED_ELEMENTS).fit(alone[:, known], known_rows, rng)
+            probabilities = calibration.predict_proba(alone)
             offsets = kappa_offsets(probabilities[known], known_rows.weights)
             probabilities = probabilities[is_scored]
             kappa = measure_kappa(scored_rows, (probabilities - offsets).argmax(axis=1))
-            lines.append([kappa.value, roc_auc(scored_rows, probabilities).value])
+            records.append([kappa.value, roc_auc(scored_rows, probabilities).value])
     ours = [learner.name for learner in analysis.cross_validation.learners]
     ours = [f"{name} (ours)" if name in analysis.estimation.own_learners else name for name in ours]
     names = label_index([*ours, *analysis.estimation.own_learners], "learner")
     weights = np.mean([blend.importances_ for blend in blends], axis=0)
     if not weights.any():  # The blend has ignored them all alike.
         weights = np.ones(len(names))
-    return pd.DataFrame(lines, names, ["kappa", "roc_auc"]).assign(weight=weights / weights.sum())
+    return pd.DataFrame(records, names, ["kappa", "roc_auc"]).assign(weight=weights / weights.sum())
 
 
 def derived_table(analysis: Analysis) -> pd.DataFrame:
-    """The features that most splits derived, in the order of their evidence."""
+    """The table of ``AttainableKappa.derived``: the features that most splits constructed.
+
+    They come in the order of their evidence, in the first split that has them.
+    """
     names = analysis.sample.names
     splits = analysis.design_matrices
     n_splits = Counter[tuple[str, tuple[int, ...]]]()
@@ -256,13 +283,14 @@ def derived_table(analysis: Analysis) -> pd.DataFrame:
         columns = screen.ranking[is_derived(design)[screen.ranking]]
         found = [(design.kinds[c], tuple(dict.fromkeys(design.sources[c]))) for c in columns]
         n_splits.update(list(dict.fromkeys(found)))
-    lines = [
+    records = [
         (kind, tuple(names[j] for j in features))
         for (kind, features), count in n_splits.items()
         if 2 * count > len(splits)
     ]
-    return pd.DataFrame(lines, columns=["kind", "columns"], dtype=object)
+    return pd.DataFrame(records, columns=["kind", "columns"], dtype=object)
 
 
 def is_derived(design: DesignMatrix) -> Array:
+    """(columns,): whether each column of the design is a derived feature, such as a quotient."""
     return ~np.isin(design.kinds, ["plain", "count"])

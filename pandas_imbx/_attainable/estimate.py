@@ -1,4 +1,10 @@
-"""From out-of-fold probabilities to the best kappa, its interval, its ceiling and other scores."""
+"""From out-of-fold probabilities to the best kappa, its interval, its ceiling and other scores.
+
+Three corrections recur. *Smoothing* mixes each row's label with its probabilities, into *soft
+labels*. *Shrinkage* multiplies a skill by the chance that it is no luck. An *allowance* raises the
+upper end of an interval by a share of its distance to 1, for what the learners may have missed.
+docs/methods.md gives the derivations.
+"""
 
 from dataclasses import dataclass
 
@@ -32,16 +38,21 @@ from pandas_imbx._scores.uncertainty import (
     variance_of_sum,
 )
 
-_MAX_SMOOTHING = 0.5  # in the probabilities, beside the labels; set on benchmarks/accuracy.py
+# The most weight that the probabilities get beside the labels, set on benchmarks/accuracy.py.
+_MAX_SMOOTHING = 0.5
 
-# What the learners miss grows with the signal, and shrinks with the cube root of the smallest
-# class. Both constants were set on the tuning problems, and benchmarks/allowances.py measures them
-# there. Covering the hardest of those too would widen the interval on every other table.
+# The next two were set on the tuning problems, and benchmarks/allowances.py measures them there.
+# Covering the hardest of those too would widen the interval on every other table.
+# The factor of the allowance for underfitting. What the learners miss grows with the signal, and
+# shrinks with the cube root of the smallest class.
 _BIAS_ALLOWANCE = 0.95
+# The ceiling lies at least this times h * (1 - h) above the interval's upper end h.
 _MIN_MARGIN = 0.1
 
-_OF_RANKINGS = ("roc_auc", "average_precision")  # No threshold was chosen, so they are not lowered.
+# The scores that choose no threshold, and so are not lowered for luck.
+_OF_RANKINGS = ("roc_auc", "average_precision")
 
+#: The columns that ``per_class`` returns.
 PER_CLASS = ["share", "precision", "recall", "f1", "roc_auc", "average_precision"]
 
 
@@ -50,17 +61,18 @@ class BestKappa:
     """The best rule on out-of-fold probabilities, and how it scores."""
 
     kappa: Estimate
-    ceiling: float
-    predicted: Array
-    matrix: Array
-    soft_labels: Array  # (rows, classes): how much of the table each row gives to each class
-    smoothing: float
+    ceiling: float  # a kappa that no model of these rows and columns is likely to pass
+    predicted: Array  # (scored rows,): the class that the rule gives each
+    matrix: Array  # (true classes, predicted classes), smoothed and shrunk as the kappa is
+    soft_labels: Array  # (scored rows, classes): how much of the table each gives to each class
+    smoothing: float  # the weight of the probabilities in the soft labels
     shrinkage: float  # the factor by which a score's skill is multiplied: 1 if it is no luck
-    is_clear: bool
-    bias_allowance: float
+    is_clear: bool  # whether the skill is clear enough for an interval to start above 0
+    bias_allowance: float  # the share of its distance to 1 by which the upper end was raised
 
 
 def best_kappa(oof: OutOfFold, confidence_level: float) -> BestKappa:
+    """Estimates the attainable kappa, its interval and its ceiling from the scored rows."""
     # 1. Apply the best rule, and count its kappa against the labels.
     predicted = kappa_rule(oof)
     counted = count_kappa(oof, predicted, given_shares=True)
@@ -112,12 +124,17 @@ def smoothing_weight(rows: OutOfFold, predicted: Array, counted: Counted) -> flo
     """
     if not rows.cv.exchangeable:
         return 0.0
-    gap = abs(cohen_kappa(confusion(soft_labels_of(rows, 1), predicted)) - counted.kappa)
+    by_probabilities = cohen_kappa(confusion(soft_labels_of(rows, smoothing=1), predicted))
+    gap = abs(by_probabilities - counted.kappa)
     return _MAX_SMOOTHING * counted.standard_error / max(gap, counted.standard_error)
 
 
 def soft_labels_of(rows: OutOfFold, smoothing: float) -> Array:
-    """(rows, classes): each row's weight, shared between its probabilities and its label."""
+    """(rows, classes): each row's weight, shared between its probabilities and its label.
+
+    The probabilities get the share ``smoothing``. They are scaled so that each class keeps its
+    total.
+    """
     expected = rows.probabilities * rows.weights[:, None]
     expected *= rows.totals() / expected.sum(axis=0)
     return np.asarray(
@@ -131,9 +148,10 @@ def allowance_for_few_rows(rows: Rows, kappa: float) -> float:
 
 
 def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_level: float) -> float:
-    """The root of the Brier skill at its upper end, given the upper end ``high`` for kappa.
+    """A kappa that no model is likely to pass: the root of the Brier skill score's upper end.
 
-    For true probabilities the best kappa is at most that root, as docs/methods.md derives.
+    For true probabilities the best kappa is at most that root, as docs/methods.md derives. ``high``
+    is the upper end of kappa's interval, and ``bias_allowance`` the allowance that it includes.
     """
     shares = rows.shares()
     losses = ((rows.probabilities - rows.one_hot()) ** 2).sum(axis=1) * rows.weights
@@ -151,12 +169,16 @@ def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_leve
 def score_line(
     score: Score, oof: OutOfFold, best: BestKappa, positive: int | None, confidence_level: float
 ) -> list[float]:
-    """The estimate, its low and high end, the score of no skill, and the noise of one test row."""
+    """Estimates one score at its best rule, with corrections like those of ``best_kappa``.
+
+    Returns six figures: the estimate, its low and high end, the score of no skill, and the variance
+    and step of one test row, as ``noise_of_a_row`` gives them.
+    """
     floor = no_skill(score, oof, positive)
     outputs = best.predicted if score == "kappa" else outputs_for(score, oof, positive)
     measured = measure_outputs(score, oof, outputs, positive)
     if score == "kappa":
-        return [*best.kappa, floor, *noise_of_a_row(measured, oof, 1)]
+        return [*best.kappa, floor, *noise_of_a_row(measured, oof, span=1)]
     value = measured.value
     variance = variance_of_sum(measured.influence_values, oof)
     if score not in OF_PROBABILITIES:
@@ -180,7 +202,8 @@ def score_line(
     if score not in _OF_RANKINGS:
         skill *= best.shrinkage
     low = min(max(low, 0), skill) if best.is_clear else 0
-    return [floor + span * skill, *sorted([floor + span * low, floor + span * high]), floor, *noise]
+    ends = sorted([floor + span * low, floor + span * high])  # Log loss falls as skill rises.
+    return [floor + span * skill, *ends, floor, *noise]
 
 
 def _labels_for_rankings(oof: OutOfFold, best: BestKappa) -> Array:
@@ -189,7 +212,11 @@ def _labels_for_rankings(oof: OutOfFold, best: BestKappa) -> Array:
 
 
 def per_class(oof: OutOfFold, best: BestKappa) -> Array:
-    """(classes, PER_CLASS). As in scikit-learn, a class never predicted has a precision of 0."""
+    """(classes, figures): the figures that ``PER_CLASS`` names, for each class against the rest.
+
+    As in scikit-learn, a class that is never predicted has a precision of 0. ROC AUC and average
+    precision are never under those of guessing.
+    """
     hits = best.matrix.diagonal()
     true = best.matrix.sum(axis=1)
     predicted = best.matrix.sum(axis=0)

@@ -39,25 +39,29 @@ from pandas_imbx._storage.result import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# The words for a kind of derived feature, where its name does not say enough.
 _DERIVED_WORDS = {
     "codes": "class shares among the rows with each value",
     "pair": "class shares among the rows with each combination",
     "text": "words",
     "day": "day of the month",
 }
-_MAX_DESCRIBED = 3
 
-_CLASSES_SHOWN = 12
+# These limit what is shown, and are judgements.
+_MAX_DESCRIBED = 3  # derived features that a sentence names
+_CLASSES_SHOWN = 12  # in the table of classes
+_MAX_NUMBERED_CLASSES = 10  # the most for which a plotted confusion matrix prints its shares
+_LONGEST_COLUMN_LABEL = 14  # in characters; with a longer one, that plot numbers its columns
 
-_MAX_NUMBERED_CLASSES, _LONGEST_COLUMN_LABEL = 10, 14
-
-NOT_CLEAR = "The estimate is not clearly above 0"  # starts a note
+#: The start of the note on an interval that reaches 0. A report finds the note by it.
+NOT_CLEAR = "The estimate is not clearly above 0"
 
 
 def _read_derived(stored: Any) -> pd.DataFrame:
+    """Rebuilds the table of derived features from its stored list of records."""
     columns = {"kind": read.text, "columns": read.each(read.label)}
-    lines = [read.fields(row, columns) for row in read.as_list(stored)]
-    return pd.DataFrame(lines, columns=list(columns), dtype=object)
+    records = [read.fields(row, columns) for row in read.as_list(stored)]
+    return pd.DataFrame(records, columns=list(columns), dtype=object)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,7 +138,7 @@ class AttainableKappa(KappaResult):
     confusion_matrix: pd.DataFrame
     n_rows_used: int
     notes: tuple[str, ...]
-    curve: Curve | None
+    curve: Curve | None  # for operating points; None for more than two classes, or if not stored
     doubts: tuple[Doubt, ...] = ()
     segments: pd.DataFrame | None = None
     scores: LaterField[pd.DataFrame] = LaterField()  # noqa: RUF009  (a descriptor)
@@ -240,12 +244,15 @@ class AttainableKappa(KappaResult):
             share = prevalence
         if precision is not None:
             curve.require_precision(precision, share)
-        lines = curve.table(constraint, share, self.ci.confidence_level)
+        estimates = curve.table(constraint, share, self.ci.confidence_level)
         if constraint is None and math.isclose(share, curve.own_share):
-            lines[KAPPA] = self.kappa, self.ci.low, self.ci.high
-        table = pd.DataFrame(lines, pd.Index(FIGURES, name="score"), ["estimate", "low", "high"])
+            estimates[KAPPA] = self.kappa, self.ci.low, self.ci.high
+        table = pd.DataFrame(
+            estimates, pd.Index(FIGURES, name="score"), ["estimate", "low", "high"]
+        )
         at_random = figures(np.full(2, table["estimate"]["flagged"]), share)
-        at_random[[0, -1]] = share, 1 - share  # also where nothing is flagged, or everything
+        # Precision and NPV are the class shares, even where nothing is flagged, or everything.
+        at_random[[0, -1]] = share, 1 - share
         return table.assign(no_skill=at_random)
 
     def rows_to_test(self, margin: float, score: Score = "kappa") -> int:
@@ -276,6 +283,7 @@ class AttainableKappa(KappaResult):
         return max(math.ceil(z**2 * max(variance, margin * step) / margin**2), 1)
 
     def _two_class_curve(self) -> Curve:
+        """The ROC curve. Raises an error that says why, if this result has none."""
         if len(self.confusion_matrix) > 2:
             raise needs_two_classes(len(self.confusion_matrix))
         if self.curve is None:
@@ -283,7 +291,9 @@ class AttainableKappa(KappaResult):
         return self.curve
 
     def _outline(self) -> list[Block]:
+        """The blocks of the text and HTML forms, without the tables that an old result lacks."""
         claim = self._claim()
+        # Read as an attribute, a table that was never stored would raise. vars() gives None.
         return [
             Heading(f"Attainable kappa: {self._with_interval()}, {self.rating}"),
             *self._doubt_blocks(),
@@ -302,7 +312,7 @@ class AttainableKappa(KappaResult):
         ]
 
     def _claim(self) -> str:
-        """Empty unless another split was chosen."""
+        """The sentence on what a random split would give, or "" unless we chose another split."""
         if self.split == "random" or self.kappa_at_random is None:
             return ""
         return claim_at_random(self.kappa_at_random, self.kappa)
@@ -323,6 +333,11 @@ def claim_at_random(at_random: float, kappa: float) -> str:
 def one_constraint(
     recall: float | None, precision: float | None, flagged: float | None, miss_cost: float | None
 ) -> Constraint:
+    """Checks the arguments that can fix an operating point, and returns the one that was given.
+
+    It comes as its name and value, or as None if there is none. Raises ImbxError if several were
+    given, or if the value is out of range.
+    """
     arguments = {
         "recall": recall,
         "precision": precision,
@@ -338,12 +353,13 @@ def one_constraint(
     name, value = given[0]
     if name == "miss_cost":
         require_number(name, value, RAREST_SHARE**2, RAREST_SHARE**-2)
-    elif isinstance(value, bool) or value != 1:
+    elif isinstance(value, bool) or value != 1:  # A share of exactly 1 is allowed too.
         require_number(name, value, 0, 1)
     return name, float(value)
 
 
 def needs_two_classes(n_classes: int) -> ImbxError:
+    """The error for a question about a threshold or a prevalence, put to more than two classes."""
     return ImbxError(
         f"A prevalence or an operating point needs two classes, and the target has {n_classes}. "
         "To set one class against the rest, pass target=df[name] == label."
@@ -360,6 +376,7 @@ def describe(derived: pd.DataFrame) -> str:
 
 
 def _scores(scores: pd.DataFrame | None) -> list[Block]:
+    """The section with the table of scores; empty if the result has none."""
     if scores is None:
         return []
     rows = [
@@ -371,7 +388,10 @@ def _scores(scores: pd.DataFrame | None) -> list[Block]:
 
 
 def each_class(result: AttainableKappa) -> list[Block]:
-    """Of two classes, the scores say it all."""
+    """The section with each class's scores, or those of the hardest classes if there are many.
+
+    It is empty for two classes, where the table of scores says it all.
+    """
     table = vars(result)["per_class"]
     if table is None or len(table) == 2:
         return []
@@ -387,12 +407,14 @@ def each_class(result: AttainableKappa) -> list[Block]:
 
 
 def _derived(derived: pd.DataFrame | None) -> list[Block]:
+    """The section on derived features; empty if there are none."""
     if derived is None or derived.empty:
         return []
     return [Heading("Derived features"), Paragraph(f"Our models also used {describe(derived)}.")]
 
 
 def ceiling_of(result: AttainableKappa) -> str:
+    """The sentence that states the ceiling, which reports and comparisons use too."""
     return (
         f"Going by the patterns that our models found, a model trained on these rows and columns "
         f"is unlikely to pass a kappa of {result.ceiling:z.2f}."
@@ -400,6 +422,7 @@ def ceiling_of(result: AttainableKappa) -> str:
 
 
 def segments_of(result: AttainableKappa) -> list[Block]:
+    """The section with the kappa of each segment; empty if there are none."""
     segments = result.segments
     if segments is None:
         return []
@@ -415,19 +438,23 @@ def segments_of(result: AttainableKappa) -> list[Block]:
 
 
 def plot_prevalence(result: AttainableKappa, ax: Axes | None) -> Axes:
+    """Plots the attainable kappa of two classes against the positive class's share, with a band."""
     from matplotlib.ticker import LogLocator
 
     assert result.curve is not None
     ax = new_axes(ax)
-    own = result.curve.own_share
-    shares = np.geomspace(max(min(own / 5, 0.005), 2e-6), max(own, 0.5), POINTS_ON_A_CURVE)
+    table_share = result.curve.own_share
+    # The axis runs from well under the table's share to even classes.
+    rarest = max(min(table_share / 5, 0.005), 2e-6)
+    shares = np.geomspace(rarest, max(table_share, 0.5), POINTS_ON_A_CURVE)
     confidence_level = result.ci.confidence_level
     kappas, lows, highs = np.transpose(
         [result.curve.table(None, p, confidence_level)[KAPPA] for p in shares]
     ).clip(0)
     ax.plot(shares, kappas, color=GREY, label="at other shares")
     ax.fill_between(shares, lows, highs, color=GREY, alpha=0.2, linewidth=0)
-    mark(ax, own, result.kappa, result.ci, "o", BLUE, f"this table, at {percent(own)}")
+    label = f"this table, at {percent(table_share)}"
+    mark(ax, table_share, result.kappa, result.ci, marker="o", colour=BLUE, label=label)
     ax.set(xscale="log", ylim=(-0.02, 1.02), ylabel="Attainable Cohen's kappa")
     ax.set_title("Attainable kappa against prevalence")
     ax.set_xlabel(
@@ -441,6 +468,7 @@ def plot_prevalence(result: AttainableKappa, ax: Axes | None) -> Axes:
 
 
 def plot_precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
+    """Plots precision against recall with a band, and marks the best kappa if it is clear of 0."""
     best = result.operating_point()
     curve = result.curve
     assert curve is not None
@@ -450,8 +478,9 @@ def plot_precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
     points = np.array(
         [curve.table(("recall", r), curve.own_share, confidence_level) for r in wanted]
     )
-    (precision, lows, highs) = points[:, 0].T
-    recall = points[:, 1, 0]
+    # points is (recalls, FIGURES, 3), where the last axis has the estimate and its two ends.
+    precision, lows, highs = points[:, FIGURES.index("precision")].T
+    recall = points[:, FIGURES.index("recall"), 0]
     ax.plot(recall, precision, color=BLUE, label="a good model")
     ax.fill_between(recall, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
     ax.axhline(curve.own_share, color=GREY, linestyle="--", label="guessing")
@@ -467,6 +496,7 @@ def plot_precision_and_recall(result: AttainableKappa, ax: Axes | None) -> Axes:
 
 
 def _plot_confusion(result: AttainableKappa, ax: Axes | None) -> Axes:
+    """Plots the confusion matrix as a heat map, with each true class scaled to sum to 1."""
     counts = result.confusion_matrix.to_numpy()
     ax = new_axes(ax, max(4.4, 1.5 + 0.13 * len(counts)))
     shares = counts / counts.sum(axis=1, keepdims=True)

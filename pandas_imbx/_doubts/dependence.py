@@ -1,7 +1,8 @@
-"""Measures whether a split flatters a table, under each guess at what ties its rows.
+"""Measures whether a split flatters a table, under each guess at what ties its rows together.
 
-``subjects.py``, ``neighbours.py`` and ``order.py`` make the guesses. They only keep the trials few:
-a dependence is found if one quick learner clearly loses when the rows are split by it.
+``subjects.py``, ``neighbours.py`` and ``order.py`` make the guesses, which only keep the trials
+few. A *dependence* is found if the quick learner of ``trial.py`` clearly loses kappa once the split
+respects the guess: by keeping each subject on one side, or by training on earlier rows alone.
 """
 
 from collections.abc import Hashable, Iterable
@@ -18,8 +19,13 @@ from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._sample.rows import Rows
 from pandas_imbx._sample.sample import link_clusters
 
-#: What holds rows together: a column of keys, columns whose values repeat or nearly do, their
-#: places in the file, or a column of dates or else the order of the file.
+#: The sign that rows belong together:
+#:
+#: - "key": they share a value of a column that names subjects;
+#: - "values": they share their values in some other columns;
+#: - "clumps": they nearly do;
+#: - "neighbours": they lie next to each other in the file;
+#: - "order": the table changes along a column of dates, or along the file.
 Sign = Literal["key", "values", "clumps", "neighbours", "order"]
 
 
@@ -30,15 +36,18 @@ class Dependence:
     sign: Sign
     names: tuple[Hashable, ...]  # of the columns that show it
     rows: Rows  # the sample's, with the clusters or times that keep dependent rows together
-    at_first: float  # the quick learner's kappa under the sample's own split
-    apart: float
-    is_in_time: bool = False  # as an order is, and blocks are if the labels change along the file
+    at_first: float  # the quick learner's kappa under the sample's original split
+    apart: float  # its kappa under a split that respects the dependence
+    # Whether time is the likely cause: always for an order, and for blocks of neighbours if the
+    # labels change along the file.
+    is_in_time: bool = False
 
 
 def dependence_of_subjects(trial: Trial, guesses: Iterable[Guess]) -> Dependence | None:
-    """The first guess at subjects under which the learner clearly loses, if there is one."""
+    """The dependence of the first guess under which the learner clearly loses, or None."""
     sample = trial.sample
-    # Natural repeats share every value, and so would pass for subjects. Both sides hold them out.
+    # Rows that are equal by chance share every value, and so would pass for subjects. They are
+    # therefore kept in one fold under both of the splits that are compared.
     natural_duplicates = np.empty(len(sample.rows), np.intp)
     natural_duplicates[sample.inverse_index] = sample.repeats.natural_duplicates
     rows = sample.rows
@@ -51,47 +60,57 @@ def dependence_of_subjects(trial: Trial, guesses: Iterable[Guess]) -> Dependence
 
 
 def _of_guess(trial: Trial, rows: Rows, guess: Guess) -> Dependence | None:
+    """Compares the learner's kappa on subjects that it has seen with its kappa on new ones."""
     subjects = guess.subjects
-    key = guess.columns[0] if guess.sign == "key" and guess.columns else -1
-    if key not in trial.sample.unsampled:
+    key_feature = guess.columns[0] if guess.sign == "key" and guess.columns else -1
+    if key_feature not in trial.sample.unsampled:
         subjects = without_spikes(subjects)
     names = tuple(trial.sample.names[j] for j in guess.columns) or (guess.name,)
-    # A learner can tell whose row it has only from the features.
-    seen = trial.kappa(rows, key=subjects if guess.columns else None, key_feature=key)
-    if rows.times is not None:  # Each step would lose all the subjects that it scores.
-        return _if_lower(trial, guess.sign, names, rows, seen, trial.kappa(rows, unseen=subjects))
+    # A learner can recognise a row's subject only if the features show it.
+    seen = trial.kappa(rows, key=subjects if guess.columns else None, key_feature=key_feature)
+    if rows.times is not None:
+        # With subjects as clusters, each step forward would lose all the subjects that it scores.
+        apart = trial.kappa(rows, unseen=subjects)
+        return _if_lower(trial, guess.sign, names, rows, at_first=seen, apart=apart)
     separated = replace(rows, clusters=link_clusters(rows.clusters, subjects))
-    apart = trial.kappa(separated, without=key)  # groups= would take a key away.
-    return _if_lower(trial, guess.sign, names, separated, seen, apart)
+    apart = trial.kappa(separated, without=key_feature)  # Under groups=, a key is no feature.
+    return _if_lower(trial, guess.sign, names, separated, at_first=seen, apart=apart)
 
 
 def dependence_of_blocks(trial: Trial) -> Dependence | None:
-    """The same for blocks of rows that are neighbours in the file."""
+    """The dependence of neighbours in the file, if the learner clearly loses on new blocks."""
     blocks = blocks_of_neighbours(trial)
     if blocks is None:
         return None
     separated = replace(trial.sample.rows, clusters=blocks)
-    found = _if_lower(trial, "neighbours", (), separated, trial.at_random(), trial.kappa(separated))
-    return found and replace(found, is_in_time=changing_file_order(trial) is not None)
+    at_random, apart = trial.at_random(), trial.kappa(separated)
+    found = _if_lower(
+        trial, "neighbours", names=(), rows=separated, at_first=at_random, apart=apart
+    )
+    if found is None:
+        return None
+    return replace(found, is_in_time=changing_file_order(trial) is not None)
 
 
 def dependence_of_time(trial: Trial, order: Order, subjects: Rows | None) -> Dependence | None:
-    """The same for scoring later rows from earlier ones.
+    """The dependence on this order, if the learner clearly loses by training on earlier rows alone.
 
-    If the clusters of some rows are ``subjects``, it must also lose to a split by those, although
-    going forward it knows each subject's earlier rows.
+    If the table has subjects, ``subjects`` is the sample's rows with those as their clusters. Going
+    forward in time must then also lose to a split by subjects, even though the learner is told
+    each subject's earlier labels.
     """
     rows = trial.sample.rows
     in_order = replace(rows, times=order.times)
     if subjects is None:
         forward = trial.kappa(in_order, without=order.feature)
-        return _if_lower(trial, "order", order.names, in_order, trial.at_random(), forward)
-    in_order = replace(in_order, clusters=np.arange(len(rows)))
-    forward = trial.kappa(in_order, without=order.feature, key=subjects.clusters)
-    apart = trial.kappa(subjects)
-    if forward is None or apart is None or not trial.matters(apart - forward, subjects):
-        return None
-    return _if_lower(trial, "order", order.names, in_order, trial.at_random(), forward)
+    else:
+        in_order = replace(in_order, clusters=np.arange(len(rows)))
+        forward = trial.kappa(in_order, without=order.feature, key=subjects.clusters)
+        apart = trial.kappa(subjects)
+        if forward is None or apart is None or not trial.matters(apart - forward, subjects):
+            return None
+    at_random = trial.at_random()
+    return _if_lower(trial, "order", order.names, in_order, at_first=at_random, apart=forward)
 
 
 def _if_lower(
@@ -102,6 +121,7 @@ def _if_lower(
     at_first: float | None,
     apart: float | None,
 ) -> Dependence | None:
+    """A dependence with these fields, if both kappas exist and ``apart`` is clearly the lower."""
     if at_first is None or apart is None or not trial.matters(at_first - apart):
         return None
     return Dependence(sign, names, rows, at_first, apart, is_in_time=sign == "order")

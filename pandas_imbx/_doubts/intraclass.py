@@ -1,8 +1,11 @@
-"""How alike the rows are that share a value: the intraclass correlation, with its test.
+"""Measures and tests the intraclass correlation: how alike the rows are that share a value.
 
-A measurement such as age also makes such rows alike, but then the rows of the next value are as
-alike. A key makes the means jump from each value to the next. Von Neumann's (1941) ratio of
-successive differences tells the two apart. No figure here depends on the order of the rows.
+A measurement such as age also makes such rows alike, but then the rows of the next value have much
+the same mean. A key makes the means *jump* from each value to the next. Successive differences, as
+in von Neumann's (1941) ratio, tell the two apart.
+
+``codes`` is always a (rows,) array of integers that numbers a column's values. No figure here
+depends on the order of the rows.
 """
 
 from dataclasses import dataclass
@@ -11,27 +14,27 @@ import numpy as np
 
 from pandas_imbx._numerics import Array
 
-#: The p-value of four standard errors. It is small because many columns or scales are tried.
+# The constants are judgements.
+#: The one-sided p-value of four standard errors. It is small, as many columns or scales are tried.
 CLEAR_PVALUE = 3e-5
-#: The fewest values that can be subjects or periods, as the inverse of the chance that two rows
-#: share one.
+#: The fewest values that can be subjects or periods, as counted by ``effective_number``.
 MIN_VALUES = 10
 _MIN_SHARE_OF_JUMPS = 0.5  # of the correlation; a smooth curve leaves next to none
-_SPIKE_FACTOR = 10  # times the usual rows of a value, as a 0 or a cap has
-_BLOCK_GROWTH = 4  # from one scale of time to the next
-_COMMON_CLASSES = 6  # that are looked at, beside the two rarest
-_RARE_CLASSES = 2
+_SPIKE_FACTOR = 10  # A value with this many times the usual rows is a spike, such as a 0 or a cap.
+_BLOCK_GROWTH = 4  # the factor by which stretches of time lengthen from one scale to the next
+_COMMON_CLASSES = 6  # Of many classes, this many of the commonest are tested,
+_RARE_CLASSES = 2  # and this many of the rarest.
 
 
 @dataclass(frozen=True)
 class Likeness:
-    """Of one variable, among the rows that share a value."""
+    """The intraclass correlation of one variable, with its tests. The defaults mean none."""
 
     correlation: float = 0.0
-    pvalue: float = 1.0
+    pvalue: float = 1.0  # one-sided, against independent rows
     jumps: float = 0.0  # the part of the correlation that neighbouring values do not share
     pvalue_of_jumps: float = 1.0
-    share_in_repeats: float = 0.0  # of the rows: those that come after a value's first
+    share_in_repeats: float = 0.0  # of the rows: those that are not the first with their value
 
     @property
     def explained(self) -> float:
@@ -45,9 +48,11 @@ class Likeness:
 
 
 def likeness(codes: Array, values: Array, n_tried: int = 1) -> Likeness:
-    """Of (rows,) ``values``, by (rows,) ``codes`` that are numbered in the order of the values.
+    """The intraclass correlation of (rows,) ``values`` among the rows that share a code.
 
-    The p-values are multiplied by ``n_tried``, which is Bonferroni's correction.
+    It is estimated by the mean product of the standardised values over pairs of such rows. The
+    jumps mean something only if ``codes`` follow the order of the column that they number. The
+    p-values are multiplied by ``n_tried``, which is Bonferroni's correction.
     """
     every_size = np.bincount(codes)
     is_repeated = every_size > 1
@@ -59,37 +64,48 @@ def likeness(codes: Array, values: Array, n_tried: int = 1) -> Likeness:
     n_pairs = sizes * (sizes - 1)
     within = (sums**2 - squares) / n_pairs  # the mean product of two rows of each value
 
-    # The first three moments of the sum of those products, if the rows are independent. With a
-    # rare class it is very skewed, so it is referred to a chi-square of the same skewness.
+    # The variance and the third moment of the weighted sum of those products, if the rows are
+    # independent. With a rare class the sum is very skewed, so it is referred to a chi-square
+    # distribution of the same skewness: a three-moment approximation.
     weights = sizes - 1
     variance = 2 * (weights / sizes).sum()
-    third = ((4 * (z * z * z).mean() ** 2 + 8 * (sizes - 2)) * weights / sizes**2).sum()
-    df = 8 * variance**3 / max(third**2, 1e-9)
+    skewness = (z * z * z).mean()
+    third_moment = ((4 * skewness**2 + 8 * (sizes - 2)) * weights / sizes**2).sum()
+    df = 8 * variance**3 / max(third_moment**2, 1e-9)
 
-    # For each two neighbouring values, that product less the one between them.
+    # A step is the mean product within two neighbouring values, less the mean product between
+    # them. It estimates half the squared difference of their true means.
     means = sums / sizes
     steps = (within[1:] + within[:-1]) / 2 - means[1:] * means[:-1]
-    of_steps = 2 / (1 / sizes[1:] + 1 / sizes[:-1]) - 1
-    of_values = (np.append(of_steps, 0) + np.append(0, of_steps)) / 2
-    variance_of_steps = (2 * of_values**2 / n_pairs).sum()
-    variance_of_steps += (of_steps**2 / sizes[1:] / sizes[:-1]).sum()
+    step_weights = 2 / (1 / sizes[1:] + 1 / sizes[:-1]) - 1  # the harmonic mean size, less 1
+    # Each value's product enters the steps on both sides of it.
+    value_weights = (np.append(step_weights, 0) + np.append(0, step_weights)) / 2
+    variance_of_steps = (2 * value_weights**2 / n_pairs).sum()
+    variance_of_steps += (step_weights**2 / sizes[1:] / sizes[:-1]).sum()
+
+    sum_of_products = weights @ within
+    sum_of_steps = step_weights @ steps
     return Likeness(
-        correlation=float(weights @ within / weights.sum()),
-        pvalue=n_tried * _upper_tail(weights @ within / np.sqrt(variance), df),
-        jumps=float(of_steps @ steps / of_steps.sum()),
-        pvalue_of_jumps=n_tried * _upper_tail(of_steps @ steps / np.sqrt(variance_of_steps), df),
+        correlation=float(sum_of_products / weights.sum()),
+        pvalue=n_tried * _upper_tail(sum_of_products / np.sqrt(variance), df),
+        jumps=float(sum_of_steps / step_weights.sum()),
+        pvalue_of_jumps=n_tried * _upper_tail(sum_of_steps / np.sqrt(variance_of_steps), df),
         share_in_repeats=float(weights.sum() / len(codes)),
     )
 
 
 def _upper_tail(deviate: float, df: float) -> float:
+    """The chance that a chi-square variable lies ``deviate`` standard deviations over its mean."""
     from scipy.special import chdtrc
 
     return float(chdtrc(df, max(df + deviate * np.sqrt(2 * df), 0)))
 
 
 def class_indicators(y: Array) -> Array:
-    """(some classes, rows): one for two classes, and else the commonest and the rarest."""
+    """The labels as a (tested classes, rows) array of 0 and 1.
+
+    Of two classes, one is enough. Of many, only the commonest and the rarest are tested.
+    """
     sizes = np.bincount(y)
     by_size = np.flatnonzero(sizes)[np.argsort(-sizes[sizes > 0], kind="stable")]
     if len(by_size) <= 2:
@@ -99,7 +115,10 @@ def class_indicators(y: Array) -> Array:
 
 
 def likeness_of_labels(codes: Array, labels: Array) -> Likeness:
-    """That of the class which shows it most clearly. ``labels`` are from ``class_indicators``."""
+    """The intraclass correlation of the class that shows it most clearly.
+
+    ``labels`` is (tested classes, rows), as from ``class_indicators``.
+    """
     by_class = [likeness(codes, indicator, len(labels)) for indicator in labels]
     return min(by_class, key=lambda found: (found.pvalue, -found.correlation))
 
@@ -107,15 +126,18 @@ def likeness_of_labels(codes: Array, labels: Array) -> Likeness:
 def likeness_over_time(
     times: Array, labels: Array, counts_a_trend: bool = False
 ) -> Likeness | None:
-    """That of the labels within stretches of (rows,) ``times``, if it is clear at some scale.
+    """The intraclass correlation of the labels within stretches of time; None unless it is clear.
+
+    ``times`` is (rows,), and ``labels`` is (tested classes, rows). Stretches of several lengths are
+    tried, and of the clear results the one that explains most is returned.
 
     A date of birth moves the class shares too, but smoothly, and so does sorting. So the shares
-    must jump between neighbouring stretches, unless a trend counts.
+    must jump between neighbouring stretches, unless ``counts_a_trend``.
     """
     _, which, sizes = np.unique(times, return_inverse=True, return_counts=True)
     n_earlier = (sizes.cumsum() - sizes)[which]  # the same for rows of one time
     clear = []
-    length = 2
+    length = 2  # of a stretch, in rows
     while effective_number(stretches := n_earlier // length) >= MIN_VALUES:
         found = likeness_of_labels(stretches, labels)
         if found.jumps_clearly() or (counts_a_trend and found.pvalue <= CLEAR_PVALUE):
@@ -125,23 +147,29 @@ def likeness_over_time(
 
 
 def centred_within(codes: Array, values: Array) -> Array:
-    """(variables, rows) less their means among the rows of each code."""
+    """Subtracts from (variables, rows) ``values`` their means among the rows of each code."""
     sizes = np.maximum(np.bincount(codes), 1)
-    return np.array([row - (np.bincount(codes, row) / sizes)[codes] for row in values])
+    return np.array(
+        [variable - (np.bincount(codes, variable) / sizes)[codes] for variable in values]
+    )
 
 
 def effective_number(codes: Array) -> float:
-    """Of the values: the inverse of the chance that two rows share one."""
+    """The effective number of values: the inverse of the chance that two rows share one.
+
+    This is the inverse Simpson index.
+    """
     sizes = np.bincount(codes).astype(float)
     return float(len(codes) ** 2 / max(sizes @ sizes, 1))
 
 
 def without_spikes(codes: Array, least_share: float = 0.0) -> Array:
-    """Each row gets a code of its own if its value is missing (-1), or is far commoner than usual.
+    """New (rows,) codes, in which a row stands alone if its value is missing (-1) or is a spike.
 
-    Such a value, as a 0 for "unknown", names no subject. It must also have this share of the rows.
+    A spike is a value that is far commoner than usual, and holds more than ``least_share`` of the
+    rows. Such a value, as a 0 for "unknown", names no subject. The other rows keep their codes.
     """
-    sizes = np.bincount(codes + 1)
+    sizes = np.bincount(codes + 1)  # The first counts the missing cells.
     usual = np.median(sizes[1:][sizes[1:] > 0]) if sizes[1:].any() else 0
     is_alone = sizes > max(_SPIKE_FACTOR * max(usual, 2), least_share * len(codes))
     is_alone[0] = True

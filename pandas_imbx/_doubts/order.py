@@ -1,4 +1,8 @@
-"""What time may do to a table: the orders in which it changes, and the cycles that it follows."""
+"""Finds what time does to a table: the orders along which it drifts, and the cycles it follows.
+
+A table *drifts* along an order of its rows if the class shares, or the links between the features
+and the label, differ from one block of consecutive rows to another.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -14,12 +18,12 @@ from pandas_imbx._intake.times import Clock, are_years
 from pandas_imbx._numerics import Array, as_normal, fit_logistic
 
 # These were set on benchmarks/doubts.py.
-MIN_ROWS = 50  # in which an order is looked for
-MAX_DATES = 8  # columns that are looked at
-_MAX_TRIED = 2  # of those, that get a trial
-_LINKED_COLUMNS = 4  # the strongest, whose link to the label is watched
-_MIN_BLOCKS = 4  # of rows, at the longest scale
-_BLOCK_GROWTH = 4  # from one scale to the next
+MIN_ROWS = 50  # the fewest in which an order is sought
+MAX_DATES = 8  # the most columns of dates that are tested for drift
+_MAX_TRIED = 2  # the most of those that get a trial
+_LINKED_COLUMNS = 4  # the strongest columns, whose link to the label is watched
+_MIN_BLOCKS = 4  # the fewest blocks of rows, which sets the longest scale
+_BLOCK_GROWTH = 4  # the factor by which blocks lengthen from one scale to the next
 _TREND_DEGREE = 3  # of the polynomial that stands for a smooth trend
 
 
@@ -27,13 +31,13 @@ _TREND_DEGREE = 3  # of the polynomial that stands for a smooth trend
 class Order:
     """An order of the rows that may be that of time."""
 
-    times: Array  # (rows,) of the sample
-    names: tuple[Hashable, ...] = ()  # of the one column of dates; none for the file's own order
-    feature: int = -1  # the same among the sample's features, if it is one
+    times: Array  # (rows,): a number for each of the sample's rows, higher for later ones
+    names: tuple[Hashable, ...] = ()  # of the one column of dates; empty for the file's order
+    feature: int = -1  # that column's number among the sample's features; -1 if it is none
 
 
 def dates_among_features(trial: Trial) -> Iterator[Order]:
-    """The features that hold dates or years. A row without one counts as the earliest."""
+    """Yields the order of each feature that holds dates or years. A blank counts as earliest."""
     sample = trial.sample
     first_drawn = sample.first_drawn()
     times = {j: of_drawn[first_drawn] for j, of_drawn in sample.dates.items()}
@@ -46,13 +50,20 @@ def dates_among_features(trial: Trial) -> Iterator[Order]:
 
 
 def drifting(trial: Trial, orders: list[Order]) -> list[Order]:
-    """Those along which the labels or their links to the features change, the clearest first."""
-    judged = sorted(((_evidence(trial, order), order) for order in orders), key=lambda p: -p[0])
+    """The few ``orders`` along which the table drifts most clearly, the clearest first."""
+    judged = [(_evidence_of_drift(trial, order), order) for order in orders]
+    judged.sort(key=lambda pair: -pair[0])
     return [order for evidence, order in judged[:_MAX_TRIED] if evidence >= CLEAR_EVIDENCE]
 
 
-def _evidence(trial: Trial, candidate: Order) -> float:
-    """In standard errors: how much the sums over blocks of rows vary, at the clearest scale."""
+def _evidence_of_drift(trial: Trial, candidate: Order) -> float:
+    """How clearly the table drifts along an order, in standard errors.
+
+    Several series are watched: the residuals of the two rarest classes, and the products of the
+    rarest one's residuals with the strongest columns. Each is summed over blocks of rows, and the
+    variance of those sums gets a chi-square test against that of independent rows. The result is
+    the largest normal deviate of any series, at any length of block.
+    """
     rows, times = trial.sample.rows, candidate.times
     shuffle = trial.rng().permutation(len(rows))
     one_of_each_cluster = shuffle[np.sort(np.unique(rows.clusters[shuffle], return_index=True)[1])]
@@ -67,19 +78,21 @@ def _evidence(trial: Trial, candidate: Order) -> float:
     series = np.hstack([labels, labels[:, :1] * (scores - scores.mean(axis=0))])
     series = (series - series.mean(axis=0)) / (series.std(axis=0) + 1e-12)
 
-    strongest_sign, size = 0.0, 2
+    evidence, size = 0.0, 2
     while (n_blocks := len(series) // size) >= _MIN_BLOCKS:
         sums = series[: n_blocks * size].reshape(n_blocks, size, -1).sum(axis=1)
-        signs = as_normal((sums**2).sum(axis=0) / size, n_blocks - 1)
-        strongest_sign = max(strongest_sign, signs.max())
+        deviates = as_normal((sums**2).sum(axis=0) / size, n_blocks - 1)
+        evidence = max(evidence, deviates.max())
         size = size * _BLOCK_GROWTH
-    return strongest_sign
+    return evidence
 
 
 def _detrended(labels: Array, scores: Array) -> Array:
-    """What is left of centred labels, in order, beside a smooth curve and the strongest columns.
+    """The residuals of the labels, after a logistic regression on a smooth trend and the columns.
 
-    A date of birth has such a curve too, as has a file that was sorted by some score.
+    ``labels`` is (rows, classes) of centred indicators, and ``scores`` is (rows, columns), both in
+    the order under test. The result has the shape of ``labels``. A smooth trend is no sign of
+    drift: a date of birth has one too, as has a file that was sorted by some score.
     """
     from scipy.special import softmax
 
@@ -95,11 +108,15 @@ def _detrended(labels: Array, scores: Array) -> Array:
 
 
 def informative_parts_of_time(trial: Trial, name: Hashable, dtype: Any) -> list[CalendarPart]:
-    """The parts of the times that no column holds, and that clearly help the trial's learner."""
+    """The calendar parts of ``time``, such as its hour, that clearly help the trial's learner.
+
+    A part that some feature holds already is left out. ``name`` and ``dtype`` are those of the
+    column of times, and say how its numbers are read as dates.
+    """
     rows = trial.sample.rows
     if rows.times is None:
         return []
-    clock = Clock.of(rows.times, 0, name, dtype)
+    clock = Clock.of(rows.times, origin=0, name=name, dtype=dtype)
     if clock is None:
         return []
     is_rarest = rows.one_hot()[:, [rows.totals().argmin()]]
@@ -114,7 +131,9 @@ def informative_parts_of_time(trial: Trial, name: Hashable, dtype: Any) -> list[
 
 
 def _is_a_column(codes: Array, x: Array) -> bool:
-    """Whether some column has one value for each code."""
+    """Whether some column of (rows, features) ``x`` maps one to one onto the (rows,) ``codes``."""
     by_code = pd.DataFrame(x).groupby(codes)
     highest = by_code.max()
-    return bool(((highest == by_code.min()).all() & (highest.nunique() == len(highest))).any())
+    is_constant_within_codes = (highest == by_code.min()).all()
+    differs_between_codes = highest.nunique() == len(highest)
+    return bool((is_constant_within_codes & differs_between_codes).any())

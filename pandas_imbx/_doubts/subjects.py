@@ -1,6 +1,8 @@
-"""Guesses which rows belong to one subject where no key says so, from the features' values.
+"""Guesses from the features which rows belong to one subject, where no key says so.
 
-The signs are a trait that repeats exactly, columns that repeat together, and tight clumps.
+There are three signs: a *trait*, which is one measurement that repeats exactly, as a person's
+height would; several columns that repeat together; and tight *clumps* of nearly equal rows. A guess
+is kept if the labels of its subjects are alike. ``dependence.py`` then measures whether it matters.
 """
 
 from collections.abc import Hashable, Iterator
@@ -22,38 +24,44 @@ from pandas_imbx._doubts.trial import Trial
 from pandas_imbx._numerics import Array
 
 # These were set on benchmarks/doubts.py.
-MIN_REPEATED = 0.15  # the share of the rows that must have another of their subject
+MIN_REPEATED = 0.15  # the share of the rows that must have another row of their subject
 FEW_ROWS = 30  # With more rows for each value, a column is a category unless others follow it.
-MIN_ALIKE_FEATURES = 2  # that must follow it
-_MIN_EXPLAINED_VARIANCE = 0.25  # of such a feature
-_MIN_AGREEMENT = 0.9  # of a subject's pairs of rows, that agree on a column beyond chance
-_COMBINED_COLUMNS = 12  # those with the most values
-_CLUMPED_COLUMNS = 8
-_MAX_EXPLAINED_COLUMNS = 64
-_CLUMP_PROBES = 200  # rows
+MIN_ALIKE_FEATURES = 2  # the other features that must then follow it
+_MIN_EXPLAINED_VARIANCE = 0.25  # the share of such a feature's variance that the subjects explain
+_MAX_EXPLAINED_COLUMNS = 64  # of the design matrix, among which such features are sought
+_MIN_AGREEMENT = 0.9  # the share of a subject's pairs of rows that agree on a column, beyond chance
+_COMBINED_COLUMNS = 12  # that may repeat together: those with the most values
+_CONTINUOUS_VALUES = 50  # the distinct values from which a column counts as continuous
+_CLUMPED_COLUMNS = 8  # the most continuous columns in which clumps are sought
+_CLUMP_PROBES = 200  # rows whose neighbours show whether there are clumps
 _CLUMP_NEIGHBOURS = 30  # the most rows in a clump
-_CLUMP_GAP = 2.5  # the ratio of the distance beyond a clump to the last one within it
-_CONTINUOUS_VALUES = 50  # distinct ones
+_CLUMP_GAP = 2.5  # the ratio of the first distance beyond a clump to the last one within it
+
+# These are judgements.
+_MIN_CLUMPED_COLUMNS = 3  # In one or two columns, large gaps are common.
+_JITTER = 1e-6  # in standard deviations: the noise that breaks ties between rows
+_SAME_POINT = 1e-4  # the distance within which rows differ only by that noise
 
 
 @dataclass(frozen=True)
 class Guess:
-    """Rows that may belong together."""
+    """A guess at which of the sample's rows belong to one subject."""
 
-    columns: list[int]  # the features that show it
-    sign: Literal["key", "values", "clumps"]
-    subjects: Array  # (rows,): a code for each
+    columns: list[int]  # the features that show it; none for a key that is no feature
+    sign: Literal["key", "values", "clumps"]  # as ``Sign`` in dependence.py explains
+    subjects: Array  # (rows,): the code of each row's subject
     name: Hashable = None  # of a key that is no feature
 
 
 def guesses(trial: Trial) -> Iterator[Guess]:
-    """Those under which the labels of a subject are clearly alike, the plainest first."""
+    """Yields the guesses under which a subject's labels are clearly alike, the plainest first."""
     features = trial.sample.features
     labels = class_indicators(trial.sample.rows.y)
     ordered = np.sort(features.x, axis=0)
     n_values = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
     n_values[list(features.terms)] = 0  # The length of a text names no subject.
-    repeating = np.flatnonzero((n_values > 0) & (n_values <= (1 - MIN_REPEATED / 2) * len(ordered)))
+    most_values = (1 - MIN_REPEATED / 2) * len(ordered)  # if the repeated rows come in pairs
+    repeating = np.flatnonzero((n_values > 0) & (n_values <= most_values))
     most_values_first = repeating[np.argsort(-n_values[repeating], kind="stable")]
 
     traits = most_values_first[n_values[most_values_first] >= MIN_VALUES]
@@ -74,16 +82,15 @@ def key_among_features(trial: Trial, feature: int) -> Guess:
 
 
 def _repeated_trait(trial: Trial, candidates: Array, labels: Array) -> Guess | None:
-    """The measurement between whose values the class shares jump most, as a height's would.
+    """The guess that subjects share a trait: the candidate whose values explain most of the label.
 
-    Levels and whole numbers are left to the search for keys, which can tell those from categories.
+    The class shares must jump between its values. ``labels`` is from ``class_indicators``. Levels
+    and whole numbers are left to the search for keys, which can tell those from categories.
     """
     explained = {}
     for feature in candidates.tolist():
-        if (
-            feature not in trial.sample.dates
-            and not (trial.sample.features.x[:, feature] % 1 > 0).any()
-        ):
+        is_date = feature in trial.sample.dates
+        if not (is_date or (trial.sample.features.x[:, feature] % 1 > 0).any()):
             continue
         codes = _codes(trial, feature)
         found = likeness_of_labels(without_spikes(codes), labels)
@@ -97,7 +104,10 @@ def _repeated_trait(trial: Trial, candidates: Array, labels: Array) -> Guess | N
 
 
 def _codes(trial: Trial, feature: int) -> Array:
-    """In the order of the values, or for levels at random. A missing cell is like no other."""
+    """(rows,) codes of a feature's values, in their order. Levels are numbered at random.
+
+    Each missing cell gets a code that no other has.
+    """
     features = trial.sample.features
     column = features.x[:, feature]
     if features.is_nominal[feature]:
@@ -107,6 +117,7 @@ def _codes(trial: Trial, feature: int) -> Array:
 
 
 def _same_subjects(first: Array, second: Array) -> bool:
+    """Whether two (rows,) arrays of codes put nearly the same pairs of rows together."""
     shared = _n_matching_pairs(first * len(first) + second)
     return shared >= _MIN_AGREEMENT * max(_n_matching_pairs(first), _n_matching_pairs(second))
 
@@ -119,6 +130,10 @@ def _repeats_enough(codes: Array) -> bool:
 
 
 def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
+    """Whether (rows,) ``codes``, made from these features, look like subjects and not categories.
+
+    Enough of them must repeat, and either each has few rows or other features follow them.
+    """
     if not _repeats_enough(codes):
         return False
     sizes = np.bincount(codes)[codes]
@@ -129,7 +144,10 @@ def _has_subjects_shape(trial: Trial, codes: Array, columns: list[int]) -> bool:
 
 
 def _n_explained_features(trial: Trial, codes: Array, columns: list[int]) -> int:
-    """The other features of which the subjects explain a good share, even within a class."""
+    """Counts the features outside ``columns`` whose variance the subjects explain a good share of.
+
+    That share is the correlation ratio (eta squared), after the class means are taken out.
+    """
     design = trial.design
     y = trial.sample.rows.y
     explained_features = set()
@@ -143,16 +161,24 @@ def _n_explained_features(trial: Trial, codes: Array, columns: list[int]) -> int
 
 
 def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
-    """Adds columns until rows that agree on them also agree on the next, as a subject's do."""
+    """The guess that rows which agree on several of the ``candidates`` belong to one subject.
+
+    It starts from the two features that agree together most often beyond chance. More are added
+    until the rows that agree on all of them also agree on a further one, as a subject's rows do.
+    Returns None if the repeats run out first.
+    """
     codes = {int(j): _codes(trial, j) for j in candidates}
     n_rows = len(trial.sample.rows)
+    # For each feature, the chance that two rows agree on it.
     chance = {j: _n_matching_pairs(column) / (n_rows * (n_rows - 1)) for j, column in codes.items()}
 
     def agreement(subjects: Array, n_matching_pairs: int, j: int) -> float:
+        """How often a subject's rows agree on feature j: 0 if by chance, and 1 if always."""
         shared = _n_matching_pairs(subjects * n_rows + codes[j]) / max(n_matching_pairs, 1)
         return (shared - chance[j]) / (1 - chance[j])
 
     def surprise(pair: tuple[int, int]) -> float:
+        """Roughly a z-score of the pairs of rows that agree on both features."""
         expected = chance[pair[0]] * chance[pair[1]] * n_rows * (n_rows - 1)
         observed = _n_matching_pairs(codes[pair[0]] * n_rows + codes[pair[1]])
         return float((observed - expected) / np.sqrt(expected + n_rows))
@@ -183,13 +209,18 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
 
 
 def _n_matching_pairs(codes: Array) -> int:
-    """The ordered pairs of rows with one code."""
+    """The number of ordered pairs of rows that share a code."""
     sizes = np.unique(codes, return_counts=True)[1]
     return int(sizes @ (sizes - 1))
 
 
 def _clumps(trial: Trial, continuous: Array) -> Guess | None:
-    """Rows whose few nearest neighbours are far nearer than the next, as when measured twice."""
+    """The guess that each tight clump of rows is a subject, as when one was measured several times.
+
+    A row is in a clump if its few nearest neighbours in the ``continuous`` features are far nearer
+    than the next. If most rows are, single-linkage clustering at a radius within that gap gives the
+    subjects. Otherwise the result is None.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
@@ -197,19 +228,20 @@ def _clumps(trial: Trial, continuous: Array) -> Guess | None:
     design = trial.design
     rng = trial.rng()
     x = design.values[:, np.isin(design.owner, continuous)].astype(float)
-    if len(continuous) < 3 or len(x) <= _CLUMP_NEIGHBOURS:  # On a line, large gaps are common.
+    if len(continuous) < _MIN_CLUMPED_COLUMNS or len(x) <= _CLUMP_NEIGHBOURS:
         return None
-    x += 1e-6 * rng.standard_normal(x.shape)
+    x += _JITTER * rng.standard_normal(x.shape)
     tree = KDTree(x)
-    distances = tree.query(rng.permutation(x)[:_CLUMP_PROBES], _CLUMP_NEIGHBOURS + 1)[0][:, 1:]
-    gaps = np.where(distances[:, :-1] > 1e-4, distances[:, 1:] / distances[:, :-1], 1)
+    probes = rng.permutation(x)[:_CLUMP_PROBES]
+    distances = tree.query(probes, _CLUMP_NEIGHBOURS + 1)[0][:, 1:]  # The nearest is the probe.
+    gaps = np.where(distances[:, :-1] > _SAME_POINT, distances[:, 1:] / distances[:, :-1], 1)
     clumped = np.flatnonzero(gaps.max(axis=1) >= _CLUMP_GAP)
     if len(clumped) < len(distances) / 2:
         return None
-    inside = distances[clumped, gaps[clumped].argmax(axis=1)]
+    inside = distances[clumped, gaps[clumped].argmax(axis=1)]  # the last before the widest gap
     radius = np.median(inside) * np.sqrt(_CLUMP_GAP)
     nearest = tree.query(x, _CLUMP_NEIGHBOURS, distance_upper_bound=radius)[1].astype(np.int32)
-    row, rank = np.nonzero(nearest < len(x))
+    row, rank = np.nonzero(nearest < len(x))  # scipy gives len(x) where there is no neighbour.
     edges = (row.astype(np.int32), nearest[row, rank])
     graph = coo_array((np.ones(len(row)), edges), shape=(len(x), len(x)))
     return Guess(continuous.tolist(), "clumps", connected_components(graph, directed=False)[1])

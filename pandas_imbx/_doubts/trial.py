@@ -1,4 +1,9 @@
-"""Measures whether a doubt matters: one quick learner, scored under two ways of splitting."""
+"""Measures whether a doubt matters: one quick learner is scored under two ways of splitting.
+
+The learner is a stack of cheap *votes*, each of which estimates the class probabilities: a ridge
+regression, narrow bins of each column, nearest neighbours, and if asked the labels of the row's
+subject. Its kappa serves only to compare splits, and is no estimate of the attainable kappa.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -15,44 +20,62 @@ from pandas_imbx._sample.sample import Sample
 from pandas_imbx._sample.splits import N_INNER_FOLDS, Split, make_splitter
 from pandas_imbx._scores.kappa import cohen_kappa, confusion, kappa_offsets
 
-# In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
-# detector looks at many columns or scales. This and the rest were set on benchmarks/doubts.py.
+# These were set on benchmarks/doubts.py.
+#: In standard errors. Below this, a sign of trouble is not worth a trial. It is high because a
+#: detector looks at many columns or scales.
 CLEAR_EVIDENCE = 4.0
-_TRIAL_NOISE = 0.5  # over the root of the smallest class: how far two trials differ by chance
-_SCREENED_ROWS, _FIT_ROWS, _SCORED_ROWS = 4_000, 6_000, 2_500
-_LINEAR_COLUMNS, _NEIGHBOUR_COLUMNS = 32, 6
-_SMALL_K, _LARGE_K = 2, 15  # neighbours
-_ROWS_IN_A_BIN = 25
-_RIDGE = 10.0  # in rows
-_TIE_JITTER = 0.01  # Ties make a KD-tree quadratic.
+# Two trials' kappas differ by chance by this, over the square root of the smallest class's size.
+_TRIAL_NOISE = 0.5
+_SCREENED_ROWS = 4_000  # the most on which the columns are ranked
+_FIT_ROWS = 6_000  # the most training rows of one split
+_SCORED_ROWS = 2_500  # the most test rows, over all the splits
+_LINEAR_COLUMNS = 32  # the strongest columns, which the regression and the bins use
+_NEIGHBOUR_COLUMNS = 6  # the strongest of those, in which neighbours are sought
+_SMALL_K = 2  # neighbours in the finer of their two votes
+_LARGE_K = 15  # and in the coarser
+_ROWS_IN_A_BIN = 25  # training rows, on average
+_RIDGE = 10.0  # the regression's penalty, in rows
+_TIE_JITTER = 0.01  # in standard deviations: noise that breaks ties, which make a KD-tree quadratic
+
+_MIN_PROBABILITY = 1e-3  # a judgement: the floor for a linear stack, which can give less than 0
 
 
 @dataclass(frozen=True)
 class Trial:
+    """A sample that is ready for the detectors, and the quick learner that they score on it."""
+
     sample: Sample
-    design: DesignMatrix  # the plain columns
-    ranking: Array  # of those, the most promising first
+    design: DesignMatrix  # the sample's features, encoded without the labels or derived columns
+    ranking: Array  # the positions of the design's columns, the most promising first
     seed: int
     cache: Cache = field(default_factory=Cache)
 
     @classmethod
     def of(cls, sample: Sample, design: DesignMatrix, seed: int) -> "Trial":
+        """Makes a trial, and ranks the design's columns on a subsample of the rows."""
         rows = sample.rows
         rng = np.random.default_rng(seed)
         fit = rows.subsample(rows.uniformly_sampled(np.arange(len(rows))), _SCREENED_ROWS, rng)
-        return cls(sample, design, screen(design, fit, rows.y[fit], rows.n_classes).ranking, seed)
+        ranking = screen(design, fit, rows.y[fit], rows.n_classes).ranking
+        return cls(sample, design, ranking, seed)
 
     def rng(self) -> np.random.Generator:
+        """A new generator, always in the same state, so that no detector's draws move another's."""
         return np.random.default_rng(self.seed)
 
     def matters(self, change: float, rows: Rows | None = None) -> bool:
-        """Where both trials kept the clusters of ``rows`` whole, those set the noise."""
+        """Whether this ``change`` in kappa between two trials is large, and beyond their noise.
+
+        The noise follows from the rows of the smallest class. If both trials kept the clusters of
+        ``rows`` whole, it follows from that class's clusters.
+        """
         sizes = np.bincount(self.sample.rows.y) if rows is None else rows.clusters_per_class()
         smallest = sizes.min()
         return bool(change >= MIN_KAPPA_GAP + _TRIAL_NOISE / np.sqrt(smallest))
 
     @cached
     def at_random(self) -> float | None:
+        """The kappa under the sample's original split, which is random unless the call sets one."""
         return self.kappa(self.sample.rows)
 
     def kappa(
@@ -64,11 +87,25 @@ class Trial:
         without: int = -1,
         unseen: Array | None = None,
     ) -> float | None:
-        """Kappa under the splits that these rows ask for; None if they cannot be made.
+        """The quick learner's cross-validated kappa, under the splits that these rows call for.
 
-        ``key`` gives the learner each row's subject. If that is a feature, ``key_feature`` adds
-        the subject's rows outside the sample. ``without`` hides a feature from the learner.
-        ``unseen`` has each row's subject, and no row is then scored from others of its own.
+        Parameters
+        ----------
+        rows : Rows
+            The sample's rows, with the clusters or times to split by.
+        key : (rows,) array, optional
+            The code of each row's subject. The learner then also votes by the subject's labels.
+        key_feature : int
+            The feature that holds that key, or -1. Its counts outside the sample join that vote.
+        without : int
+            A feature to hide from the learner, or -1.
+        unseen : (rows,) array, optional
+            The code of each row's subject. No row is then scored from others of its subject.
+
+        Returns
+        -------
+        float or None
+            At least 0. None if the splits cannot be made, or if they score only one class.
         """
         from scipy.optimize import nnls
 
@@ -79,6 +116,7 @@ class Trial:
         except DataError:
             return None
         columns = self.ranking[design.owner[self.ranking] != without][:_LINEAR_COLUMNS]
+        # The column of zeros leaves the learner something to fit if its only feature is hidden.
         x = np.column_stack([design.scores[:, columns], np.zeros(len(rows))])
         x += _TIE_JITTER * rng.standard_normal(x.shape)
         if unseen is not None:
@@ -86,38 +124,47 @@ class Trial:
         most = _SCORED_ROWS // len(splits)
         splits = [
             replace(
-                s,
-                train=rows.uniformly_sampled(s.train),
-                test=rows.subsample(rows.uniformly_sampled(s.test), most, rng),
+                split,
+                train=rows.uniformly_sampled(split.train),
+                test=rows.subsample(rows.uniformly_sampled(split.test), most, rng),
             )
-            for s in splits
+            for split in splits
         ]
         by_split = []
         for split in splits:
             voters = _votes(x, rows, split, rng)
             if key is not None:
-                voters.append(self._key_vote(key, key_feature, split, voters[0][0]))
+                training_shares = voters[0][0]
+                voters.append(self._key_vote(key, key_feature, split, training_shares))
             by_split.append(np.array(voters))
-        votes = np.concatenate(by_split, axis=1)
+        votes = np.concatenate(by_split, axis=1)  # (votes, scored rows, classes)
 
         scored = rows.take(np.concatenate([split.test for split in splits]))
         truth = scored.one_hot()
-        base = votes[0]
+        base = votes[0]  # the class shares of each row's training rows
         if truth.any(axis=0).sum() < 2:
             return None
+        # Stack the votes by non-negative least squares, as deviations from those shares.
         deviations = (votes[1:] - base).reshape(len(votes) - 1, -1).T
         mixture, _ = nnls(deviations, (truth - base).ravel())
-        chances = np.maximum(base + (deviations @ mixture).reshape(base.shape), 1e-3)
-        # Subsampling has changed the class shares, so both sides are weighted back.
+        stacked = base + (deviations @ mixture).reshape(base.shape)
+        probabilities = np.maximum(stacked, _MIN_PROBABILITY)
+
+        # Subsampling has changed the class shares, so the scored rows and their probabilities are
+        # both weighted back to the table's.
         to_table = rows.shares() / np.maximum(truth.mean(axis=0), 1e-9)
-        chances *= rows.shares() / base.mean(axis=0)
-        chances /= chances.sum(axis=1, keepdims=True)
+        probabilities *= rows.shares() / base.mean(axis=0)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
         weights = to_table[scored.y]
-        predicted = (chances - kappa_offsets(chances, weights)).argmax(axis=1)
+        predicted = (probabilities - kappa_offsets(probabilities, weights)).argmax(axis=1)
         return max(cohen_kappa(confusion(truth * weights[:, None], predicted)), 0)
 
     def _key_vote(self, key: Array, key_feature: int, split: Split, shares: Array) -> Array:
-        """The classes of each test row's subject among the training rows."""
+        """(test rows, classes): the class shares among the training rows of each row's subject.
+
+        The counts are weighted to the (classes,) ``shares`` of the other votes, and shrunk towards
+        those by a prior of one row.
+        """
         counts = np.zeros((key.max() + 1, len(shares)))
         np.add.at(counts, (key[split.train], self.sample.rows.y[split.train]), 1)
         if key_feature in self.sample.unsampled:
@@ -130,7 +177,7 @@ class Trial:
 def _with_new_subjects(
     splits: list[Split], subjects: Array, rng: np.random.Generator
 ) -> list[Split]:
-    """Each split in several, of which each scores some subjects and trains on the others."""
+    """Divides each split into several, which each score some subjects and train on the rest."""
     folds = rng.permutation(subjects.max() + 1)[subjects] % N_INNER_FOLDS
     return [
         replace(s, train=s.train[folds[s.train] != fold], test=s.test[folds[s.test] == fold])
@@ -141,7 +188,12 @@ def _with_new_subjects(
 
 
 def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list[Array]:
-    """Each is (test rows, classes): the class shares, a regression, fine bins, and neighbours."""
+    """The learner's votes on one split, each a (test rows, classes) estimate of the probabilities.
+
+    In order, they are the training rows' class shares, a ridge regression on the columns and their
+    squares, narrow bins, few neighbours and many neighbours. ``x`` is (rows, columns) of normal
+    scores, the strongest column first.
+    """
     from scipy.spatial import KDTree
 
     fit = rows.subsample(split.train, _FIT_ROWS, rng)
@@ -149,7 +201,7 @@ def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list
     shares = truth[fit].mean(axis=0)
     votes = [np.tile(shares, (len(split.test), 1))]
 
-    x_train, x_test = (np.hstack([x[part], x[part] ** 2 / 2]) for part in (fit, split.test))
+    x_train, x_test = (np.hstack([x[side], x[side] ** 2 / 2]) for side in (fit, split.test))
     centre = x_train.mean(axis=0)
     x_train -= centre
     gram = x_train.T @ x_train + _RIDGE * np.eye(x_train.shape[1])
@@ -165,9 +217,12 @@ def _votes(x: Array, rows: Rows, split: Split, rng: np.random.Generator) -> list
 
 
 def _by_bins(x: Array, labels: Array, x_test: Array) -> Array:
-    """The classes in narrow ranges of each column, since one column can give a period away.
+    """(test rows, classes): the mean label in each test row's bin, summed over the columns.
 
-    ``labels`` are centred. Each column is shrunk by the share of its scatter that chance explains.
+    The bins are narrow, since one column can give a period away. ``x`` and ``x_test`` are (rows,
+    columns) of normal scores, so that the bins are about equally full, and ``labels`` is (rows,
+    classes) of centred indicators. A column's means are shrunk by the share of their sum of squares
+    that chance explains.
     """
     from scipy.special import ndtr
 
@@ -177,10 +232,11 @@ def _by_bins(x: Array, labels: Array, x_test: Array) -> Array:
     )
     variance = (labels**2).sum() / len(x)
     deviations = np.zeros((len(x_test), labels.shape[1]))
-    for own, of_test in zip(bins, test_bins, strict=True):
-        sizes = np.bincount(own, minlength=n_bins)
-        sums = np.column_stack([np.bincount(own, label, n_bins) for label in labels.T])
+    for of_train, of_test in zip(bins, test_bins, strict=True):
+        sizes = np.bincount(of_train, minlength=n_bins)
+        sums = np.column_stack([np.bincount(of_train, label, n_bins) for label in labels.T])
         means = sums / np.maximum(sizes, 1)[:, None]
+        between_bins = max((means * sums).sum(), 1e-12)
         by_chance = variance * (np.count_nonzero(sizes) - 1)
-        deviations += max(1 - by_chance / max((means * sums).sum(), 1e-12), 0) * means[of_test]
+        deviations += max(1 - by_chance / between_bins, 0) * means[of_test]
     return deviations

@@ -1,4 +1,9 @@
-"""Words what the detectors find, as the doubts of a result."""
+"""Holds what the detectors find, and words it as the doubts of a result.
+
+A ``Doubt`` has a kind, the columns that it concerns, and a message that ends in a remedy. Start at
+``doubts_of``. Throughout, ``names`` are those of the columns that show a dependence: ``(None,)``
+stands for an index without a name, and ``()`` for the order of the file.
+"""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -19,6 +24,7 @@ from pandas_imbx._intake.table import Table
 from pandas_imbx._parallel import estimating
 from pandas_imbx._storage.result import Doubt
 
+# Matches the lower-case name of a column of survey weights, whose repeats can pass for subjects.
 _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 
 
@@ -26,9 +32,9 @@ _NAMES_OF_WEIGHTS = r"weight|wgt|wt([^a-z]|$)|^wt"
 class Dependences:
     """What the trial found to tie a table's rows together."""
 
-    subjects: Dependence | None = None
-    order: Dependence | None = None
-    chosen: Dependence | None = None  # the one of those to split by
+    subjects: Dependence | None = None  # by a key, values, clumps or blocks of neighbours
+    order: Dependence | None = None  # by dates or the order of the file
+    chosen: Dependence | None = None  # the one of those to split by; the rest stay doubts
 
 
 @dataclass(frozen=True)
@@ -37,22 +43,25 @@ class Findings:
 
     trial: Trial
     copies: Copies
-    proxies_of_the_weights: list[int]  # features
+    proxies_of_the_weights: list[int]  # the features that follow the user's weights
     dependences: Dependences
     parts_of_time: list[CalendarPart]  # that tell the classes apart, and that no feature holds
     cache: Cache = field(default_factory=Cache)
 
 
 def doubts_of(findings: Findings, table: Table, settled: Dependence | None) -> tuple[Doubt, ...]:
-    """Those that remain, if the rows are split by the ``settled`` dependence."""
+    """Every doubt that the findings raise about this table, with leaks and copies first.
+
+    ``settled`` is the dependence by which the rows are split, if any. It raises no doubt here.
+    """
     found = findings.dependences
     doubts = [
         _leak(findings),
         _copies(findings.copies, table),
         *(
-            _dependence(own, table)
-            for own in (found.subjects, found.order)
-            if own and own is not settled
+            _dependence(dependence, table)
+            for dependence in (found.subjects, found.order)
+            if dependence and dependence is not settled
         ),
         _unused(table),
         _unused_time(findings.parts_of_time),
@@ -62,7 +71,10 @@ def doubts_of(findings: Findings, table: Table, settled: Dependence | None) -> t
 
 @cached
 def _leak(findings: Findings) -> Doubt | None:
-    """The search is slow, so it waits until the doubts are asked for."""
+    """Searches for a leak, and words it.
+
+    The search is slow, so unlike the other detectors it waits until the doubts are asked for.
+    """
     trial, subjects = findings.trial, findings.dependences.subjects
     names = trial.sample.names
     if findings.proxies_of_the_weights:
@@ -86,6 +98,7 @@ def _leak(findings: Findings) -> Doubt | None:
 
 
 def _weights(columns: list[Any]) -> Doubt:
+    """The doubt about columns that are proxies of the weights."""
     return Doubt(
         "leak",
         tuple(columns),
@@ -96,6 +109,7 @@ def _weights(columns: list[Any]) -> Doubt:
 
 
 def _copies(copies: Copies, table: Table) -> Doubt | None:
+    """One doubt about all the traces of resampling, or None if there are none."""
     findings = []
     if interpolated := copies.interpolated:
         findings.append(
@@ -131,6 +145,7 @@ def _copies(copies: Copies, table: Table) -> Doubt | None:
 
 
 def _finding(sign: Sign, names: tuple[Hashable, ...]) -> str:
+    """The clause that opens every message about a dependence, and says what was seen."""
     columns = "the index" if names == (None,) else listing(names)
     if sign == "order":
         return f"The table changes in the order of {columns or 'its rows'}"
@@ -141,10 +156,12 @@ def _finding(sign: Sign, names: tuple[Hashable, ...]) -> str:
 
 
 def _as_argument(names: tuple[Hashable, ...]) -> str:
+    """What the user would write after ``groups=`` or ``time=`` to name the column."""
     return "df.index" if names == (None,) else listing(names)
 
 
 def _dependence(found: Dependence, table: Table) -> Doubt:
+    """The doubt about a dependence that the split ignores, with the trial's two kappas."""
     names = found.names
     scores = f"{_finding(found.sign, names)}: a simple model scores a kappa of {found.at_first:.2f}"
     if found.sign == "order":
@@ -178,7 +195,11 @@ def _dependence(found: Dependence, table: Table) -> Doubt:
 
 
 def doubt_of_chosen_split(sign: Sign, names: tuple[Hashable, ...], is_in_time: bool) -> Doubt:
-    """Says what the rows were split by. Blocks of neighbours may stand in for an order in time."""
+    """The doubt that says what ``split="auto"`` split the rows by, and how to overrule it.
+
+    Its kind is "order" if ``is_in_time``, which blocks of neighbours may be too, and else
+    "subjects".
+    """
     how = "each subject was kept on one side of every split"
     remedy = f"groups={_as_argument(names)}" if sign == "key" else "the real key as groups="
     if sign == "order":
@@ -206,7 +227,7 @@ def note_on_tests(sign: Sign, names: tuple[Hashable, ...]) -> str:
 
 
 def why_no_split(sign: Sign, names: tuple[Hashable, ...], cause: Exception) -> str:
-    """For a split that is due, and that the rows do not allow."""
+    """The error's message when a dependence calls for a split that the rows do not allow."""
     return (
         f"{_finding(sign, names)}, so the rows cannot be taken as independent. {cause} To take "
         "them so all the same, pass split='random'."
@@ -214,12 +235,14 @@ def why_no_split(sign: Sign, names: tuple[Hashable, ...], cause: Exception) -> s
 
 
 def _if_weights(columns: Iterable[Any]) -> str:
+    """A sentence to append if a column is named like survey weights, and otherwise ""."""
     if any(re.search(_NAMES_OF_WEIGHTS, str(name).lower()) for name in columns):
         return " If the column holds survey weights, pass it as weights= instead."
     return ""
 
 
 def _unused(table: Table) -> Doubt | None:
+    """The doubt about columns that the estimate had to leave out, or None if there are none."""
     reasons = unused_columns(table)
     if not reasons:
         return None
@@ -234,6 +257,7 @@ def _unused(table: Table) -> Doubt | None:
 
 
 def _unused_time(parts: list[CalendarPart]) -> Doubt | None:
+    """The doubt about calendar parts of ``time`` that would help, or None if there are none."""
     if not parts:
         return None
     attribute = "day_of_week" if parts[0] == "weekday" else parts[0]
@@ -246,7 +270,10 @@ def _unused_time(parts: list[CalendarPart]) -> Doubt | None:
 
 
 def unused_columns(table: Table) -> dict[Any, str]:
-    """Each with the reason."""
+    """Maps the name of each column that was left out, and that might have helped, to the reason.
+
+    Identifiers could not have helped, and free text is read by the estimates after all.
+    """
     columns = table.columns
     matters = pd.notna(columns.skipped) & (columns.skipped != IDENTIFIER)
     matters[columns.text] = False

@@ -1,6 +1,9 @@
-"""Every score by its name, with each row's influence on it and the rule that is best for it.
+"""Computes each score by its name, with each row's influence on it and its best decision rule.
 
-scikit-learn gives the scores alone. Their slopes are what both an interval and a best rule need.
+scikit-learn gives the scores alone, but an interval and a best rule both need their derivatives. A
+score's *outputs* are what it is computed from: (rows,) predicted classes, or for the scores in
+``OF_PROBABILITIES`` a (rows, classes) array. ``positive`` is the code of the positive class, or
+None for more than two classes, which take the macro average.
 """
 
 from collections.abc import Callable
@@ -17,26 +20,31 @@ from pandas_imbx._sample.rows import Rows
 from pandas_imbx._scores.kappa import confusion, kappa_offsets, kappa_rule
 from pandas_imbx._scores.uncertainty import Measured, measure_kappa
 
+#: The scores that need no decision rule.
 OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
 
-_MAX_ROUNDS, _CONVERGED = 12, 1e-5
+# These end the search for a score's best rule. Both are judgements.
+_MAX_ROUNDS = 12  # of the iteration
+_CONVERGED = 1e-5  # the gain in the score that is not worth another round
 
-#: From a matrix that sums to 1: the score, and its slope in each cell with the true shares held.
+#: A score of a (classes, classes) confusion matrix that sums to 1, with the true classes in rows.
+#: It returns the score, and its derivative in each entry while the true class shares are held.
 MatrixScore = Callable[[Array], tuple[float, Array]]
 
 
 def scores_of(classes: Classes) -> list[Score]:
+    """The scores that suit these classes. Quadratic kappa needs three or more in an order."""
     has_distances = classes.is_ordered and len(classes) > 2
     return [score for score in get_args(Score) if has_distances or score != "quadratic_kappa"]
 
 
 def sign(score: Score) -> int:
-    """1 if more is better."""
+    """1 if a higher score is better, and -1 if a lower one is."""
     return -1 if score == "log_loss" else 1
 
 
 def no_skill(score: Score, rows: Rows, positive: int | None) -> float:
-    """The best that can be had without looking at the features."""
+    """The best score that can be had on these rows without looking at the features."""
     shares = rows.shares()
     even = 1 / rows.n_classes
     floors: dict[Score, Any] = {
@@ -53,7 +61,7 @@ def no_skill(score: Score, rows: Rows, positive: int | None) -> float:
 
 
 def best_predictions(score: Score, oof: OutOfFold, positive: int | None) -> Array:
-    """By the rule that was best for this score on each split's training rows."""
+    """(scored rows,): each row's class, by the score's best rule on its split's training rows."""
     if score == "kappa":
         return kappa_rule(oof)
     predicted = np.empty(len(oof), np.intp)
@@ -64,7 +72,7 @@ def best_predictions(score: Score, oof: OutOfFold, positive: int | None) -> Arra
 
 
 def measure_outputs(score: Score, rows: Rows, outputs: Array, positive: int | None) -> Measured:
-    """``outputs`` are probabilities or predicted classes, as the score needs."""
+    """The score of these outputs against the rows' labels, with each row's influence on it."""
     if score == "kappa":
         return measure_kappa(rows, outputs)
     if score == "roc_auc":
@@ -77,6 +85,7 @@ def measure_outputs(score: Score, rows: Rows, outputs: Array, positive: int | No
 
 
 def outputs_for(score: Score, oof: OutOfFold, positive: int | None) -> Array:
+    """The outputs from which a score is computed: probabilities, log odds or predicted classes."""
     if score == "log_loss":
         return oof.probabilities
     if score in OF_PROBABILITIES:
@@ -85,10 +94,12 @@ def outputs_for(score: Score, oof: OutOfFold, positive: int | None) -> Array:
 
 
 def measure(score: Score, oof: OutOfFold, positive: int | None) -> Measured:
+    """The score of out-of-fold probabilities at its best rule, with each row's influence on it."""
     return measure_outputs(score, oof, outputs_for(score, oof, positive), positive)
 
 
 def matrix_scores(positive: int | None) -> dict[str, MatrixScore]:
+    """The scores of a confusion matrix by their names, except kappa, which ``kappa.py`` has."""
     return {
         "mcc": _mcc,
         "f1": partial(_f1, positive=positive),
@@ -109,6 +120,7 @@ def _mcc(matrix: Array) -> tuple[float, Array]:
 
 
 def _f1(matrix: Array, positive: int | None) -> tuple[float, Array]:
+    """The F1 score of the positive class, or else its mean over the classes that occur."""
     k = len(matrix)
     sizes = matrix.sum(axis=1) + matrix.sum(axis=0)
     sizes = np.maximum(sizes, 1e-300)
@@ -119,35 +131,40 @@ def _f1(matrix: Array, positive: int | None) -> tuple[float, Array]:
 
 
 def _balanced(matrix: Array) -> tuple[float, Array]:
+    """Balanced accuracy: the mean recall of the classes that occur."""
     sizes = matrix.sum(axis=1)
     slopes = np.diag(1 / np.where(sizes > 0, sizes, np.inf)) / np.count_nonzero(sizes)
     return float((slopes * matrix).sum()), slopes
 
 
 def _quadratic_kappa(matrix: Array) -> tuple[float, Array]:
-    """An error costs the square of its distance in the order of the classes (Cohen 1968)."""
+    """Weighted kappa (Cohen 1968), where an error costs its squared distance in the class order."""
     positions = np.arange(len(matrix))
     costs = (positions[:, None] - positions) ** 2
     by_chance = matrix.sum(axis=1) @ costs  # for each predicted class
     expected = by_chance @ matrix.sum(axis=0)
-    left = (costs * matrix).sum() / expected
-    return float(1 - left), (left * by_chance - costs) / expected
+    cost_ratio = (costs * matrix).sum() / expected
+    return float(1 - cost_ratio), (cost_ratio * by_chance - costs) / expected
 
 
 def value_of(score: MatrixScore, matrix: Array) -> float:
+    """The score of a confusion matrix with any total."""
     return score(matrix / matrix.sum())[0]
 
 
 def measure_decisions(score: MatrixScore, rows: Rows, predicted: Array) -> Measured:
+    """The score of (rows,) predicted classes, with each row's influence by the delta method."""
     weights = rows.weights / rows.weights.sum()
     value, slopes = score(confusion(rows.one_hot() * weights[:, None], predicted))
     return Measured(value, slopes[rows.y, predicted] * weights)
 
 
 def best_gains(score: MatrixScore, rows: Predicted) -> Array:
-    """The rule that is best if the probabilities are true: ``(probabilities @ gains).argmax``.
+    """(classes, classes) gains, for which ``(probabilities @ gains).argmax(axis=1)`` scores best.
 
-    From kappa's rule on, each round takes the rule that is best for the score's tangent.
+    ``gains[i, j]`` is the worth of predicting class j for a row of class i. The probabilities are
+    taken as true, so no label is needed. The search starts from kappa's rule, and each round takes
+    the rule that is best for the score's linear approximation at the last one.
     """
     soft_labels = rows.probabilities * (rows.weights / rows.weights.sum())[:, None]
     gains = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
@@ -162,22 +179,26 @@ def best_gains(score: MatrixScore, rows: Predicted) -> Array:
 
 
 def roc_auc(rows: Rows, scores: Array) -> Measured:
-    """For more than two classes, the mean over each class against the rest."""
+    """The ROC AUC of (rows, classes) scores. Of more classes than two, the macro average."""
     classes = [1] if rows.n_classes == 2 else np.flatnonzero(rows.totals()).tolist()
     by_class = [against_the_rest(scores[:, c], rows.y == c, rows.weights) for c in classes]
     return Measured.mean(by_class)
 
 
 def log_odds(probabilities: Array) -> Array:
-    """Orders the rows as each class's probability does, but does not round to 1 at the top."""
+    """The log odds of (rows, classes) probabilities, each class against the rest.
+
+    They order the rows as the probabilities do, but keep apart those that have rounded to 1.
+    """
     others = probabilities @ (1 - np.eye(probabilities.shape[1]))
     return np.asarray(np.log(probabilities + 1e-300) - np.log(others + 1e-300))
 
 
 def against_the_rest(scores: Array, is_positive: Array, weights: Array) -> Measured:
-    """From each row's placement among the other class, which also gives its effect (DeLong 1988).
+    """The ROC AUC of one class against the rest, with each row's influence on it (DeLong 1988).
 
-    scikit-learn gives the score alone.
+    The arguments are (rows,). Both results come from each row's placement value: the share of the
+    other side that it is rightly ranked against, where a tie counts half.
     """
     rank = np.unique(scores, return_inverse=True)[1]
     positives = np.bincount(rank, weights * is_positive)
@@ -194,7 +215,7 @@ def against_the_rest(scores: Array, is_positive: Array, weights: Array) -> Measu
 
 
 def average_precision(rows: Rows, scores: Array, positive: int | None) -> Measured:
-    """Of the positive class; for more than two, the mean over each class against the rest."""
+    """The average precision of (rows, classes) scores, for the positive class or on average."""
     classes = range(rows.n_classes) if positive is None else [positive]
     return Measured.mean(
         [_one_average_precision(scores[:, c], rows.y == c, rows.weights) for c in classes]
@@ -202,7 +223,10 @@ def average_precision(rows: Rows, scores: Array, positive: int | None) -> Measur
 
 
 def smoothed_average_precision(soft_labels: Array, scores: Array, positive: int | None) -> float:
-    """Where ``soft_labels[i, c]`` is how much of row i belongs to class c."""
+    """The average precision of (rows, classes) scores against soft labels.
+
+    ``soft_labels[i, c]`` is how much of row i's weight belongs to class c.
+    """
     classes = range(soft_labels.shape[1]) if positive is None else [positive]
     weights = soft_labels.sum(axis=1)
     values = [
@@ -213,7 +237,12 @@ def smoothed_average_precision(soft_labels: Array, scores: Array, positive: int 
 
 
 def _one_average_precision(scores: Array, is_positive: Array, weights: Array) -> Measured:
-    """The mean precision at each positive row. A row also moves it for every positive below it."""
+    """The average precision of one class: the mean precision at a cut on each positive row.
+
+    The arguments are (rows,). ``is_positive`` may hold shares, and then only the value is right. A
+    row has influence by its own precision if it is positive, and by moving that of each positive
+    below it.
+    """
     rank = np.unique(-scores, return_inverse=True)[1]
     positives = np.bincount(rank, weights * is_positive)
     flagged = np.bincount(rank, weights).cumsum()
@@ -221,17 +250,21 @@ def _one_average_precision(scores: Array, is_positive: Array, weights: Array) ->
     value = float(shares @ precision)
 
     def from_here_down(terms: Array) -> Array:
+        """For each row, the terms' effect on the mean through the cuts that flag that row."""
         return np.asarray((shares * terms / flagged)[::-1].cumsum()[::-1][rank])
 
-    own = (precision[rank] - value) / positives.sum()
+    direct = (precision[rank] - value) / positives.sum()
     influence_values = np.where(
-        is_positive, own + from_here_down(1 - precision), -from_here_down(precision)
+        is_positive, direct + from_here_down(1 - precision), -from_here_down(precision)
     )
     return Measured(value, influence_values * weights)
 
 
 def log_loss(rows: Rows, probabilities: Array) -> Measured:
-    """In nats. As in scikit-learn, a probability of 0 counts as the machine's epsilon."""
+    """The weighted mean log loss of (rows, classes) probabilities, in nats.
+
+    As in scikit-learn, a probability of 0 counts as the machine's epsilon.
+    """
     of_label = np.maximum(probabilities[np.arange(len(rows)), rows.y], np.finfo(float).eps)
     influence_values = -np.log(of_label) * rows.weights / rows.weights.sum()
     return Measured(float(influence_values.sum()), influence_values)
