@@ -1,4 +1,8 @@
-"""How each column of a load differs from its description in the baseline."""
+"""How each column of a load differs from its description in the baseline.
+
+This file finds each column, and checks its unit, its kind, its repeats and its links. A *link* is a
+pair of columns that moved together in the baseline. ``value_changes.py`` checks the values.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,12 +32,13 @@ from pandas_imbx._profile.repeats import RowHashes
 from pandas_imbx._profile.signals import Link, correlation, two_by_two
 from pandas_imbx._storage.writing import as_stored
 
-_MIN_CORRELATION_LEFT = 0.5  # With less of its correlation, two columns no longer move together.
-_CORRELATION_LEFT_BY_A_JOIN = 0.2
+# Shares of a link's correlation in the baseline. Both are judgements.
+_MIN_CORRELATION_LEFT = 0.5  # With less left, two columns no longer move together.
+_CORRELATION_LEFT_BY_A_JOIN = 0.2  # With less left, the message may suggest a wrong join.
 
 
 def unit_changes(load: Load) -> Iterator[Change]:
-    """For each feature whose text now has another unit."""
+    """Yields a certain change for each feature whose text now has another unit."""
     known = load.table.source.candidates.known or {}
     features = set(map(as_stored, load.expected.features()))
     for name, form in load.table.forms_by_name().items():
@@ -45,14 +50,14 @@ def unit_changes(load: Load) -> Iterator[Change]:
 
 
 def column_changes(load: Load) -> Iterator[Change]:
-    """For each described column, in its kind, values and repeats; and for each link of two."""
+    """Yields each described column's changes in kind, values and repeats, and then each link's."""
     expected = load.expected
     if not expected.columns:
         return
     cases, allowance = load.cases(expected.is_weighted), load.allowance()
-    allowed = load.allowances()
+    seasonal = load.allowances()
     linked = {name for link in expected.links for name in link.names}
-    bins = {}
+    bins = {}  # by name, the (drawn rows,) bins of the linked columns that can be compared
     for column in expected.columns:
         before = column.description
         if as_stored(before.name) not in load.positions:
@@ -69,66 +74,75 @@ def column_changes(load: Load) -> Iterator[Change]:
             shared = "hold another kind of value."
             yield Change.certain(column=before.name, words=words, shared=shared)
             continue
-        if before.kind in ("levels", "text") and values.dtype != object:  # All are new levels.
+        if before.kind in ("levels", "text") and values.dtype != object:
+            # Numbers in place of text become objects, and so count as new levels.
             values = np.where(blanks_of(values), None, values)  # type: ignore[call-overload]
         unread = [] if position is None else _unread_cells(load.table, position)
-        is_calendar = allowed.moves_with_the_date(before.name, values)
+        is_calendar = seasonal.moves_with_the_date(before.name, values)
         changes = ColumnCheck(column, cases, allowance).changes(values, unread, is_calendar)
-        yield from map(allowed.of_column, changes)
+        yield from map(seasonal.of_column, changes)
         if before.repeated is not None and position in load.repeated_cells:
             yield _repeats(before, load.repeated_cells[position], load)
-        own = before.distribution
+        histogram = before.distribution
         is_linked = before.name in linked and not blanks_of(values).all()
-        if own and is_linked and not (is_calendar or has_moved_on(before, values)):
-            bins[before.name] = distribution_bins(values, own.edges, own.levels)
+        if histogram and is_linked and not (is_calendar or has_moved_on(before, values)):
+            bins[before.name] = distribution_bins(values, histogram.edges, histogram.levels)
     for link in expected.links:
         if all(name in bins for name in link.names):
-            yield allowed.of_link(_link_change(link, [bins[name] for name in link.names], cases))
+            yield seasonal.of_link(_link_change(link, [bins[name] for name in link.names], cases))
 
 
 def gone(name: Any, words: str, load: Load) -> Change:
-    """For a column that the load lacks."""
+    """The certain change for a column that the load lacks, with a hint if its file was misread."""
     hint = misread_hint(load.table.columns.names)
     return Change.certain(column=name, words=words, shared=GONE + hint)
 
 
 def _values_of(before: Description, load: Load, position: int | None) -> Array | None:
-    """The column on the drawn rows, or None if it is not to be compared."""
+    """A described column's (drawn rows,) values in the load, or None if it is not to be compared.
+
+    ``position`` is None if this call excludes the column or gives it a role.
+    """
     if position is not None:
         # If the baseline could not read it, it counted its blanks otherwise.
         was_unread = before.kind == "other" and position in load.table.columns.forms
         return None if was_unread else load.values(position)
     if load.target is None or as_stored(before.name) != as_stored(load.target):
         return None
-    labels = np.fromiter(load.classes.labels, object)  # It was no target in the baseline.
+    # The load's target was an ordinary column of the baseline, so its labels are the values.
+    labels = np.fromiter(load.classes.labels, object)
     known = load.expected.known.get(before.name)
     if before.kind == "numbers" and isinstance(known, NumberColumn):
-        with suppress(ImbxError):  # They are then of another kind.
+        with suppress(ImbxError):  # Labels that are no numbers are reported as another kind.
             labels = known.read(pd.Series(labels))
     return np.asarray(labels[load.drawn.y])
 
 
 def _other_kind(before: Description, values: Array, table: Table, position: int | None) -> str:
-    """What the column holds now, if that is another kind of value than it held."""
+    """A phrase for what the column holds now, if that is another kind of value; else empty.
+
+    It completes "... held numbers, and now", as "holds dates" does.
+    """
     filled = values[~blanks_of(values)]
     if len(filled) == 0 or before.blank == 1 or before.kind in ("identifier", "other"):
         return ""
     scale = None if position is None else table.columns[position].time_scale
-    are_cells = values.dtype == object  # and not numbers or times
+    are_objects = values.dtype == object  # and not numbers or times
     if before.kind == "dates":
-        is_alike = holds_dates(values) if are_cells else scale or not before.scale
+        is_alike = holds_dates(values) if are_objects else scale or not before.scale
     elif scale not in (None, before.scale):
         return f"holds {scale}"
     else:
-        is_alike = before.kind != "numbers" or (not are_cells and scale == before.scale)
+        is_alike = before.kind != "numbers" or (not are_objects and scale == before.scale)
     if is_alike:
         return ""
-    at_fault = table.unlike.get(position, []) if are_cells and position is not None else []
-    return f"has cells such as {quote([*at_fault, filled[0]][0])}"
+    at_fault = table.unlike.get(position, []) if are_objects and position is not None else []
+    example = at_fault[0] if at_fault else filled[0]
+    return f"has cells such as {quote(example)}"
 
 
 def _unread_cells(table: Table, position: int) -> list[str]:
-    """Those that were taken for blank, and that the baseline never had."""
+    """The column's distinct cells that were taken for blank, and that the baseline never had."""
     form = table.columns.forms.get(position)
     if form is None:
         return []
@@ -138,33 +152,57 @@ def _unread_cells(table: Table, position: int) -> list[str]:
 
 
 def _repeats(before: Description, hashes: RowHashes, load: Load) -> Change:
+    """The change in how many cells of an identifier or of a column of dates repeat another.
+
+    ``hashes`` is the sketch of that column's cells in the load.
+    """
     was = before.repeated
     assert was is not None
     allowances = load.allowances()
+    # A load that spans fewer days has fewer dates to choose from.
     narrowing = allowances.share_of_span if as_stored(before.name) == allowances.dates else 1
-    now, comparable, pvalue = more_repeats(was, load.expected.n_rows, hashes, load, narrowing)
+    now, comparable, pvalue = more_repeats(
+        was, n_before=load.expected.n_rows, hashes=hashes, load=load, narrowing=narrowing
+    )
     words = (
         f"In {quote(before.name)}, {percent(was)} of the cells repeated another, and now "
         f"{percent(now)} do."
     )
-    # A busy day has more equal times, and a key that repeats may do so more or less often.
+    # A busy day has more equal times, and a key that repeats may do so more or less often. Those
+    # get the user's tolerance. Only a key that seldom repeated is held to less.
     allowed = None
     if before.kind == "identifier" and was < MORE_CELLS:
-        allowed = UNEXPECTED_CELLS if was < UNEXPECTED_CELLS / 10 else MORE_CELLS
+        was_unique = was < UNEXPECTED_CELLS / 10
+        allowed = UNEXPECTED_CELLS if was_unique else MORE_CELLS
     size = comparable - was
-    return Change("features", was, now, pvalue, words, before.name, size=size, allowed=allowed)
+    return Change(
+        "features",
+        was=was,
+        now=now,
+        pvalue=pvalue,
+        words=words,
+        feature=before.name,
+        size=size,
+        allowed=allowed,
+    )
 
 
 def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
-    """The test is of the first column's rarer side: do as many of its rows have the second's?"""
+    """The change in two columns' correlation. ``bins`` has the (drawn rows,) bins of each.
+
+    It is tested only if much of the correlation is lost. Fisher's exact test then takes the rows on
+    the first column's rarer side, and asks whether fewer are on the same side of the second.
+    """
     table = two_by_two(link.sides, bins, cases)
     was, now = correlation(link.table), correlation(table)
     side = int(link.table.sum(axis=1).argmin())
     before, after = link.table[side], table[side]
     pvalue = 1.0
-    if now < _MIN_CORRELATION_LEFT * was and table.sum(axis=0).all() and table.sum(axis=1).all():
-        shares = after[side] / after.sum(), before[side] / before.sum()
-        pvalue = pvalue_of_rise(shares[0], after.sum(), shares[1], before.sum())
+    has_every_side = table.sum(axis=0).all() and table.sum(axis=1).all()
+    if now < _MIN_CORRELATION_LEFT * was and has_every_side:
+        agree_now, agreed_before = after[side] / after.sum(), before[side] / before.sum()
+        # A fall is a rise from the load to the baseline.
+        pvalue = pvalue_of_rise(agree_now, after.sum(), agreed_before, before.sum())
     first, second = link.names
     words = (
         f"{quote(first)} no longer moves with {quote(second)}: their correlation was {was:.2f}, "
@@ -172,8 +210,20 @@ def _link_change(link: Link, bins: list[Array], cases: Cases) -> Change:
     )
     # After a wrong join each column is as it was, and nothing is left of their correlation.
     margins = [
-        np.append(own.sum(axis=0), own.sum(axis=1)) / own.sum() for own in (link.table, table)
+        np.append(counts.sum(axis=0), counts.sum(axis=1)) / counts.sum()
+        for counts in (link.table, table)
     ]
-    if abs(now) < _CORRELATION_LEFT_BY_A_JOIN * was and np.ptp(margins, axis=0).max() < MORE_CELLS:
+    has_same_margins = np.ptp(margins, axis=0).max() < MORE_CELLS
+    if abs(now) < _CORRELATION_LEFT_BY_A_JOIN * was and has_same_margins:
         words += " A join may have matched the wrong rows."
-    return Change("features", was, now, pvalue, words, first, size=1, allowed=0, partner=second)
+    return Change(
+        "features",
+        was=was,
+        now=now,
+        pvalue=pvalue,
+        words=words,
+        feature=first,
+        size=1,
+        allowed=0,
+        partner=second,
+    )

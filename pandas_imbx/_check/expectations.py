@@ -2,6 +2,9 @@
 
 A profile, a report and a model each know other things, and older formats know fewer. Whatever a
 baseline does not know is None or empty here, and is then not checked.
+
+Start at ``Expectations.of``. ``_of_profile`` does most of the work, since a report and a model each
+hold a profile; ``_of_report`` and ``_of_model`` add to its result.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,6 +33,7 @@ from pandas_imbx._report.result import Report
 from pandas_imbx._storage import old_baselines
 from pandas_imbx._storage.result import from_dict
 
+# These are judgements.
 CLEAR_PVALUE = 1e-6  # Under this, chance is no explanation even among thousands of columns.
 _STRONG_SIGNAL_SHARE = 0.5  # of the merit of a perfect signal; a weaker one was no leak
 
@@ -39,9 +43,9 @@ class ExpectedColumn(NamedTuple):
 
     description: Description
     values: Sequence[Any]  # the levels or the numbers whose shares are known
-    shares: Array  # (values,)
-    knows_common_values: bool  # If so, every other value was rare.
-    limits: tuple[float, ...]  # beyond which a number is unexpected
+    shares: Array  # (values,): the share of the rows that had each
+    knows_common_values: bool  # whether every other value was rare; older formats cannot say
+    limits: tuple[float, ...]  # (low, high), beyond which a number is unexpected
 
 
 class ExpectedSignal(NamedTuple):
@@ -49,9 +53,11 @@ class ExpectedSignal(NamedTuple):
 
     name: Any
     signal: Signal | None  # the rule by which it did, if that is known
-    votes_on_ranks: bool = False  # of an ordered category, and not on its levels
+    votes_on_ranks: bool = False  # whether the rule may read an ordered category by its codes
     filled_share: float = 1.0  # of its cells
-    watches_values: bool = False  # through the signal's bins, as no description covers them
+    #: Whether shifts in its values are reported through the signal, as no description covers them.
+    watches_values: bool = False
+    # Only a report knows these.
     kind: str | None = None  # "numeric" or "nominal", if it was tested
     n_filled: int | None = None  # the cells that the test saw
     plain_test: dict[Any, Any] | None = None  # its row of feature_tests, to stand in for a signal
@@ -60,18 +66,18 @@ class ExpectedSignal(NamedTuple):
 class ExpectedRepeats(NamedTuple):
     """The shares of the rows that repeated an earlier one."""
 
-    with_labels: float
-    of_features: float | None
+    with_labels: float  # in the label and every feature
+    of_features: float | None  # in every feature; None in older formats
     needed: list[Any]  # the names of the columns by which they were surely counted
-    counted: list[Any]  # the same with those by which they may have been
+    counted: list[Any]  # those names, and the columns by which they may have been counted
 
 
 class ExpectedKappa(NamedTuple):
     """An attainable kappa, from which a load's own may not drop."""
 
     kappa: float
-    standard_error: float
-    split: str | None
+    standard_error: float  # from the lower half of its interval
+    split: str | None  # how the rows were split, as in AttainableKappa.split
     at_random: float  # what a random split gave, or else the same kappa
 
 
@@ -80,15 +86,18 @@ class ExpectedModel(NamedTuple):
 
     labels: list[Any]  # of the classes, sorted
     codes: Array  # (classes,): the code of each label
-    positive: int | None  # as a code
-    predicted_shares: Array  # (classes,)
-    n_scored: float  # the independent rows behind those
-    promise: Promise | None
-    aim: Constraint  # the figure that it was asked for, if any
-    score: Callable[[pd.DataFrame, Array, float], Batch]  # from rows, weights and their number
-    decide: Callable[[Array], Array]  # from probabilities to codes, as those shares were counted
-    codes_of: Callable[[list[Any]], Array]  # of any labels; -1 if it never learned one
-    weights_in: Callable[[pd.DataFrame], Array]  # by the column that it was fitted with
+    positive: int | None  # the code of the positive class, if there is one
+    predicted_shares: Array  # (classes,): the share of the scored rows that got each prediction
+    n_scored: float  # the effective sample size behind those
+    promise: Promise | None  # its confusion matrix on held-out rows; None in older formats
+    aim: Constraint  # the name and value of the figure that it was asked for, if any
+    #: Scores a frame's rows, given their (rows,) weights and their effective sample size.
+    score: Callable[[pd.DataFrame, Array, float], Batch]
+    #: From (rows, classes) probabilities to (rows,) codes, as ``predicted_shares`` were counted.
+    decide: Callable[[Array], Array]
+    codes_of: Callable[[list[Any]], Array]  # the code of each label; -1 if it never learned one
+    #: A frame's (rows,) weights, from the column of weights that the model was fitted with.
+    weights_in: Callable[[pd.DataFrame], Array]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,28 +106,30 @@ class Expectations:
 
     # How to read the load.
     names: list[Any]  # of every column that the baseline knows, the target among them
-    known: dict[Any, Column]  # by name, the columns that read its cells
+    known: dict[Any, Column]  # by name, the Column that reads the load's cells as the baseline's
     watches_all: bool = True  # whether skipped columns are looked at too
     is_weighted: bool = True  # whether shares are the population's, if the load has weights
     weights: Any = None  # the name of the weights that a load must then have too
-    rows_per_group: float = 1.0
+    rows_per_group: float = 1.0  # the mean size of a row's group, which serves as a design effect
 
     # Its columns.
     columns: tuple[ExpectedColumn, ...] = ()
-    links: tuple[Link, ...] = ()
+    links: tuple[Link, ...] = ()  # the pairs that moved together
     signals: tuple[ExpectedSignal, ...] = ()
-    possible_leaks: list[Any] | None = None  # that may always have given the label; None if unknown
+    #: The names of those that may have given the label already, and so are no new leak. With None,
+    #: no leak is sought.
+    possible_leaks: list[Any] | None = None
 
-    seasons: Seasons | None = None
+    seasons: Seasons | None = None  # how far its own periods strayed
 
     # Its rows.
-    classes: pd.DataFrame | None = None  # as in a report
+    classes: pd.DataFrame | None = None  # the count and share of each, as in a report
     n_rows: int = 0
-    n_unlabelled: int | None = None
-    n_empty: int = 0  # rows, which are not among n_rows
+    n_unlabelled: int | None = None  # rows without a label, which are not among n_rows
+    n_empty: int = 0  # rows with every cell empty, which are not among n_rows either
     repeats: ExpectedRepeats | None = None
 
-    # How well they can be told apart.
+    # How well its classes can be told apart.
     compares_estimates: bool = False  # whether max_kappa_drop is about the attainable kappa
     kappa: ExpectedKappa | None = None
     split_by: dict[str, Any] = field(default_factory=dict)  # the groups and time of that estimate
@@ -128,7 +139,7 @@ class Expectations:
 
     @classmethod
     def of(cls, baseline: Any) -> "Expectations":
-        """From a profile, a report, the dict of either, or a fitted model."""
+        """Converts a profile, a report, the dict of either, or a fitted model."""
         baseline = from_dict(baseline) if isinstance(baseline, dict) else baseline
         if isinstance(baseline, Profile):
             return _of_profile(baseline, baseline.options)
@@ -144,7 +155,7 @@ class Expectations:
     def features(self) -> list[Any]:
         """The names of the columns whose values are watched."""
         descriptions = [column.description for column in self.columns]
-        valued = [own.name for own in descriptions if own.kind in ("numbers", "levels")]
+        valued = [column.name for column in descriptions if column.kind in ("numbers", "levels")]
         return [*(expected.name for expected in self.signals), *valued]
 
 
@@ -152,24 +163,27 @@ class Expectations:
 class _StoredLevels(LevelColumn):
     """Levels or words of which a profile keeps the text, and neither their type nor their order."""
 
-    respelt: dict[str, str]
+    respelt: dict[str, str]  # the level that each other spelling stood for
 
     def respellings(self, cells: list[Any]) -> dict[Any, Any]:
-        """Only those that the baseline had. A new one is a change, which others may not read."""
+        """The level of each cell that the baseline itself had as another spelling.
+
+        A new spelling is left as it is. It is a change, which the user's other code may not read.
+        """
         return {cell: self.respelt[cell] for cell in cells if cell in self.respelt}
 
     def is_stored_like(self, later: Column) -> bool:
         return not isinstance(later, NumberColumn)
 
     def with_blanks(self, series: pd.Series) -> pd.Series:
-        """If pandas read the baseline's file, it took the likes of "NA" for blank."""
+        """Makes blanks of the likes of "NA", as pandas did if it read the baseline's file."""
         if dtypes.family(series.dtype) != dtypes.Family.TEXT:
             return series
         return series.mask(series.isin(READ_AS_MISSING - set(self.levels)))
 
 
 class _NumbersOrTimes(NumberColumn):
-    """A report's bins do not say whether they hold numbers, dates or durations."""
+    """A column of numbers, dates or durations, where the baseline does not say which."""
 
     def is_stored_like(self, later: Column) -> bool:
         return isinstance(later, NumberColumn)
@@ -179,14 +193,14 @@ class _NumbersOrTimes(NumberColumn):
 
 
 class _TestedAsNumeric(_NumbersOrTimes):
-    """A report's tests also call an ordered category numeric."""
+    """A column that a report's tests called numeric, which may also be an ordered category."""
 
     def is_stored_like(self, later: Column) -> bool:
         return later.is_ordered or super().is_stored_like(later)
 
 
 def _of_profile(profile: Profile, options: dict[str, Any]) -> Expectations:
-    """``options`` are those of the call that made it."""
+    """The expectations of a profile. ``options`` are those of the call that made it."""
     names = [description.name for description in profile.columns]
     roles = [options[role] for role in TABLE_ROLES if options.get(role) is not None]
     telling = names if profile.telling is None else profile.telling
@@ -209,19 +223,23 @@ def _of_profile(profile: Profile, options: dict[str, Any]) -> Expectations:
 
 
 def _described_columns(profile: Profile) -> dict[Any, Column]:
+    """By name, a ``Column`` to read each described column of numbers, dates, levels or text."""
     known: dict[Any, Column] = {}
-    for own in profile.columns:
-        if own.kind in ("numbers", "dates"):
-            known[own.name] = NumberColumn(own.name, time_scale=own.scale, has_zone=None)
-        elif own.kind in ("levels", "text"):
-            known[own.name] = _StoredLevels(
-                own.name, levels=own.known, respelt=profile._spellings_of(own.name)
-            )
+    for description in profile.columns:
+        name = description.name
+        if description.kind in ("numbers", "dates"):
+            known[name] = NumberColumn(name, time_scale=description.scale, has_zone=None)
+        elif description.kind in ("levels", "text"):
+            respelt = profile._spellings_of(name)
+            known[name] = _StoredLevels(name, levels=description.known, respelt=respelt)
     return known
 
 
 def _with_forms(known: dict[Any, Column], profile: Profile) -> dict[Any, Column]:
-    """An identifier or ``time`` can have a form, and nothing else that is known of it."""
+    """The known columns, each with the form in which the profile says that its text was written.
+
+    An identifier or ``time`` can have a form, and nothing else that is known of it. It is added.
+    """
     with_forms = {}
     for name, form in profile.forms:
         column = known.get(name)
@@ -231,19 +249,20 @@ def _with_forms(known: dict[Any, Column], profile: Profile) -> dict[Any, Column]
     return known | with_forms
 
 
-def _expected_column(own: Description) -> ExpectedColumn:
-    values: Sequence[Any] = own.known or own.common
-    shares, bins = own.shares, own.distribution
-    if shares is None and bins and own.kind != "text":
+def _expected_column(description: Description) -> ExpectedColumn:
+    """What to expect of a column. For an older format, its histogram gives what shares it can."""
+    values: Sequence[Any] = description.known or description.common
+    shares, bins = description.shares, description.distribution
+    if shares is None and bins and description.kind != "text":
         values, shares = old_baselines.single_values_in_bins(
-            bins.edges, bins.levels, bins.shares, own.limits
+            bins.edges, bins.levels, bins.shares, description.limits
         )
     return ExpectedColumn(
-        description=own,
+        description=description,
         values=values,
         shares=np.empty(0) if shares is None else shares,
-        knows_common_values=own.shares is not None,
-        limits=old_baselines.limits_with_floor(own.limits),
+        knows_common_values=description.shares is not None,
+        limits=old_baselines.limits_with_floor(description.limits),
     )
 
 
@@ -258,17 +277,18 @@ def _expected_signal(signal: Signal) -> ExpectedSignal:
 
 
 def _expected_repeats(profile: Profile) -> ExpectedRepeats:
-    # A key or a text of few values counted too, but nothing says whether it had few.
-    counted = [own for own in profile.columns if own.kind != "other"]
+    # An identifier or a text counted only if it had few values, and the profile does not say so.
+    counted = [column for column in profile.columns if column.kind != "other"]
     return ExpectedRepeats(
         with_labels=profile.repeated_share,
         of_features=profile.repeated_features,
-        needed=[own.name for own in counted if own.kind not in ("text", "identifier")],
-        counted=[own.name for own in counted],
+        needed=[column.name for column in counted if column.kind not in ("text", "identifier")],
+        counted=[column.name for column in counted],
     )
 
 
 def _of_model(model: Any) -> Expectations:
+    """The expectations of a fitted model: those of the profile that it keeps, and its promise."""
     fitted = model._fitted
     watch = fitted.watch
     if watch is None:
@@ -296,9 +316,14 @@ def _of_model(model: Any) -> Expectations:
 
 
 def _of_report(report: Report) -> Expectations:
-    """A report describes only its text. Its tests and signals say what it knows of the rest."""
+    """The expectations of a report.
+
+    Its profile describes only its text. Its tests and signals say what it knows of the rest.
+    """
     options = report.options
-    profile = report.profile or Profile(0, 0.0, rows_per_group=1.0, signals=None)
+    profile = report.profile or Profile(
+        n_unlabelled=0, repeated_share=0.0, rows_per_group=1.0, signals=None
+    )
     expected = _of_profile(profile, options)
     tests: dict[Any, dict[Any, Any]] = {}
     if report.feature_tests is not None:
@@ -328,6 +353,10 @@ def _of_report(report: Report) -> Expectations:
 
 
 def _tested_columns(tested: dict[Any, dict[Any, Any]], profile: Profile) -> dict[Any, Column]:
+    """By name, a ``Column`` to read each feature that a report tested.
+
+    ``tested`` has each one's row of ``feature_tests``. A signal, if there is one, knows more.
+    """
     known = {
         name: _TestedAsNumeric(name, has_zone=None) if test["kind"] == "numeric" else Column(name)
         for name, test in tested.items()
@@ -346,7 +375,10 @@ def _tested_columns(tested: dict[Any, dict[Any, Any]], profile: Profile) -> dict
 def _signals_of_report(
     report: Report, of_profile: Sequence[ExpectedSignal], tests: dict[Any, dict[Any, Any]]
 ) -> tuple[ExpectedSignal, ...]:
-    """Those of its profile, and the features whose test was clear."""
+    """The signals of a report's profile, and one without a rule for each other clear feature.
+
+    ``tests`` has each feature's row of ``feature_tests``, by name.
+    """
     by_name = {expected.name: expected for expected in of_profile}
     for name, test in tests.items():
         if test["pvalue"] < CLEAR_PVALUE:
@@ -370,6 +402,11 @@ def _signals_of_report(
 
 
 def _possible_leaks_of_report(report: Report, signals: list[Signal] | None) -> list[Any] | None:
+    """The names of the columns that a report cannot clear of having given the label.
+
+    A report with doubts, or without signals or a kappa, clears none of its columns. Without feature
+    tests the result is None.
+    """
     tests = report.feature_tests
     if tests is None:
         return None
@@ -378,7 +415,7 @@ def _possible_leaks_of_report(report: Report, signals: list[Signal] | None) -> l
         untested.append(report.attainable.split_by)
     if signals is None or report.attainable is None or report.doubts:
         return [*tests.index, *untested]
-    perfect = len(report.classes) - 1
+    perfect = len(report.classes) - 1  # the summed merit of a signal that makes no error
     strong = [s.feature for s in signals if s.merit.sum() >= _STRONG_SIGNAL_SHARE * perfect]
     # Dates get no signal, and nor does a feature of a small baseline.
     measured = {signal.feature for signal in signals}

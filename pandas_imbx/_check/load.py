@@ -1,4 +1,8 @@
-"""The frame under check, read by its baseline's columns, with all that the checks take from it."""
+"""The frame under check, read by its baseline's columns, with all that the checks take from it.
+
+A column's *stored name* is its name as ``as_stored`` gives it. The load's columns are matched to
+the baseline's by those, since the baseline may have been through JSON.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,7 +33,8 @@ from pandas_imbx._sample.raw import RawRows
 from pandas_imbx._sample.sample import Drawn, Plan, plan_draw, planned_rows
 from pandas_imbx._storage.writing import as_stored
 
-_FEW_UNLABELLED = 0.05  # for each labelled row; so few cannot move a column far
+# Unlabelled rows for each labelled one. So few cannot move a column far. It is a judgement.
+_FEW_UNLABELLED = 0.05
 
 
 def with_known_columns(source: Source, expected: Expectations) -> Source:
@@ -50,7 +55,11 @@ def with_known_columns(source: Source, expected: Expectations) -> Source:
 
 
 class Load:
-    """A table beside what is expected of it. Making one takes a pass, with any ``other_jobs``."""
+    """A table beside what is expected of it, with its drawn rows and its repeats.
+
+    Making one takes a pass over the frame. Any ``other_jobs`` run in the same pass, and the table
+    keeps their results. ``estimation`` says how many rows to draw.
+    """
 
     def __init__(
         self,
@@ -63,12 +72,13 @@ class Load:
         self._estimation = estimation
         self.cache = Cache()
         self.classes = table.classes
-        self.n_rows = int(table.classes.counts.sum())
+        self.n_rows = int(table.classes.counts.sum())  # without those that lack a label
         named = named_columns(table.source)
-        self.target = named["target"]
+        self.target = named["target"]  # its name, or None
 
         left_out = [*table.source.candidates.excluded, *(named[role] for role in TABLE_ROLES)]
-        #: By stored name. None marks a column that this call leaves out or gives a role.
+        #: Each column's position in the table, by stored name. None marks a column that this call
+        #: leaves out or gives a role. A column that the frame lacks has no entry.
         self.positions: dict[Any, int | None] = dict.fromkeys(map(as_stored, left_out))
         self.positions |= {as_stored(name): p for p, name in enumerate(table.columns.names)}
 
@@ -79,6 +89,7 @@ class Load:
         for_model = [self._raw_rows] if expected.model else []
         table.gather(*other_jobs, drawing, hashing, HashCells(), *for_model)
         self.drawn: Drawn = table.result(drawing)
+        #: Sketches of the rows, and by position of the cells of each likely key or date.
         self.repeated_rows: RepeatedRows = table.result(hashing)
         self.repeated_cells: dict[int, RowHashes] = table.result(HashCells()).by_key
 
@@ -89,7 +100,7 @@ class Load:
 
     @property
     def has_few_classes(self) -> bool:
-        """With more, the drawn rows hold too few of each to show a signal."""
+        """Whether the classes are few enough for the drawn rows to show a signal."""
         return len(self.classes) <= MAX_KAPPA_CLASSES
 
     def usable_positions(self, names: list[Any]) -> Array:
@@ -99,7 +110,10 @@ class Load:
         return np.unique(positions[pd.isna(self.table.columns.skipped[positions])])
 
     def values(self, position: int, as_codes: bool = False) -> Array:
-        """(drawn rows,): one column's numbers, or its levels as objects."""
+        """(drawn rows,): one column's numbers, or its levels as objects.
+
+        With ``as_codes``, an ordered category gives its codes.
+        """
         return drawn_values(self.drawn, self.table, position, as_codes)
 
     @cached
@@ -126,9 +140,11 @@ class Load:
 
     @cached
     def on_every_row(self) -> "Load":
-        """With the rows that have no label too, since those that have one may be a special few.
+        """The load on which to judge the columns: with its unlabelled rows too, and then no target.
 
-        If many of the baseline's own rows had none, it described the others, and so must the load.
+        The rows that have a label may be a special few. But if many of the baseline's own rows had
+        none, it described the others, and so must the load. This load itself is returned then, and
+        when every row has a label.
         """
         expected = self.expected
         had_few = (expected.n_unlabelled or 0) <= _FEW_UNLABELLED * expected.n_rows
@@ -146,32 +162,41 @@ class Load:
 
     @cached
     def plain_tests(self) -> pd.DataFrame:
-        """The paper's test of every column, as ``feature_tests`` gives them."""
+        """Zhu, Guo and Xue's test of every column, in a table like that of ``feature_tests``."""
         return plain_tests(self.table).to_frame()
 
     def cases(self, is_weighted: bool) -> Cases:
-        """What each drawn row stands for. Groups are taken to be as large as on either side."""
+        """The weights and clusters of the drawn rows, with the user's weights if ``is_weighted``.
+
+        Groups are taken to be as large as in the baseline or in the load, whichever has the larger.
+        """
         in_load = mean_group_size(self.drawn, self.n_rows)
         rows_per_group = max(self.expected.rows_per_group, in_load)
         return Cases.of(self.drawn, self.table, rows_per_group, is_weighted)
 
     def class_codes(self) -> Array:
-        """(classes,): each one's position among the baseline's, or -1."""
+        """(classes,): the position of each of the load's classes among the baseline's, or -1."""
         assert self.expected.classes is not None
         return find_labels(self.classes.labels, self.expected.classes.index.tolist())
 
     def allowance(self) -> float:
-        """The share of the rows whose values other class shares could have moved."""
+        """The share of the rows whose values other class shares could have moved.
+
+        It is the total variation distance between the two sets of shares, or 0 without labels.
+        It has nothing to do with ``allowances``, which come from seasons.
+        """
         before = self.expected.classes
         if before is None or not self.has_labels_to_compare:
             return 0.0
+        # A new class has the code -1, and so takes the 0 at the end.
         was = np.append(before["count"] / before["count"].sum(), 0)[self.class_codes()]
-        return float(np.maximum(self.classes.counts / self.classes.counts.sum() - was, 0).sum())
+        now = self.classes.counts / self.classes.counts.sum()
+        return float(np.maximum(now - was, 0).sum())
 
 
 @dataclass(frozen=True)
 class _DrawRawRows(Job[RawRows]):
-    """Takes the rows that ``DrawRows`` does."""
+    """Draws the same rows as ``DrawRows``, but leaves their cells as the frame holds them."""
 
     estimation: Estimation
 

@@ -1,4 +1,10 @@
-"""Builds a ``Profile``. That of ``profile``, of a report and of a model differ in their scope."""
+"""Builds a ``Profile`` from a table and its drawn rows.
+
+``build_profile`` does what all profiles share. ``profile_of_frame`` covers every column, and
+``profile_for_report`` only the text and the features with a signal. A model calls ``build_profile``
+for the columns that it reads. A *signal* is a rule by which one column tells the classes apart, and
+a *link* is a pair of columns that move together. Columns go by their position in ``table.columns``.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,10 +28,12 @@ from pandas_imbx._profile.signals import MAX_COLUMNS, Link, find_links, find_sig
 from pandas_imbx._sample.drawing import MAX_KAPPA_CLASSES, DrawRows
 from pandas_imbx._sample.sample import Drawn
 
-# As a kappa. A column that was below this reaches the 0.9 of a leak by chance less than once in
-# 10,000 loads.
+# The kappa of one column alone, from which it is noted as near to a leak. A column that was below
+# this reaches the 0.9 of a leak by chance less than once in 10,000 loads.
 _NEAR_LEAK_KAPPA = 0.5
-_MAX_SHARE_OF_OTHER_LEVELS = 0.75  # of the rows, in a column whose links are sought
+# No links are sought for a column with more of its rows on levels that have no bin. The few
+# commonest of very many levels come and go, and their link with them. The share is a judgement.
+_MAX_SHARE_OF_OTHER_LEVELS = 0.75
 
 
 def build_profile(
@@ -42,27 +50,31 @@ def build_profile(
     predicted: Array | None = None,
     positive: int | None = None,
 ) -> Profile:
-    """The table's rows and repeats, and what the ``drawn`` rows show of some of its columns.
+    """Profiles the table's rows and repeats, and some of its columns, without signals or classes.
 
     Parameters
     ----------
+    table : Table
+    drawn : Drawn or None
+        The rows from which columns are described. With None, no column is.
     described : positions
         The columns whose values are described.
     linked : positions
-        Those of them among which links are sought, in the order of their claim to a place.
+        Those of them among which links are sought. If they are too many, the first are taken.
     hashed : positions, optional
         The columns by which a row repeats another; by default, all that are usable.
     rows_per_group : float, optional
-        If it is known better than from the drawn rows.
+        The mean size of a row's group, if it is known better than from the drawn rows.
     is_weighted : bool
         Whether shares are the population's, if the table has weights.
     keeps_every_level : bool
         Whether a level that occurs in only one row or group counts as known.
     has_seasons : bool
         Whether to measure how far its periods stray, if it has dates.
-    predicted, positive : optional
-        A model's (drawn rows,) classes, whose seasons are measured in place of the labels', and the
-        code of its positive class.
+    predicted : (drawn rows,) array, optional
+        The codes of a model's predictions, whose seasons are measured in place of the labels'.
+    positive : int, optional
+        The code of that model's positive class.
     """
     n_rows = int(table.classes.counts.sum())
     repeats = table.result(HashRows.of(table, hashed))
@@ -85,7 +97,9 @@ def build_profile(
         return profile
     rows_per_group = rows_per_group or mean_group_size(drawn, n_rows)
     cases = Cases.of(drawn, table, rows_per_group, is_weighted)
-    descriptions = describe_columns(drawn, table, described, cases, keeps_every_level)
+    descriptions = describe_columns(
+        drawn, table, positions=described, cases=cases, keeps_every_level=keeps_every_level
+    )
     by_position = dict(zip(described, descriptions, strict=True))
     links = _links_among(
         {position: by_position[position] for position in linked}, drawn, table, cases
@@ -95,10 +109,14 @@ def build_profile(
     )
     if not has_seasons or not (periods := Periods.of(drawn, table, cases.weights)):
         return profile
-    with_values = ((own, drawn_values(drawn, table, p)) for p, own in by_position.items())
+    with_values = (
+        (description, drawn_values(drawn, table, position))
+        for position, description in by_position.items()
+    )
     y = drawn.y.astype(np.intp)
-    moves = periods.moves_of_classes(y if predicted is None else predicted, len(table.classes))
-    seasons = find_seasons(periods, with_values, links, moves)
+    class_codes = y if predicted is None else predicted
+    class_strays = periods.moves_of_classes(class_codes, len(table.classes))
+    seasons = find_seasons(periods, with_values, links, class_strays)
     if predicted is not None:
         seasons = replace(seasons, scores=periods.lost_scores(y, predicted, positive))
     return replace(profile, seasons=seasons)
@@ -107,22 +125,24 @@ def build_profile(
 def _links_among(
     descriptions: dict[int, Description], drawn: Drawn, table: Table, cases: Cases
 ) -> tuple[Link, ...]:
-    """Among the first of these columns, which come by their positions."""
+    """The links among the first ``MAX_COLUMNS`` suitable columns, which are keyed by position."""
     searched: list[Description] = []
     bins = []
     for position, description in descriptions.items():
-        own = description.distribution
-        # The few commonest of very many levels come and go, and their link with them.
-        has_bins = own and not (own.levels and own.shares[OTHER] > _MAX_SHARE_OF_OTHER_LEVELS)
-        if own and has_bins and description.kind != "text" and len(searched) < MAX_COLUMNS:
+        histogram = description.distribution
+        if histogram is None or description.kind == "text":
+            continue
+        if histogram.levels and histogram.shares[OTHER] > _MAX_SHARE_OF_OTHER_LEVELS:
+            continue
+        if len(searched) < MAX_COLUMNS:
             searched.append(description)
             values = drawn_values(drawn, table, position)
-            bins.append(distribution_bins(values, own.edges, own.levels))
+            bins.append(distribution_bins(values, histogram.edges, histogram.levels))
     return find_links(searched, bins, cases) if searched else ()
 
 
 def profile_of_frame(source: Source) -> Profile:
-    """The result of ``profile``, which describes every column."""
+    """Reads a frame and describes every column. This is the result of ``df.imbx.profile``."""
     table = read_table(source, will_sample=True, may_have_one_class=not source.vectors.has_target)
     drawing = DrawRows(Estimation(max_rows=DESCRIBED_ROWS))
     table.gather(drawing, HashCells(), HashRows.of(table))
@@ -133,7 +153,7 @@ def profile_of_frame(source: Source) -> Profile:
     descriptions = list(profile.columns)
     for position, hashes in table.result(HashCells()).by_key.items():
         if descriptions[position].kind in ("dates", "identifier"):
-            repeated = hashes.repeated_share(1)
+            repeated = hashes.repeated_share(n_rows=1)  # The size matters only with among=.
             descriptions[position] = replace(descriptions[position], repeated=repeated)
     options = {name: value for name, value in named_columns(source).items() if name != "time"}
     profile = replace(
@@ -143,7 +163,7 @@ def profile_of_frame(source: Source) -> Profile:
 
 
 def _with_labels(profile: Profile, table: Table, drawn: Drawn) -> Profile:
-    """With the classes, and how each column tells them apart."""
+    """The profile with its classes, its signals, and the columns that may be leaks already."""
     ranking = np.flatnonzero([column.kind in ("numbers", "levels") for column in profile.columns])
     telling = signals = None
     if (skills := skill_alone(drawn, table)) is not None:
@@ -157,7 +177,11 @@ def _with_labels(profile: Profile, table: Table, drawn: Drawn) -> Profile:
 
 
 def profile_for_report(table: Table, estimation: Estimation, ranking: Array) -> Profile:
-    """Of the text, and of the features with a signal. ``ranking`` has the strongest first."""
+    """The profile that a report keeps: of its free text, and of the features with a signal.
+
+    ``ranking`` has the positions of the candidates for a signal, the strongest first. With too many
+    classes to draw a sample, only the rows and their repeats are counted.
+    """
     if len(table.classes) > MAX_KAPPA_CLASSES:
         return build_profile(table, None)
     columns, drawn = table.columns, table.result(DrawRows(estimation))

@@ -25,7 +25,7 @@ from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.readers import Reader
 from pandas_imbx._storage.result import RESULT_FIELDS, Doubt, Result
 
-_COLUMNS_SHOWN = 200
+_COLUMNS_SHOWN = 200  # in the printed table; a judgement
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,12 +35,14 @@ class Profile(Result):
     Attributes
     ----------
     n_rows : int
+        The number of rows. With a target, only those that have a label count.
     columns : tuple
         For each column: its ``name``, its ``kind``, the share of its cells that are ``blank``, and
         where its values lay.
     classes : DataFrame or None
         With a target, the ``count`` and ``share`` of each class.
     notes : tuple of str
+        Remarks on how the table was read.
     options : dict
         The options of the call. A column is given by its name.
 
@@ -49,20 +51,24 @@ class Profile(Result):
     ImbxAccessor.profile : The call that makes it.
     """
 
-    n_unlabelled: int
+    n_unlabelled: int  # rows without a label, which are not among n_rows
     repeated_share: float  # of the rows, that repeat an earlier one in the label and every feature
-    rows_per_group: float  # 1 without groups
-    signals: list[Signal] | None  # None without labels, or if no sample was drawn
+    rows_per_group: float  # the mean size of a row's group; 1 without groups
+    #: How single columns told the classes apart. None without labels, or if no sample was drawn.
+    signals: list[Signal] | None
     columns: tuple[Description, ...] = ()
     n_rows: int = 0
     classes: pd.DataFrame | None = None
-    telling: tuple[Any, ...] | None = None  # the columns that came near to the label, if measured
+    #: The names of the columns that came near to giving the label, or were skipped and so not
+    #: tried. A check calls none of them a new leak. None if this was not measured.
+    telling: tuple[Any, ...] | None = None
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    forms: tuple[tuple[Any, Form], ...] = ()  # by name, of the columns that were text or had codes
+    #: The name and form of each column whose numbers or dates were text, or had codes for blanks.
+    forms: tuple[tuple[Any, Form], ...] = ()
     repeated_features: float | None = None  # as repeated_share, whatever the label
-    links: tuple[Link, ...] = ()
+    links: tuple[Link, ...] = ()  # the pairs of columns that moved together
     #: For each cell that was read as another spelling: its column, the cell and the level.
     spellings: tuple[tuple[Any, str, str], ...] = ()
     seasons: Seasons | None = None  # if it has dates that span several periods
@@ -86,6 +92,7 @@ class Profile(Result):
     }
 
     def _spellings_of(self, name: Any) -> dict[str, str]:
+        """The level that each other spelling stood for, in the column of this name."""
         return {cell: level for column, cell, level in self.spellings if column == name}
 
     def _outline(self) -> list[Block]:
@@ -95,13 +102,13 @@ class Profile(Result):
         blocks: list[Block] = [Heading(title)]
         if self.classes is not None:
             shares = list(self.classes["share"].items())
-            named = listing(shares, lambda line: f"{quote(line[0])} ({percent(line[1])})")
+            named = listing(shares, lambda pair: f"{quote(pair[0])} ({percent(pair[1])})")
             blocks.append(Paragraph(f"The classes are {named}."))
         rows = [
             [short_name(column.name), column.kind, percent(column.blank), _values_of(column)]
             for column in self.columns[:_COLUMNS_SHOWN]
         ]
-        blocks.append(Grid(["column", "kind", "blank", "values"], rows, "<<><"))
+        blocks.append(Grid(["column", "kind", "blank", "values"], rows, align="<<><"))
         if len(self.columns) > _COLUMNS_SHOWN:
             blocks.append(Paragraph(f"Only the first {_COLUMNS_SHOWN} columns are shown."))
         return blocks + self._note_blocks()
@@ -109,13 +116,14 @@ class Profile(Result):
     def _problems(self) -> Iterator[str]:
         if self.n_rows < 1:
             yield "it has no rows"
-        bins = {c.name: len(c.distribution.shares) for c in self.columns if c.distribution}
+        n_bins = {c.name: len(c.distribution.shares) for c in self.columns if c.distribution}
         for link in self.links:
-            if [*map(bins.get, link.names)] != [*map(len, link.sides)]:
+            if [n_bins.get(name) for name in link.names] != [len(sides) for sides in link.sides]:
                 yield "its links are not those of its columns"
         if self.classes is None:
             return
-        if (self.options.get("weights") is not None) != ("effective_rows" in self.classes):
+        has_weights = self.options.get("weights") is not None
+        if has_weights != ("effective_rows" in self.classes):
             yield "its classes and its options differ on whether it has weights"
         names = [column.name for column in self.columns]
         if not all(signal.fits(names, len(self.classes)) for signal in self.signals or []):
@@ -123,14 +131,17 @@ class Profile(Result):
 
 
 def _values_of(column: Description) -> str:
+    """A phrase for the printed table that says where a column's values lay."""
     bins = column.distribution
     if column.repeated is not None:
         return f"{percent(column.repeated)} repeat another"
     if bins is None:
         return "only its blanks are watched"
     if bins.levels:
-        more = len(column.known) - 2
-        return ", ".join([*map(short_name, bins.levels[:2]), *[f"{more:,} more"] * (more > 0)])
+        shown = [short_name(level) for level in bins.levels[:2]]
+        if (n_more := len(column.known) - 2) > 0:
+            shown.append(f"{n_more:,} more")
+        return ", ".join(shown)
     if len(bins.edges) == 0:
         return "mostly 0"
     low, high = format_numbers(*bins.edges[[0, -1]])
@@ -143,5 +154,5 @@ def _values_of(column: Description) -> str:
 
 
 def read_profile(stored: Any) -> Profile:
-    """The profile within a report."""
+    """A ``Profile`` from the dict that is stored within a report, with each field checked."""
     return Profile(**read.fields(stored, Profile._stored_fields))

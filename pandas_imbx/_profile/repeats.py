@@ -1,4 +1,9 @@
-"""Counts the rows that repeat another, in bounded memory."""
+"""Counts the rows, or the cells of one column, that repeat another, in bounded memory.
+
+Each row is hashed, and only the smallest hashes are kept, each with the number of times that it
+occurs. This is a bottom-k sketch: copies have one hash, so they are kept or dropped together, and
+the sketches of a frame's parts merge into that of the whole.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,43 +21,56 @@ from pandas_imbx._intake.survey import named_like_ids
 from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import CACHED_CELLS, Array
 
-SKETCH_SIZE = 2**16  # distinct rows
+# These are judgements. The last two bear only on speed and memory.
+SKETCH_SIZE = 2**16  # distinct rows that a sketch keeps; with no more, its counts are exact
 _WIDEST = 1_024  # columns that are converted together
+_TILES_IN_A_BLOCK = 4  # A task reads this many times the elements that stay in the cache.
 
 
 @dataclass(frozen=True)
 class RowHashes:
-    """The distinct rows with the smallest hashes, which are a random sample of them all."""
+    """A sketch of the distinct rows with the smallest hashes, which are a random sample of all."""
 
-    hashes: Array
-    times: Array
+    hashes: Array  # (kept,) distinct and rising
+    times: Array  # (kept,): how many rows have each
 
     @classmethod
     def of(cls, hashes: Array) -> "RowHashes":
+        """The sketch of (rows,) unsigned hashes."""
         distinct, times = np.unique(hashes, return_counts=True)
         return cls(distinct[:SKETCH_SIZE], times[:SKETCH_SIZE])
 
     def merge(self, later: "RowHashes") -> "RowHashes":
+        """The sketch of both sets of rows together."""
         hashes, which = np.unique(np.append(self.hashes, later.hashes), return_inverse=True)
         times = np.bincount(which, np.append(self.times, later.times)).astype(np.int64)
         return RowHashes(hashes[:SKETCH_SIZE], times[:SKETCH_SIZE])
 
     def repeated_share(self, n_rows: int, among: int | None = None) -> float:
-        """Of all rows, or as expected among so many: fewer rows meet fewer of their like."""
+        """The share of the rows that repeat an earlier one.
+
+        Fewer rows meet fewer of their like. So with ``among``, it is the share to expect in a
+        random ``among`` of the ``n_rows`` that were sketched, by rarefaction. Without ``among``,
+        ``n_rows`` has no effect.
+        """
         if len(self.times) == 0:
             return 0.0
-        kept = min((among or n_rows) / n_rows, 1)
-        return float(max(1 - (1 - (1 - kept) ** self.times).sum() / (kept * self.times.sum()), 0))
+        fraction = min((among or n_rows) / n_rows, 1)
+        # A row with t copies is in a random fraction f of the rows with probability 1 - (1 - f)**t.
+        n_distinct = (1 - (1 - fraction) ** self.times).sum()
+        n_sampled = fraction * self.times.sum()
+        return float(max(1 - n_distinct / n_sampled, 0))
 
 
 @dataclass(frozen=True)
 class RepeatedRows:
-    """The repeats among whole rows, without their labels and with them."""
+    """Two sketches of whole rows: one of their features alone, and one with their labels too."""
 
     of_features: RowHashes
     with_labels: RowHashes
 
     def merge(self, later: "RepeatedRows") -> "RepeatedRows":
+        """The sketches of both parts together."""
         of_features = self.of_features.merge(later.of_features)
         return RepeatedRows(of_features, self.with_labels.merge(later.with_labels))
 
@@ -61,12 +79,12 @@ class RepeatedRows:
 class HashRows(Job[RepeatedRows]):
     """Counts the rows that repeat another in the columns at these positions."""
 
-    numeric: tuple[int, ...]
-    nominal: tuple[int, ...]
+    numeric: tuple[int, ...]  # positions in the table's columns
+    nominal: tuple[int, ...]  # likewise
 
     @classmethod
     def of(cls, table: Table, among: Array | None = None) -> "HashRows":
-        """Over the usable features, or those of them that are ``among`` these positions."""
+        """The job for all usable features, or for those that are ``among`` these positions."""
         numeric, nominal = table.columns.numeric, table.columns.nominal
         if among is not None:
             numeric, nominal = np.intersect1d(numeric, among), np.intersect1d(nominal, among)
@@ -79,33 +97,38 @@ class HashRows(Job[RepeatedRows]):
 
 
 def _hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
-    """pandas' own row hash is ten times as slow."""
+    """Sketches the rows of one part.
+
+    A row's hash is the sum of its cells' bits or hashes, each times its column's factor, modulo
+    2**64, and then scrambled. pandas' own row hash is ten times as slow.
+    """
     n_terms = len(columns.numeric) + len(columns.nominal) + 1
-    odd = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
+    # One for each numeric column, then each nominal one, then the label. Multiplying by an odd
+    # number loses no bits.
+    factors = pd.util.hash_array(np.arange(1, n_terms + 1)) | np.uint64(1)
     hashes = np.zeros(part.n_rows, np.uint64)
-    for column, factor in zip(columns.nominal, odd[len(columns.numeric) :], strict=False):
+    for column, factor in zip(columns.nominal, factors[len(columns.numeric) :], strict=False):
         cells = part.nominal(column)
         hashes += (hash_levels(cells.levels) * factor)[cells.codes]
 
     for start in range(0, len(columns.numeric), _WIDEST):
         positions = slice(start, min(start + _WIDEST, len(columns.numeric)))
         read = part.reader(columns.numeric[positions], columns.origins)
-        height = 4 * max(CACHED_CELLS // len(odd[positions]), 1)
+        height = _TILES_IN_A_BLOCK * max(CACHED_CELLS // len(factors[positions]), 1)
         blocks = [slice(top, top + height) for top in range(0, part.n_rows, height)]
-        tasks = [
-            partial(lambda rows, r, f: _mix(r(rows), f), b, read, odd[positions]) for b in blocks
-        ]
+        tasks = [partial(_read_and_mix, read, rows, factors[positions]) for rows in blocks]
         hashes += np.concatenate(part.run(tasks))
     of_features = RowHashes.of(pd.util.hash_array(hashes))
-    hashes += part.y(classes).astype(np.uint64) * odd[-1]
+    hashes += part.y(classes).astype(np.uint64) * factors[-1]
     return RepeatedRows(of_features, RowHashes.of(pd.util.hash_array(hashes)))
 
 
 @dataclass(frozen=True)
 class HashCells(Job[Keyed[RowHashes]]):
-    """By position, counts the cells that repeat in each column that may be a key or a date.
+    """Counts the cells that repeat another, in each column that may be a key or a date.
 
-    With ``counts`` there are none, since counted cases repeat by design.
+    The result has a sketch for the position of each such column. With ``counts`` it is empty, since
+    counted cases repeat by design.
     """
 
     def task(self, table: Table) -> Callable[[Part], Keyed[RowHashes]]:
@@ -120,7 +143,7 @@ def _hash_columns(part: Part, positions: list[int]) -> Keyed[RowHashes]:
 
 
 def _hash_cells(part: Part, position: int) -> RowHashes:
-    """Of the filled cells of one column."""
+    """Sketches the filled cells of one column in one part."""
     series = part.series(position).dropna()
     if part.families[position] <= Family.TIME:
         return RowHashes.of(pd.util.hash_pandas_object(series, index=False).to_numpy())
@@ -128,8 +151,15 @@ def _hash_cells(part: Part, position: int) -> RowHashes:
     return RowHashes.of(hash_levels(cells.levels)[cells.codes[cells.codes >= 0]])
 
 
+def _read_and_mix(read: Callable[[slice], Array], rows: slice, factors: Array) -> Array:
+    return _mix(read(rows), factors)
+
+
 def _mix(block: Array, factors: Array) -> Array:
-    """Round numbers differ only in their high bits, so those are first folded into the low ones."""
+    """(rows,) hashes of a (rows, columns) block of numbers, with (columns,) odd factors.
+
+    Round numbers differ only in their high bits, so those are first folded into the low ones.
+    """
     bits = np.asarray(block, float).view(np.uint64)
     hashes = np.zeros(len(block), np.uint64)
     step = max(CACHED_CELLS // len(block), 1)
