@@ -1,4 +1,9 @@
-"""The calls of ``df.imbx``: their signatures and docstrings."""
+"""The calls of ``df.imbx``: their signatures, and the docstrings that are the users' reference.
+
+Little is computed here. A call turns the frame and its options into a ``Source``, and hands that to
+the folder of its feature. The calls that estimate kappa, except ``check``, go through a ``Study``.
+The options that calls share are defined in ``_options.py``.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
@@ -81,6 +86,11 @@ class ImbxAccessor:
         self._frame = frame
 
     def _source(self, roles: Roles) -> Source:
+        """The frame with its columns in these roles, which is where every call starts.
+
+        Functions of the frame are evaluated, and the levels of the index that the call names become
+        columns. If the target is given as values, the columns that give it away are left out.
+        """
         vectors = {role: evaluated(self._frame, getattr(roles, role)) for role in ROLES}
         roles = replace(roles, **vectors)
         levels = named_levels(self._frame, roles)
@@ -88,20 +98,24 @@ class ImbxAccessor:
         return without_target_columns(source) if source.candidates.target_is_values else source
 
     def _open(self, frame: pd.DataFrame, roles: Roles) -> Source:
+        """The source for this kind of frame. The accessor in ``dask.py`` overrides it."""
         return FrameSource(frame, roles)
 
     def _read(self, target: Vector, options: Mapping[str, Any]) -> Table:
+        """The table of a call, in which its classes and the kinds of its columns are settled."""
         return read_table(self._source(pick(Roles, options, target=target)))
 
     def _read_for_tests(self, target: Vector, options: Mapping[str, Any]) -> Structure:
+        """The table for feature tests, with any key or dates that ``split="auto"`` finds."""
         return for_feature_tests(self._read(target, options), options.get("split", SPLIT))
 
     def _class_sizes(self, target: Vector, options: Mapping[str, Any]) -> Array:
+        """(classes,): the size of each class, by any weights or counts. No feature is read."""
         return self._read(target, {**options, "features": []}).classes.totals
 
     @property
     def plot(self) -> PlotAccessor:
-        """The plots: ``classes``, ``features``, ``kappa`` and ``prevalence``."""
+        """The plots: ``classes``, ``features``, ``kappa``, ``distances`` and ``prevalence``."""
         return PlotAccessor(self._source)
 
     @with_shared_options
@@ -301,7 +315,8 @@ class ImbxAccessor:
 
         Numeric and two-level features get Pearson's test, or one-way ANOVA among more than two
         classes. Nominal features get a chi-square test. Where a column's blanks say more than its
-        values, ``test`` is "presence", and the figures are those of whether a cell is filled.
+        values, ``test`` is "presence", and the figures are those of whether a cell is filled. With
+        ``skew_adjust=False`` blanks are not tested.
 
         Parameters
         ----------
@@ -317,12 +332,13 @@ class ImbxAccessor:
         Returns
         -------
         DataFrame
-            A row for every candidate column: ``kind``, ``test``, ``n``, ``r``, ``statistic``,
-            ``pvalue``, ``pvalue_adjusted``, ``discriminative``, ``skipped``, the reason for not
-            testing it, and ``effect``. The effect runs from 0 to 1 for every kind of feature: it
-            is the absolute r, the correlation ratio, or Cramer's V corrected for bias. r counts
-            ``positive_class`` as 1, and of a feature's two levels ``positive_level``. With
-            ``adjust_for``, r and the effect are partial ones.
+            A row for every candidate column but the covariates: ``kind``, ``test``, ``n``, ``r``,
+            ``statistic``, ``pvalue``, ``pvalue_adjusted``, ``discriminative``, ``skipped`` (the
+            reason for not testing it), ``effect``, ``positive_level`` and ``positive_class``. The
+            effect runs from 0 to 1 for every kind of feature: it is the absolute r, the correlation
+            ratio, or Cramer's V corrected for bias. r counts ``positive_class`` as 1, and of a
+            feature's two levels ``positive_level``. With ``adjust_for``, r and the effect are
+            partial ones.
 
         See Also
         --------
@@ -363,7 +379,8 @@ class ImbxAccessor:
         target : label, Series, array or function
             The classes.
         by : label, Series, array, or list of these, optional
-            Give a row for each value, a missing one included. A segment with one class gets NaN.
+            Give a row for each value, a missing one included. A segment with one class gets NaN
+            for all but ``n_rows`` and ``n_classes``.
         lam, weights, counts, features, exclude, include, groups, time, alpha : optional
             As in ``adjusted_ir``.
         split, correction, skew_adjust, adjust_for : optional
@@ -397,7 +414,10 @@ class ImbxAccessor:
     def select_discriminative(
         self, target: Vector, *, keep: Names = None, **options: Unpack[FeatureTestOptions]
     ) -> pd.DataFrame:
-        """The frame with only its discriminative columns, ``keep``, and those that an option names.
+        """The frame with only its discriminative columns, ``keep``, and those that have a role.
+
+        The roles are the target, ``weights``, ``counts``, ``groups``, ``time`` and ``adjust_for``.
+        A key or dates that ``split="auto"`` chose are kept too.
 
         The selection has seen every label, so anything cross-validated afterwards runs high, and
         even pure noise can seem to predict well. The frame records that in its ``attrs``, and the
@@ -436,6 +456,7 @@ class ImbxAccessor:
         table = structure.table
         candidates = table.source.candidates
         tests = run_feature_tests(structure, testing)
+        # ``kept`` marks the frame's columns, while the tests number the candidates.
         kept = candidates.has_role | candidates.is_covariate
         kept[candidates.positions[tests.positions[tests.discriminative]]] = True
         n_columns = len(self._frame.columns)  # Levels of the index come after them, and stay there.
@@ -447,6 +468,7 @@ class ImbxAccessor:
 
     @staticmethod
     def _with_attrs(frame: pd.DataFrame, attrs: dict[Hashable, Any]) -> pd.DataFrame:
+        """A shallow copy of the frame, with these added to its ``attrs``."""
         marked = frame.copy(deep=False)
         marked.attrs = {**frame.attrs, **attrs}
         return marked
@@ -486,7 +508,8 @@ class ImbxAccessor:
         >>> study.model(recall=0.8).predict(pd.DataFrame({"a": [-1, 3], "b": 0})).tolist()
         [False, True]
         """
-        # pandas copies the data here, or from version 3 on when either frame is next written to.
+        # Later changes to the frame or to a Series must not reach the study. pandas copies the data
+        # here, or from version 3 on when either frame is next written to.
         as_it_is = type(self)(copy(self._frame))
         given: dict[str, Any] = {**options, "target": target}
         for role in given.keys() & TABLE_ROLES:
@@ -558,8 +581,8 @@ class ImbxAccessor:
         progress : bool, optional
             By default, a bar after 2 s in a terminal or notebook.
         learners : dict of estimators, optional
-            Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound`` and
-            ``feature_importance`` ignore them.
+            Your own scikit-learn classifiers by name, to add to the blend. ``kappa_bound``,
+            ``class_distances``, ``feature_importance`` and ``remedies`` ignore them.
 
         Returns
         -------
@@ -699,7 +722,8 @@ class ImbxAccessor:
             column for the positive class. Scores outside 0 to 1 are taken as a ranking.
         train : DataFrame, optional
             The frame that the model was fitted on. Our learners then fit on it too, and both sides
-            are scored on this frame. ``target`` must name a column of both.
+            are scored on this frame. ``target`` must name a column of both, and so must any
+            ``groups``, ``time``, ``weights`` or ``counts``.
         by : label, Series, array, or list of these, optional
             Also score the same predictions for each value, in ``segments``. A column named here is
             still a feature.
@@ -743,6 +767,7 @@ class ImbxAccessor:
         """Cross-validate your own models on our splits, beside the attainable kappa.
 
         A clone of each is fitted for each split, on the feature columns as the frame holds them.
+        Only numbers and dates that were written as text are converted, to floats.
 
         Parameters
         ----------
@@ -873,8 +898,9 @@ class ImbxAccessor:
         """What each feature scores alone, and what is lost when learners are refitted without it.
 
         Features that stand in for each other all show no loss; put them in one set. The refits use
-        lighter learners than ``attainable_kappa``, and cover the 30 strongest features.
-        ``alone`` comes from simple counts, so it and ``loss`` can disagree by a few hundredths.
+        lighter learners than ``attainable_kappa``, and cover the 30 strongest features, or every
+        set. Except for free text and sets, ``alone`` comes from simple counts, so it and ``loss``
+        can disagree by a few hundredths.
 
         Parameters
         ----------
@@ -894,9 +920,10 @@ class ImbxAccessor:
         Returns
         -------
         DataFrame
-            ``alone``, ``loss``, and ``low`` and ``high`` for the loss, which hold for all rows at
-            once. A positive loss means a worse score; it is NaN for a feature that was not
-            refitted. The rows are in the order of what log loss loses, which is steadier.
+            ``alone``, ``loss``, and ``low`` and ``high`` for the loss, which hold for all the
+            refitted features at once. A positive loss means a worse score; it is NaN for a feature
+            beyond the 30 strongest. The rows are in the order of what log loss loses, which is
+            steadier.
 
         See Also
         --------
@@ -934,7 +961,8 @@ class ImbxAccessor:
         -------
         DataFrame
             On the frame's index: ``label``, the ``likeliest`` class, and the out-of-fold
-            ``probability`` of the label. Above ``max_rows`` it covers a sample, and warns.
+            ``probability`` of the label. Above ``max_rows`` it covers a sample, and warns. In a
+            split by time the earlier rows only train, and come last without a probability.
 
         See Also
         --------
@@ -1012,7 +1040,7 @@ class ImbxAccessor:
         Returns
         -------
         Profile
-            It shows a line for each column, and is stored with ``to_dict``.
+            It shows a row for each column, and is stored with ``to_dict``.
 
         See Also
         --------
@@ -1132,10 +1160,11 @@ class ImbxAccessor:
         testing, estimation = pick(Testing, options), pick(Estimation, options)
         watches_all = limits.baseline is not None and limits.baseline.watches_all
         roles = pick(Roles, options, target=target, needs_target=False, watches_all=watches_all)
+        # A column that the baseline knows may have become a level of the index.
         frame = with_levels(self._frame, limits.baseline.known if limits.baseline else [])
-        source = type(self)(frame)._source(
-            roles if limits.need_features else replace(roles, features=[], include=None)
-        )
+        if not limits.need_features:
+            roles = replace(roles, features=[], include=None)
+        source = type(self)(frame)._source(roles)
         if failures := find_failures(source, limits, testing, estimation):
             if on_fail == "raise":
                 raise CheckError(failures)

@@ -1,4 +1,9 @@
-"""The one way in which work is kept, so that it is done once."""
+"""Memoisation: the one way in which work is kept, so that it is done once.
+
+An outcome lives as long as the object that it belongs to, which ``functools.cache`` would keep
+alive. No lock is taken, whereas before Python 3.12 ``functools.cached_property`` has one that can
+deadlock with ours.
+"""
 
 from collections.abc import Callable, Hashable
 from functools import partial, wraps
@@ -12,6 +17,7 @@ class Cache(dict[Hashable, Any]):
     """Outcomes by their keys. Work that fails or is interrupted leaves nothing here."""
 
     def fetch(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The outcome under this key, which ``compute`` gives if there is none yet."""
         if key not in self:
             self.setdefault(key, compute())  # If two threads do the work, the first one's stays.
         outcome: T = self[key]
@@ -19,7 +25,11 @@ class Cache(dict[Hashable, Any]):
 
 
 def cached(step: Callable[P, T]) -> Callable[P, T]:
-    """Keeps a step's outcome in the ``cache`` of its first argument, under the other arguments."""
+    """Decorates a function or method, so that it runs once for each set of arguments.
+
+    Its first argument must have a ``Cache`` in the attribute ``cache``, which keeps the outcome.
+    The others must be hashable. Callers share the outcome, and so must not change it.
+    """
 
     @wraps(step)
     def reusing(*args: P.args, **kwargs: P.kwargs) -> T:

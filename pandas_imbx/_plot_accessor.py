@@ -1,4 +1,7 @@
-"""The calls of ``df.imbx.plot``."""
+"""The calls of ``df.imbx.plot``: their signatures, and the docstrings that users read.
+
+Each computes what it shows, and hands that to a function that draws it in the feature's own folder.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
@@ -36,16 +39,21 @@ if TYPE_CHECKING:
 
 
 class PlotAccessor:
-    """Plots of a table. Each returns its matplotlib Axes."""
+    """Plots of a table, as ``df.imbx.plot`` gives them. Each returns its matplotlib Axes.
+
+    They need the extra ``pandas-imbx[plot]``.
+    """
 
     def __init__(self, source: Callable[[Roles], Source]) -> None:
-        self._source = source
+        self._source = source  # ImbxAccessor._source, which opens the frame
 
     def _open(self, target: Vector, options: Mapping[str, Any]) -> Source:
-        require_matplotlib()  # before the slow part
+        """The frame with its columns in the call's roles. Without matplotlib it fails at once."""
+        require_matplotlib()
         return self._source(pick(Roles, options, target=target))
 
     def _analyse(self, target: Vector, options: Mapping[str, Any]) -> Analysis:
+        """The analysis behind a plot of kappa. A plot has no notes, so doubts become warnings."""
         estimation = pick(Estimation, options)
         analysis = Analysis(read_table(self._open(target, options), will_sample=True), estimation)
         analysis.warn_of_doubts()
@@ -213,7 +221,7 @@ class PlotAccessor:
     def prevalence(
         self, target: Vector, *, ax: "Axes | None" = None, **options: Unpack[StudyOptions]
     ) -> "Axes":
-        """The attainable kappa as the positive one of two classes grows rarer.
+        """The attainable kappa against the share of the positive one of two classes.
 
         Parameters
         ----------

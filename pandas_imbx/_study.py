@@ -1,6 +1,8 @@
-"""The study, through which every kappa estimate goes, also when ``df.imbx`` is asked directly.
+"""The study, through which the calls of ``df.imbx`` estimate kappa, except ``check`` and the plots.
 
-It opens the frame, holds its ``Analysis``, and hands that to the feature that a method names.
+It opens the frame, holds its ``Analysis``, and hands that to the feature that a method names. A
+call on ``df.imbx`` makes a study for its one question. A *vector* is an argument with a value for
+each row, such as ``by`` or ``predicted``.
 """
 
 import threading
@@ -60,8 +62,9 @@ if TYPE_CHECKING:
 class Study:
     """A frame and its options, to be asked several questions. ``df.imbx.study`` makes one.
 
-    Each method gives what the call of the same name on ``df.imbx`` gives, and reuses whatever an
-    earlier one has read or fitted. It may be used from several threads.
+    Each method gives what the call of the same name on ``df.imbx`` gives; ``model`` and
+    ``probabilities`` are only here. A method reuses whatever an earlier one has read or fitted. A
+    study may be used from several threads.
     """
 
     __module__ = "pandas_imbx"
@@ -69,17 +72,21 @@ class Study:
     def __init__(
         self, open_source: Callable[[Roles], Source], target: Vector, options: Mapping[str, Any]
     ) -> None:
-        self._open_source = open_source
+        self._open_source = open_source  # ImbxAccessor._source
         self._estimation = pick(Estimation, options)
         self._roles = pick(Roles, options, target=target, by_is_feature=True)
-        self._analyses = Cache()  # by their features
-        self._plain: Analysis | None = None  # for the calls that add no vector
-        self._lock: AbstractContextManager[Any] = nullcontext()
+        self._analyses = Cache()  # one for each set of features
+        self._plain: Analysis | None = None  # the analysis of the calls that add no vector
+        self._lock: AbstractContextManager[Any] = nullcontext()  # See _opened.
 
     def _opened(self) -> Self:
-        """After the first pass, so that a mistake shows at once and the options are fixed."""
+        """Readies a study that the user will keep, and returns it.
+
+        The frame is read now, so that a mistake in the call shows at once.
+        """
         analysis = self._analysis()
         source = analysis.first_source
+        # features, exclude and include become lists of our own, which the user cannot change.
         named = source.candidates.named
         lists: dict[str, Any] = {key: None if v is None else list(v) for key, v in named.items()}
         self._roles = replace(self._roles, **lists)
@@ -103,6 +110,7 @@ class Study:
         return analysis
 
     def _analyse(self, source: Source) -> Analysis:
+        """Reads the table, and starts an analysis in which no step has run yet."""
         table = read_table(source, will_sample=True)
         table.classes.positive(self._estimation.positive)  # Refuses a label that is no class.
         return Analysis(table, self._estimation)
@@ -191,7 +199,8 @@ class Study:
                 return compare(self._analysis(**vectors))
 
         roles = replace(self._roles, **vectors)
-        open_train = getattr(getattr(train, "imbx", None), "_source", None)  # Dask brings its own.
+        # The training frame is opened by its own accessor, which may be pandas' or Dask's.
+        open_train = getattr(getattr(train, "imbx", None), "_source", None)
         if open_train is None:
             raise ImbxError(
                 f"train must be a DataFrame with the target, not {type(train).__name__}."
@@ -205,10 +214,10 @@ class Study:
 
         Parameters
         ----------
-        models : optional
+        models : dict of estimators
             As in ``df.imbx.compare_models``.
         """
-        # No lock is held around the user's estimators, which might wait for it.
+        # Here and in remedies, no lock is held: the user's estimators might wait for it.
         return compare_models(self._analysis(), models)
 
     def remedies(self, model: Any = None) -> Remedies:
@@ -258,9 +267,9 @@ class Study:
         Returns
         -------
         DataFrame
-            A column for each class, and the scored rows under the frame's own index. With ``time``
-            those are the later half. Above ``max_rows`` they are a sample that favours the rare
-            classes, and a warning says so.
+            A column for each class, and the scored rows under the frame's own index. In a split by
+            time those are the later half. Above ``max_rows`` they are a sample that favours the
+            rare classes, and a warning says so.
         """
         with self._lock:
             return out_of_fold(self._analysis())
@@ -293,7 +302,7 @@ class Study:
         Returns
         -------
         BlendClassifier
-            Fitted. It predicts pandas frames, also if the study is of a Dask frame.
+            Fitted. It predicts frames in memory, also if the study is of a Dask frame.
         """
         from pandas_imbx._model.classifier import BlendClassifier
 

@@ -1,7 +1,9 @@
 """The model behind the attainable kappa, as a scikit-learn estimator that reads raw frames.
 
-``classifier.py`` is the estimator, ``threshold.py`` fits it, ``new_rows.py`` reads what it scores,
-``watch.py`` warns of strange rows, and ``state.py`` is its stored form.
+An ``Analysis`` goes in, and a fitted ``BlendClassifier`` comes out, which predicts later frames and
+can be saved. Read ``classifier.py`` first: it is the estimator. ``threshold.py`` fits the learners
+and chooses the threshold, ``new_rows.py`` reads the rows to predict, and ``watch.py`` warns of
+strange ones. ``performance.py`` scores the model on a batch, and ``state.py`` is its stored form.
 """
 
 import os
@@ -19,6 +21,7 @@ def load_model(path: str | os.PathLike[str]) -> "BlendClassifier":
     Parameters
     ----------
     path : str or Path
+        The model's file.
 
     Returns
     -------
@@ -28,7 +31,8 @@ def load_model(path: str | os.PathLike[str]) -> "BlendClassifier":
     Raises
     ------
     ImbxError
-        If the file is damaged, unpacks to more than 2 GiB, or is of a later format.
+        If the file is damaged, is of a later format, or unpacks to more than 2 GiB in all or
+        256 MiB of JSON.
 
     See Also
     --------

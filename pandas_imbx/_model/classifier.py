@@ -1,4 +1,10 @@
-"""``BlendClassifier``, which a study hands over."""
+"""``BlendClassifier``: the scikit-learn estimator that fits, predicts, scores and stores a model.
+
+It keeps what it learned in one ``Fitted``, from ``state.py``. Inside, a class goes by its *code*,
+which is its column in the pipeline's probabilities. The public methods give labels, in the sorted
+order of ``classes_``. ``Study.model``, ``_check/expectations.py`` and ``_compat.py`` use some of
+the private methods.
+"""
 
 import io
 import os
@@ -50,7 +56,10 @@ from pandas_imbx._storage import readers as read
 from pandas_imbx._storage.archive import damaged, pack, unpack, write_atomically
 from pandas_imbx._storage.upgrades import upgraded_parameters
 
-_CELLS_OF_LEARNERS = 128  # about what they hold for one row, besides its features
+# Array elements: about what the learners hold for one row, besides its features. A judgement, which
+# only sets how many rows are predicted at a time.
+_ELEMENTS_OF_LEARNERS = 128
+# The parameters that a file holds. ``learners`` is not among them, since it may hold any code.
 _SAVED_PARAMETERS = [
     "recall",
     "precision",
@@ -62,6 +71,7 @@ _SAVED_PARAMETERS = [
     "rng",
     "split",
 ]
+# The attributes that fitting sets. A pickle holds an archive in their place.
 _LEARNED = ["_fitted", "classes_", "positive_", "threshold_", "n_features_in_", "feature_names_in_"]
 
 
@@ -73,9 +83,10 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     class.
 
     It reads raw frames. Columns are found by name, in any order and in any dtype that holds the
-    same values; other columns are ignored. New levels and missing values are no error, but
-    ``predict`` warns if they fill most of a column that matters. Any number of threads may predict
-    at once. ``save`` writes it to a file that every later release opens.
+    same values; other columns are ignored. A model that was fitted on an array finds them by
+    position. New levels and missing values are no error, but ``predict`` warns if they, or numbers
+    far out of range, fill most of a column that matters. Any number of threads may predict at once.
+    ``save`` writes it to a file that every later release opens.
 
     Parameters
     ----------
@@ -101,11 +112,13 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : ndarray
         The labels, sorted.
     positive_ : label or None
+        The positive class, or None among more than two.
     threshold_ : float or None
         For two classes, ``predict`` gives ``positive_`` where its probability is at least this.
     n_features_in_ : int
+        The columns that ``fit`` was given, or that a study's model needs.
     feature_names_in_ : ndarray
-        If the columns were named by strings.
+        Their names. It is set only if they all are strings.
 
     See Also
     --------
@@ -153,6 +166,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : DataFrame or array
+            The rows to learn from, without the target.
         y : array-like
             The classes, matched to the rows by position.
         sample_weight : array-like, optional
@@ -161,6 +175,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         BlendClassifier
+            This estimator, fitted.
         """
         frame = _as_frame(X)
         labels = _as_labels(y, len(frame))
@@ -178,7 +193,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         frame = with_levels(frame, as_names(self.features))
         source = FrameSource(frame, Roles(target=labels, features=self.features, weights=weights))
-        # A model may well be fitted on chosen columns; only an estimate would be flattered.
+        # A frame from select_discriminative flatters an estimate, but is sound to fit a model on.
         source = source.with_candidates(replace(source.candidates, selection=None))
         analysis = Analysis(read_table(source, will_sample=True), estimation)
         self._learn(analysis, frame.columns.tolist(), by_position=not isinstance(X, pd.DataFrame))
@@ -189,7 +204,11 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(
         self, analysis: Analysis, names: list[Any] | None = None, by_position: bool = False
     ) -> None:
-        """``names`` are those of the columns that were given; by default, those that it needs."""
+        """Fits the model from an analysis, whose cross-validation may be done already.
+
+        ``names`` are those of the columns that ``fit`` was given; by default, those that the model
+        needs. ``by_position`` lets it predict arrays, whose columns are then taken for ``names``.
+        """
         constraint = one_constraint(self.recall, self.precision, self.flagged, self.miss_cost)
         positive = analysis.positive
         if constraint and positive is None:
@@ -221,6 +240,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._set_fitted(fitted, threshold)
 
     def _set_fitted(self, fitted: Fitted, threshold: float | None) -> None:
+        """Takes on what was learned or restored, and sets scikit-learn's attributes from it."""
         self._fitted = fitted
         self.classes_ = fitted.classes.copy()
         self.threshold_ = threshold
@@ -235,7 +255,18 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(fitted.names, object)
 
     def predict_proba(self, X: Any) -> Array:
-        """Each row's probability of each of ``classes_``, at the class shares that were fitted."""
+        """Each row's probability of each class, at the class shares of the table that was fitted.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray
+            Of shape (rows, classes), with the classes in the order of ``classes_``.
+        """
         frame = self._frame_of(X)
         probabilities = np.empty((len(frame), len(self.classes_)))
         for rows, by_code, _ in self._chunks(frame):
@@ -243,7 +274,20 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probabilities
 
     def predict(self, X: Any) -> Array:
-        """Each row's class, by ``threshold_`` or, among more classes, the best kappa's rule."""
+        """Each row's class, by ``threshold_`` or, among more than two, the rule of the best kappa.
+
+        It need not be the class with the highest probability.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray
+            Of shape (rows,), with labels from ``classes_``.
+        """
         frame = self._frame_of(X)
         by_code = self.classes_[np.argsort(self._fitted.codes)]
         labels = np.empty(len(frame), self.classes_.dtype)
@@ -260,6 +304,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : DataFrame or array
+            The rows to score.
         y : array-like, optional
             The true classes, matched to the rows by position.
         sample_weight : array-like, optional
@@ -271,7 +316,8 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         DataFrame
             A row for ``kappa``, and for two classes for ``recall``, ``precision`` and the positive
             class's ``share``. The columns are ``promised``, ``estimate``, and the ``low`` and
-            ``high`` of a 95% interval. A model from release 0.3.0 or before promised nothing.
+            ``high`` of a 95% interval. A model from release 0.3.0 or before promised nothing, and
+            needs ``y``.
 
         See Also
         --------
@@ -291,6 +337,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             weights = _checked_weights(sample_weight, len(frame))
             n_rows = effective_size(weights.sum(), weights @ weights)
+        # The rows are taken to come in groups as large as those that the model learned from.
         n_rows /= watch.profile.rows_per_group if watch else 1
         batch = self._batch(frame, weights, max(n_rows, 1))
         outcomes = batch.expected(promise) if codes is None else [batch.counted(codes)]
@@ -298,11 +345,20 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if codes is None:
             figures["kappa"] = with_misfit(figures["kappa"])
         promised = figures_of([promise.scored()], positive, CONFIDENCE_LEVEL) if promise else {}
-        lines = np.array([[promised[n][0] if promised else np.nan, *f] for n, f in figures.items()])
-        return pd.DataFrame(lines, pd.Index(figures, name="score"), ["promised", *Estimate._fields])
+        rows = [
+            [promised[score].estimate if promised else np.nan, *reached]
+            for score, reached in figures.items()
+        ]
+        index = pd.Index(figures, name="score")
+        return pd.DataFrame(np.array(rows), index, columns=["promised", *Estimate._fields])
 
     def _weights_in(self, frame: pd.DataFrame) -> tuple[Array, float]:
-        """By the column that it was fitted with, and the independent rows that they amount to."""
+        """The frame's (rows,) weights, and the number of independent rows that they amount to.
+
+        They come from the column of weights or counts that the model was fitted with. If it had
+        none, or the frame lacks it, they are all 1. Counts add up, and weights give Kish's
+        effective sample size.
+        """
         options = self._fitted.watch.profile.options if self._fitted.watch else {}
         for option in ("weights", "counts"):
             name = options.get(option)
@@ -317,7 +373,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.ones(len(frame)), len(frame)
 
     def _codes_of(self, y: Any, n_rows: int) -> Array:
-        """The pipeline's code for each label, or -1 if it is missing."""
+        """(rows,): the code of each label, or -1 if it is missing. An unknown one is an error."""
         which, labels = factorize_labels(usual(pd.Series(_as_labels(y, n_rows))), "y")
         codes = self._codes_of_classes(labels)
         if unknown := [label for label, code in zip(labels, codes, strict=True) if code < 0]:
@@ -329,15 +385,21 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ImbxError("Every label is missing or blank. Leave y out for an estimate.")
         if n_missing := int((which < 0).sum()):
             warn(f"Dropped {counted(n_missing, 'row')} with a missing or blank label.")
-        return np.asarray(np.append(codes, -1)[which])
+        return np.asarray(np.append(codes, -1)[which])  # A position of -1 picks the appended -1.
 
     def _codes_of_classes(self, labels: list[Any]) -> Array:
+        """(labels,): the code of the class that each label spells, or -1 if it spells none."""
         classes = pd.Index(self._fitted.classes, tupleize_cols=False).tolist()
         return np.asarray(np.append(self._fitted.codes, -1)[find_labels(labels, classes)])
 
     def _batch(
         self, frame: pd.DataFrame, weights: Array, n_rows: float, warns: bool = True
     ) -> Batch:
+        """Predicts a frame, and keeps what ``performance`` and ``check`` need to score it.
+
+        ``weights`` is (rows,), and ``n_rows`` the independent rows that they amount to. With
+        ``warns=False``, strange rows get no warning.
+        """
         promise = self._fitted.watch.promise if self._fitted.watch else None
         chunks, indicators = [], []
         for _, probabilities, features in self._chunks(frame, warns):
@@ -345,15 +407,29 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             indicators.append(promise.indicators(features) if promise else probabilities[:, :0])
         probabilities = np.vstack(chunks)
         predicted = self._decide(probabilities, self.threshold_)
-        return Batch(probabilities, predicted, np.vstack(indicators), weights, n_rows)
+        return Batch(
+            probabilities=probabilities,
+            predicted=predicted,
+            indicators=np.vstack(indicators),
+            weights=weights,
+            n_rows=n_rows,
+        )
 
     def _decide(self, probabilities: Array, threshold: float | None) -> Array:
+        """(rows,): the code of the class to predict, from (rows, classes) probabilities by code.
+
+        ``threshold`` serves two classes. Among more, the offsets of the best kappa decide.
+        """
         positive = self._fitted.positive
         if positive is None:
             return np.asarray((probabilities - self._fitted.offsets).argmax(axis=1))
         return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
     def _frame_of(self, X: Any) -> pd.DataFrame:
+        """``X`` as a frame in which the model can find its columns by name.
+
+        An array gets the names that were fitted, unless the model was fitted on a pandas frame.
+        """
         self._require_fitted()
         fitted = self._fitted
         was_an_array = fitted.by_position and not hasattr(self, "feature_names_in_")
@@ -373,21 +449,26 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return frame.set_axis(fitted.names, axis=1)
 
     def _require_fitted(self) -> None:
+        """Raises scikit-learn's NotFittedError. A fitted model is spared the time of its check."""
         if not hasattr(self, "_fitted"):
             check_is_fitted(self, "classes_")
 
     def _chunks(
         self, frame: pd.DataFrame, warns: bool = True
     ) -> Iterator[tuple[slice, Array, Features]]:
-        """The probabilities of a few thousand rows at a time, and at the end any warning."""
+        """Predicts the frame in chunks that fit the working memory, and then warns of strange rows.
+
+        For each chunk it yields the slice of its rows, their (rows, classes) probabilities by code,
+        and their features. The warning covers the whole frame, so it comes after the last chunk.
+        """
         fitted = self._fitted
         positions = find_columns(frame, fitted.reader.names)
-        watch = (
-            fitted.watch if warns and fitted.watch and fitted.watch.can_judge(len(frame)) else None
-        )
+        watch = None
+        if warns and fitted.watch and fitted.watch.can_judge(len(frame)):
+            watch = fitted.watch
         odd_cells = []
-        cells_of_a_row = 2 * (len(positions) + len(self.classes_)) + _CELLS_OF_LEARNERS
-        chunks = batches(len(frame), cells_of_a_row)
+        elements_of_a_row = 2 * (len(positions) + len(self.classes_)) + _ELEMENTS_OF_LEARNERS
+        chunks = batches(len(frame), elements_of_a_row)
         for rows in chunks:
             chunk = frame if len(chunks) == 1 else frame.iloc[rows]
             features, n_new = fitted.reader.read(chunk, positions)
@@ -409,11 +490,13 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         path : str or Path
+            Where to write. A file that is there is replaced.
 
         Raises
         ------
         ImbxError
-            If the model has learners of your own, or labels of a type that only a pickle can hold.
+            If the model has learners of your own, or labels or column names of a type that only a
+            pickle can hold, or would unpack to more than ``load_model`` accepts.
         """
         self._require_fitted()
         if self.learners or self._fitted.pipeline.own:
@@ -438,9 +521,15 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         write_atomically(path, pack(state, writer.arrays, pandas_imbx.__version__, is_file=True))
 
     def _state(self, writer: Writer) -> dict[str, Any]:
+        """What was learned, as JSON. Its arrays and other objects are gathered in the writer."""
         return {"model": writer.write(self._fitted), "threshold": writer.write(self.threshold_)}
 
     def _restore(self, file: IO[bytes], objects: list[Any], is_file: bool) -> None:
+        """Takes on what was learned from an archive, and raises ImbxError if that is damaged.
+
+        The archive is a file that ``save`` wrote, which has the parameters too, or else comes from
+        a pickle. Only a pickle brings ``objects``, the values that JSON could not hold.
+        """
         state, arrays, format_number = unpack(file, is_file=is_file)
         parser = Parser(arrays, objects, format_number)
         try:
@@ -456,7 +545,7 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise damaged(error) from error
 
     def __getstate__(self) -> dict[str, Any]:
-        """What was learned travels as it does in a file, so that it lasts as long."""
+        """Pickles what was learned in the format of a file, so that it opens in later releases."""
         state = {name: value for name, value in self.__dict__.items() if name not in _LEARNED}
         if hasattr(self, "_fitted"):
             writer = Writer()
@@ -472,12 +561,17 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._restore(io.BytesIO(archive), objects, is_file=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """scikit-learn's version is looked at first, since another may fail to open the rest."""
+        """Has a pickle call ``_unpickled`` before it opens the state.
+
+        The warning about scikit-learn's version then comes first, since the user's own learners may
+        fail to open under another.
+        """
         version = sklearn.__version__ if self.learners else None
         return type(self)._unpickled, (version,), self.__getstate__()
 
     @classmethod
     def _unpickled(cls, version: str | None) -> Self:
+        """An empty model, with a warning if its learners are of another scikit-learn version."""
         if version not in (None, sklearn.__version__):
             warn(
                 f"Your own learners in this model were pickled under scikit-learn {version}, and "
@@ -491,18 +585,20 @@ class BlendClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _more_tags(self) -> dict[str, Any]:  # the same, before scikit-learn 1.6
+    def _more_tags(self) -> dict[str, Any]:  # the same tags, before scikit-learn 1.6
         return {"allow_nan": True, "X_types": ["2darray", "string"]}
 
 
 def read_model(path: str | os.PathLike[str]) -> BlendClassifier:
+    """The model in a file that ``save`` wrote. ``load_model`` is the public way to call it."""
     model = BlendClassifier()
     with open(path, "rb") as file:
-        model._restore(file, [], is_file=True)
+        model._restore(file, objects=[], is_file=True)
     return model
 
 
 def _split_warning(analysis: Analysis) -> str:
+    """The words by which ``fit`` says that it chose a split by groups or time."""
     split, column = analysis.split()
     by = "" if column is None else f", from {quote(column)}"
     return (
@@ -513,6 +609,7 @@ def _split_warning(analysis: Analysis) -> str:
 
 
 def _as_labels(y: Any, n_rows: int) -> Any:
+    """``y`` as a (rows,) array without an index, so that it is matched to the rows by position."""
     try:
         labels = y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
     except ValueError as error:
@@ -523,6 +620,10 @@ def _as_labels(y: Any, n_rows: int) -> Any:
 
 
 def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drops the rows in which every cell is missing or blank, with a warning.
+
+    A frame of one column keeps them all, since a blank there is only a missing value.
+    """
     rows = np.arange(len(frame))
     empty = empty_rows(frame, rows) if frame.shape[1] > 1 else rows[:0]
     if len(empty) == 0:
@@ -532,8 +633,9 @@ def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _require_same_order(of_labels: pd.Index, of_rows: pd.Index) -> None:
-    is_alike = len(of_labels) == len(of_rows) and of_labels.isin(of_rows).all()
-    if is_alike and not of_labels.equals(of_rows):
+    """Refuses labels whose index is that of the rows in another order, which is a likely slip."""
+    has_same_entries = len(of_labels) == len(of_rows) and of_labels.isin(of_rows).all()
+    if has_same_entries and not of_labels.equals(of_rows):
         raise ImbxError(
             "y has the index of X in another order, so its labels may not be those of the rows. "
             "To match them by index, pass y.loc[X.index]; by position, y.to_numpy()."
@@ -541,11 +643,15 @@ def _require_same_order(of_labels: pd.Index, of_rows: pd.Index) -> None:
 
 
 def _has_names(X: Any) -> bool:
-    """As the tables of pandas, Arrow and Polars have."""
+    """Whether ``X`` has named columns, as the tables of pandas, Arrow and Polars do."""
     return hasattr(X, "columns")
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
+    """``X`` as a pandas frame, from a table with ``to_pandas`` or a dense two-dimensional array.
+
+    Some of the errors use scikit-learn's words, which its estimator checks look for.
+    """
     if isinstance(X, pd.DataFrame):
         return X
     if hasattr(X, "map_partitions"):
@@ -574,6 +680,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> Array:
+    """The weights as (rows,) floats, if they are finite, non-negative and not all 0."""
     weights = np.asarray(sample_weight, float)
     if weights.shape != (n_rows,):
         raise ImbxError(

@@ -1,4 +1,8 @@
-"""Turns new rows into the features that a model was fitted on, each through its own column."""
+"""Turns new rows into the features that a model was fitted on.
+
+Each feature keeps the ``Column`` that read it in training, and that reads the later cells too. So a
+value means the same in any dtype or spelling, and a row's features do not depend on its batch.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -18,13 +22,13 @@ from pandas_imbx._storage.writing import as_storable
 
 @dataclass(frozen=True)
 class FeatureReader:
-    """The column behind each of a model's features."""
+    """Reads a later frame's cells as the model's features, with one column for each feature."""
 
     columns: list[NumberColumn | LevelColumn | TextColumn]
 
     @classmethod
     def of(cls, sample: Sample) -> "FeatureReader":
-        """With levels that a file can hold."""
+        """The reader of a sample's features, with its levels in types that a file can hold."""
         columns = []
         for column in map(sample.column, range(len(sample.names))):
             assert isinstance(column, NumberColumn | LevelColumn | TextColumn)
@@ -35,22 +39,40 @@ class FeatureReader:
 
     @property
     def names(self) -> list[Any]:
+        """The name of each feature's column, in the order of the features."""
         return [column.name for column in self.columns]
 
     def read(self, frame: pd.DataFrame, positions: list[int]) -> tuple[Features, Array]:
-        """The features at these positions of the frame, and (features,) counts of new levels."""
+        """Reads the features from a frame, and counts the cells whose level was never learned.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as the user holds them.
+        positions : list of int
+            For each feature, the position of its column in the frame.
+
+        Returns
+        -------
+        features : Features
+            Its ``x`` is (rows, features): numbers, the codes of nominal levels, the ranks of
+            ordered ones, or the length of a text. An infinite number counts as missing.
+        n_new : (features,) array
+            The cells of each feature that hold a new level.
+        """
         x = np.zeros((len(frame), len(positions)), order="F")
         is_nominal = np.zeros(len(positions), bool)
         n_new = np.zeros(len(positions), int)
         terms = {}
-        row = _plain_cells(frame, positions) if len(frame) == 1 else {}
+        plain_cells = _plain_cells(frame, positions) if len(frame) == 1 else {}
         for feature, (column, position) in enumerate(zip(self.columns, positions, strict=True)):
             if isinstance(column, TextColumn):
                 terms[feature] = column.read(dtypes.usual(frame.iloc[:, position]))
                 continue
-            needs_parsing = isinstance(column, NumberColumn) and isinstance(row.get(position), str)
-            if position in row and not needs_parsing:
-                x[0, feature] = column.read_cell(row[position])
+            cell = plain_cells.get(position)
+            needs_parsing = isinstance(column, NumberColumn) and isinstance(cell, str)
+            if position in plain_cells and not needs_parsing:
+                x[0, feature] = column.read_cell(cell)
             else:
                 x[:, feature] = column.read(dtypes.usual(frame.iloc[:, position]))
             if isinstance(column, LevelColumn):
@@ -63,9 +85,10 @@ class FeatureReader:
 
 
 def _plain_cells(frame: pd.DataFrame, positions: list[int]) -> dict[int, Any]:
-    """By position, those cells of a lone row that need no look at their column's dtype.
+    """Those cells of a frame of one row that can be read without their column's dtype.
 
-    pandas takes longer to hand over one column than it takes to read the whole row.
+    They are keyed by their column's position, and a missing cell is None. This is the fast path of
+    a service: pandas takes longer to hand over one column than it takes to read the whole row.
     """
     row = list(frame.iloc[0].array)
     cells: dict[int, Any] = {}
@@ -77,6 +100,7 @@ def _plain_cells(frame: pd.DataFrame, positions: list[int]) -> dict[int, Any]:
             cells[position] = None
         elif type(cell) in (str, int, bool):
             cells[position] = without_spaces(cell)
-        elif type(cell) is float and abs(cell) < EXACT_IN_A_FLOAT:  # It may have been an integer.
+        elif type(cell) is float and abs(cell) < EXACT_IN_A_FLOAT:
+            # A larger float may be an integer that pandas rounded to fit the row's one dtype.
             cells[position] = cell
     return cells

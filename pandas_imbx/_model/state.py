@@ -1,6 +1,9 @@
-"""The stored form of a fitted model: JSON that names each part, and a list of arrays.
+"""The stored form of a fitted model: JSON that names each component, and a list of arrays.
 
-``_PARTS`` is the format. It names no module, and a part is built only from what is listed there.
+A *component* is one object of the model, such as an encoder or a learner; in the JSON its name
+stands under the key "part". ``_COMPONENTS`` is the format. It names no module, so classes may move,
+and only what it lists is ever built, so a file can run no code. ``Writer`` and ``Parser`` convert
+to and from this form, and ``_storage/archive.py`` packs it.
 """
 
 import math
@@ -47,40 +50,46 @@ from pandas_imbx._storage.writing import Foreign, as_storable, rebuild, spell
 
 @dataclass(frozen=True)
 class Fitted:
-    """All that a model has learned."""
+    """All that a model has learned, except its threshold.
 
-    reader: FeatureReader
-    raw_reader: RawReader | None  # for the user's own learners
-    pipeline: Pipeline
-    watch: Watch | None  # An older model has none.
-    classes: Array  # the labels, sorted
-    codes: Array  # the pipeline's code for each of those
-    positive: int | None  # as a code
-    offsets: Array  # by code, for the best kappa among more than two classes
-    names: list[Any]  # of the columns that were fitted
-    by_position: bool
+    A class's *code* is its column in the pipeline's probabilities. The codes need not follow the
+    sorted order in which scikit-learn lists the classes.
+    """
+
+    reader: FeatureReader  # from a frame to the features
+    raw_reader: RawReader | None  # from a frame to what the user's own learners take, if it has any
+    pipeline: Pipeline  # from the features to probabilities
+    watch: Watch | None  # A model of release 0.2.0 has none.
+    classes: Array  # (classes,): the labels, sorted
+    codes: Array  # (classes,): the code of each of those labels
+    positive: int | None  # as a code; None among more than two classes
+    offsets: Array  # (classes,) by code: taken from the probabilities, among more than two classes
+    names: list[Any]  # of the columns that ``fit`` was given, or that a study's model needs
+    by_position: bool  # ``fit`` was given no pandas frame, so ``predict`` takes arrays too.
 
 
 class _Shaped(NamedTuple):
-    """An array. Axes of one name must be equally long within a part."""
+    """What an array must be like. Axes of one name must be equally long within a component."""
 
-    kinds: str
-    axes: str
+    kinds: str  # NumPy's ``dtype.kind``: "f" for finite floats, "i" for integers from 0
+    axes: str  # a name for each axis, with spaces between them
 
 
 def _floats(axes: str) -> _Shaped:
+    """An array of finite floats with these axes."""
     return _Shaped("f", axes)
 
 
 def _positions(axes: str) -> _Shaped:
+    """An array of non-negative integers with these axes."""
     return _Shaped("i", axes)
 
 
-def _part(*kinds: type) -> Reader:
+def _instance(*kinds: type) -> Reader:
     return read.of_type(*kinds)
 
 
-def _parts(*kinds: type) -> Reader:
+def _list_of(*kinds: type) -> Reader:
     return read.each(read.of_type(*kinds), list)
 
 
@@ -92,10 +101,15 @@ def _or_none(reader: Reader) -> Reader:
     return read.optional(None, reader)
 
 
-_flag, _keys, _labels = read.of_type(bool), _part(pd.Index), read.each(read.label, list)
+# A Reader returns a parsed value if it is of the right kind, and otherwise raises an error.
+_flag = read.of_type(bool)
+_keys = _instance(pd.Index)  # the hashes by which an encoder knows its levels
+_labels = read.each(read.label, list)
 _finite = read.checked(read.number, math.isfinite, "it is not finite")
 _positive = read.checked(_finite, lambda number: number > 0, "it is not above 0")
+# The positions of one feature or more.
 _features = read.checked(lambda value: read.each(read.count)(list(value)), len, "it is empty")
+# The encoders that the search for derived columns may add.
 _DERIVED = (
     TargetEncoder,
     CountEncoder,
@@ -104,18 +118,20 @@ _DERIVED = (
     ProductEncoder,
     CalendarEncoder,
 )
-_LINEAR = {"name": read.text, "columns_": _positions("columns"), "model_": _part(Linear)}
+# The attributes that the linear learners share.
+_LINEAR = {"name": read.text, "columns_": _positions("columns"), "model_": _instance(Linear)}
 
-# For each part, its class and how to check each attribute.
-_PARTS: dict[str, tuple[type, dict[str, Any]]] = {
+# By its name in a file, each component's class, and a Reader or a _Shaped for each of its stored
+# attributes. A change here needs a new FORMAT in _storage/archive.py.
+_COMPONENTS: dict[str, tuple[type, dict[str, Any]]] = {
     "model": (
         Fitted,
         {
-            "reader": _part(FeatureReader),
-            "raw_reader": _or_none(_part(RawReader)),
-            "pipeline": _part(Pipeline),
-            "watch": _or_none(_part(Watch)),
-            "classes": _part(np.ndarray),
+            "reader": _instance(FeatureReader),
+            "raw_reader": _or_none(_instance(RawReader)),
+            "pipeline": _instance(Pipeline),
+            "watch": _or_none(_instance(Watch)),
+            "classes": _instance(np.ndarray),
             "codes": _positions("classes"),
             "positive": _or_none(read.count),
             "offsets": _floats("classes"),
@@ -123,7 +139,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "by_position": _flag,
         },
     ),
-    "reader": (FeatureReader, {"columns": _parts(NumberColumn, LevelColumn, TextColumn)}),
+    "reader": (FeatureReader, {"columns": _list_of(NumberColumn, LevelColumn, TextColumn)}),
     "number reader": (
         NumberColumn,
         {
@@ -131,7 +147,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "origin": read.of_type(int),
             "time_scale": _or_none(read.text),
             "has_zone": _or_none(_flag),
-            "form": _or_none(_part(Form)),
+            "form": _or_none(_instance(Form)),
         },
     ),
     "form": (
@@ -155,11 +171,12 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "merges_spellings": _flag,
         },
     ),
-    "text reader": (TextColumn, {"name": read.label, "hashing": _part(Hashing)}),
+    "text reader": (TextColumn, {"name": read.label, "hashing": _instance(Hashing)}),
     "hashing": (
         Hashing,
         {
-            # Any pattern of an earlier release must stay here. One of a stranger's could hang.
+            # A regular expression from a stranger's file could hang, so only ours are taken.
+            # Those of earlier releases must stay in this list.
             "pattern": read.checked(read.text, [TOKEN].__contains__, "its pattern is unknown"),
             "most_characters": read.count,
             "most_words": read.between(1, 5, read.count),
@@ -169,17 +186,21 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
     ),
     "raw reader": (
         RawReader,
-        {"empty": _part(pd.DataFrame), "known": _part(dict), "parsers": _parts(NumberColumn)},
+        {
+            "empty": _instance(pd.DataFrame),
+            "known": _instance(dict),
+            "parsers": _list_of(NumberColumn),
+        },
     ),
     "watch": (
         Watch,
         {
-            "profile": _part(Profile),
+            "profile": _instance(Profile),
             "mattering": _positions("features"),
             "threshold": _or_none(_finite),
             "predicted": _floats("classes"),
             "n_scored": _positive,
-            "promise": _or_none(_part(Promise)),
+            "promise": _or_none(_instance(Promise)),
         },
     ),
     "promise": (
@@ -196,16 +217,19 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
     "pipeline": (
         Pipeline,
         {
-            "encoder": _part(Encoder),
-            "learners": _parts(Learner),
-            "blend": _part(Blend),
-            "own": _parts(OwnEstimator),
+            "encoder": _instance(Encoder),
+            "learners": _list_of(Learner),
+            "blend": _instance(Blend),
+            "own": _list_of(OwnEstimator),
         },
     ),
     "blend": (Blend, {"weights_": _floats("learners"), "intercepts_": _floats("classes")}),
-    "encoder": (Encoder, {"columns_": _part(ColumnEncoder), "search_": _part(FeatureSearch)}),
-    "plain columns": (ColumnEncoder, {"encoders_": _parts(NumberEncoder, IndicatorEncoder)}),
-    "derived columns": (FeatureSearch, {"encoders_": _parts(*_DERIVED)}),
+    "encoder": (
+        Encoder,
+        {"columns_": _instance(ColumnEncoder), "search_": _instance(FeatureSearch)},
+    ),
+    "plain columns": (ColumnEncoder, {"encoders_": _list_of(NumberEncoder, IndicatorEncoder)}),
+    "derived columns": (FeatureSearch, {"encoders_": _list_of(*_DERIVED)}),
     "numbers": (
         NumberEncoder,
         {
@@ -228,7 +252,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
             "feature": read.count,
             "levels_": _keys,
             "sizes_": _positions("levels"),
-            "numbers_": _part(NumberEncoder),
+            "numbers_": _instance(NumberEncoder),
         },
     ),
     "words": (
@@ -246,20 +270,20 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         {
             "features": _features,
             "kind": read.one_of(Literal["difference", "quotient"]),
-            "numbers_": _part(NumberEncoder),
+            "numbers_": _instance(NumberEncoder),
         },
     ),
     "product": (
         ProductEncoder,
-        {"columns": _positions("columns"), "numbers_": _part(NumberEncoder)},
+        {"columns": _positions("columns"), "numbers_": _instance(NumberEncoder)},
     ),
     "calendar": (
         CalendarEncoder,
         {
             "feature": read.count,
-            "clock": _part(Clock),
+            "clock": _instance(Clock),
             "cycle": read.one_of(CalendarPart),
-            "shares_": _part(TargetEncoder),
+            "shares_": _instance(TargetEncoder),
         },
     ),
     "clock": (Clock, {"origin": read.of_type(int), "unit": read.text, "zone": _or_none(read.text)}),
@@ -290,9 +314,9 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         ScreenedLogistic,
         {
             "name": read.text,
-            "screen_": _part(Screen),
+            "screen_": _instance(Screen),
             "others_": _positions("columns"),
-            "model_": _part(Linear),
+            "model_": _instance(Linear),
         },
     ),
     "naive Bayes": (
@@ -319,7 +343,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         {
             "name": read.text,
             "columns_": _positions("columns"),
-            "forest_": _part(Forest),
+            "forest_": _instance(Forest),
             "shares_": _floats("classes"),
             "floors_": _floats("classes"),
         },
@@ -329,7 +353,7 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         {
             "name": read.text,
             "columns_": _positions("columns"),
-            "forests_": _parts(Forest),
+            "forests_": _list_of(Forest),
             "offsets_": _floats("classes"),
             "bins_per_unit": read.count,
         },
@@ -342,22 +366,30 @@ _PARTS: dict[str, tuple[type, dict[str, Any]]] = {
         },
     ),
 }
-_NAME_OF = {kind: name for name, (kind, _) in _PARTS.items()}
+_NAME_OF = {kind: name for name, (kind, _) in _COMPONENTS.items()}  # by class
 
 
 def _stored_name(kind: type, attribute: str) -> str:
-    """A file does not hold trailing underscores, and calls a model's columns its readers."""
+    """The key under which a file holds an attribute of this class.
+
+    Keys have no trailing underscore, and the ``columns`` of a FeatureReader are its "readers".
+    """
     return "readers" if kind is FeatureReader else attribute.rstrip("_")
 
 
 @dataclass
 class Writer:
-    """Turns values into JSON. What JSON refers to by number is gathered here."""
+    """Turns a model's values into JSON, and gathers what that refers to by number."""
 
-    arrays: list[Array] = field(default_factory=list)
-    objects: list[Any] = field(default_factory=list)  # which only a pickle can hold
+    arrays: list[Array] = field(default_factory=list)  # each to be stored as a .npy file
+    objects: list[Any] = field(default_factory=list)  # those that only a pickle can hold
 
     def write(self, value: Any) -> Any:
+        """The value as strict JSON, which ``Parser.parse`` turns back.
+
+        Plain values and lists stand as they are. Anything else becomes a dict whose first key says
+        what it is, such as ``{"array": 3}`` for the fourth of ``arrays``.
+        """
         if isinstance(value, np.number | np.bool_ | np.str_):
             value = value.item()
         kind = type(value)
@@ -368,8 +400,8 @@ class Writer:
         if kind is tuple:
             return {"tuple": self.write(list(value))}
         if kind in _NAME_OF:
-            # An encoder of a constant has fewer attributes.
-            held = [name for name in _PARTS[_NAME_OF[kind]][1] if hasattr(value, name)]
+            # The NumberEncoder of a constant column lacks some of its attributes.
+            held = [name for name in _COMPONENTS[_NAME_OF[kind]][1] if hasattr(value, name)]
             attributes = {
                 _stored_name(kind, name): self.write(getattr(value, name)) for name in held
             }
@@ -386,11 +418,12 @@ class Writer:
         return {"object": len(self.objects) - 1}
 
     def _write_array(self, array: Array) -> Any:
-        if array.dtype.kind in "mM":  # labels
+        """An array as JSON: one of objects is spelt out, and any other joins ``arrays``."""
+        if array.dtype.kind in "mM":  # Class labels may be dates or durations.
             return {"times": self.write(array.view(np.int64)), "unit": array.dtype.name}
         if array.dtype == object:
             return {"objects": self.write(array.tolist())}
-        if array.dtype.kind == "i" and array.dtype.itemsize < 4:
+        if array.dtype.kind == "i" and array.dtype.itemsize < 4:  # An archive takes none narrower.
             array = array.astype(np.int32)
         self.arrays.append(array)
         return {"array": len(self.arrays) - 1}
@@ -398,11 +431,14 @@ class Writer:
 
 @dataclass(frozen=True)
 class Parser:
-    arrays: list[Array]
-    objects: list[Any]
-    format_number: int
+    """Turns what a ``Writer`` gave back into a model's values, and checks each component."""
+
+    arrays: list[Array]  # as ``Writer`` gathered them
+    objects: list[Any]  # the same; a file has none
+    format_number: int  # of the archive, which says what its components may lack
 
     def parse(self, stored: Any) -> Any:
+        """The value that this JSON stands for. Damage raises an error of ``read.DAMAGE``."""
         match stored:
             case list():
                 return [self.parse(item) for item in stored]
@@ -429,32 +465,42 @@ class Parser:
         return stored
 
     def _build(self, name: str, stored: dict[Any, Any]) -> Any:
-        kind, checks = _PARTS[name]
+        """The component of this name, from its stored attributes, each of which is checked.
+
+        An earlier format is upgraded first. As in unpickling, ``__init__`` is not run.
+        """
+        kind, checks = _COMPONENTS[name]
         stored = upgraded_part(name, stored, self.format_number)
         attribute_of = {_stored_name(kind, attribute): attribute for attribute in checks}
         absent = attribute_of.keys() - stored.keys()
-        if absent and not (kind is NumberEncoder and stored.get("varies") is False):
+        encodes_a_constant = kind is NumberEncoder and stored.get("varies") is False
+        if absent and not encodes_a_constant:
             raise ValueError(f"its {name} lacks {listing(sorted(absent))}")
 
-        part: Any = object.__new__(kind)
+        component: Any = object.__new__(kind)
         lengths: dict[str, int] = {}
         for key, value in stored.items():
             check = checks[attribute_of[key]]
             value = self.parse(value)
             try:
-                value = (
-                    _shaped(value, check, lengths) if isinstance(check, _Shaped) else check(value)
-                )
+                if isinstance(check, _Shaped):
+                    value = _shaped(value, check, lengths)
+                else:
+                    value = check(value)
             except read.DAMAGE as error:
                 raise ValueError(f"the {key} of its {name} is wrong, for {error}") from error
-            vars(part)[attribute_of[key]] = value
-        if hasattr(part, "__post_init__"):
-            part.__post_init__()
-        _require_consistent(part, lengths)
-        return part
+            vars(component)[attribute_of[key]] = value
+        if hasattr(component, "__post_init__"):
+            component.__post_init__()
+        _require_consistent(component, lengths)
+        return component
 
 
 def _shaped(value: Any, shape: _Shaped, lengths: dict[str, int]) -> Array:
+    """The value, if it is an array of this kind and shape.
+
+    ``lengths`` has the length of each axis that the component has shown so far, and gains any new.
+    """
     axes = shape.axes.split()
     array: Array = read.of_type(np.ndarray)(value)
     if array.dtype.kind != shape.kinds or array.ndim != len(axes):
@@ -466,34 +512,38 @@ def _shaped(value: Any, shape: _Shaped, lengths: dict[str, int]) -> Array:
     return array
 
 
-def _require_consistent(part: Any, lengths: dict[str, int]) -> None:
-    """What a trial on a few rows might not show."""
-    fits = lengths.get("sides", 2) == 2
-    match part:
+def _require_consistent(component: Any, lengths: dict[str, int]) -> None:
+    """Refuses a component whose attributes contradict each other.
+
+    These are the faults that ``require_it_predicts`` might not meet on its one row. ``lengths`` has
+    the length of each of the component's axes.
+    """
+    fits = lengths.get("sides", 2) == 2  # A node has two children, and a pair two columns.
+    match component:
         case ExtraTrees() | BoostedTrees():
-            forests: Any = part.forests_ if isinstance(part, BoostedTrees) else [part.forest_]
+            forests: Any = (
+                component.forests_ if isinstance(component, BoostedTrees) else [component.forest_]
+            )
             for forest in forests:
                 forest.require_sound(lengths["columns"])
-        case TargetEncoder() | CountEncoder():
-            fits = lengths["levels"] == len(part.levels_) + 1 and part.levels_.is_unique
-        case NumberEncoder() if part.varies_:
-            fits = bool((np.diff(part.knots_) > 0).all())
+        case TargetEncoder() | CountEncoder():  # One more entry serves an unknown level.
+            fits = lengths["levels"] == len(component.levels_) + 1 and component.levels_.is_unique
+        case NumberEncoder() if component.varies_:
+            fits = bool((np.diff(component.knots_) > 0).all())
         case NaiveBayes():
-            fits = lengths["bins"] == 2 * part.furthest_score * part.bins_per_unit + 1
+            fits = lengths["bins"] == 2 * component.furthest_score * component.bins_per_unit + 1
         case Promise():
-            shares = part.matrix.sum(axis=1)
-            fits = (
-                min(part.matrix.min(), part.means.min(initial=0))
-                >= 0
-                < min(*shares, *part.class_sizes)
-            )
+            shares = component.matrix.sum(axis=1)
+            none_negative = min(component.matrix.min(), component.means.min(initial=0)) >= 0
+            fits = none_negative and min(*shares, *component.class_sizes) > 0
         case Fitted():
-            fits = _is_whole(part)
+            fits = _is_whole(component)
     if not fits:
-        raise ValueError(f"its {_NAME_OF[type(part)]} does not fit together")
+        raise ValueError(f"its {_NAME_OF[type(component)]} does not fit together")
 
 
 def _is_whole(fitted: Fitted) -> bool:
+    """Whether a model's components agree on the numbers of classes, features and learners."""
     pipeline, watch = fitted.pipeline, fitted.watch
     n_classes, n_features = len(fitted.codes), len(fitted.reader.columns)
     if watch and (len(watch.profile.columns), len(watch.predicted)) != (n_features, n_classes):
@@ -513,7 +563,10 @@ def _is_whole(fitted: Fitted) -> bool:
 
 
 def require_it_predicts(fitted: Fitted) -> None:
-    """Scores a blank row with each of our learners, which fails if the parts do not fit."""
+    """Refuses a restored model unless each of our learners can score a blank row.
+
+    That shows whether the reader, the encoders and the learners fit together.
+    """
     positions = list(range(len(fitted.reader.columns)))
     features, _ = fitted.reader.read(pd.DataFrame(np.full((1, len(positions)), np.nan)), positions)
     design = fitted.pipeline.encoder.transform(features)

@@ -1,4 +1,10 @@
-"""Fits the model on every row, and chooses the probability from which it flags one."""
+"""Fits the final model on the whole sample, and chooses the probability from which it flags a row.
+
+A threshold must be chosen on held-out rows, and only the splits' fits have any. Their scores differ
+from the final model's in offset and spread. So both kinds of fit score the same *reference rows*,
+which are training rows with some cells swapped, and each held-out score is carried over by its rank
+among those. That is quantile mapping.
+"""
 
 from dataclasses import replace
 from functools import partial, reduce
@@ -25,23 +31,31 @@ from pandas_imbx._sample.rows import Features
 from pandas_imbx._scores.kappa import kappa_offsets
 from pandas_imbx._scores.scores import log_odds
 
-_NOTABLE_MISS = 0.05  # of the figure that was asked for; about its noise on 100 rare rows
-_DECIMALS = 4  # Log odds that agree to so many are a tie; they were stored as float32.
+# How far a threshold may miss the recall, precision or flagged share that was asked for, without a
+# warning. A judgement: it is about the noise of such a figure on 100 rare rows.
+_NOTABLE_MISS = 0.05
+_DECIMALS = 4  # Log odds that agree to so many decimals are a tie, since scores are float32.
 
 
 class FinalFit(NamedTuple):
+    """The fit on the whole sample, which the models of one study share whatever their threshold."""
+
     pipeline: Pipeline  # calibrated at the table's class shares
-    offsets: Array  # for each class, those of the best kappa
-    mattering: Array  # the features that show any signal
+    offsets: Array  # (classes,): the best kappa predicts the largest probability less its offset
+    mattering: Array  # the sorted positions of the features that show any signal
 
 
 @cached
 def fit_on_every_row(analysis: Analysis) -> FinalFit:
-    """The blend is fitted on the learners' cross-validated scores, and they on the whole sample."""
+    """Fits the learners on the whole sample, and their blend on their cross-validated scores.
+
+    This is stacking. The learners keep the sizes that cross-validation chose.
+    """
     sample = analysis.sample
     validated = analysis.cross_validation
     rng = analysis.estimation.stream("model")
 
+    # The blend's rows are weighted to the table's class shares, so that it is calibrated there.
     tested = sample.rows.take(analysis.folds.tested())
     to_table = sample.rows.totals() / tested.totals()
     tested = replace(tested, weights=tested.weights * to_table[tested.y])
@@ -49,23 +63,30 @@ def fit_on_every_row(analysis: Analysis) -> FinalFit:
     train = sample.drawn.uniformly_sampled(np.arange(len(sample.drawn)))
     learners = analysis.own_learners
     with serial_runner("model", analysis.estimation.progress) as run:
-        own = run([partial(learners.fit, name, train) for name in learners.estimators])
+        own_fits = run([partial(learners.fit, name, train) for name in learners.estimators])
 
     with learning("model", analysis.estimation.progress) as run:
         blend = Blend().fit(validated.scores, tested, rng, validated.prior)
-        split, ours = fit_to_whole_sample(sample, validated.learners, rng, run)
+        split, our_fits = fit_to_whole_sample(sample, validated.learners, rng, run)
         offsets = kappa_offsets(blend.predict_proba(validated.scores), tested.weights)
     design, screen = split.train
     mattering = np.unique(design.sources[screen.relevant])
-    return FinalFit(Pipeline(split.encoder, ours, blend, own), offsets, mattering)
+    pipeline = Pipeline(encoder=split.encoder, learners=our_fits, blend=blend, own=own_fits)
+    return FinalFit(pipeline, offsets, mattering)
 
 
 def choose_threshold(analysis: Analysis, constraint: Constraint, positive: int) -> float:
-    if constraint is None:
+    """The probability of the ``positive`` class from which the final model flags a row.
+
+    ``constraint`` is the name and value of what was asked for, such as ``("recall", 0.8)``, or None
+    for the best kappa. A recall, a precision or a flagged share is sought on the scored rows, near
+    the point that ``operating_point`` states. A precision that is out of reach raises an error.
+    """
+    if constraint is None:  # Solve p - offsets[positive] = (1 - p) - offsets[other] for p.
         offsets = fit_on_every_row(analysis).offsets
         return float(1 + offsets[positive] - offsets[1 - positive]) / 2
     name, value = constraint
-    if name == "miss_cost":
+    if name == "miss_cost":  # The Bayes rule: flag where p * miss_cost is at least 1 - p.
         return 1 / (1 + value)
 
     curve = score_predictions(analysis).curve
@@ -73,7 +94,7 @@ def choose_threshold(analysis: Analysis, constraint: Constraint, positive: int) 
     if name == "precision":
         curve.require_precision(value, curve.own_share)
     table = curve.table(constraint, curve.own_share, analysis.estimation.confidence_level)
-    stated = dict(zip(FIGURES, table, strict=True))
+    stated = dict(zip(FIGURES, table, strict=True))  # each figure's estimate, low end and high end
     thresholds, reached = every_threshold(analysis, positive)
 
     # Precision rises and falls by chance, so it is sought where as many rows are flagged as stated.
@@ -82,6 +103,7 @@ def choose_threshold(analysis: Analysis, constraint: Constraint, positive: int) 
     either_side = np.array([above - 1, above])
     nearest = either_side[np.abs(reached[name][either_side] - value).argmin()]
 
+    # Tied scores make the figure move in steps, and one step may pass over what was asked for.
     _, low, high = stated[name]
     jumps_over = reached[name][either_side].min() < value < reached[name][either_side].max()
     is_near = (
@@ -100,13 +122,23 @@ def choose_threshold(analysis: Analysis, constraint: Constraint, positive: int) 
 
 @cached
 def every_threshold(analysis: Analysis, positive: int) -> tuple[Array, dict[str, Array]]:
-    """Those that differ on the scored rows, from the highest; and ``FIGURES`` at each."""
+    """The thresholds that flag different sets of the scored rows, and what each of them reaches.
+
+    Returns
+    -------
+    thresholds : (thresholds,) array
+        On the final model's scale. They fall from one that flags no row to 0, which flags all.
+    reached : dict of (thresholds,) arrays
+        Each of ``FIGURES`` by name, with 0 where it is undefined.
+    """
     rows = analysis.sample.rows.take(analysis.folds.scored())
     scores, which = np.unique(-on_final_scale(analysis, positive), return_inverse=True)
     scores = -scores
-    thresholds = np.r_[(np.nextafter(1, 2) + scores[0]) / 2, (scores[:-1] + scores[1:]) / 2, 0]
+    above_all = (np.nextafter(1, 2) + scores[0]) / 2
+    midpoints = (scores[:-1] + scores[1:]) / 2
+    thresholds = np.r_[above_all, midpoints, 0]
 
-    rates = np.zeros((len(thresholds), 2))
+    rates = np.zeros((len(thresholds), 2))  # the ROC curve: recall, and the rate of false alarms
     for column, c in enumerate([positive, 1 - positive]):
         flagged = np.bincount(which, rows.weights * (rows.y == c)).cumsum()
         rates[1:, column] = flagged / flagged[-1]
@@ -116,7 +148,11 @@ def every_threshold(analysis: Analysis, positive: int) -> tuple[Array, dict[str,
 
 @cached
 def on_final_scale(analysis: Analysis, positive: int) -> Array:
-    """Each scored row's probability, as the final model might give it to a new row like it."""
+    """(scored rows,): each one's held-out probability of ``positive``, on the final model's scale.
+
+    That is what the final model might give to a new row like it. Where there are no reference rows,
+    as with groups, the final blend of the held-out scores stands as it is.
+    """
     from scipy.special import expit
 
     cv = analysis.folds
@@ -125,53 +161,60 @@ def on_final_scale(analysis: Analysis, positive: int) -> Array:
     references = analysis.reference_rows
     rng = analysis.estimation.stream("ties")
 
-    def odds(probabilities: Array) -> Array:
+    def rounded_log_odds(probabilities: Array) -> Array:
         return log_odds(probabilities)[:, positive].round(_DECIMALS)
 
     # The reference rows were scored by the first deal's fits, so only its scores rank among them.
     scores = validated.first_scores if references else validated.scores
-    scored = odds(pipeline.blend.predict_proba(scores[:, -len(cv.scored()) :]))
+    scored = rounded_log_odds(pipeline.blend.predict_proba(scores[:, -len(cv.scored()) :]))
     if not references:
         return np.asarray(expit(scored))
 
-    by_splits = list(validated.reference_scores)
+    # Score the reference rows twice: by their own split's fits (before), and by the final (after).
+    by_learner = list(validated.reference_scores)
     raw = None
     if analysis.estimation.own_learners:
         frames = [_as_raw_rows(analysis, reference) for reference in references]
         raw = pd.concat(frames, ignore_index=True)
         for fits in validated.own.values():
             pairs = zip(fits[len(cv.warm_up) :], frames, strict=True)
-            by_splits.append(np.vstack([fitted.logits(frame) for fitted, frame in pairs]))
+            by_learner.append(np.vstack([fitted.logits(frame) for fitted, frame in pairs]))
     features = reduce(Features.followed_by, [reference.features for reference in references])
-    before = odds(pipeline.blend.predict_proba(np.array(by_splits, np.float32)))
-    after = odds(pipeline.trimmed().predict_proba(features, raw))
+    before = rounded_log_odds(pipeline.blend.predict_proba(np.array(by_learner, np.float32)))
+    after = rounded_log_odds(pipeline.trimmed().predict_proba(features, raw))
     of_split = np.repeat(np.arange(len(references)), [len(r.features) for r in references])
 
     by_split = np.split(scored, np.cumsum([len(split.test) for split in cv.splits[:-1]]))
     moved = [
-        at_same_rank(own, before[of_split == s], after[of_split == s], rng)
-        for s, own in enumerate(by_split)
+        at_same_rank(held_out, before[of_split == s], after[of_split == s], rng)
+        for s, held_out in enumerate(by_split)
     ]
     return np.asarray(expit(np.concatenate(moved)))
 
 
 def at_same_rank(scores: Array, before: Array, after: Array, rng: np.random.Generator) -> Array:
-    """For each score, the value that ranks among ``after`` as it does among ``before``."""
+    """Quantile mapping: for each score, the value that ranks in ``after`` as it does in ``before``.
+
+    ``before`` and ``after`` are (reference rows,): the log odds that two fits gave the same rows.
+    A score that ties with several of ``before`` takes one of their ranks at random. The result has
+    the shape of ``scores``.
+    """
     before, after = np.sort(before), np.sort(after)
     first = np.searchsorted(before, scores, "left")
     n_tied = np.searchsorted(before, scores, "right") - first
     any_tied = first + (rng.random(len(scores)) * n_tied).astype(np.intp)
-    # Between two of them it is interpolated, and beyond the ends it moves as the end does.
+    # Between two reference scores it is interpolated. Beyond the ends it moves as the end does.
     between = np.interp(scores, before, after) + scores - scores.clip(before[0], before[-1])
     return np.where(n_tied > 0, after.take(any_tied, mode="clip"), between).round(_DECIMALS)
 
 
 def _as_raw_rows(analysis: Analysis, reference: Reference) -> pd.DataFrame:
-    """The same made-up rows, as the user's own learners take them."""
+    """A split's reference rows as a frame of raw cells, which the user's own learners take."""
     sample = analysis.sample
     raw = analysis.raw_features
-    sources = sample.first_drawn()[reference.sources]
+    sources = sample.first_drawn()[reference.sources]  # (rows, features): each cell's drawn row
     of_column = dict(zip(sample.names, sources.T, strict=True))
+    # A column that is constant in the sample is no feature, so any drawn row serves for it.
     columns = [
         column.take(of_column.get(name, sources[:, 0])).reset_index(drop=True)
         for name, column in raw.items()
