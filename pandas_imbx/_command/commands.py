@@ -1,4 +1,9 @@
-"""The three commands: their flags, the calls that they make, and what they print."""
+"""Defines ``imbx report``, ``imbx profile`` and ``imbx check``: their flags, calls and output.
+
+*Flags* are the parsed command line, and *options* are the keyword arguments of the accessor that
+they become. Each file is handled inside ``attempt``, which turns whatever happens into an
+``Outcome``, and so into an exit status.
+"""
 
 import argparse
 import io
@@ -34,8 +39,13 @@ from pandas_imbx._options import DoubtKind, SplitOption
 from pandas_imbx._storage.archive import write_atomically
 from pandas_imbx._storage.result import from_dict
 
-PASSED, FAILED, UNUSABLE = 0, 1, 2
+# Exit statuses. A worse one is larger.
+PASSED = 0
+FAILED = 1  # The file was read, and failed a check.
+UNUSABLE = 2  # The file, the baseline or a flag could not be used, or the output not written.
+_INTERRUPTED = 130  # what shells give for Ctrl-C
 
+#: The numeric options of ``check``, each with its flag's type and help.
 LIMITS = {
     "min_rows": (int, "the fewest rows"),
     "max_ir": (float, "the largest imbalance ratio"),
@@ -46,20 +56,24 @@ LIMITS = {
     "max_kappa_drop": (float, "how far kappa may fall from a report's or a model's"),
     "tolerance": (float, "how large a change from the baseline must be; 0.2 by default"),
 }
+# The options of every command that take several columns, each with its help.
 _COLUMN_LISTS = {
     "features": "use exactly these columns",
     "exclude": "leave these columns out",
     "include": "use these although they would be skipped",
 }
+# Those that take one column.
 _ROLES = {
     "groups": "the column of subjects, such as patients",
     "weights": "the column of survey weights",
     "counts": "the column that counts each row's cases",
 }
-_TESTING = ["correction", "skew_adjust", "adjust_for", "lam"]
+_TESTING = ["correction", "skew_adjust", "adjust_for", "lam"]  # options of the feature tests
+# Every flag, besides --target, that is passed on to the accessor under the same name.
 _OPTIONS = [*_COLUMN_LISTS, *_ROLES, "time", "split", *_TESTING, *LIMITS, "forbid"]
 _NAMING = ["target", *_COLUMN_LISTS, *_ROLES, "time", "adjust_for"]  # the options that name columns
-# The package's messages name Python's arguments. These are the flags that do the same.
+# The package's messages are written for Python. This maps words that occur in them, as patterns, to
+# the flags that do the same on the command line.
 _FLAGS_FOR = {
     **{
         f"{name}=": [name]
@@ -77,21 +91,24 @@ _FLAGS_FOR = {
 class Outcome:
     """What became of one file."""
 
-    failures: tuple[Failure, ...] = ()
-    warnings: list[str] = field(default_factory=list)
-    error: str | None = None
+    failures: tuple[Failure, ...] = ()  # the checks that it failed
+    warnings: list[str] = field(default_factory=list)  # each different message, once
+    error: str | None = None  # why it was unusable, if it was
 
     @property
     def status(self) -> int:
+        """The exit status that this file calls for."""
         if self.error is not None:
             return UNUSABLE
         return FAILED if self.failures else PASSED
 
     def to_dict(self) -> dict[str, Any]:
+        """The record that ``imbx check --json`` prints for the file, but for its name."""
         return {"passed": self.status == PASSED, **asdict(self)}
 
 
 def attempt(action: Callable[[], object]) -> Outcome:
+    """Runs an action, and returns its warnings, failed checks and error in place of raising."""
     outcome = Outcome()
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
@@ -109,7 +126,11 @@ def attempt(action: Callable[[], object]) -> Outcome:
 def open_file(
     path: Path, flags: argparse.Namespace, baseline: Any = None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The frame, and the options that the flags give, which name columns as it does."""
+    """Reads a file, and returns its frame with the options for the accessor's call.
+
+    Columns take the names that the ``baseline`` has for them, if there is one. In the options,
+    columns are named as the frame names them, whatever case and spaces the user typed.
+    """
     frame = read_file(path, flags)
     if baseline is not None:
         expected = Expectations.of(baseline)
@@ -126,16 +147,21 @@ def open_file(
 
 
 def _require_no_data_at(output: Path | None, source: Path) -> None:
+    """Refuses an output path that would overwrite the input, or any other file of data."""
     if output is None or not output.is_file():
         return
-    read = os.fstat(0) if source == STANDARD_INPUT else source.stat()
-    is_input = os.path.samestat(output.stat(), read) or source.resolve() in output.resolve().parents
+    source_stat = os.fstat(0) if source == STANDARD_INPUT else source.stat()
+    is_input = (
+        os.path.samestat(output.stat(), source_stat)
+        or source.resolve() in output.resolve().parents  # The source is a folder that holds it.
+    )
     if is_input or output.suffix.lower() in KINDS.keys() - {".json"}:
         what = "the file that is read" if is_input else "a table, by its suffix"
         raise ImbxError(f"{output} is {what}, and would be overwritten. Name another output.")
 
 
 def read_baseline(path: Path) -> Any:
+    """Opens a saved model, which is a zip, or a profile or report that was stored as JSON."""
     if zipfile.is_zipfile(path):
         return load_model(path)
     try:
@@ -145,22 +171,25 @@ def read_baseline(path: Path) -> Any:
 
 
 def _with_flags(message: str, flags: argparse.Namespace) -> str:
-    """Only those that this command has."""
-    names = [
-        n for words, own in _FLAGS_FOR.items() if re.search(rf"\b{words}", message) for n in own
-    ]
+    """Adds to a message the flags that do what it advises, of those that this command has."""
+    names = []
+    for words, flag_names in _FLAGS_FOR.items():
+        if re.search(rf"\b{words}", message):
+            names += flag_names
     named = ["--" + name.replace("_", "-") for name in names if name in flags]
     return f"{message} On the command line, see {listing(named, str)}." if named else message
 
 
 def _for_the_shell(outcome: Outcome, flags: argparse.Namespace) -> Outcome:
+    """Rewords every message of an outcome for the command line."""
     reword = partial(_with_flags, flags=flags)
     failures = [replace(f, reason=f.reason and reword(f.reason)) for f in outcome.failures]
     error = outcome.error and reword(outcome.error)
-    return Outcome(tuple(failures), [*map(reword, outcome.warnings)], error)
+    return Outcome(failures=tuple(failures), warnings=[*map(reword, outcome.warnings)], error=error)
 
 
 def _finish(outcome: Outcome, flags: argparse.Namespace) -> int:
+    """Prints an outcome's warnings and error to standard error, and returns its exit status."""
     outcome = _for_the_shell(outcome, flags)
     for warning in outcome.warnings:
         print(f"imbx: warning: {warning}", file=sys.stderr)
@@ -170,6 +199,8 @@ def _finish(outcome: Outcome, flags: argparse.Namespace) -> int:
 
 
 def _report(flags: argparse.Namespace) -> int:
+    """Runs ``imbx report``, and returns its exit status."""
+
     def run() -> None:
         _require_no_data_at(flags.html, flags.file)
         frame, options = open_file(flags.file, flags)
@@ -182,6 +213,8 @@ def _report(flags: argparse.Namespace) -> int:
 
 
 def _profile(flags: argparse.Namespace) -> int:
+    """Runs ``imbx profile``, and returns its exit status."""
+
     def run() -> None:
         _require_no_data_at(flags.output, flags.file)
         frame, options = open_file(flags.file, flags)
@@ -194,7 +227,11 @@ def _profile(flags: argparse.Namespace) -> int:
 
 
 def _check(flags: argparse.Namespace) -> int:
-    read_once = cache(read_baseline)
+    """Runs ``imbx check`` on each file, prints the verdicts, and returns the worst exit status.
+
+    A file that fails or is unusable does not stop the others from being checked.
+    """
+    read_once = cache(read_baseline)  # It is read inside attempt, so that its errors are caught.
 
     def check(path: Path) -> None:
         baseline = read_once(flags.baseline) if flags.baseline else None
@@ -213,12 +250,13 @@ def _check(flags: argparse.Namespace) -> int:
             details = [*lines_of(outcome.failures), *(f"warning: {w}" for w in outcome.warnings)]
             print(f"{path}: {verdict}", *details, sep="\n  - ", flush=True)
     if flags.json:
-        lines = [{"file": str(path), **outcome.to_dict()} for path, outcome in outcomes]
-        print(json.dumps(lines, indent=2, allow_nan=False, default=str))
+        records = [{"file": str(path), **outcome.to_dict()} for path, outcome in outcomes]
+        print(json.dumps(records, indent=2, allow_nan=False, default=str))
     return max(outcome.status for _, outcome in outcomes)
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Builds the parser. It leaves the chosen command's function in the flags, as ``run``."""
     parser = argparse.ArgumentParser(
         prog="imbx",
         description="A file is read as Parquet, Excel or JSON Lines by its suffix, and otherwise "
@@ -281,6 +319,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command with these arguments, or those of ``sys.argv``, and returns its status."""
     flags = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may lack a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -288,7 +327,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status: int = flags.run(flags)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130  # as shells give it
+        return _INTERRUPTED
     except OSError as error:  # a full disk, or a closed pipe
         # Python would otherwise fail again as it exits, and give its own status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

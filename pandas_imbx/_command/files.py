@@ -23,12 +23,22 @@ from pandas_imbx._command.delimited import OpenText, read_delimited
 from pandas_imbx._command.header import find_header, under_header
 from pandas_imbx._errors import ImbxError, counted, listing, quote, warn
 
-STANDARD_INPUT = Path("-")
-_DELIMITED, _PARQUET, _EXCEL, _JSON = "delimited text", "Parquet", "Excel", "JSON"
+STANDARD_INPUT = Path("-")  # its name on the command line
+# The kinds of file, as messages name them.
+_DELIMITED = "delimited text"
+_PARQUET = "Parquet"
+_EXCEL = "Excel"
+_JSON = "JSON"
+# The engine with which pandas reads each suffix of a workbook.
 _ENGINES: dict[str, Any] = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odf"}
-KINDS = dict.fromkeys([".csv", ".tsv"], _DELIMITED) | dict.fromkeys([".parquet", ".pq"], _PARQUET)
-KINDS |= dict.fromkeys(_ENGINES, _EXCEL) | dict.fromkeys([".jsonl", ".ndjson", ".json"], _JSON)
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst", ".tar")
+#: The kind of file that each suffix means. Any other suffix is read as delimited text.
+KINDS = {
+    **dict.fromkeys([".csv", ".tsv"], _DELIMITED),
+    **dict.fromkeys([".parquet", ".pq"], _PARQUET),
+    **dict.fromkeys(_ENGINES, _EXCEL),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _JSON),
+}
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst", ".tar")  # suffixes that pandas unpacks
 # How each kind of file starts. These only explain a refusal, and never choose a reader.
 _SIGNATURES = {
     _PARQUET: rb"PAR1[\x00-\x08\x0e-\x1f]",
@@ -38,17 +48,23 @@ _SIGNATURES = {
     "HTML or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml)",
     "a PDF": rb"%PDF-",
 }
-_FIRST_BYTES = 100
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Left free, a detector mistakes the last for others.
-_FIRST_ROWS = 100  # of a sheet, among which its header is sought
+_FIRST_BYTES = 100  # that are searched for a signature or a null byte; a judgement
+# The encodings that are detected. Left to choose freely, the detector takes cp1252 for others.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_FIRST_ROWS = 100  # of a sheet, among which its header is sought; a judgement
+# The columns in which Dask and pandas store an index that has no name.
 _UNNAMED_INDEX = re.compile(r"__null_dask_index__|__index_level_\d+__")
-_NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # in the name of a folder
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # stands for a missing value in a folder's name
 
+#: A file's path, or its bytes if it can be read only once.
 Contents = Path | bytes
 
 
 def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
-    """The table in a file, in a folder of Parquet files, or on standard input."""
+    """Reads the table in a file, in a folder of Parquet files, or on standard input.
+
+    Messages call the file "it", and leave its name to the caller.
+    """
     suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _COMPRESSED]
     kind = KINDS.get(suffixes[-1], _DELIMITED) if suffixes else _DELIMITED
     source: Contents = path
@@ -77,7 +93,7 @@ def read_file(path: Path, flags: argparse.Namespace) -> pd.DataFrame:
 
 @contextmanager
 def _opened(source: Contents) -> Iterator[Any]:
-    """Its bytes. pandas unpacks a file by its suffix."""
+    """Opens the contents as a binary file, which pandas unpacks if its suffix says to."""
     given = io.BytesIO(source) if isinstance(source, bytes) else source
     with get_handle(given, "rb", compression="infer", is_text=False) as handles:
         yield handles.handle
@@ -85,7 +101,7 @@ def _opened(source: Contents) -> Iterator[Any]:
 
 @contextmanager
 def _as_text(source: Contents, encoding: str) -> Iterator[TextIO]:
-    """Without any byte order mark."""
+    """Opens the contents as text, without a UTF-8 byte order mark and with line ends untouched."""
     is_utf8 = encoding.lower().replace("_", "-") in ("utf-8", "utf8")
     encoding = "utf-8-sig" if is_utf8 else encoding
     with _opened(source) as file, io.TextIOWrapper(file, encoding, newline="") as text:
@@ -93,6 +109,10 @@ def _as_text(source: Contents, encoding: str) -> Iterator[TextIO]:
 
 
 def _encoding_of(source: Contents) -> str:
+    """Detects which of ``_ENCODINGS`` the contents are in, and refuses them if in none.
+
+    It warns of Windows-1252, since text in any other single-byte encoding may pass for that.
+    """
     from charset_normalizer import from_bytes
 
     with _opened(source) as file:
@@ -108,10 +128,12 @@ def _encoding_of(source: Contents) -> str:
 
 
 def _require_kind(start: bytes, kind: str) -> None:
+    """Refuses a file that is empty, or whose first bytes contradict the kind that its name says."""
     if not start:
         raise ImbxError("It is empty.")
     found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
-    if found != kind and (found or kind not in (_DELIMITED, _JSON)):
+    needs_a_signature = kind not in (_DELIMITED, _JSON)
+    if found != kind and (found or needs_a_signature):
         raise ImbxError(
             f"By its name it is {kind}, but it holds {found or 'something else'}. Save it under "
             "a name with the right suffix."
@@ -119,7 +141,10 @@ def _require_kind(start: bytes, kind: str) -> None:
 
 
 def _excel(file: Any, engine: Any, flags: argparse.Namespace) -> pd.DataFrame:
-    """The largest visible sheet. A blank cell comes as an empty string, and an error as NaN."""
+    """Reads the sheet of a workbook that has the most filled cells, and warns of any others.
+
+    Hidden sheets are passed over where the engine is openpyxl.
+    """
     try:
         with pd.ExcelFile(file, engine=engine) as book:
             sheets = {
@@ -131,6 +156,7 @@ def _excel(file: Any, engine: Any, flags: argparse.Namespace) -> pd.DataFrame:
             }
     except ImportError as error:
         raise ImbxError(f"{error} The extra pandas-imbx[excel] reads xlsx files.") from error
+    # A blank cell comes as an empty string, and one with an error as NaN.
     sizes = {name: int(sheet.ne("").to_numpy().sum()) for name, sheet in sheets.items()}
     if not any(sizes.values()):
         raise ImbxError("It has no header and no rows.")
@@ -143,14 +169,18 @@ def _excel(file: Any, engine: Any, flags: argparse.Namespace) -> pd.DataFrame:
 
     is_filled = sheet.ne("")
     sheet = sheet.loc[is_filled.any(axis=1), is_filled.any()]
-    start = find_header(sheet[:_FIRST_ROWS].to_numpy().tolist(), flags.skiprows is not None)
+    first_records = sheet[:_FIRST_ROWS].to_numpy().tolist()
+    start = find_header(first_records, is_first=flags.skiprows is not None)
     cells = sheet.iloc[start + 1 :].to_numpy(object, copy=True)
     cells[cells == ""] = None
     return _typed(under_header(sheet.iloc[start].tolist(), pd.DataFrame(cells, dtype=object)))
 
 
 def _json(open_text: OpenText) -> pd.DataFrame:
-    """By the standard library, since pandas would round or wrap long integers."""
+    """Reads an array of records, or one record on each line.
+
+    The standard library parses them, since pandas would round or wrap long integers.
+    """
     problem = "It is neither an array of records nor one record on each line"
     with open_text() as file:
         text = file.read().strip()
@@ -162,6 +192,7 @@ def _json(open_text: OpenText) -> pd.DataFrame:
     except ValueError as error:
         raise ImbxError(f"{problem}: {error}. It may be cut short, or be other JSON.") from error
     are_records = all(isinstance(record, dict) for record in records)
+    # One object that holds lists or objects is a whole frame, in another of to_json's layouts.
     if not are_records or (
         len(records) == 1 and any(isinstance(v, dict | list) for v in records[0].values())
     ):
@@ -170,7 +201,11 @@ def _json(open_text: OpenText) -> pd.DataFrame:
 
 
 def _typed(cells: pd.DataFrame) -> pd.DataFrame:
-    """Integers beside a blank stay objects, of which the intake keeps every digit."""
+    """Gives each column of objects the dtype that its cells call for.
+
+    Integers beside a blank stay objects, since floats could round them. The intake keeps every
+    digit of those.
+    """
     typed = cells.infer_objects()
     for j, (_, column) in enumerate(cells.items()):
         if pd.api.types.infer_dtype(column) == "integer" and column.isna().any():
@@ -179,14 +214,20 @@ def _typed(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_parquet(file: Any) -> Any:
-    """As an Arrow table. In nanoseconds, Spark's dates after 2262 would wrap."""
+    """Reads one Parquet file as an Arrow table.
+
+    Spark's timestamps are read in microseconds, since in nanoseconds those after 2262 would wrap.
+    """
     from pyarrow.parquet import ParquetFile
 
     return ParquetFile(file, coerce_int96_timestamp_unit="us").read()
 
 
 def _parquet_folder(folder: Path) -> pd.DataFrame:
-    """With the columns of all its files, and the keys in the names of its folders."""
+    """Reads a folder of Parquet files as one frame, with the columns of all of them.
+
+    A subfolder named like "year=2023" (Hive partitioning) adds that column to the files in it.
+    """
     import pyarrow
     import pyarrow.dataset
 
@@ -194,16 +235,19 @@ def _parquet_folder(folder: Path) -> pd.DataFrame:
     for name in pyarrow.dataset.dataset(folder).files:
         with open(name, "rb") as file:
             table = _read_parquet(file)
-        for part in Path(name).resolve().relative_to(folder.resolve()).parent.parts:
-            key, is_key, value = map(unquote, part.partition("="))
-            if is_key and key not in table.column_names:  # As text, or zip=042 would be 42.
+        for subfolder in Path(name).resolve().relative_to(folder.resolve()).parent.parts:
+            column, has_value, value = map(unquote, subfolder.partition("="))
+            if has_value and column not in table.column_names:
+                # The value stays text, or zip=042 would become 42.
                 cell = pyarrow.scalar(None if value == _NO_KEY else value, pyarrow.string())
-                table = table.append_column(key, pyarrow.repeat(cell, len(table)))
+                table = table.append_column(column, pyarrow.repeat(cell, len(table)))
         tables.append(table)
     if not tables:
         raise ImbxError("It is a folder with no file in it.")
+
+    # A column may be a category in one file and plain in another. It is then made plain in all.
     plain = {f.name for t in tables for f in t.schema if not pyarrow.types.is_dictionary(f.type)}
-    for position, table in enumerate(tables):  # A category in one file may be text in another.
+    for position, table in enumerate(tables):
         fields = [
             f.with_type(f.type.value_type)
             if f.name in plain and pyarrow.types.is_dictionary(f.type)
@@ -215,11 +259,15 @@ def _parquet_folder(folder: Path) -> pd.DataFrame:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """An index that has a name becomes a column. Integers beside a blank keep every digit."""
+    """Converts an Arrow table to a frame whose index only numbers the rows.
+
+    A stored index becomes a column if it has a name, and is dropped otherwise. Integers and
+    booleans get nullable dtypes, so that integers beside a blank keep every digit.
+    """
     import pyarrow
 
     def nullable(kind: Any) -> Any:
-        if pyarrow.types.is_integer(kind):
+        if pyarrow.types.is_integer(kind):  # Arrow's "uint8" is pandas' "UInt8".
             return pd.api.types.pandas_dtype(str(kind).title().replace("Ui", "UI"))
         return pd.BooleanDtype() if pyarrow.types.is_boolean(kind) else None
 

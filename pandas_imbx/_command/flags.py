@@ -1,4 +1,8 @@
-"""Applies the flags and the baseline to the frame that a file gave: its names, dates and marks."""
+"""Applies the flags and the baseline to the frame that a file gave.
+
+A file loses what a frame knew: its dtypes, which words were blanks, and often the exact names of
+its columns. The functions here restore those that the intake could not work out from the cells.
+"""
 
 import argparse
 from collections.abc import Iterable
@@ -18,6 +22,7 @@ from pandas_imbx._intake.times import Clock
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds to a command's parser the flags that say how its file is written."""
     group = parser.add_argument_group("reading a file")
     group.add_argument("--sep", help="what parts the cells, if not a comma, semicolon, tab or bar")
     group.add_argument("--decimal", choices=[".", ","], help="where 1,250 could be read two ways")
@@ -30,7 +35,10 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def same_name(name: Any, among: Iterable[Any]) -> Any:
-    """The one name that is this but for case, spaces or type. If there is none, this name."""
+    """Finds the name ``among`` others that equals this one but for case, spaces or type.
+
+    An exact match comes first. If there is no match, or more than one, ``name`` is returned.
+    """
     among = list(among)
     if name in among:
         return name
@@ -43,7 +51,7 @@ def _plain(name: Any) -> str:
 
 
 def named_as_in(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with the baseline's names, where its own differ only by case or spaces."""
+    """Renames the columns whose names differ from the baseline's only by case, spaces or type."""
     wanted = expected.names
     others = [name for name in frame.columns if name not in wanted]
     # Names are compared only where they differ, which in a wide file is seldom.
@@ -52,7 +60,10 @@ def named_as_in(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_blanks_of(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with blanks for words such as "NA", in the columns where the baseline had them."""
+    """Blanks words such as "NA" in the baseline's columns of levels, unless they are levels there.
+
+    A baseline that came through ``read_csv`` had blanks for them, but the command keeps them.
+    """
     frame = frame.copy(deep=False)
     for name, column in expected.known.items():
         if column.kind == "levels" and name in frame:
@@ -61,6 +72,11 @@ def with_blanks_of(expected: Expectations, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_flags_applied(flags: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
+    """Converts the columns that the flags speak of, and returns a new frame.
+
+    Those of ``--dates`` become dates. Text that is all true or false becomes booleans, a target of
+    numbers becomes numbers, and other text follows ``--decimal``.
+    """
     frame = frame.copy(deep=False)
     for given in flags.dates:
         if (name := same_name(given, frame.columns)) not in frame:
@@ -80,15 +96,20 @@ def with_flags_applied(flags: argparse.Namespace, frame: pd.DataFrame) -> pd.Dat
 
 
 def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
+    """Converts a column of ``--dates`` to dates, and refuses it if any filled cell is no date.
+
+    ``pattern`` is ``--date-format``, if that was given.
+    """
     if column.dtype.kind == "M" or column.isna().all():
         return column
     form, _, problem = decide_alone(column.astype(object))
+    # The user's format comes first. ISO is tried if the intake found neither a form nor a problem.
     if pattern or (form is None and not problem):
         has_zone = column.astype(str).str.contains(r":\d\d ?(?:Z|[-+]\d)").any()
         form = Form("datetime64[ns, UTC]" if has_zone else "datetime64[ns]", pattern or ISO)
     if form and not form.is_date:  # Spreadsheets count days, and JSON milliseconds.
         numbers = form.as_floats(column.astype(object)).to_numpy()
-        if clock := Clock.of(numbers, 0, "date", numbers.dtype):
+        if clock := Clock.of(numbers, origin=0, name="date", dtype=numbers.dtype):
             return pd.Series(pd.to_datetime(clock.seconds(numbers), unit="s"), column.index)
         form = Form("datetime64[ns]", ISO)
     if form:
@@ -104,29 +125,35 @@ def _as_dates(column: pd.Series, pattern: str | None) -> pd.Series:
 
 
 def _filled_cells(column: pd.Series) -> list[Any]:
-    """The first different ones, without the likes of "NA"."""
+    """Lists a column's first distinct cells, without blanks and the likes of "NA".
+
+    It looks at one more than a target may have classes.
+    """
     distinct = distinct_cells(column)
     cells = [] if distinct is None else distinct[1].iloc[: MAX_CLASSES + 1].tolist()
     return [cell for cell in cells if str(cell).strip() not in {"", *READ_AS_MISSING}]
 
 
 def _booleans(column: pd.Series) -> dict[Any, bool] | None:
-    """If every cell is true or false, as pandas would read it, what each stands for."""
+    """Maps each cell to True or False if all spell one of those, and otherwise returns None."""
     words = {cell: str(cell).strip().lower() for cell in _filled_cells(column)}
-    words.pop(column.name, None)  # A header that stands again is no row.
+    words.pop(column.name, None)  # It comes from a repeated header, which is no row.
     if words and set(words.values()) <= {"true", "false"}:
         return {cell: word == "true" for cell, word in words.items()}
     return None
 
 
 def _as_labels(column: pd.Series) -> pd.Series:
-    """Numbers if they all are, and then "NA" is a missing label."""
+    """Converts a target to numbers if all its labels are, and "NA" is then a missing label."""
     are_numbers = all(as_number(str(cell).strip()) is not None for cell in _filled_cells(column))
     return as_read(column) if are_numbers else column
 
 
 def with_decimal_mark(column: pd.Series, mark: str) -> pd.Series:
-    """As numbers, if the intake would doubt that mark or take the other."""
+    """Converts text to numbers with this decimal mark, if the intake would doubt or mistake it.
+
+    Any other column is returned as it is, for the intake to read.
+    """
     form, _, remark = decide_alone(column)
     if form is None or form.is_date or (form.pattern == mark and not remark):
         return column

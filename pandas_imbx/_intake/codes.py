@@ -1,6 +1,8 @@
 """Finds the codes, such as -999 and 9998, that stand for a missing cell among numbers.
 
-Only a column whose least or greatest value is such a number gets a closer look.
+In this file a *code* is always such a sentinel value. The search has two steps. ``find_extremes``
+takes each column's least and greatest value, which is cheap. Only where one of those is written
+like a code does ``find_nines`` look closer, to see whether it lies far from the other values.
 """
 
 from collections import Counter
@@ -15,26 +17,31 @@ from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.part import Keyed, Part
 from pandas_imbx._numerics import CACHED_CELLS, Array, batches
 
+# Which numbers are written like codes, and the thresholds below, are judgements.
+# 9, and then 97 to 99, 997 to 999 and so on, up to twelve digits.
 _WHOLE = [9, *(10**digits - last for digits in range(2, 13) for last in (1, 2, 3))]
 # Instruments write 999.9 and -99.9. With other decimals, or 99.9 above 0, it is rather a price.
 _DECIMAL = [10**digits - 0.1 for digits in range(3, 9)]
+# All of those, with either sign.
 _CODES = np.array([-99.9, *(sign * code for code in _WHOLE + _DECIMAL for sign in (1, -1))])
+#: Every number that is written like a code, with the shorter ones also as float32 rounds them.
 CODES = np.union1d(_CODES, _CODES[np.abs(_CODES) < 1e5].astype(np.float32))
 
-_FAR = 2  # times the range of the other values
-_MIN_REPEATS = 2  # cells with a code
-_NARROWEST = 128  # columns that are read together
+_FAR = 2  # A code lies beyond the other values by more than so many times their range.
+_MIN_REPEATS = 2  # the fewest cells of a column that must hold a code
+_NARROWEST = 128  # the fewest columns that are read together, however long the part is
 
 
 @dataclass(frozen=True)
 class Extremes:
-    """(2, columns): each one's least value if that is negative, and its greatest."""
+    """The least and the greatest value of each column, which is where any code would lie."""
 
+    # (2, columns): the least values, and then the greatest. The least is exact only if negative.
     values: Array
 
     @classmethod
     def of(cls, block: Array) -> "Extremes":
-        """From (rows, columns) numbers."""
+        """Finds the extremes of (rows, columns) numbers, and ignores NaN."""
         if block.dtype == np.float64:
             # As unsigned integers, negative floats come after all others, and in reverse. So one
             # pass gives the least value, or if none is negative the greatest.
@@ -46,17 +53,22 @@ class Extremes:
         return cls(np.array([np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)], float))
 
     def merge(self, later: "Extremes") -> "Extremes":
+        """Combines the extremes of the same columns over two sets of rows."""
         (low, high), (later_low, later_high) = self.values, later.values
         return Extremes(np.array([np.fmin(low, later_low), np.fmax(high, later_high)]))
 
     def may_be_codes(self) -> Array:
-        """(columns,)."""
+        """(columns,): whether the greatest value, or a negative least, is written like a code."""
         low, high = self.values
         return np.asarray((np.isin(low, CODES) & (low < 0)) | np.isin(high, CODES))
 
 
 def find_extremes(part: Part, columns: Array) -> Extremes:
-    """For every candidate. Only these are read, if they hold numbers."""
+    """Finds the extremes of those of these ``columns`` that hold numbers, in one part.
+
+    ``columns`` has positions among the candidates. The result covers every candidate, with NaN for
+    those that were not read.
+    """
     extremes = np.full((2, len(part.families)), np.nan)
     columns = columns[part.families[columns] <= Family.INTEGER]
     width = max(CACHED_CELLS // max(part.n_rows, 1), _NARROWEST)
@@ -74,43 +86,47 @@ def _extremes_in(read: Callable[[slice], Array], rows: slice) -> Extremes:
 
 @dataclass(frozen=True)
 class Nines:
-    """The cells of one column that are written like codes, and how the others lie."""
+    """The cells of one column that are written like codes, and a summary of its other values."""
 
-    counts: Counter[float]
-    low: float
-    high: float
-    sums: Array  # of the others' powers 0, 1 and 2
+    counts: Counter[float]  # the cells that hold each number of CODES
+    low: float  # the least of the other finite values
+    high: float  # the greatest of them
+    sums: Array  # (3,): their number, their sum and their sum of squares
 
     def merge(self, later: "Nines") -> "Nines":
+        """Combines what was found in two parts of one column."""
         low, high = min(self.low, later.low), max(self.high, later.high)
         return Nines(self.counts + later.counts, low, high, self.sums + later.sums)
 
     def codes(self) -> tuple[float, ...]:
-        """Those that lie far beyond every other value, if they repeat.
+        """Decides which numbers are codes: those that lie far beyond every other value.
 
-        Where nothing else is negative, one standard deviation under the rest is far enough.
+        Where nothing else is negative, one standard deviation under the rest is far enough. It
+        returns them sorted, or none if only one cell holds any or the other values do not vary.
         """
         n, total, squares = self.sums
         if not self.low < self.high:
             return ()
         deviation = np.sqrt(max(squares / n - (total / n) ** 2, 0))
         low, high, far = self.low, self.high, []
+        # The nearest comes first, since each that proves to be a true value widens the range.
         for value in sorted(self.counts, key=lambda value: max(low - value, value - high)):
             least_gap = deviation if value < 0 <= low else _FAR * (high - low)
-            if (low - value if value < 0 else value - high) > least_gap:
+            gap = low - value if value < 0 else value - high
+            if gap > least_gap:
                 far.append(value)
             else:  # It is one of the other values.
                 low, high = min(low, value), max(high, value)
         return tuple(sorted(far)) if self.n_cells(far) >= _MIN_REPEATS else ()
 
     def n_cells(self, codes: Iterable[float]) -> int:
-        """How many hold one of these."""
+        """Counts the cells that hold one of these codes."""
         return sum(self.counts[code] for code in codes)
 
 
 @np.errstate(over="ignore", under="ignore")
 def find_nines(part: Part, columns: list[int]) -> Keyed[Nines]:
-    """By position, for each of these columns."""
+    """Gathers the ``Nines`` of each of these columns in one part, by the column's position."""
     found = {}
     for column in columns:
         values = part.reader(np.array([column]), {})(slice(None))[:, 0].astype(float)

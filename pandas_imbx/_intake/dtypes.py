@@ -1,4 +1,10 @@
-"""Sorts dtypes into families, and converts the numeric ones to float64."""
+"""Sorts dtypes into families, and converts the numeric ones to float64.
+
+It hides the differences between NumPy's, pandas' and Arrow's dtypes from the rest of the package.
+Integers and times can have more digits than float64 holds, so an *origin*, a whole number near a
+column's values, is subtracted before they are converted. A *tick* is the unit in which such a
+column is stored, such as a nanosecond.
+"""
 
 import datetime
 from collections.abc import Callable, Hashable, Iterable
@@ -14,28 +20,52 @@ from pandas_imbx._numerics import Array
 
 
 class Family(IntEnum):
+    """The kinds of dtype that the package tells apart.
+
+    Callers compare them by order. Up to INTEGER a column holds plain numbers, up to TIME it needs
+    no parsing, and from CATEGORY on its values have no order.
+    """
+
     FLOAT = 0  # booleans too
     INTEGER = 1
-    TIME = 2
-    ORDERED = 3
-    CATEGORY = 4
+    TIME = 2  # dates, durations and periods
+    ORDERED = 3  # an ordered category
+    CATEGORY = 4  # an unordered one
     TEXT = 5  # objects too: the cells decide
 
 
-_BY_KIND = dict.fromkeys("fb", Family.FLOAT)
-_BY_KIND |= dict.fromkeys("iu", Family.INTEGER) | dict.fromkeys("mM", Family.TIME)
-# What pandas calls each kind of time in an object column, and its time scale.
-OBJECT_TIMES = dict.fromkeys(["date", "datetime", "datetime64"], "dates") | {"time": "times of day"}
-OBJECT_TIMES |= dict.fromkeys(["timedelta", "timedelta64"], "durations")
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_READ_IN_PIECES = 50_000  # rows; a shorter block is read too seldom to repay a look at its storage
+# The family of each dtype.kind. Any other kind is TEXT.
+_BY_KIND = {
+    "f": Family.FLOAT,
+    "b": Family.FLOAT,
+    "i": Family.INTEGER,
+    "u": Family.INTEGER,
+    "m": Family.TIME,
+    "M": Family.TIME,
+}
+#: From what pandas' infer_dtype calls each kind of time in an object column, to its time scale.
+OBJECT_TIMES = {
+    "date": "dates",
+    "datetime": "dates",
+    "datetime64": "dates",
+    "time": "times of day",
+    "timedelta": "durations",
+    "timedelta64": "durations",
+}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # by pandas' unit of time
+
+# The rest are judgements.
+# A block of so many rows is read in many pieces, which repays a look at how it is stored.
+_READ_IN_PIECES = 50_000
 # By a float's bytes, the spread that rounding explains, as a share of the values. That is 500 steps
 # of float64, which allows for a subtraction that cancels two digits, and 8 steps of float32.
 _ROUNDING = {8: 1e-13, 4: 1e-6}
-_SPREAD_OF_COUNTS = 1e-3  # Counters and clocks that are stored as floats vary by more.
+# Counters and clocks that are stored as floats have at least this spread, in their own unit.
+_SPREAD_OF_COUNTS = 1e-3
 
 
 def family(dtype: Any) -> Family:
+    """Finds the family of a NumPy, pandas or Arrow dtype. An unknown one is TEXT."""
     if isinstance(dtype, np.dtype):
         return _BY_KIND.get(dtype.kind, Family.TEXT)
     # Arrow's dictionary type has the same attribute as a CategoricalDtype.
@@ -48,18 +78,23 @@ def family(dtype: Any) -> Family:
 
 
 def time_scale(dtype: Any) -> str | None:
-    """What a column of times is counted from and in; None for any other column."""
+    """Names what a dtype of times measures, or returns None for any other dtype.
+
+    The answer is "dates", "durations", or a period's dtype such as "period[M]".
+    """
     if family(dtype) != Family.TIME:
         return None
-    # The name of a period's dtype has its length.
+    # The name of a period's dtype says how long the period is.
     return {"M": "dates", "m": "durations"}.get(dtype.kind, str(dtype))
 
 
 def families(dtypes: Array) -> Array:
+    """Finds the family of each of (columns,) dtypes, as (columns,) integers."""
     return for_each(family, dtypes).astype(np.int8)
 
 
 def for_each(judge: Callable[[Any], Any], dtypes: Array) -> Array:
+    """Applies ``judge`` to (columns,) dtypes, once for each dtype object, and gives (columns,)."""
     # By identity, because a wide frame repeats a few dtype objects and they are slow to compare.
     identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
     _, first, which = np.unique(identities, return_index=True, return_inverse=True)
@@ -67,10 +102,23 @@ def for_each(judge: Callable[[Any], Any], dtypes: Array) -> Array:
 
 
 def varies_by_rounding(spread: Array, size: Array, dtypes: Array) -> Array:
-    """Which columns have no more than rounding error, given the spread and size of their values."""
+    """Marks the columns that are constant but for rounding error, as (columns,) booleans.
+
+    Only floats have such error, so integers and times must not vary at all.
+
+    Parameters
+    ----------
+    spread : (columns,) array
+        How much each column's values vary, such as their standard deviation or half their range.
+    size : (columns,) array
+        How large they are, such as their absolute mean.
+    dtypes : (columns,) array
+        The dtypes in which they were stored, which give their precision.
+    """
     is_rounding = spread <= max(_ROUNDING.values()) * size
     for j in np.flatnonzero(is_rounding & (spread > 0)):
         precision = np.finfo(np.float32 if _is_float32(dtypes[j]) else np.float64)
+        # Up to 2 / eps a float holds every whole number, so a small spread may be a true count.
         may_count = spread[j] >= _SPREAD_OF_COUNTS and size[j] <= 2 / precision.eps
         is_float = family(dtypes[j]) in (Family.FLOAT, Family.TEXT)
         is_narrow = spread[j] <= _ROUNDING[precision.bits // 8] * size[j]
@@ -79,6 +127,7 @@ def varies_by_rounding(spread: Array, size: Array, dtypes: Array) -> Array:
 
 
 def _is_float32(dtype: Any) -> bool:
+    """Whether it holds float32, as NumPy's, a nullable, an Arrow or a sparse dtype."""
     return bool(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) == np.float32)
 
 
@@ -100,7 +149,7 @@ def _is_arrow_period(dtype: Any) -> bool:
 
 
 def usual(series: pd.Series) -> pd.Series:
-    """The same values in a dtype that every part of pandas can handle."""
+    """Converts a column to a dtype that every part of pandas can handle, if it is not in one."""
     dtype: Any = series.dtype
     if not is_unusual(dtype):
         return series
@@ -110,10 +159,14 @@ def usual(series: pd.Series) -> pd.Series:
         values = np.asarray(series.array)
     else:
         values = _native(series.to_numpy(), series.name)
-    return pd.Series(values, series.index, values.dtype, series.name)
+    return pd.Series(values, series.index, dtype=values.dtype, name=series.name)
 
 
 def _native(values: Array, name: Any) -> Array:
+    """Converts floats to float64, and other values to this machine's byte order.
+
+    It refuses long doubles that would overflow or underflow, and names the column by ``name``.
+    """
     if values.dtype.kind != "f":
         return values.astype(values.dtype.newbyteorder("="))
     with np.errstate(all="ignore"):
@@ -124,6 +177,7 @@ def _native(values: Array, name: Any) -> Array:
 
 
 def _from_arrow(array: Any) -> Any:
+    """Converts an Arrow-backed array to a NumPy array, or to one of pandas' extension arrays."""
     import pyarrow
 
     chunks = array.__arrow_array__()
@@ -139,7 +193,10 @@ def _from_arrow(array: Any) -> Any:
 
 
 def factorize(series: pd.Series) -> tuple[Array, Any]:
-    """Codes, and only the values that occur."""
+    """Factorizes a column into (rows,) codes and an array of the values that occur.
+
+    A missing cell gets the code -1, and a category's unused levels are left out.
+    """
     if series.dtype == object:
         return factorize_objects(series.to_numpy())
     codes, uniques = series.array.factorize()
@@ -147,7 +204,11 @@ def factorize(series: pd.Series) -> tuple[Array, Any]:
 
 
 def factorize_objects(values: Array) -> tuple[Array, Array]:
-    """pandas takes all strings with a lone surrogate for one, unless some value is no string."""
+    """Factorizes (values,) objects as ``pd.factorize`` does, but keeps all strings apart.
+
+    pandas takes all strings with a lone surrogate for one, unless some value is no string. So a
+    None is appended for the call.
+    """
     codes, uniques = pd.factorize(np.append(values, np.full(1, None)))
     return codes[:-1], uniques
 
@@ -155,9 +216,13 @@ def factorize_objects(values: Array) -> tuple[Array, Array]:
 def block_reader(
     block: pd.DataFrame, turn: AbstractContextManager[Any]
 ) -> Callable[[slice | Array], Array]:
-    """Gives some rows of float, boolean and integer columns as one array. Never write to it.
+    """Makes a function that reads some rows of float, boolean and integer columns.
 
-    pandas swaps the warning filters to convert a nullable column, so threads take a ``turn``.
+    The function takes a slice or positions, and returns a (rows, columns) array. That may be a view
+    of the user's frame, so never write to it.
+
+    pandas swaps the warning filters to convert a nullable column, so threads hold the lock ``turn``
+    while it does.
     """
 
     def converted(rows: slice | Array) -> Array:
@@ -168,7 +233,7 @@ def block_reader(
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return converted
     if len(block) >= _READ_IN_PIECES and _is_one_array(block):
-        whole = block.to_numpy()  # NumPy slices it in less time than pandas holds up other threads.
+        whole = block.to_numpy()  # Slicing in NumPy holds up other threads for less time.
         return lambda rows: whole[rows]
     return lambda rows: block.iloc[rows].to_numpy(None if len(dtypes) == 1 else float)
 
@@ -180,23 +245,37 @@ def _is_one_array(block: pd.DataFrame) -> bool:
 
 
 def origin_of(series: pd.Series) -> int | None:
-    """A whole number near a column of integers or times: its first value, in seconds if a time."""
+    """Chooses the origin of a column of integers or times, or returns None if it is empty.
+
+    It is the first value that is not missing: in whole seconds if a time, and a period's ordinal.
+    """
     ticks, present, per_unit = _ticks(series)
     return int(ticks[present.argmax()]) // per_unit if present.any() else None
 
 
 def from_origin(series: pd.Series, origin: int) -> Array:
-    """Numbers or times less their origin, subtracted before float64 can round them."""
+    """Converts numbers or times to (rows,) floats less ``origin``, with NaN where missing.
+
+    The origin is subtracted before float64 can round them. Times are in seconds, and periods are
+    their ordinals.
+    """
     if family(series.dtype) == Family.FLOAT:  # It has an origin if NaNs turned integers to floats.
         return np.asarray(_filled(series, np.float64, np.nan) - origin)
     ticks, present, per_unit = _ticks(series)
-    high, low = divmod(origin * per_unit, 2**32)
-    halves = np.divmod(ticks, ticks.dtype.type(2**32))  # Each is exact in float64.
-    values = (halves[0].astype(float) - high) * 2.0**32 + (halves[1].astype(float) - low)
+    # Subtracting 64-bit integers could overflow. Their upper and lower 32 bits are each exact in
+    # float64, so those are subtracted apart.
+    origin_high, origin_low = divmod(origin * per_unit, 2**32)
+    high, low = np.divmod(ticks, ticks.dtype.type(2**32))
+    values = (high.astype(float) - origin_high) * 2.0**32 + (low.astype(float) - origin_low)
     return np.where(present, values / per_unit, np.nan)
 
 
 def _ticks(series: pd.Series) -> tuple[Array, Array, int]:
+    """Returns a column of integers or times as it is stored.
+
+    That is (rows,) 64-bit ticks, (rows,) booleans that mark the filled cells, and the ticks in a
+    second, which is 1 for integers and periods.
+    """
     present = np.asarray(pd.notna(series.array))
     if family(series.dtype) == Family.INTEGER:
         dtype = np.uint64 if series.dtype.kind == "u" else np.int64
@@ -206,7 +285,10 @@ def _ticks(series: pd.Series) -> tuple[Array, Array, int]:
 
 
 def _filled(series: pd.Series, dtype: Any, missing: float) -> Array:
-    """As ``to_numpy``, which on a nullable column swaps the warning filters of every thread."""
+    """Converts a column to a (rows,) array of this dtype, with ``missing`` in its missing cells.
+
+    It avoids ``to_numpy`` on a nullable column, which swaps the warning filters of every thread.
+    """
     array: Any = series.array
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         filled: Array = array._data.astype(dtype)  # type: ignore[union-attr]
@@ -216,7 +298,7 @@ def _filled(series: pd.Series, dtype: Any, missing: float) -> Array:
 
 
 def in_seconds(value: Any, origin: int = 0) -> float:
-    """One date, time or duration less an origin, as ``from_origin`` gives a column of them."""
+    """Converts one time to seconds less ``origin``, as ``from_origin`` does a column of them."""
     if isinstance(value, datetime.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if isinstance(value, pd.Period):
@@ -228,14 +310,17 @@ def in_seconds(value: Any, origin: int = 0) -> float:
 
 
 def hash_levels(levels: Iterable[Any]) -> Array:
-    """One for each, and then that of a missing cell, which the code -1 picks."""
+    """Hashes each level, and returns (levels + 1,) 64-bit hashes to index by codes.
+
+    The last is that of a missing cell, which the code -1 picks.
+    """
     # ascii spells out a lone surrogate, which UTF-8 cannot hold.
     texts = np.array([*map(ascii, levels), ""], object)
     return np.asarray(pd.util.hash_array(texts, categorize=False))
 
 
 def label_index(labels: list[Any], name: Hashable) -> pd.Index:
-    """A tuple stays one label."""
+    """Builds a flat index of these labels, in which a tuple stays one label."""
     index: pd.Index
     try:
         index = pd.Index(labels, name=name, tupleize_cols=False)

@@ -1,8 +1,17 @@
-"""Decides the form of each column of text.
+"""Decides whether a column of text holds numbers or dates, and in which form.
 
-Some of a column's distinct cells propose forms, and each is then tried on all its cells. Neither
-step depends on the order of the rows, or on how a frame is partitioned. A form is accepted only if
-it keeps different cells apart and throws no text away.
+A *form* is how text spells its values; see ``forms.py``. ``decide_alone`` shows the steps:
+
+1. ``examples_of`` picks some of the column's distinct cells, its *examples*.
+2. ``proposed_forms`` lists the forms that read the examples.
+3. ``FormFit.of`` tries each of those on all the cells.
+4. ``decide`` accepts the best, if it keeps different cells apart and throws no text away.
+
+No step depends on the order of the rows, or on how a frame is partitioned.
+
+A *placeholder*, such as "n/a", says that a cell is missing. A *stray* is any other cell that a form
+cannot read. A *limit* is a cell such as "<0.4". The *known* form is the one that the column had in
+a baseline, or in the frame that a model learned from.
 """
 
 import re
@@ -21,27 +30,37 @@ from pandas_imbx._intake.dtypes import factorize
 from pandas_imbx._intake.forms import Form, date_forms, unit_of, with_day_and_month_swapped
 from pandas_imbx._numerics import Array
 
-NUMBERS_AS_TEXT, DATES_AS_TEXT = "numbers stored as text", "dates stored as text"
-N_EXAMPLES = 200  # distinct cells
-MAX_BANDS = 40  # With no more values, a column such as 1, 2 and "3+" makes good levels.
-_MIN_IN_A_LEVEL = 3
-_NEARLY_ALL = 0.9
-_MAX_STRAY_SHARE = 0.01  # of the cells
-_MAX_WORDS = 10  # different ones, such as "<LOD", that may be frequent among numbers
-_MAX_STRAYS = 1_000  # different cells that fit no form. A model stores them.
-_GUESSED_CELLS = 5
-_MIN_UNUSED_YEARS = 10  # in a hundred, that show where years of two digits start
-_LATEST_MIDDLE_YEAR = 2044  # of a column. So 30 to 68 are births, and 25 to 55 are maturities.
-# Databases write these for "never" and "unknown", often on most rows.
+# The reasons that are given for skipping a column whose numbers or dates cannot be read.
+NUMBERS_AS_TEXT = "numbers stored as text"
+DATES_AS_TEXT = "dates stored as text"
+
+# The numbers here are judgements.
+N_EXAMPLES = 200  # the most distinct cells that stand for a column
+_GUESSED_CELLS = 5  # the most examples from which a format of dates is guessed
+_NEARLY_ALL = 0.9  # as a share of the examples
+MAX_BANDS = 40  # With no more distinct cells, a column such as 1, 2 and "3+" makes good levels,
+_MIN_IN_A_LEVEL = 3  # provided that a level has so many rows on average.
+_MAX_STRAY_SHARE = 0.01  # of a column's filled cells, that may be strays and be taken for missing
+_MAX_WORDS = 10  # So many different words, such as "<LOD", may stand among numbers however often.
+_MAX_STRAYS = 1_000  # The most different strays that are accepted, since a model stores them.
+_MIN_UNUSED_YEARS = 10  # A longer gap between two-digit years shows where their century starts.
+# The latest year on which a column of two-digit years may be centred. So 30 to 68 are births in
+# the 1900s, and 25 to 55 are maturities in the 2000s.
+_LATEST_MIDDLE_YEAR = 2044
+# A column of amounts that reach the thousands also has some that are this large and need no mark.
+_LARGE_WITHOUT_A_MARK = 100
+
+# Dates in the years 0, 1 and 9999. Databases write these for "never" and "unknown", often on most
+# rows.
 _NO_DATE = re.compile(r"(\d\d?[-/.]\d\d?[-/.])?(0000|0001|9999)\b")
-_NUMBERS = ("padded", "number", "formatted", "quantity")
-_LARGE_WITHOUT_A_MARK = 100  # Amounts that reach the thousands have some of three digits.
+_NUMBERS = ("padded", "number", "formatted", "quantity")  # the answers of kind_of that are numbers
 
 
 def examples_of(cells: pd.Series) -> list[str]:
-    """Some of these distinct cells, without those that mean "missing".
+    """Picks up to ``N_EXAMPLES`` of a column's distinct cells, stripped and without placeholders.
 
-    They are those of the smallest hashes, so any order or partition of the rows gives the same.
+    They are those of the smallest hashes (bottom-k sampling), so any order or partition of the rows
+    gives the same.
     """
     # There may be millions, so each step is a map that runs in C.
     texts = list(map(str.strip, map(str, cells.to_numpy(object))))
@@ -52,41 +71,60 @@ def examples_of(cells: pd.Series) -> list[str]:
 
 
 def may_have_a_form(examples: list[str]) -> bool:
+    """Whether more than half of a column's examples look like numbers or dates."""
     return 2 * sum(kind_of(cell) in (*_NUMBERS, "date") for cell in examples) > len(examples)
 
 
 def proposed_forms(examples: list[str], known: Form | None) -> list[Form]:
-    """Those that read the most examples, a known form first."""
+    """Lists the forms worth trying on a whole column, among which the ``known`` one comes first.
+
+    They are those that read nearly as many of the examples as the best does.
+    """
     forms = [known.proposed()] if known and known.pattern else []
     dates = [cell for cell in examples if kind_of(cell) == "date"]
     if 2 * len(dates) > len(examples):
         spread = dates[:: len(dates) // _GUESSED_CELLS + 1]
         forms += [form for cell in spread for form in date_forms(cell)]
     else:
-        units = Counter(filter(None, map(unit_of, examples))).most_common(1)
-        unit = units[0][0] if units and units[0][1] > (1 - _NEARLY_ALL) * len(examples) else ""
+        unit = _usual_unit(examples)
         limits = forms[0].missing if forms else ()  # that the known form takes for missing
         forms += [Form(pattern=mark, unit=unit, missing=limits) for mark in ".,"]
     n_read = {form: form.parse(pd.Series(examples, dtype=object)).count() for form in forms}
     return [form for form in n_read if n_read[form] >= _NEARLY_ALL * max(n_read.values())]
 
 
+def _usual_unit(examples: list[str]) -> str:
+    """The commonest unit among the examples, or "" if nearly all of them lack it."""
+    units = Counter(filter(None, map(unit_of, examples)))
+    if not units:
+        return ""
+    [(unit, n_with_unit)] = units.most_common(1)
+    return unit if n_with_unit > (1 - _NEARLY_ALL) * len(examples) else ""
+
+
 @dataclass(frozen=True)
 class FormFit:
-    """How one form fits a column."""
+    """How well one form fits a column, or a part of it. Elsewhere in this file it is a *tally*.
 
-    n_read: int
-    n_padded: int  # whole numbers with a leading zero
-    is_whole: bool
-    years: set[int]
-    unread: Counter[str]  # cut short once they are too many
-    n_without_unit: int  # numbers other than 0, in a form that has a unit
-    n_limits: int  # such as "<0.4"
-    largest_without_mark: float  # among the whole numbers under 1,000
+    A cell is counted as often as it occurs.
+    """
+
+    n_read: int  # cells that the form reads
+    n_padded: int  # cells that are whole numbers with a leading zero
+    is_whole: bool  # whether every cell that is read is written as an integer, and fits Int64
+    years: set[int]  # those that occur among dates
+    unread: Counter[str]  # how often each unread cell occurs; cut short once they are too many
+    n_without_unit: int  # cells other than 0 that lack the form's unit, if it has one
+    n_limits: int  # cells such as "<0.4"
+    largest_without_mark: float  # the largest absolute value under 1,000 with no point or comma
 
     @classmethod
     def of(cls, form: Form, cells: pd.Series, values: pd.Series, sizes: Array) -> "FormFit":
-        """From the distinct cells, their values in this form, and how many rows each has."""
+        """Tallies a form on one part of a column.
+
+        ``cells`` are the distinct cells, ``values`` is what ``form.parse`` made of them, and
+        ``sizes`` is how often each occurs. All three are (distinct cells,).
+        """
         is_read = values.notna().to_numpy()
         unread = Counter[str]()
         for j in np.flatnonzero(~is_read)[: 2 * _MAX_STRAYS]:
@@ -119,6 +157,7 @@ class FormFit:
         )
 
     def merge(self, later: "FormFit") -> "FormFit":
+        """Combines the tallies of one form on two parts of a column."""
         return FormFit(
             n_read=self.n_read + later.n_read,
             n_padded=self.n_padded + later.n_padded,
@@ -132,19 +171,35 @@ class FormFit:
 
 
 def _match(texts: pd.Series, pattern: str) -> Array:
+    """Marks the texts that start with the pattern after any spaces, as (texts,) booleans."""
     return np.asarray(texts.str.match(r"\s*" + pattern).to_numpy(bool, na_value=False))
 
 
 class Decision(NamedTuple):
-    """With no form and no reason to skip it, the column is ordinary text."""
+    """What becomes of a column of text: it is read in a form, is skipped, or stays text.
 
-    form: Form | None = None
-    skipped: str | None = None
-    remark: str = ""  # follows the column's name
+    It stays text if there is neither a form nor a reason to skip it.
+    """
+
+    form: Form | None = None  # in which the column is read
+    skipped: str | None = None  # the reason, if the column is left out
+    remark: str = ""  # what the user is told, in words that follow the column's name
 
 
 def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None) -> Decision:
-    """``known`` is the column's form in a baseline, or in the frame that a model learned from."""
+    """Chooses a column's form, or decides that the column stays text or must be skipped.
+
+    Parameters
+    ----------
+    examples : list of str
+        What ``examples_of`` gave for the whole column.
+    tallies : dict
+        How each proposed form fits the whole column, in the order of ``proposed_forms``.
+    known : Form or None
+        The column's form in a baseline, or in the frame that a model learned from. It wins a tie,
+        and shows that numbers are no codes.
+    """
+    # 1. Take the form that reads the most cells, and see what it leaves over.
     most = max(tally.n_read for tally in tallies.values())
     best = [form for form, tally in tallies.items() if tally.n_read == most]
     form, doubt = _break_tie(best, tallies, examples, known)
@@ -156,6 +211,8 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
     n_cells = most + strays.total()
     has_few_values = len(examples) <= min(MAX_BANDS, n_cells / _MIN_IN_A_LEVEL)
     reason = DATES_AS_TEXT if form.is_date else NUMBERS_AS_TEXT
+
+    # 2. Codes and bands only look like numbers, and stay text.
     if not form.is_date and known is None:
         if _are_codes(examples, tally, strays) or _would_be_garbled(examples, form):
             return Decision()
@@ -163,6 +220,8 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
             return Decision()
     if has_few_values and (most == 0 or strays.total() > 1):
         return Decision()
+
+    # 3. Refuse a form that would lose a unit, or too many cells.
     if unit := _unit_of_only_some(form, tally, strays, known):
         if len(examples) <= MAX_BANDS:
             return Decision()
@@ -172,11 +231,7 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
             skipped=reason, remark=f"cells such as {cells} are written in different ways"
         )
 
-    are_few = strays.total() <= max(_MAX_STRAY_SHARE * n_cells, 1) and len(strays) <= _MAX_STRAYS
-    are_words = len(strays) <= _MAX_WORDS < len(examples) - MAX_BANDS and all(
-        kind_of(cell) in ("word", "bound") for cell in strays
-    )
-    if most == 0 or not (are_few or are_words):
+    if most == 0 or not _may_be_taken_for_missing(strays, n_cells, len(examples)):
         alike = sum(kind_of(cell) in (*_NUMBERS, "date") for cell in examples)
         if alike < _NEARLY_ALL * len(examples):
             return Decision()
@@ -184,11 +239,14 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
         cells = listing([*others, next(iter(strays or missing))])
         problem = "are written in different ways" if others else "are in no form that can be read"
         return Decision(skipped=reason, remark=f"cells such as {cells} {problem}")
+
+    # 4. Dates are never read on a guess, whether of the century or of the order of day and month.
     if "%y" in form.pattern and not doubt:
         form, doubt = _with_century(form, tally.years, known)
     if form.is_date and doubt:
         return Decision(skipped=None if has_few_values else reason, remark=doubt)
 
+    # 5. Accept the form, and tell the user what was assumed.
     if not form.is_date:
         form = replace(form, dtype="Int64" if tally.is_whole else "float64")
     remarks = [doubt] if doubt else []
@@ -196,21 +254,44 @@ def decide(examples: list[str], tallies: dict[Form, FormFit], known: Form | None
         remarks.append(
             f"the number after < or > taken for the value, in {counted(tally.n_limits, 'cell')}"
         )
-    del tally.unread[""]
+    del tally.unread[""]  # Blanks need no remark.
     if tally.unread:
         cells = listing(tally.unread, most=3)
         remarks.append(f"{cells} taken for missing, in {counted(tally.unread.total(), 'cell')}")
     return Decision(replace(form, missing=missing), remark="; ".join(remarks))
 
 
+def _may_be_taken_for_missing(strays: Counter[str], n_cells: int, n_examples: int) -> bool:
+    """Whether the strays are rare, or are a few words such as "<LOD" among many different values.
+
+    ``n_cells`` counts the column's filled cells, strays included.
+    """
+    are_rare = strays.total() <= max(_MAX_STRAY_SHARE * n_cells, 1)
+    if are_rare and len(strays) <= _MAX_STRAYS:
+        return True
+    has_few_strays = len(strays) <= _MAX_WORDS
+    has_many_values = n_examples > MAX_BANDS + _MAX_WORDS
+    return (
+        has_few_strays
+        and has_many_values
+        and all(kind_of(cell) in ("word", "bound") for cell in strays)
+    )
+
+
 def _with_century(form: Form, years: set[int], known: Form | None) -> tuple[Form, str]:
-    """Years of two digits start after the longest run of them that the column does not use."""
+    """Places two-digit years in a century, which starts in the longest gap between them.
+
+    ``years`` are those that occur, as pandas parsed them. It returns the form with its
+    ``last_year`` and "", or the form unchanged and a remark if no gap is long enough.
+    """
     if known and known.last_year:
         return replace(form, last_year=known.last_year), ""
     in_order = sorted(years)
     gaps = np.diff(in_order, append=in_order[0] + 100)
     if gaps.max() <= _MIN_UNUSED_YEARS:
         return form, "its years have two digits, and fill so much of a century that none is first"
+    # The middle of the column's century lies 50 years from the middle of the gap. Whole centuries
+    # are then added or taken, to make it as late as it may be.
     middle = int(in_order[gaps.argmax()] + gaps.max() // 2) - 50
     middle = _LATEST_MIDDLE_YEAR - (_LATEST_MIDDLE_YEAR - middle) % 100
     return replace(form, last_year=middle + 50), ""
@@ -219,7 +300,10 @@ def _with_century(form: Form, years: set[int], known: Form | None) -> tuple[Form
 def _break_tie(
     forms: list[Form], tallies: dict[Form, FormFit], examples: list[str], known: Form | None
 ) -> tuple[Form, str]:
-    """Among forms that read equally many cells; and what stays in doubt, if anything does."""
+    """Chooses among forms that read equally many cells.
+
+    It returns the form, and a remark on what stays in doubt, which is "" if nothing does.
+    """
     first = forms[0]
     if len(forms) == 1 or (known and known.pattern == first.pattern) or not tallies[first].n_read:
         return first, ""
@@ -231,8 +315,9 @@ def _break_tie(
             return form, f"day and month cannot be told apart in cells such as {quote(examples[0])}"
         return form, ""
 
-    # Every mark has three digits after it. Cells without one are small amounts beside thousands, or
-    # whole numbers among fractions, and their size shows which.
+    # Both decimal marks fit, as they do when every mark has three digits after it, like "1,250".
+    # The cells without a mark are then small amounts beside thousands, or whole numbers among
+    # fractions, and their size shows which.
     marked = [cell for cell in examples if re.search(r"\d[.,]\d", cell)]
     if not marked:
         return first, ""
@@ -246,33 +331,43 @@ def _break_tie(
         return as_thousands, ""
     if largest:
         return as_decimal, f"{in_cells} for a decimal mark"
-    return (as_thousands, f"{in_cells} to part thousands") if mark == "," else (as_decimal, "")
+    if mark == ",":  # With nothing to go by, the English convention holds.
+        return as_thousands, f"{in_cells} to part thousands"
+    return as_decimal, ""
 
 
 def _would_be_garbled(examples: list[str], form: Form) -> bool:
-    """Whether the mark joins whole numbers, as in the release "3.10" and the ticked boxes "1,3"."""
-    parts = [cell.split(form.pattern) for cell in examples if re.fullmatch(r"[\d.,]+", cell)]
-    pairs = [pair for pair in parts if len(pair) == 2 and all(map(str.isdigit, pair))]
-    seconds = {second for _, second in pairs}
+    """Whether the form's decimal mark joins whole numbers, so that the cells are no fractions.
+
+    It does in the release "3.10", and in the list of ticked boxes "1,3".
+    """
+    lists = [cell.split(form.pattern) for cell in examples if re.fullmatch(r"[\d.,]+", cell)]
+    pairs = [pair for pair in lists if len(pair) == 2 and all(map(str.isdigit, pair))]
+    tails = {tail for _, tail in pairs}  # the digits after the mark
     has_few_values = len(examples) <= MAX_BANDS
 
     # A fraction is written to a fixed length, or without zeros at its end: never "3.9" and "3.10".
-    padded = [len(second) for second in seconds if second.endswith("0") and int(second)]
-    if padded and max(padded) > min(map(len, seconds)):
-        return has_few_values or not any(re.match(r"0\d", second) for second in seconds)
+    # But a tail such as that of "3.05" is no release's, and speaks for fractions if there are many.
+    padded_lengths = [len(tail) for tail in tails if tail.endswith("0") and int(tail)]
+    if padded_lengths and max(padded_lengths) > min(map(len, tails)):
+        return has_few_values or not any(re.match(r"0\d", tail) for tail in tails)
     if form.pattern != ",":
         return False
-    if any(len(items) > 2 and len(items[-1]) < 3 for items in parts):
+
+    # A cell such as "1,3,4" is no number at all.
+    if any(len(items) > 2 and len(items[-1]) < 3 for items in lists):
         return are_tags(examples)
-    items = {first for first, *_ in parts}
-    are_items = len(seconds) > 1 and seconds <= items - {"0"}
-    return has_few_values and are_items and all(first != second for first, second in pairs)
+    # Among ticked boxes, whatever comes second also comes first, and none is ticked twice.
+    heads = {head for head, *_ in lists}
+    are_items = len(tails) > 1 and tails <= heads - {"0"}
+    return has_few_values and are_items and all(head != tail for head, tail in pairs)
 
 
 def _unit_of_only_some(form: Form, tally: FormFit, strays: Counter[str], known: Form | None) -> str:
-    """A unit or suffix that the form would throw away, such as the K of "950" and "1.2K".
+    """Finds a unit that only some cells have, such as the K of "950" and "1.2K", or returns "".
 
-    A currency sign only dresses a number, and one odd cell is a slip.
+    Reading such a column in one form would throw the unit away. The form's unit does not count if
+    it is the known one, or a currency, which only dresses a number. One odd cell is a slip.
     """
     is_known = known is not None and known.unit == form.unit
     if tally.n_without_unit > 1 and not (is_known or re.fullmatch(CURRENCY, form.unit, re.I)):
@@ -282,9 +377,10 @@ def _unit_of_only_some(form: Form, tally: FormFit, strays: Counter[str], known: 
 
 
 def _are_codes(examples: list[str], tally: FormFit, strays: Counter[str]) -> bool:
-    """Leading zeros mark codes, and so do cells such as "V57" and more digits than a number has.
+    """Whether cells that parse as numbers are really codes, such as postcodes or diagnoses.
 
-    A very few leading zeros among decimals are slips in a measurement.
+    The signs are leading zeros, cells such as "V57", and more digits than an integer or a float can
+    hold. A very few leading zeros among decimals are slips in a measurement.
     """
     n_lettered = sum(n for cell, n in strays.items() if kind_of(cell) == "code")
     is_too_long = not tally.is_whole and all(cell.isdigit() for cell in examples)
@@ -295,18 +391,19 @@ def _are_codes(examples: list[str], tally: FormFit, strays: Counter[str]) -> boo
 
 
 def decide_alone(series: pd.Series, known: Form | None = None) -> Decision:
-    """For a column that is at hand in one piece."""
+    """Takes every step of the decision, for a column that is in memory in one piece."""
     codes, distinct = factorize(series)
-    cells = pd.Series(distinct, None, distinct.dtype)
+    cells = pd.Series(distinct, dtype=distinct.dtype)
     examples = examples_of(cells)
     if not may_have_a_form(examples):
         return Decision()
-    sizes = np.bincount(codes + 1)[1:]
+    sizes = np.bincount(codes + 1)[1:]  # without the missing cells, whose code is -1
     forms = proposed_forms(examples, known)
-    return decide(examples, {f: FormFit.of(f, cells, f.parse(cells), sizes) for f in forms}, known)
+    tallies = {form: FormFit.of(form, cells, form.parse(cells), sizes) for form in forms}
+    return decide(examples, tallies, known)
 
 
 def as_read(series: pd.Series, known: Form | None = None) -> pd.Series:
-    """The column as numbers or dates if it plainly holds them, else as it is."""
+    """Converts a column of text to numbers or dates if it plainly holds them, or returns it."""
     form = decide_alone(series, known).form
     return form.read(series) if form else series

@@ -1,4 +1,10 @@
-"""Notices where the classes or their sizes may not be what they seem, and says what to do."""
+"""Notices where the classes or their sizes may not be what they seem, and says what to do.
+
+Nothing here changes the data. Each check returns *notes*, sentences that the user gets as warnings.
+A *stray* is a label that looks like no class: a total, a repeated header or a missing value. A
+*table of counts* has a row for each combination of categories and class, and a column that counts
+its cases.
+"""
 
 from dataclasses import dataclass
 from itertools import takewhile
@@ -14,26 +20,40 @@ from pandas_imbx._intake.dtypes import factorize, usual
 from pandas_imbx._intake.spellings import spelling_of
 from pandas_imbx._numerics import Array
 
-_STRAY_SHARE = 0.02
-# These can be true classes, so they count only when they are rare.
-_MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
-_MIN_BESIDE_A_HEADER = 3  # rows in every other class
-# A row with this share of its class can move the class's recall by as much. Under 100 rows, an
-# interval for kappa is typically 0.2 wide.
-_HEAVY_SHARE, _FEW_EFFECTIVE_ROWS = 0.1, 100
-_FAR_FROM_EVEN = 5  # times what equal weights would give
+# The numbers in this file are judgements.
 
-MAX_ROWS_OF_COUNTS, MAX_COLUMNS_OF_COUNTS = 5_000, 10
-_MAX_LEVELS = 60  # With more, a column is rather the key of subjects that were measured in pairs.
-_FILLED = 0.8  # of the cells; value_counts leaves out the empty ones
-_MIN_ROWS, _MIN_DIFFERENT_COUNTS = 4, 3
-_SAME_SHARES = 0.98  # a correlation, which allows for rounding to whole percentages
+# For labels.
+_STRAY_SHARE = 0.02  # A class is rare if it has at most this share of the cases, or only one.
+# These can be true classes, so they are strays only when they are rare.
+_MAYBE_STRAY = ("total", "subtotal", "grand total", "sum", "none", "nil")
+_MIN_BESIDE_A_HEADER = 3  # rows in every other class, for a label of one row to be a header
+
+# For weights.
+_HEAVY_SHARE = 0.1  # A row with this share of its class can move the class's recall by as much.
+_FEW_EFFECTIVE_ROWS = 100  # Under so many rows, an interval for kappa is typically 0.2 wide.
+_FAR_FROM_EVEN = 5  # Either figure must also be so many times worse than equal weights would give.
+
+# For tables of counts.
+MAX_ROWS_OF_COUNTS = 5_000  # A frame with more rows is not examined,
+MAX_COLUMNS_OF_COUNTS = 10  # nor is one with more columns.
+_MIN_ROWS = 4  # those of a two-by-two table
+_MIN_DIFFERENT_COUNTS = 3  # A column with fewer values is more likely a flag.
+# A column with more levels is more likely a key of subjects that were measured in pairs.
+_MAX_LEVELS = 60
+# The share of a full table's rows that must be there, since value_counts leaves out the empty ones.
+_FILLED = 0.8
+# A column that correlates this well with the counts' shares holds those shares. It allows for
+# rounding to whole percentages.
+_SAME_SHARES = 0.98
 
 
 def label_notes(
     classes: Classes, n_unlabelled: int, target_name: object, class_of: dict[Any, Any]
 ) -> list[str]:
-    """``class_of`` has every spelling, in the order in which they first occur."""
+    """Writes notes on unlabelled rows, merged spellings, strays, and a header read as a row.
+
+    ``class_of`` maps every spelling of a label to its class, in order of first occurrence.
+    """
     in_file = list(dict.fromkeys(class_of.values()))
     notes = []
     if n_unlabelled:
@@ -62,7 +82,10 @@ def label_notes(
 
 
 def _headers(classes: Classes, in_file: list[Any]) -> list[Any]:
-    """Words that open the target and never return, where every other class is common."""
+    """Finds words that open the target and never return, where every other class is common.
+
+    ``in_file`` has the labels in the order in which they first occur.
+    """
     sizes = dict(zip(classes.labels, classes.counts, strict=True))
     leading = list(takewhile(lambda label: sizes[label] == 1 and isinstance(label, str), in_file))
     others = [sizes[label] for label in in_file[len(leading) :]]
@@ -72,6 +95,10 @@ def _headers(classes: Classes, in_file: list[Any]) -> list[Any]:
 
 
 def weight_notes(classes: Classes) -> list[str]:
+    """Writes notes on classes whose weight sits in one row, or in a few. Without weights, none.
+
+    The second is judged by Kish's effective sample size.
+    """
     heavy, thin = [], []
     for label, weighing, n_rows, n_effective in zip(
         classes.labels, classes.weighings, classes.counts, classes.effective_sizes(), strict=False
@@ -91,6 +118,11 @@ def weight_notes(classes: Classes) -> list[str]:
 
 
 def _strays(classes: Classes, target_name: object) -> list[Any]:
+    """Finds the labels that look like a total, a repeated header or a missing value.
+
+    Of only two classes, neither is a stray. "None", as Python prints it, is one however common it
+    is, but "none" only if it is rare.
+    """
     if len(classes) == 2:
         return []
     few = max(1, _STRAY_SHARE * classes.counts.sum())
@@ -110,8 +142,12 @@ def _strays(classes: Classes, target_name: object) -> list[Any]:
 
 
 def _is_sentinel(number: float, numbers: list[float], is_rare: bool) -> bool:
+    """Whether a numeric label looks like a code for "missing", among all the numeric labels.
+
+    It does if it is the only negative one, or if it is all nines and far larger than the others.
+    """
     others = [other for other in numbers if other != number]
-    if not others:  # among words
+    if not others:  # It is the only number among words.
         return is_sentinel_like(number)
     if number < 0 <= min(others):
         return is_rare or number != -max(others)  # -1, 0 and 1 make a scale.
@@ -120,13 +156,14 @@ def _is_sentinel(number: float, numbers: list[float], is_rare: bool) -> bool:
 
 @dataclass(frozen=True)
 class SmallFrame:
-    """All the labelled rows, and their labels."""
+    """The labelled rows of a frame that is small enough to be a table of counts."""
 
     frame: pd.DataFrame
-    labels: list[Any]
+    labels: list[Any]  # one for each row
 
     @staticmethod
     def joined(first: "SmallFrame | None", later: "SmallFrame | None") -> "SmallFrame | None":
+        """Joins two parts of a frame, or returns None if either, or the whole, is too large."""
         if first is None or later is None or len(first.labels + later.labels) > MAX_ROWS_OF_COUNTS:
             return None
         frames = [small.frame for small in (first, later) if small.labels] or [first.frame]
@@ -134,34 +171,44 @@ class SmallFrame:
 
 
 def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
+    """Writes a note if the frame looks like a table of counts that was passed without ``counts=``.
+
+    Its classes would then seem balanced, whatever they are. ``small`` is None for a frame that is
+    too large to be one, or has weights or counts already.
+    """
     counts = classes.counts
     if small is None or len(counts) < 2 or counts.sum() < _MIN_ROWS:
         return []
-    if counts.mean() < _FILLED * counts.max():
+    if counts.mean() < _FILLED * counts.max():  # In such a table, the classes have like sizes.
         return []
     columns: dict[Any, pd.Series] = dict(enumerate(usual(c) for _, c in small.frame.items()))
     if not any(map(_could_count, columns.values())):
         return []
+
+    # Code every column, and drop those that say nothing of what a row counts.
     y = classes.codes(small.labels)
     try:
         codes = pd.DataFrame({j: factorize(column)[0] for j, column in columns.items()})
-    except (TypeError, NotImplementedError):  # lists
+    except (TypeError, NotImplementedError):  # A column holds lists.
         return []
     codes = codes.loc[:, codes.groupby(y).nunique().max() > 1]  # without the target itself
     codes = codes.drop(columns=[j for j in codes if _is_row_number(columns[j])])
     n_values = codes.nunique()
-    is_category = {j: _meets_every_class(own, y) for j, own in codes.items()}
+    is_category = {j: _meets_every_class(level_codes, y) for j, level_codes in codes.items()}
+
+    # Try each column as the counts. The others, less any shares of those counts, are then factors,
+    # and each combination of their levels must have one row in nearly every class.
     for j in n_values.index[n_values >= _MIN_DIFFERENT_COUNTS]:
         if not _could_count(columns[j]):
             continue
-        keys = codes.drop(columns=j)
-        groupings = [np.zeros(len(y)), y, *(keys[k] for k in keys if is_category[k])]
-        shares = [k for k in keys if _is_share(columns[k], columns[j], groupings)]
-        keys = keys.drop(columns=shares)
-        if keys.empty or keys.nunique().max() > _MAX_LEVELS:
+        factors = codes.drop(columns=j)
+        groupings = [np.zeros(len(y)), y, *(factors[k] for k in factors if is_category[k])]
+        shares = [k for k in factors if _is_share(columns[k], columns[j], groupings)]
+        factors = factors.drop(columns=shares)
+        if factors.empty or factors.nunique().max() > _MAX_LEVELS:
             continue
-        is_filled = len(keys) >= _FILLED * len(classes) * len(keys.drop_duplicates())
-        if is_filled and not keys.assign(y=y).duplicated().any():
+        is_filled = len(factors) >= _FILLED * len(classes) * len(factors.drop_duplicates())
+        if is_filled and not factors.assign(y=y).duplicated().any():
             name = quote(columns[j].name)
             return [
                 f"This looks like a table of counts: each combination of the categories has one "
@@ -172,7 +219,7 @@ def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
 
 
 def _is_row_number(column: pd.Series) -> bool:
-    """A saved index, also after sorting, or after some rows were dropped."""
+    """Whether a column looks like a saved index, even one that was sorted or has lost some rows."""
     if not (_could_count(column) and column.is_unique):
         return False
     return str(column.name).startswith("Unnamed: ") or bool(
@@ -181,16 +228,22 @@ def _is_row_number(column: pd.Series) -> bool:
 
 
 def _meets_every_class(codes: pd.Series, y: Array) -> bool:
+    """Whether a column's average level occurs with nearly every class. Both are (rows,) codes."""
     return bool(pd.Series(y).groupby(codes).nunique().mean() >= _FILLED * (y.max() + 1))
 
 
 def _is_share(column: pd.Series, counts: pd.Series, groupings: list[Any]) -> bool:
-    """Whether it is the counts over their total: in all, in a class, in a level or in a cell."""
+    """Whether ``column`` holds ``counts`` as shares of some total, such as percentages of a class.
+
+    ``groupings`` has the (rows,) codes within which a total may be taken: a constant for the whole
+    table, then the classes, and then each category. All the categories together are tried too.
+    """
     values = pd.to_numeric(column.astype(str).str.rstrip(" %"), errors="coerce").to_numpy(float)
     if not np.isfinite(values).all() or np.ptp(values) == 0:
         return False
     cases = pd.Series(counts.to_numpy(float))
-    for by in [*groupings, groupings[2:] or groupings[0]]:
+    whole_table, _, *categories = groupings
+    for by in [*groupings, categories or whole_table]:
         shares = (cases / cases.groupby(by).transform("sum")).fillna(0).to_numpy()
         if np.ptp(shares) and np.corrcoef(shares, values)[0, 1] >= _SAME_SHARES:
             return True
@@ -198,6 +251,7 @@ def _is_share(column: pd.Series, counts: pd.Series, groupings: list[Any]) -> boo
 
 
 def _could_count(column: pd.Series) -> bool:
+    """Whether every cell is a whole number of 0 or more, in a numeric dtype."""
     if column.dtype.kind not in "iuf":
         return False
     values = column.to_numpy(float, na_value=np.nan)

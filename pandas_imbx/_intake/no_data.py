@@ -1,6 +1,7 @@
-"""Finds the rows that are no data: a header that stands again, and a last row of totals.
+"""Finds the rows that are no data: a repeated header, and a last row of totals.
 
-The first pass only says whether there may be any. The search then reads a few whole columns.
+Joining files leaves the first, and exporting a spreadsheet the second. The first pass only looks
+for cheap signs of them. If there are any, ``without_rows_of_no_data`` reads a few whole columns.
 """
 
 import re
@@ -18,18 +19,27 @@ from pandas_imbx._intake.part import Part
 from pandas_imbx._intake.source import Place, Source, WithoutRows
 from pandas_imbx._numerics import Array
 
-_SEARCHED_COLUMNS = 12  # the frame's first
-_MIN_AGREEING = 2  # cells of a row: names of their columns, or sums and a word for those
-_MIN_SUMMED = 3  # cells other than 0
-_ROUNDING = 1e-4  # of the sum of a column's sizes, by which a total as it was printed may be off
+# These numbers are judgements.
+_SEARCHED_COLUMNS = 12  # Only so many of the frame's first columns are read.
+_GLANCED_COLUMNS = 3  # The first pass seeks a repeated header in one of so many first columns.
+# The cells of a row that must show it to be no data: by holding their column's name, or else by
+# holding their column's sum or a word such as "Total".
+_MIN_AGREEING = 2
+_MIN_SUMMED = 3  # cells other than 0 that a total must be the sum of
+_ROUNDING = 1e-4  # A printed total may be off by this share of the sum of the absolute values.
+# The words that mark a row of totals, in several languages. "All" is that of pandas' margins.
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal)\W*|all", re.IGNORECASE)
 
 
 def shows_signs_of_no_data(part: Part) -> tuple[bool, bool]:
-    """Whether a column holds its own name, and whether the part's last row may be one of totals."""
+    """Whether a part may repeat the header, and whether its last row may be one of totals.
+
+    The sign of a header is a cell that holds its column's name. The sign of totals is a word such
+    as "Total" in the last labelled row, or a blank there if the call has no target.
+    """
     columns = [part.frame.iloc[:, j] for j in range(min(part.frame.shape[1], _SEARCHED_COLUMNS))]
-    # A header among the rows turns every column into text.
-    text = [c for c in columns[:3] if dtypes.family(c.dtype) == Family.TEXT]
+    # A header among the rows turns every column into text, so one column is enough to look at.
+    text = [c for c in columns[:_GLANCED_COLUMNS] if dtypes.family(c.dtype) == Family.TEXT]
     has_header = any(part.labelled(_is_its_name(column)).any() for column in text[-1:])
     last = int(part.row_numbers(np.array([part.n_rows - 1]))[0])
     cells = [column.array[last] for column in columns]
@@ -39,12 +49,19 @@ def shows_signs_of_no_data(part: Part) -> tuple[bool, bool]:
 
 
 def may_be_among(counts: Counter[Any], target_name: Any) -> bool:
-    """Whether the labels hint at such rows: one is the target's own name, or has a single row."""
+    """Whether the labels hint at rows that are no data, which would make a class of their own.
+
+    ``counts`` has the size of each label. There must be three labels or more, of which one is the
+    target's name or has a single row.
+    """
     return len(counts) > 2 and (str(target_name) in counts or min(counts.values()) == 1)
 
 
 def without_rows_of_no_data(source: Source) -> WithoutRows | None:
-    """The source without them, and with a note on them. None if there are none."""
+    """Searches a source for repeated headers and a row of totals, and sets them aside.
+
+    It returns the source without them, with a note for the user, or None if there are none.
+    """
     n_columns = min(len(source.candidates.has_role), _SEARCHED_COLUMNS)
     columns = [dtypes.usual(source.whole_column(Place(j))) for j in range(n_columns)]
     if not columns:
@@ -63,30 +80,39 @@ def without_rows_of_no_data(source: Source) -> WithoutRows | None:
 
 
 def _is_its_name(column: pd.Series) -> pd.Series:
-    """The header of a joined file may still have its byte order mark."""
+    """Marks the cells that hold their column's name.
+
+    The header of a joined file may still start with its byte order mark.
+    """
     name = str(column.name)
     try:
         return column.isin([name, f"\ufeff{name}"])
-    except (TypeError, NotImplementedError, UnicodeError):  # lists
+    except (TypeError, NotImplementedError, UnicodeError):  # as from a column of lists
         return pd.Series(False, column.index)
 
 
 def _headers(columns: list[pd.Series]) -> Array:
-    """(rows,): whether at least half of a row's filled cells are the names of their columns."""
+    """Marks the repeated headers, as (rows,) booleans.
+
+    In such a row, at least two cells and half of the filled ones hold their column's name.
+    """
     n_names, n_filled = np.zeros((2, len(columns[0])), np.int8)
     for column in columns:
         n_filled += column.notna().to_numpy()
         if dtypes.family(column.dtype) < Family.CATEGORY:
             continue
         is_name = _is_its_name(column).to_numpy()
-        # A column "spam" may well hold "spam" and "ham".
+        # A column "spam" may well hold "spam" and "ham", so it must have two other values.
         if is_name.any() and column[~is_name].dropna().astype(str).nunique() > 1:
             n_names += is_name
     return np.asarray((n_names >= _MIN_AGREEING) & (2 * n_names >= n_filled))
 
 
 def _row_of_totals(columns: list[pd.Series], is_header: Array) -> Array:
-    """Its position, or nothing."""
+    """Returns the position of the row of totals as a (1,) array, or an empty one if there is none.
+
+    Only the last row that is neither blank nor marked in the (rows,) ``is_header`` can be it.
+    """
     is_filled = np.any([column.notna().to_numpy() for column in columns], axis=0)
     rows = np.flatnonzero(is_filled & ~is_header)
     if len(rows) <= _MIN_SUMMED:
@@ -98,8 +124,9 @@ def _row_of_totals(columns: list[pd.Series], is_header: Array) -> Array:
 
 
 def _adds_up(column: pd.Series) -> bool:
-    """Whether the last cell is the sum of the others."""
+    """Whether the last cell is the sum of the others, up to rounding."""
     if dtypes.family(column.dtype) == Family.TEXT:
+        # Parsing the column is worth its cost only if the last cell looks like an amount.
         if not re.fullmatch(r"\D{0,4}[\d.,' \u00a0]+\D{0,4}", str(column.iloc[-1])):
             return False
         column = as_read(column)

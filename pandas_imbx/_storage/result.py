@@ -1,4 +1,9 @@
-"""The base class of results, the parts that they share, and ``from_dict``."""
+"""Defines the base class of results, the records that they share, and ``from_dict``.
+
+``to_dict`` hands a result to ``writing.py``. ``from_dict`` upgrades the dict to the present format,
+reads each field with the *reader* that the result's class gives for it (see ``readers.py``), and
+then checks that the fields fit together.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -23,7 +28,8 @@ from pandas_imbx._storage.writing import as_dict, rebuild
 
 T = TypeVar("T")
 
-SLACK = 1e-6  # for rounding, where two stored figures are compared
+SLACK = 1e-6  # allows for rounding where two stored figures are compared; a judgement
+# The classes that from_dict can build, by name. Each adds itself when it is defined.
 _RESULT_TYPES: "dict[str, type[Result]]" = {}
 
 
@@ -89,19 +95,20 @@ class Result(StoredRecord, ABC):
 
     @abstractmethod
     def _outline(self) -> list[Block]:
-        """What it shows, in order. Every list is cut to a length that can be read."""
+        """The blocks that it shows, in order. Every list is cut to a length that can be read."""
 
     def _problems(self) -> Iterator[str]:
-        """The ways in which stored fields, each sound alone, do not fit together."""
+        """Yields each way in which stored fields, each sound alone, do not fit together."""
         yield from ()
 
     def _doubt_blocks(self) -> list[Block]:
+        """The doubts as a list for the outline, or no block if there are none."""
         if not self.doubts:
             return []
         return [Bullets([f"Doubt: {doubt.message}" for doubt in self.doubts])]
 
     def _note_blocks(self, *shown: str) -> list[Block]:
-        """The notes that have not been shown higher up, as the doubts have."""
+        """The section of notes for the outline, less those that a doubt or a text ``shown`` has."""
         said = " ".join([*shown, *(doubt.message for doubt in self.doubts)])
         notes = [note for note in self.notes if note not in said]
         return [Heading("Notes"), Bullets(notes)] if notes else []
@@ -122,6 +129,7 @@ class KappaResult(Result):
             yield "its kappa lies outside its interval"
 
     def _with_interval(self) -> str:
+        """The kappa as text, such as "0.42 (95% interval 0.35 to 0.49)"."""
         ci = self.ci
         return f"{self.kappa:z.2f} ({_interval_name(ci)} {ci.low:z.2f} to {ci.high:z.2f})"
 
@@ -131,16 +139,26 @@ def _interval_name(ci: Interval) -> str:
 
 
 def estimates_of(results: dict[str, KappaResult]) -> Grid:
+    """Lays out several kappas for display, each with its interval, any rating, and a bar.
+
+    ``results`` has them by the label of their row. One must be "Attainable", whose confidence level
+    heads the intervals.
+    """
     rows = [
         [label, f"{r.kappa:z.2f}", f"{r.ci.low:z.2f} to {r.ci.high:z.2f}", getattr(r, "rating", "")]
         for label, r in results.items()
     ]
     header = ["", "kappa", _interval_name(results["Attainable"].ci), "rating"]
-    return Grid(header, rows, "<>><", [max(r.kappa, 0) for r in results.values()])
+    alignment = "<>><"
+    bars = [max(r.kappa, 0) for r in results.values()]
+    return Grid(header, rows, alignment, bars)
 
 
 class LaterField(Generic[T]):
-    """A field that an earlier release did not store. Asking its results for it is an error."""
+    """A descriptor for a result's table that an earlier release did not store.
+
+    Upgrading such a result sets the field to None. Asking for it then raises a clear error.
+    """
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -157,6 +175,10 @@ class LaterField(Generic[T]):
 
 
 def never_stored(type_name: str, field: str, description: str) -> ImbxError:
+    """Builds the error for asking an old result for a field that its format lacked.
+
+    ``type_name`` is the result's class, and ``description`` is what the message calls the field.
+    """
     return ImbxError(
         f"This result was stored in {formats_without(type_name, field)}, which did not keep its "
         f"{description}. Run the call again."
@@ -209,10 +231,15 @@ def from_dict(stored: Mapping[str, Any]) -> Any:
 
 
 def _read_result(stored: Mapping[str, Any], expected: type[Result] | None = None) -> Result:
+    """Upgrades, reads and checks one stored result, which must be of the ``expected`` class if any.
+
+    Damage raises one of ``read.DAMAGE``, which ``from_dict`` words for the user.
+    """
     current = upgraded(stored)
     kind = _RESULT_TYPES.get(current["type"])
     if kind is None or expected not in (None, kind):
         raise ValueError(f"no result here can be of type {quote(current['type'])}")
+    # Put back the values that JSON has no type for, each at its path.
     for (*path, last), spelling in current["exact"]:
         holder: Any = current
         for step in path:
@@ -225,16 +252,17 @@ def _read_result(stored: Mapping[str, Any], expected: type[Result] | None = None
 
 
 def nested(kind: type[Result]) -> Reader:
-    """The reader of a result that is a field of another."""
+    """Makes the reader of a result of this class that is a field of another result."""
     return partial(_read_result, expected=kind)
 
 
 def _read_options(stored: Any) -> dict[str, Any]:
+    """Reads the options of the call that made a result: each a label, or a list of columns."""
     names = read.optional(None, read.each(read.label))
     return read.fields(stored, {key: names if key in _LISTS else read.label for key in stored})
 
 
-_LISTS = ("features", "exclude", "include", "adjust_for")  # among the options
+_LISTS = ("features", "exclude", "include", "adjust_for")  # the options that list columns
 _INTERVAL = read.checked(
     read.record(Interval, low=read.score, high=read.score, confidence_level=read.open_share),
     lambda ci: ci.low <= ci.high,
@@ -243,13 +271,15 @@ _INTERVAL = read.checked(
 _DOUBT = read.record(
     Doubt, kind=read.one_of(DoubtKind), columns=read.each(read.label), message=read.text
 )
-#: The readers of the fields that every result has, and of those that every KappaResult has.
+#: The readers of the fields that every result has.
 RESULT_FIELDS: dict[str, Reader] = {
     "notes": read.texts,
     "doubts": read.each(_DOUBT),
     "options": _read_options,
 }
+#: The readers of the fields that say how the rows were split, and by which column.
 SPLIT_FIELDS = {"split": read.optional(None, read.one_of(SplitKind)), "split_by": read.label}
+#: The readers of the fields that every KappaResult has.
 KAPPA_FIELDS = RESULT_FIELDS | {
     "kappa": read.score,
     "ci": _INTERVAL,

@@ -1,4 +1,9 @@
-"""Brings a result or a model of an earlier format up to the present one."""
+"""Brings a result or a model of an earlier format up to the present one.
+
+A *format* is a numbered layout of what is stored. Results and models' files are numbered apart.
+Each new format adds fields, so an upgrade gives an old record a stand-in for each that it lacks. A
+dict is upgraded one format at a time, and a pickle all at once.
+"""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -8,8 +13,9 @@ import numpy as np
 
 from pandas_imbx._errors import ImbxError, quote
 
-FORMAT = 6
+FORMAT = 6  # of the dicts that to_dict writes
 
+# Stand-ins for two fields that several types gained together.
 _DOUBTS_AND_OPTIONS: dict[str, Any] = {"doubts": [], "options": {}}
 
 # The fields that each format added to each type, with the values that stand in for them.
@@ -31,7 +37,7 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Profile": _DOUBTS_AND_OPTIONS
         | {"columns": [], "n_rows": 0, "classes": None, "telling": None, "notes": []},
     },
-    # It also gave a report's feature tests two more columns, which an older report goes without.
+    # Format 5 also gave a report's feature tests two columns, which an older report goes without.
     5: {
         "KappaBound": dict.fromkeys(["split", "split_by"]),
         "AttainableKappa": dict.fromkeys(["split", "split_by", "kappa_at_random"]),
@@ -43,7 +49,7 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
         "Report": {"contrasts": []},
     },
 }
-# The same for the parts of a model's file, which has formats of its own.
+# The same for the components of a model's file, by their names and the formats of that file.
 _ADDED_TO_MODELS: dict[int, dict[str, dict[str, Any]]] = {
     2: {"number reader": {"form": None}, "raw reader": {"parsers": []}, "watch": {"promise": None}},
     3: {"level reader": {"merges_spellings": False}},
@@ -58,6 +64,7 @@ _KEYS_IN_FORMAT_1 = {
 
 
 def require_known_format(stored: Mapping[str, Any]) -> None:
+    """Raises ImbxError if a result was stored by a later release, in a format unknown here."""
     number = stored.get("format")
     if isinstance(number, int) and number > FORMAT:
         raise ImbxError(
@@ -67,7 +74,11 @@ def require_known_format(stored: Mapping[str, Any]) -> None:
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy in the present format. A result inside it has a format of its own."""
+    """Returns a copy of a stored result in the present format.
+
+    A result that is nested in it has its own format, and is upgraded when it is read. A report's
+    profile has none, and is upgraded with the report.
+    """
     result = deepcopy(dict(stored))
     if not {"format", "type", "exact"} & result.keys():
         _from_format_1(result)
@@ -85,6 +96,10 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(result: dict[str, Any]) -> None:
+    """Upgrades a dict to format 2 in place, as each function below does by one format.
+
+    Format 1 stored neither its number nor its type, nor a ranking of a report's features.
+    """
     types = [name for key, name in _KEYS_IN_FORMAT_1.items() if key in result]
     if not types:
         raise ValueError("it has the keys of no result")
@@ -136,13 +151,16 @@ class StoredRecord:
 
 
 def formats_without(type_name: str, field: str) -> str:
-    """As a phrase for a message."""
+    """Names the formats in which a type lacked this field, as in "format 1 or format 2"."""
     since = next(number for number in _ADDED if field in _ADDED[number].get(type_name, {}))
     return " or ".join(f"format {number}" for number in range(1, since))
 
 
 def upgraded_part(name: str, stored: dict[str, Any], model_format: int) -> dict[str, Any]:
-    """One part of a model's file, with the attributes that later formats gave it."""
+    """Adds to one component of a model's file the attributes that later formats gave it.
+
+    ``name`` is the component's name in the file, and ``model_format`` is the file's format.
+    """
     for number, by_part in _ADDED_TO_MODELS.items():
         if number > model_format:
             stored = by_part.get(name, {}) | stored
@@ -150,5 +168,8 @@ def upgraded_part(name: str, stored: dict[str, Any], model_format: int) -> dict[
 
 
 def upgraded_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Those of a stored model. One from before ``split`` was tuned on a random split."""
+    """Adds to a stored model's parameters those that it lacks.
+
+    A model from before the parameter ``split`` was tuned on a random split.
+    """
     return {"split": "random"} | parameters

@@ -1,4 +1,9 @@
-"""Turns a result into strict JSON, and spells out the values that JSON has no type for."""
+"""Turns a result into strict JSON, and spells out the values that JSON has no type for.
+
+Strict JSON has no NaN or infinity, and labels may be dates, intervals or anything else. Such a
+value's *spelling* is a list of its type's name and the JSON values from which it can be rebuilt. A
+*path* is the list of keys and positions that leads to a value in the stored dict.
+"""
 
 import datetime
 import math
@@ -14,11 +19,16 @@ import pandas as pd
 import pandas_imbx
 from pandas_imbx._storage.upgrades import FORMAT
 
+# Splits a timestamp's text from an offset that has seconds, such as "+00:19:32".
 _OFFSET_WITH_SECONDS = re.compile(r"(.*)([-+]\d\d:\d\d:\d\d)")
 
 
 def as_dict(result: Any) -> dict[str, Any]:
-    """A value that JSON cannot hold is given as text or None, and again exactly under "exact"."""
+    """Converts a result to a dict of strict JSON, headed by its format, release and type.
+
+    A value that JSON cannot hold is given as text or None. Unless it is a missing value, its path
+    and its spelling are also listed under "exact", from which ``from_dict`` restores it.
+    """
     exact: list[Any] = []
     state = result.__getstate__()
     content = {f.name: _to_json(state[f.name], [f.name], exact) for f in fields(result)}
@@ -27,13 +37,21 @@ def as_dict(result: Any) -> dict[str, Any]:
 
 
 def as_stored(label: Any) -> Any:
-    """What ``to_dict`` makes of a label, in a form that can be a key. Every format agrees on it."""
+    """Converts a label or a column's name as ``to_dict`` does, but keeps it hashable.
+
+    Every format agrees on this, so it serves to match a frame's names with stored ones.
+    """
     if isinstance(label, tuple):
         return tuple(map(as_stored, label))
-    return _to_json(label, [], [])
+    return _to_json(label, path=[], exact=[])
 
 
 def _to_json(value: Any, path: list[Any], exact: list[Any]) -> Any:
+    """Converts a value, and all that it holds, to strict JSON.
+
+    ``path`` is where the value stands. For each value that JSON has no type for, a pair of its path
+    and its spelling is appended to ``exact``.
+    """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or value is pd.NA or value is pd.NaT:
@@ -61,7 +79,10 @@ def _is_record(value: Any) -> bool:
 
 
 def _table(table: pd.DataFrame, field: str) -> Any:
-    """Labels are values and never keys: JSON would merge the key 1 with "1"."""
+    """Lays out the frame in a result's ``field`` for JSON, by default as a dict for each row.
+
+    Labels are stored as values and never as keys, since JSON would merge the key 1 with "1".
+    """
     if field == "confusion_matrix":
         return {"labels": table.index.tolist(), "counts": table.to_numpy()}
     if field == "segments":  # The user names its index, and the name may be that of a column.
@@ -71,16 +92,16 @@ def _table(table: pd.DataFrame, field: str) -> Any:
         return table.to_dict("records")
     names = list(table.index.names)
     keys = table.index.tolist() if len(names) > 1 else [(key,) for key in table.index.tolist()]
-    lines = zip(keys, table.to_dict("records"), strict=True)
-    return [dict(zip(names, key, strict=True)) | row for key, row in lines]
+    keyed_rows = zip(keys, table.to_dict("records"), strict=True)
+    return [dict(zip(names, key, strict=True)) | row for key, row in keyed_rows]
 
 
 @dataclass(frozen=True, repr=False)
 class Foreign:
     """Stands in for a label of a type that cannot be rebuilt, and prints as that label did."""
 
-    text: str
-    quoted: str
+    text: str  # the label's str
+    quoted: str  # its repr
 
     def __str__(self) -> str:
         return self.text
@@ -90,7 +111,10 @@ class Foreign:
 
 
 def spell(value: Any) -> list[Any]:
-    """The name of a type, and strict JSON from which ``rebuild`` makes the value."""
+    """Spells a value as its type's name and the strict JSON from which ``rebuild`` makes it.
+
+    A value of any other type is spelt as a ``Foreign``, which keeps only how it prints.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     match value:
@@ -100,7 +124,8 @@ def spell(value: Any) -> list[Any]:
             return ["int", str(int(value))]
         case pd.Timestamp():
             offset = value.utcoffset() or datetime.timedelta(0)
-            is_garbled = value.nanosecond and offset.seconds % 60  # by isoformat
+            # isoformat garbles a time that has both nanoseconds and an offset with seconds.
+            is_garbled = value.nanosecond and offset.seconds % 60
             text = (value.tz_convert("UTC") if is_garbled else value).isoformat()
             return ["Timestamp", text, _zone_name(value), value.unit]
         case pd.Timedelta():
@@ -125,12 +150,18 @@ def spell(value: Any) -> list[Any]:
 
 
 def _zone_name(value: pd.Timestamp) -> str | None:
-    """Of zoneinfo or pytz. Any other zone is kept as the offset in the text."""
+    """The name of a timestamp's zone in zoneinfo or pytz, or None.
+
+    Any other zone is kept only as the offset in the timestamp's text.
+    """
     return getattr(value.tz, "key", None) or getattr(value.tz, "zone", None)
 
 
 def _timestamp(text: str, zone: str | None, unit: Any) -> pd.Timestamp:
-    """Old time zones have offsets with seconds, which pandas writes and cannot read."""
+    """Rebuilds a timestamp from its ISO text, its zone's name and its unit.
+
+    Historical time zones have offsets with seconds, which pandas writes but cannot read.
+    """
     if parts := _OFFSET_WITH_SECONDS.fullmatch(text):
         offset = datetime.time.fromisoformat(f"00:00{parts[2]}").tzinfo
         assert offset is not None
@@ -141,6 +172,7 @@ def _timestamp(text: str, zone: str | None, unit: Any) -> pd.Timestamp:
     return value.tz_convert(zone) if zone else value
 
 
+# For each type's name in a spelling, what builds the value from the rest of that spelling.
 _BUILDERS: dict[str, Any] = {
     "float": float,
     "int": int,
@@ -159,11 +191,13 @@ _BUILDERS: dict[str, Any] = {
 
 
 def rebuild(spelling: list[Any]) -> Any:
+    """Makes the value that ``spell`` gave this spelling for. Only ``_BUILDERS`` can be called."""
     return _BUILDERS[spelling[0]](*spelling[1:])
 
 
 def as_storable(value: Any) -> Any:
-    """The value, or if its type cannot be rebuilt, a stand-in that prints as it does."""
+    """Returns the value, or if its type cannot be rebuilt, a stand-in that prints as it does."""
+    # A subclass of int, such as an IntEnum, would come back as a plain int and print otherwise.
     if type(value) in (str, int, float, bool) or spell(value)[0] not in ("Foreign", "int"):
         return value
     return Foreign(str(value), repr(value))
