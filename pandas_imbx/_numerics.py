@@ -11,8 +11,8 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Tally: TypeAlias = tuple[float, float]
 
 # Sizes of arrays, in elements. Neither moves a result, beyond rounding.
-WORKING_CELLS = 2**22  # the most that a step holds at once in one array: 32 MB of float64
-CACHED_CELLS = 2**18  # few enough to stay in the processor's cache, for the fastest passes
+WORKING_ELEMENTS = 2**22  # the most that a step holds at once in one array: 32 MB of float64
+CACHED_ELEMENTS = 2**18  # few enough to stay in the processor's cache, for the fastest passes
 
 # These are judgements, unless a source is named.
 #: Beyond this many rows we approximate, as scipy's exact methods take time and memory for each.
@@ -27,12 +27,12 @@ _LOSS_TOLERANCE = 1e-5  # the least relative fall in the loss that is worth anot
 _MIN_CURVATURE = 1e-4
 
 
-def batches(n_items: int, cells_each: int) -> list[slice]:
-    """Slices that cut the items into batches, each of which fits in ``WORKING_CELLS``.
+def batches(n_items: int, elements_each: int) -> list[slice]:
+    """Slices that cut the items into batches, each of which fits in ``WORKING_ELEMENTS``.
 
-    One item takes ``cells_each`` elements. A batch has at least one item, however large.
+    One item takes ``elements_each`` elements. A batch has at least one item, however large.
     """
-    size = max(WORKING_CELLS // max(cells_each, 1), 1)
+    size = max(WORKING_ELEMENTS // max(elements_each, 1), 1)
     return [slice(start, start + size) for start in range(0, n_items, size)]
 
 

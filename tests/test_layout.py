@@ -87,3 +87,31 @@ def test_no_two_classes_share_a_name():
 def test_the_tests_have_the_folders_of_the_package():
     tested = {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")}
     assert tested == {path.parent.name[1:] for path in PACKAGE.glob("*/__init__.py")}
+
+
+def modules():
+    return {path: ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def test_whatever_another_file_imports_has_a_docstring():
+    trees = modules()
+    imported = {
+        (node.module, alias.name)
+        for tree in trees.values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    for path, tree in trees.items():
+        module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        assert ast.get_docstring(tree), path
+        defined = {n.name: n for n in tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+        for name, node in defined.items():
+            assert (module, name) not in imported or ast.get_docstring(node), f"{path}: {name}"
+
+
+def test_each_constant_has_its_own_line():
+    for path, tree in modules().items():
+        for node in tree.body:
+            is_packed = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple)
+            assert not (is_packed and isinstance(node.value, ast.Tuple)), f"{path}:{node.lineno}"

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_imbx._analysis.analysis import Analysis
-from pandas_imbx._attainable.estimate import best_kappa, score_line
+from pandas_imbx._attainable.estimate import best_kappa, score_figures
 from pandas_imbx._cache import cached
 from pandas_imbx._display.outline import Block, Grid, Heading, Paragraph
 from pandas_imbx._display.plots import BLUE, GREY, POINTS_ON_A_CURVE, new_axes
@@ -241,7 +241,7 @@ def learning_curve(analysis: Analysis, grow: Grow) -> LearningCurve:
     for oof in by_size.values():
         best = best_kappa(oof, confidence_level)
         points.append(
-            [score_line(score, oof, best, positive, confidence_level)[0] for score in _SCORES]
+            [score_figures(score, oof, best, positive, confidence_level)[0] for score in _SCORES]
         )
     table = pd.DataFrame(points, pd.Index(by_size, name="rows trained on"), list(_SCORES))
     n_rows = int(classes.counts[grows].sum())

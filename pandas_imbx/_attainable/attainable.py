@@ -13,7 +13,13 @@ import pandas as pd
 
 from pandas_imbx._analysis.analysis import Analysis
 from pandas_imbx._attainable.curve import Curve, condense
-from pandas_imbx._attainable.estimate import PER_CLASS, BestKappa, best_kappa, per_class, score_line
+from pandas_imbx._attainable.estimate import (
+    PER_CLASS,
+    BestKappa,
+    best_kappa,
+    per_class,
+    score_figures,
+)
 from pandas_imbx._attainable.result import NOT_CLEAR, AttainableKappa, claim_at_random
 from pandas_imbx._cache import cached
 from pandas_imbx._doubts.leak import note_on_informative_blanks
@@ -124,7 +130,7 @@ def score_predictions(analysis: Analysis) -> BestScores:
     oof = analysis.out_of_fold
     best = best_kappa(oof, confidence_level)
     names = scores_of(analysis.classes)
-    records = [score_line(score, oof, best, positive, confidence_level) for score in names]
+    records = [score_figures(score, oof, best, positive, confidence_level) for score in names]
     score_columns = ["estimate", "low", "high", "no_skill"]
     noise_columns = ["variance", "step"]
     table = pd.DataFrame(records, pd.Index(names, name="score"), score_columns + noise_columns)

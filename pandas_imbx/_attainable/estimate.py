@@ -166,7 +166,7 @@ def ceiling(rows: OutOfFold, high: float, bias_allowance: float, confidence_leve
     return float(max(np.sqrt(most_skill), with_margin))
 
 
-def score_line(
+def score_figures(
     score: Score, oof: OutOfFold, best: BestKappa, positive: int | None, confidence_level: float
 ) -> list[float]:
     """Estimates one score at its best rule, with corrections like those of ``best_kappa``.

@@ -54,7 +54,7 @@ def column_changes(load: Load) -> Iterator[Change]:
     expected = load.expected
     if not expected.columns:
         return
-    cases, allowance = load.cases(expected.is_weighted), load.allowance()
+    cases, allowance = load.cases(expected.is_weighted), load.share_that_classes_explain()
     seasonal = load.allowances()
     linked = {name for link in expected.links for name in link.names}
     bins = {}  # by name, the (drawn rows,) bins of the linked columns that can be compared

@@ -179,11 +179,10 @@ class Load:
         assert self.expected.classes is not None
         return find_labels(self.classes.labels, self.expected.classes.index.tolist())
 
-    def allowance(self) -> float:
+    def share_that_classes_explain(self) -> float:
         """The share of the rows whose values other class shares could have moved.
 
         It is the total variation distance between the two sets of shares, or 0 without labels.
-        It has nothing to do with ``allowances``, which come from seasons.
         """
         before = self.expected.classes
         if before is None or not self.has_labels_to_compare:

@@ -96,7 +96,7 @@ def _shifts(signal: Signal, load: Load, values: Array) -> Iterator[Change]:
     if signal.distribution is None:
         return
     weights = rows_stood_for(load.drawn, load.table)
-    design_effect, allowance = load.expected.rows_per_group, load.allowance()
+    design_effect, allowance = load.expected.rows_per_group, load.share_that_classes_explain()
     for shift in shifts(
         signal.distribution, values, weights, design_effect=design_effect, allowance=allowance
     ):

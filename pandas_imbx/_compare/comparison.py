@@ -19,7 +19,7 @@ from pandas_imbx._compare.model_outputs import ModelKappa, ModelOutputs, model_k
 from pandas_imbx._compare.result import SCORE_COLUMNS, Comparison, Verdict
 from pandas_imbx._compare.train import warn_of_unlike_columns
 from pandas_imbx._compare.validation import (
-    ScoredLines,
+    ScoredRows,
     calibration,
     on_calibration,
     on_segments,
@@ -105,7 +105,7 @@ def _of_the_model(
     explanation, the notes on the table, and the model's column of the scores.
     """
     exponents = crow_watts.exponents_of_matrix(model.matrix[: len(analysis.classes)])
-    scored = ScoredLines.of(outputs, analysis.estimation.confidence_level)
+    scored = ScoredRows.of(outputs, analysis.estimation.confidence_level)
     by = analysis.source.vectors.by
     notes: list[str] = []
     scores = None

@@ -203,7 +203,7 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
     outputs = called.outputs if called else outputs_alone(analysis.source)
     assert outputs is not None
     require_labels(outputs, classes)
-    pooled = outputs.lines
+    pooled = outputs.pooled
     if is_paired:
         rows = analysis.sample.drawn_for(analysis.folds.scored())
         if rows.times is not None and analysis.train is None:
@@ -289,7 +289,7 @@ def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
 def _as_rows(pooled: pd.DataFrame, n_classes: int) -> Rows:
     """The pooled rows as ``Rows``, each weighted by all the rows that it stands for.
 
-    ``pooled`` is the table of ``Outputs.lines``. Its buckets, into which the groups were hashed,
+    ``pooled`` is the table of ``Outputs.pooled``. Its buckets, into which the groups were hashed,
     serve as clusters.
     """
     y, buckets = pooled["y"].to_numpy(np.intp), pooled["bucket"].to_numpy()

@@ -23,7 +23,7 @@ from pandas_imbx._scores.uncertainty import (
     Estimate,
     classifier_kappa,
     normal_half_width,
-    variance_of_lines,
+    variance_of_pooled_rows,
 )
 
 #: The shares that two classes' labels give, in the order of ``Comparison.validation``.
@@ -49,7 +49,7 @@ _MAX_NAMED = 3  # segments in one sentence
 
 
 @dataclass(frozen=True)
-class ScoredLines:
+class ScoredRows:
     """A model's outputs on pooled rows, and the figures that can be counted from them.
 
     A figure that these rows do not define is an ``Estimate`` of three NaNs.
@@ -112,7 +112,7 @@ class ScoredLines:
         rows = self.rows.take(among)
         total = rows.weights.sum()
         value = float(np.average(hits[among], weights=rows.weights))
-        variance = variance_of_lines((hits[among] - value) / total, rows)
+        variance = variance_of_pooled_rows((hits[among] - value) / total, rows)
         return self._wilson(value, variance, rows)
 
     def kappa(self) -> Estimate:
@@ -134,7 +134,7 @@ class ScoredLines:
         else:
             scores = self.probabilities[:, self.positive]
             area = against_the_rest(scores, rows.y == self.positive, rows.weights)
-        variance = variance_of_lines(area.influence_values / rows.weights, rows)
+        variance = variance_of_pooled_rows(area.influence_values / rows.weights, rows)
         rarest = np.where(rows.totals() > 0, rows.totals(), np.inf).argmin()
         return self._wilson(min(area.value, 1), variance, rows.take(rows.y == rarest))
 
@@ -149,17 +149,19 @@ class ScoredLines:
         if variance > _NO_VARIANCE:
             n = value * (1 - value) / variance
         else:  # All rows agree, so their number alone sets the width. A group counts once.
-            n = 1 / variance_of_lines(np.full(len(rows), 1 / rows.weights.sum()), rows)
+            n = 1 / variance_of_pooled_rows(np.full(len(rows), 1 / rows.weights.sum()), rows)
         low, high = proportion_confint(value * n, n, 1 - self.confidence_level, method="wilson")
         return Estimate(value, min(float(low), value), max(float(high), value))
 
     def normal(self, value: float, effects: Array) -> Estimate:
         """A figure with Wald's interval, from the (pooled rows,) effects on it."""
-        half_width = normal_half_width(variance_of_lines(effects, self.rows), self.confidence_level)
+        half_width = normal_half_width(
+            variance_of_pooled_rows(effects, self.rows), self.confidence_level
+        )
         return Estimate(value, value - half_width, value + half_width)
 
 
-def validation(scored: ScoredLines) -> pd.DataFrame | None:
+def validation(scored: ScoredRows) -> pd.DataFrame | None:
     """The table of ``Comparison.validation``, or None with more than two classes.
 
     It has ``estimate``, ``low`` and ``high`` for each of ``MEASURES`` that the outputs allow.
@@ -177,7 +179,7 @@ def validation(scored: ScoredLines) -> pd.DataFrame | None:
     return pd.DataFrame(figures, pd.Index(MEASURES[: len(figures)], name="score"), dtype=float)
 
 
-def _brier(scored: ScoredLines, y: Array, p: Array) -> Estimate:
+def _brier(scored: ScoredRows, y: Array, p: Array) -> Estimate:
     """The Brier score, with its interval.
 
     Here and in the next two functions, ``y`` is 1 for a positive row and otherwise 0, and ``p`` is
@@ -188,7 +190,7 @@ def _brier(scored: ScoredLines, y: Array, p: Array) -> Estimate:
     return Estimate(*np.clip(scored.normal(value, effects), 0, 1))
 
 
-def _observed_over_expected(scored: ScoredLines, y: Array, p: Array) -> Estimate:
+def _observed_over_expected(scored: ScoredRows, y: Array, p: Array) -> Estimate:
     """The positive rows over the number that the probabilities expect, which should be 1.
 
     The interval is by the delta method, on the logarithm of the ratio.
@@ -200,7 +202,7 @@ def _observed_over_expected(scored: ScoredLines, y: Array, p: Array) -> Estimate
     return Estimate(*np.exp(log_ratio))
 
 
-def _slope(scored: ScoredLines, y: Array, p: Array) -> Estimate:
+def _slope(scored: ScoredRows, y: Array, p: Array) -> Estimate:
     """The calibration slope (Cox 1958), with an interval from a sandwich variance.
 
     It is the slope of a logistic regression of the labels on the model's log odds, and should be
@@ -237,7 +239,7 @@ def _slope(scored: ScoredLines, y: Array, p: Array) -> Estimate:
     return scored.normal(float(fitted.params[1]) / spread, effects[points] / spread)
 
 
-def calibration(scored: ScoredLines) -> pd.DataFrame | None:
+def calibration(scored: ScoredRows) -> pd.DataFrame | None:
     """The table of ``Comparison.calibration``, or None if the model gave no probabilities.
 
     It sets the mean probability against the observed share, in bins of about equal weight. Rows
@@ -261,7 +263,7 @@ def calibration(scored: ScoredLines) -> pd.DataFrame | None:
     return table.astype({"n_rows": "int64"})
 
 
-def roc_points(scored: ScoredLines) -> Array | None:
+def roc_points(scored: ScoredRows) -> Array | None:
     """The model's ROC curve, thinned for storing. It is None without scores for two classes.
 
     The array is (points, 2): the recall and the false alarm rate, from the highest threshold down.
@@ -280,7 +282,7 @@ def roc_points(scored: ScoredLines) -> Array | None:
 
 
 def segments(
-    scored: ScoredLines, members: dict[tuple[Any, ...], Array], by: list[pd.Series]
+    scored: ScoredRows, members: dict[tuple[Any, ...], Array], by: list[pd.Series]
 ) -> pd.DataFrame | None:
     """The table of ``Comparison.segments``, with a row for each segment; None without ``by``.
 
@@ -306,7 +308,7 @@ def segments(
     return pd.DataFrame(by_segment, segment_index(keys, by))
 
 
-def on_calibration(scored: ScoredLines) -> str:
+def on_calibration(scored: ScoredRows) -> str:
     """Sentences for the summary if the probabilities are clearly miscalibrated, and otherwise "".
 
     Two classes are judged by the calibration slope and the observed-to-expected ratio, and more
@@ -348,7 +350,7 @@ def _is_unfair(ratio: Estimate) -> bool:
     return too_low or (ratio.low > 1 and ratio.estimate > _FAIR_RATIOS[1])
 
 
-def on_segments(scored: ScoredLines, members: dict[tuple[Any, ...], Array]) -> str:
+def on_segments(scored: ScoredRows, members: dict[tuple[Any, ...], Array]) -> str:
     """A sentence that names the segments where the model does clearly worse, or "" if none does.
 
     The weakest few are each held against all the other rows, under Bonferroni's correction for
@@ -359,7 +361,7 @@ def on_segments(scored: ScoredLines, members: dict[tuple[Any, ...], Array]) -> s
         return ""
     strict = replace(scored, confidence_level=1 - (1 - _FINDING_CONFIDENCE) / len(members))
 
-    def measured(subset: ScoredLines, name: str) -> Estimate:
+    def measured(subset: ScoredRows, name: str) -> Estimate:
         return subset.rate(name) if name == "recall" else subset.kappa()
 
     for name in ["kappa"] if scored.positive is None else ["recall", "kappa"]:

@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pandas_imbx._numerics import CACHED_CELLS, Array
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array
 from pandas_imbx._sample.rows import Features
 
 _MAX_SOURCES = 3  # features in one column: the most is a product of three
@@ -308,7 +308,7 @@ class ColumnEncoder:
 
 def _in_cache(columns: Array, n_rows: int) -> Iterator[Array]:
     """Yield the column indices in batches that are small enough for the processor's cache."""
-    step = max(CACHED_CELLS // 4 // max(n_rows, 1), 1)
+    step = max(CACHED_ELEMENTS // 4 // max(n_rows, 1), 1)
     return (columns[start : start + step] for start in range(0, len(columns), step))
 
 

@@ -33,7 +33,7 @@ from pandas_imbx._intake.classes import in_order
 from pandas_imbx._intake.dtypes import varies_by_rounding
 from pandas_imbx._intake.part import RowChoice
 from pandas_imbx._intake.table import Table
-from pandas_imbx._numerics import CACHED_CELLS, Array, fit_logistic
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array, fit_logistic
 from pandas_imbx._parallel import on_threads, single_threaded_libraries
 
 # These are judgements.
@@ -119,7 +119,7 @@ class _Work:
 
         floors = np.fmin(self.tested.values.pvalue[columns], self.tested.presence.pvalue[columns])
         is_open = np.flatnonzero(floors <= alpha)
-        width = max(CACHED_CELLS // block.shape[1], 1)
+        width = max(CACHED_ELEMENTS // block.shape[1], 1)
         return [partial(retest, is_open[j : j + width]) for j in range(0, len(is_open), width)]
 
     def _put(self, columns: Array | list[int], values: Figures, presence: Figures) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pandas_imbx._imbalance import zhu
-from pandas_imbx._numerics import CACHED_CELLS, Array, dot_products, membership
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array, dot_products, membership
 
 # NumPy holds the GIL through a product with up to so many outputs: NPY_BEGIN_THREADS_THRESHOLDED.
 _MAX_OUTPUTS_UNDER_GIL = 500
@@ -385,7 +385,7 @@ def _power_sums(
     n_weightings = 1 if weights is None else len(weights)
     needs_copies = shapes or weights is not None
     # A tile is smaller where its copies must share the cache with it.
-    n_elements = CACHED_CELLS // min(n_weightings, 2) if needs_copies else 2 * CACHED_CELLS
+    n_elements = CACHED_ELEMENTS // min(n_weightings, 2) if needs_copies else 2 * CACHED_ELEMENTS
     height = max(n_elements // max(n_columns, 1), n_classes)
     count, total = np.zeros((2, n_weightings * n_classes, n_columns))
     squares = np.zeros((n_weightings, n_columns))

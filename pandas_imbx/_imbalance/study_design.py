@@ -23,7 +23,7 @@ from pandas_imbx._intake.settle import settle, without_codes
 from pandas_imbx._intake.source import FrameSource
 from pandas_imbx._intake.table import Table
 from pandas_imbx._intake.times import read_times, require_every_time, require_year_first
-from pandas_imbx._numerics import CACHED_CELLS, Array
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array
 from pandas_imbx._options import Roles
 
 # These are judgements.
@@ -317,7 +317,7 @@ def read_columns(table: Table) -> Iterator[tuple[list[tuple[Array, Array]], dict
     """
     n_rows, columns = table.survey.n_rows, table.columns
     batch_width = max(CELLS_AT_ONCE // n_rows, _MIN_WIDTH)
-    panel_width = max(CACHED_CELLS // n_rows, _MIN_WIDTH if table.vectors.adjust_for else 1)
+    panel_width = max(CACHED_ELEMENTS // n_rows, _MIN_WIDTH if table.vectors.adjust_for else 1)
     for start in range(0, len(table.selection), batch_width):
         batch = table.selection[start : start + batch_width]
         numeric = batch[np.isin(batch, columns.numeric)]

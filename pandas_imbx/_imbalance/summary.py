@@ -25,7 +25,7 @@ from pandas_imbx._intake.codes import Extremes
 from pandas_imbx._intake.columns import Columns
 from pandas_imbx._intake.part import Keyed, Part, RowChoice, merge_by_key
 from pandas_imbx._intake.table import Job, Table
-from pandas_imbx._numerics import CACHED_CELLS, WORKING_CELLS, Array
+from pandas_imbx._numerics import CACHED_ELEMENTS, WORKING_ELEMENTS, Array
 
 # The constants of this file are judgements.
 
@@ -91,7 +91,7 @@ def summarise(part: Part, classes: Classes, columns: Columns, shapes: bool) -> K
     # Cut the numeric columns into panels of ``height`` rows and ``width`` columns.
     tallest = max(len(y[rows]) for rows in segments.values())
     even_share = tallest * len(columns.numeric) // _PANELS
-    panel_size = int(np.clip(even_share, CACHED_CELLS, WORKING_CELLS))
+    panel_size = int(np.clip(even_share, CACHED_ELEMENTS, WORKING_ELEMENTS))
     width = max(panel_size // tallest, _MIN_PANEL_WIDTH)
     height = panel_size // min(width, len(columns.numeric) or 1)
     readers = [

@@ -15,7 +15,7 @@ import pandas as pd
 
 from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.part import Keyed, Part
-from pandas_imbx._numerics import CACHED_CELLS, Array, batches
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array, batches
 
 # Which numbers are written like codes, and the thresholds below, are judgements.
 # 9, and then 97 to 99, 997 to 999 and so on, up to twelve digits.
@@ -71,7 +71,7 @@ def find_extremes(part: Part, columns: Array) -> Extremes:
     """
     extremes = np.full((2, len(part.families)), np.nan)
     columns = columns[part.families[columns] <= Family.INTEGER]
-    width = max(CACHED_CELLS // max(part.n_rows, 1), _NARROWEST)
+    width = max(CACHED_ELEMENTS // max(part.n_rows, 1), _NARROWEST)
     for start in range(0, len(columns) if part.n_rows else 0, width):
         panel = columns[start : start + width]
         task = partial(_extremes_in, part.reader(panel, {}))

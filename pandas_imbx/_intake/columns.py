@@ -29,9 +29,9 @@ from pandas_imbx._numerics import Array
 # The limits in this file are judgements.
 
 #: The most entries, levels times classes, in the contingency table of one nominal column.
-MAX_TABLE_CELLS = 2_000_000
+MAX_TABLE_ENTRIES = 2_000_000
 #: The same for a column that is named in ``include``: 400 MB of counts.
-_MAX_INCLUDED_ENTRIES = 25 * MAX_TABLE_CELLS
+_MAX_INCLUDED_ENTRIES = 25 * MAX_TABLE_ENTRIES
 #: The share of a column's cells that counts as all of them. The rest may be typing errors.
 _NEARLY_ALL = 0.9
 #: The mean words in a level from which the levels are sentences. Names and addresses mostly have
@@ -346,7 +346,7 @@ def _is_too_large(text: TextProfile, classes: Classes, name: Hashable, is_includ
             f"{quote(name)} has too many levels: even with include=, levels times classes may be "
             f"at most {_MAX_INCLUDED_ENTRIES:,}. Merge its rare levels."
         )
-    return n_entries > MAX_TABLE_CELLS and not is_included
+    return n_entries > MAX_TABLE_ENTRIES and not is_included
 
 
 def _as_identifier(text: TextProfile) -> str | None:
@@ -386,7 +386,7 @@ def _skipped_note(names: pd.Index, reasons: dict[int, str]) -> str:
     if FREE_TEXT in reasons.values():
         note += " Only the feature tests skip free text; the kappa estimates read its words."
     if TOO_MANY_LEVELS in reasons.values():
-        note += f" Values times classes may be at most {MAX_TABLE_CELLS:,}; merge rare values."
+        note += f" Values times classes may be at most {MAX_TABLE_ENTRIES:,}; merge rare values."
     return f"{note} {HOW_TO_INCLUDE}"
 
 

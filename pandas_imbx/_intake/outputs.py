@@ -57,7 +57,7 @@ class Outputs:
     them, rows that agree in the first four columns are counted together.
     """
 
-    lines: pd.DataFrame  # the tally
+    pooled: pd.DataFrame  # the tally, in which equal rows are pooled
     unknown: list[Any]  # some of the predictions that are not classes
     segments: list[tuple[Any, ...]]  # the values of ``by``, which the tally's segment numbers
 
@@ -66,8 +66,8 @@ class Outputs:
         segments = dict.fromkeys(self.segments + later.segments)
         numbers = {segment: number for number, segment in enumerate(segments)}
         new_numbers = np.array([numbers[segment] for segment in later.segments])
-        renumbered = later.lines.assign(segment=new_numbers[later.lines["segment"]])
-        tally = pd.concat([self.lines, renumbered], ignore_index=True)
+        renumbered = later.pooled.assign(segment=new_numbers[later.pooled["segment"]])
+        tally = pd.concat([self.pooled, renumbered], ignore_index=True)
         unknown = list(dict.fromkeys(self.unknown + later.unknown))[:_UNKNOWN_TO_KEEP]
         return Outputs(_condensed(tally), unknown, list(numbers))
 
@@ -158,7 +158,7 @@ def _are_absent_classes(outputs: Outputs, classes: Classes) -> bool:
     Another name would take the place of a class, which would then never be predicted. Further
     classes must also be text only if the target's are, and make under half of the predictions.
     """
-    tally = outputs.lines
+    tally = outputs.pooled
     # (classes + 1,): how often each class is predicted, and last how often an unknown label is.
     n_predicted = np.bincount(tally["predicted"] + 1, tally["n_rows"])[1:]
     n_unknown, n_all = n_predicted[-1], n_predicted.sum()

@@ -32,7 +32,7 @@ from pandas_imbx._intake.dtypes import Family
 from pandas_imbx._intake.forms import Form
 from pandas_imbx._intake.label_checks import MAX_COLUMNS_OF_COUNTS, MAX_ROWS_OF_COUNTS, SmallFrame
 from pandas_imbx._intake.roles import Vectors
-from pandas_imbx._numerics import WORKING_CELLS, Array
+from pandas_imbx._numerics import WORKING_ELEMENTS, Array
 from pandas_imbx._parallel import Runner, in_sequence, on_threads
 
 #: Some of a part's labelled rows, as a slice or as (chosen rows,) positions among them.
@@ -357,7 +357,7 @@ class Part:
         plain = (self.families[columns] <= Family.INTEGER) & ~self._is_unusual[columns]
         if origins:
             plain &= np.array([column not in origins for column in columns.tolist()], dtype=bool)
-        is_short = self.n_all_rows * len(columns) <= WORKING_CELLS
+        is_short = self.n_all_rows * len(columns) <= WORKING_ELEMENTS
         are_neighbours = np.diff(positions) == 1
         is_scattered = is_short and np.count_nonzero(~are_neighbours) > _MAX_SLICES
         joins_the_next = plain[1:] & plain[:-1] & (are_neighbours | is_scattered)

@@ -19,7 +19,7 @@ from pandas_imbx._intake.dtypes import Family, hash_levels
 from pandas_imbx._intake.part import Keyed, Part
 from pandas_imbx._intake.survey import named_like_ids
 from pandas_imbx._intake.table import Job, Table
-from pandas_imbx._numerics import CACHED_CELLS, Array
+from pandas_imbx._numerics import CACHED_ELEMENTS, Array
 
 # These are judgements. The last two bear only on speed and memory.
 SKETCH_SIZE = 2**16  # distinct rows that a sketch keeps; with no more, its counts are exact
@@ -114,7 +114,7 @@ def _hash_rows(part: Part, classes: Classes, columns: Columns) -> RepeatedRows:
     for start in range(0, len(columns.numeric), _WIDEST):
         positions = slice(start, min(start + _WIDEST, len(columns.numeric)))
         read = part.reader(columns.numeric[positions], columns.origins)
-        height = _TILES_IN_A_BLOCK * max(CACHED_CELLS // len(factors[positions]), 1)
+        height = _TILES_IN_A_BLOCK * max(CACHED_ELEMENTS // len(factors[positions]), 1)
         blocks = [slice(top, top + height) for top in range(0, part.n_rows, height)]
         tasks = [partial(_read_and_mix, read, rows, factors[positions]) for rows in blocks]
         hashes += np.concatenate(part.run(tasks))
@@ -162,7 +162,7 @@ def _mix(block: Array, factors: Array) -> Array:
     """
     bits = np.asarray(block, float).view(np.uint64)
     hashes = np.zeros(len(block), np.uint64)
-    step = max(CACHED_CELLS // len(block), 1)
+    step = max(CACHED_ELEMENTS // len(block), 1)
     for start in range(0, len(factors), step):
         tile = bits[:, start : start + step]
         folded = tile >> np.uint64(32)

@@ -22,7 +22,7 @@ import pandas as pd
 
 from pandas_imbx._intake.cells import Cells, LevelCounts, count_levels
 from pandas_imbx._intake.classes import Classes, factorize_groups
-from pandas_imbx._intake.columns import MAX_TABLE_CELLS, Columns
+from pandas_imbx._intake.columns import MAX_TABLE_ENTRIES, Columns
 from pandas_imbx._intake.dtypes import factorize_objects
 from pandas_imbx._intake.part import Keyed, Part
 from pandas_imbx._intake.times import read_times
@@ -267,7 +267,7 @@ def plan_counting(sample: Sample, drawn: Drawn, sampled: Array) -> Counting | No
         # Chao (1984) estimates the levels that were not drawn from those drawn once and twice.
         once, twice = (sizes == 1).sum(), (sizes == 2).sum()
         levels_in_table = len(sizes) + once**2 / (2 * twice + 1)
-        fits_in_memory = levels_in_table * rows.n_classes <= MAX_TABLE_CELLS
+        fits_in_memory = levels_in_table * rows.n_classes <= MAX_TABLE_ENTRIES
         has_small_levels = len(sizes) * _FEW_ROWS > len(column)
         if has_small_levels and (fits_in_memory or features.is_nominal[j]):
             n_levels[int(sample.column_positions[j])] = len(sizes)

@@ -170,7 +170,7 @@ def score_interval(
     return float(max(centre - half_width, -1)), float(min(centre + half_width, 1))
 
 
-def variance_of_lines(effects: Array, rows: Rows) -> float:
+def variance_of_pooled_rows(effects: Array, rows: Rows) -> float:
     """The sandwich variance of a figure, where each of ``rows`` sums up several rows of the table.
 
     ``effects`` is (rows,): how far one unit of weight there moves the figure. Their weighted sum is
@@ -191,11 +191,11 @@ def variance_of_lines(effects: Array, rows: Rows) -> float:
 def classifier_kappa(rows: Rows, predicted: Array, confidence_level: float) -> Estimate:
     """The kappa of (rows,) predicted classes, with its interval.
 
-    Each of ``rows`` sums up several rows of the table, as ``variance_of_lines`` describes.
+    Each of ``rows`` sums up several rows of the table, as ``variance_of_pooled_rows`` describes.
     """
     weight_of_one = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
     matrix = confusion_of(rows, predicted)
-    variance = variance_of_lines(influence(matrix)[rows.y, predicted], rows)
+    variance = variance_of_pooled_rows(influence(matrix)[rows.y, predicted], rows)
     # The usual weight of one error, in the class where that is largest.
     heaviest = (
         np.bincount(rows.y, rows.weights * weight_of_one)[rows.y] / rows.totals()[rows.y]
