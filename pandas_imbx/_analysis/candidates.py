@@ -74,7 +74,7 @@ class Candidate:
 
         Returns None if they cannot be compared, as lists cannot.
         """
-        cells = dtypes.usual(cells).reset_index(drop=True)
+        cells = cells.reset_index(drop=True)
         if self.form:
             return self.form.read(cells)
         if dtypes.family(cells.dtype) != Family.TEXT:

@@ -20,7 +20,6 @@ from pandas_imbx._doubts.intraclass import without_spikes
 from pandas_imbx._doubts.wording import note_on_tests, why_no_split
 from pandas_imbx._encoding.design_matrix import CalendarPart
 from pandas_imbx._errors import DataError, listing, quote, warn
-from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.classes import factorize_groups
 from pandas_imbx._intake.settle import settle
 from pandas_imbx._intake.source import Source, WithVector
@@ -161,7 +160,7 @@ def with_calendar(table: Table, parts: list[CalendarPart]) -> Structure:
 
 def all_groups(table: Table, column: Candidate) -> pd.Series:
     """The code of every row's group, by this key. A row without a key is a group by itself."""
-    codes = factorize_groups(dtypes.usual(table.source.whole_column(column.place)))[0]
+    codes = factorize_groups(table.source.whole_column(column.place))[0]
     # A subject may have very many rows, so a value stays whole unless it overfills a fold.
     return pd.Series(without_spikes(codes.astype(np.intp), least_share=1 / N_FOLDS))
 

@@ -271,7 +271,7 @@ class _Search:
 
     def _all_cells(self, candidate: Candidate) -> pd.Series:
         """The candidate's cells in all the excerpt's labelled rows, sampled or not."""
-        return self._part.labelled(dtypes.usual(cells_at(self._part.frame, candidate.place)))
+        return self._part.labelled(cells_at(self._part.frame, candidate.place))
 
     @cached
     def _sample(self) -> Sample | None:

@@ -72,9 +72,7 @@ class Sums:
 
     def means_of_sparse(self, terms: Any) -> Any:
         """The sparse (terms, codes) means of sparse (terms, rows)."""
-        from scipy.sparse import diags_array
-
-        return self.of_sparse(terms) @ diags_array(1 / self.sizes)
+        return self.of_sparse(terms).multiply(1 / self.sizes).tocsr()
 
 
 def _whitening(x: Array, weights: Array | None, squares: Array) -> Array:
@@ -105,18 +103,16 @@ class Slopes:
     def __init__(
         self, terms: Any, strata: Sums | None, weights: Array | None, least_share: float = 0.0
     ) -> None:
-        from scipy.sparse import diags_array
-
         row_weights = np.ones(terms.shape[1]) if weights is None else weights
-        self._terms, self._weighted = terms, terms @ diags_array(row_weights)
+        self._terms, self._weighted = terms, terms.multiply(row_weights).tocsr()
 
         # The terms' cross-products about their overall means, and about those of the strata.
         squares = (self._weighted @ terms.T).toarray()
         totals = self._weighted.sum(axis=1)
         overall = within = squares - np.outer(totals, totals) / row_weights.sum()
         if strata is not None:
-            sums = strata.of_sparse(terms)
-            within = squares - (sums @ diags_array(1 / strata.sizes) @ sums.T).toarray()
+            between = strata.means_of_sparse(terms) @ strata.of_sparse(terms).T
+            within = squares - between.toarray()
 
         # A generalised eigenproblem gives uncorrelated combinations of the terms, and the share of
         # each one's variance that lies within the strata.

@@ -63,7 +63,7 @@ def without_rows_of_no_data(source: Source) -> WithoutRows | None:
     It returns the source without them, with a note for the user, or None if there are none.
     """
     n_columns = min(len(source.candidates.has_role), _SEARCHED_COLUMNS)
-    columns = [dtypes.usual(source.whole_column(Place(j))) for j in range(n_columns)]
+    columns = [source.whole_column(Place(j)) for j in range(n_columns)]
     if not columns:
         return None
     is_header = _headers(columns)

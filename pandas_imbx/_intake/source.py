@@ -17,6 +17,7 @@ import pandas as pd
 
 from pandas_imbx._cache import Cache, cached
 from pandas_imbx._errors import ImbxError
+from pandas_imbx._intake import dtypes
 from pandas_imbx._intake.part import Listed, M, Part
 from pandas_imbx._intake.roles import (
     Candidates,
@@ -38,10 +39,13 @@ class Place(NamedTuple):
 
 
 def cells_at(frame: pd.DataFrame, place: Place, rows: Array | slice = slice(None)) -> pd.Series:
-    """The cells of one column or level of the index, on the rows at these positions."""
+    """The cells of one column or level of the index, on the rows at these positions.
+
+    Their dtype is one that every part of pandas can handle.
+    """
     if place.is_in_index:
-        return pd.Series(frame.index[rows].get_level_values(place.position))
-    return frame.iloc[:, place.position].iloc[rows]
+        return dtypes.usual(pd.Series(frame.index[rows].get_level_values(place.position)))
+    return dtypes.usual(frame.iloc[:, place.position]).iloc[rows]
 
 
 class Source(Protocol):
