@@ -124,19 +124,25 @@ class Analysis:
     @property
     @cached
     def structure(self) -> Structure:
-        """The structure that the later steps work on: that of the ties, and what a trial adds."""
+        """The structure that the later steps work on: that of the ties, and what a trial adds.
+
+        A trial is a quick fit on a small sample. If the call passed ``time``, it decides whether
+        that column's calendar is a feature too. Otherwise it looks for subjects or a drift in time
+        that only a model can see, unless the call passed ``groups`` or the ties gave dates.
+        """
         first, tied = self.first_table, self.tied
-        if first.vectors.time is None:
-            has_a_choice = first.vectors.groups is None and tied.table.vectors.time is None
-        else:  # All that is left to decide is whether the column of times is a feature too.
-            has_a_choice = first.source.candidates.time_column is not None
-        if not (self._may_read_again and has_a_choice):
+        time_was_passed = first.vectors.time is not None
+        if time_was_passed:
+            needs_trial = first.source.candidates.time_column is not None
+        else:
+            needs_trial = first.vectors.groups is None and tied.table.vectors.time is None
+        if not (self._may_read_again and needs_trial):
             return tied
         try:
             findings = self.trial_on(tied.table)
         except DataError:  # The rows allow no estimate, which step 3 or 4 will then say.
             return tied
-        if first.vectors.time is not None:
+        if time_was_passed:
             return with_calendar(first, findings.parts_of_time)
         if found := findings.dependences.chosen:
             return by_dependence(first, findings.trial.sample, found, self.ties)

@@ -116,7 +116,10 @@ class Change:
 
     @classmethod
     def certain(cls, *, column: Any, words: str, shared: str = "") -> "Change":
-        """A change in one column that chance cannot explain, and that always fails."""
+        """A change in one column that chance cannot explain, and that always fails.
+
+        Its name is "features", as is that of every change in a column.
+        """
         return cls("features", was=1, now=0, pvalue=0, words=words, feature=column, shared=shared)
 
     def exceeds(self, tolerance: float) -> bool:

@@ -25,7 +25,8 @@ _FEW_REPEATS = 2  # rows of a class, which are never reported
 _MIN_COPY_RATIO = 1.5  # how much more one class was copied than another, if it was oversampled
 
 # These find interpolated rows, and were set on benchmarks/doubts.py.
-_PROBES = 100  # rows of each class
+_PROBES = 100  # rows of each class, for which neighbours are sought
+_MIN_ROUNDED_ROWS = 100  # in a class, before its lack of long decimals is taken for rounding
 _REFERENCES = 10_000  # the most rows of a class among which a probe's neighbours are sought
 _NEIGHBOURS = 12  # of each probe
 _MAX_COLUMNS = 32  # in which neighbours are sought
@@ -130,7 +131,7 @@ def _off_the_grid(x: Array, rows: Rows) -> Interpolated | None:
     sizes = np.bincount(rows.y)
     shares = rows.one_hot().T @ is_off / sizes[:, None]  # (classes, columns): of unrounded cells
     varies = np.array([np.ptp(x[rows.y == c], axis=0) > 0 for c in range(rows.n_classes)])
-    is_rounded = (shares == 0) & varies & (sizes >= _PROBES)[:, None]
+    is_rounded = (shares == 0) & varies & (sizes >= _MIN_ROUNDED_ROWS)[:, None]
     is_suspect = is_rounded.any(axis=0) & (shares.max(axis=0, initial=0) >= _MANY_BETWEEN)
     for j in np.flatnonzero(is_suspect):
         code = int(shares[:, j].argmax())

@@ -104,9 +104,10 @@ def _repeated_trait(trial: Trial, candidates: Array, labels: Array) -> Guess | N
 
 
 def _codes(trial: Trial, feature: int) -> Array:
-    """(rows,) codes of a feature's values, in their order. Levels are numbered at random.
+    """(rows,) codes of a feature's values, in their order. Each missing cell gets its own code.
 
-    Each missing cell gets a code that no other has.
+    Later tests compare the labels of neighbouring codes. Levels have no order, so they are numbered
+    at random, lest the order in which they were met should pass for a trend in the label.
     """
     features = trial.sample.features
     column = features.x[:, feature]

@@ -10,7 +10,8 @@ there is one comparison, whose variance allows for the groups.
 A feature's *score* is the sum over the rows of its residual times a contrast of the classes; see
 ``regression.py``. Its *design effect* is the score's variance over what independent rows would give
 it. *Risks* are the classes' probabilities given the covariates. ``x`` is always (columns, rows),
-and a figure of the features is (features,).
+and a figure of the features is (features,). *Cases* are (rows,) frequency weights: how many
+identical rows each row stands for, or None if each stands for one.
 """
 
 from dataclasses import dataclass, replace
@@ -113,18 +114,22 @@ class Comparisons:
         self.n_classes = design.y.max() + 1
         self.cache = Cache()
         self._indicators = design.indicators()
-        # With groups, ``_clusters`` sums the rows by group. Without weights it is ``_groups`` too,
-        # and with them ``_in_groups`` has the covariance of the rows that share a group.
-        self._clusters = self._groups = self._in_groups = self._time = None
+        self._by_group = None  # sums the rows of each group
+        self._split_by = None  # the same, but only if the comparison is split in two
+        self._group_covariance = None  # allows for the groups if it is not, as with weights
+        self._time_covariance = None  # allows for rows that are close in time
         if design.groups is not None:
-            self._clusters = Sums(design.groups, design.cases)
+            self._by_group = Sums(design.groups, design.cases)
             if design.weights is None:
-                self._groups = self._clusters  # They split the comparison in two.
+                self._split_by = self._by_group
             else:
-                self._in_groups = Autocovariance(design.groups, None, windows=(0,))
+                self._group_covariance = Autocovariance(design.groups, cases=None, windows=(0,))
         if design.periods is not None:
-            self._time = Autocovariance(design.periods, design.cases, _WINDOWS)
-        regressions = [self.pooled()] if self._groups is None else [self._between(), self._within()]
+            self._time_covariance = Autocovariance(design.periods, design.cases, _WINDOWS)
+        if self._split_by is None:
+            regressions = [self.pooled()]
+        else:
+            regressions = [self._between(), self._within()]
         self.regressions = [r for r in regressions if r.df > r.df_classes > 0]
 
     @cached
@@ -158,7 +163,7 @@ class Comparisons:
     @cached
     def _within(self) -> Regression:
         """The regression within groups, which takes out each group's mean as a fixed effect."""
-        return self._of_rows(self._groups)
+        return self._of_rows(self._split_by)
 
     def _of_rows(self, strata: Sums | None) -> Regression:
         """A regression of the design's rows, within these strata."""
@@ -179,7 +184,7 @@ class Comparisons:
     @cached
     def _between(self) -> Regression:
         """The regression of the groups' means, in which each group counts once."""
-        groups = self._groups
+        groups = self._split_by
         assert groups is not None
         labels = groups.means(self.design.labels())
         if slopes := self._slopes_within():
@@ -194,7 +199,7 @@ class Comparisons:
         Fitted there, a covariate costs the groups no degree of freedom. Where they are many, this
         is None, and its slope between them is fitted too, since that may differ.
         """
-        design, groups = self.design, self._groups
+        design, groups = self.design, self._split_by
         n_terms = len(design.covariates) + design.factors.max(axis=1, initial=0).sum()
         if groups is None or n_terms * _GROUPS_FOR_A_TERM <= len(groups.sizes):
             return None
@@ -213,15 +218,15 @@ class Comparisons:
     @cached
     def _means_of_terms(self) -> Array:
         """(terms, groups): the mean in each group of each covariate, or of each of its levels."""
-        assert self._groups is not None
-        return np.asarray(self._groups.means_of_sparse(self._terms()).toarray())
+        assert self._split_by is not None
+        return np.asarray(self._split_by.means_of_sparse(self._terms()).toarray())
 
     def _adjusted(self, means: Array, x: Array) -> Array:
         """The (columns, groups) ``means`` of x, less what the slopes within the groups explain."""
         slopes = self._slopes_within()
-        if slopes is None or self._groups is None:
+        if slopes is None or self._split_by is None:
             return means
-        centred = x - means.take(self._groups.codes, axis=1)
+        centred = x - means.take(self._split_by.codes, axis=1)
         return np.asarray(means - slopes.coefficients(centred) @ self._means_of_terms())
 
     @cached
@@ -231,7 +236,7 @@ class Comparisons:
         Matched sets differ in those shares only where a row is missing. The comparison between them
         would rest on those few, so the variance of the shares gets a floor.
         """
-        groups = self._groups
+        groups = self._split_by
         assert groups is not None
         by_group = groups.means(self.design.labels())
         shares = by_group.mean(axis=1)
@@ -258,7 +263,7 @@ class Comparisons:
         skew_adjust : bool
             Whether to raise the p-values for unequal variances, skewness and kurtosis.
         """
-        means = None if self._groups is None else self._groups.means(x)
+        means = None if self._split_by is None else self._split_by.means(x)
         usual, raised = [], []
         for regression in self.regressions:
             if means is not None and self._is_between(regression):
@@ -292,7 +297,7 @@ class Comparisons:
         combines_without_signs = len(self.regressions) > 1 and self.n_classes > 2
         if has_weights or has_sparse_terms or combines_without_signs:
             return np.zeros(len(x))
-        means = None if self._groups is None else self._groups.means(x)
+        means = None if self._split_by is None else self._split_by.means(x)
         outcomes = []
         for regression in self.regressions:
             if means is not None and self._is_between(regression):
@@ -300,7 +305,7 @@ class Comparisons:
             else:
                 explained, variance = regression.quick_fit(x, sizes * x.shape[1], means)
             weight = regression.weight(variance)
-            if self._groups is not None and not self._is_between(regression):
+            if self._split_by is not None and not self._is_between(regression):
                 weight *= 1 - self._concentration()
             f, _, pvalue = _usual_test(
                 explained, regression.df_classes, regression.df, is_nominal=False
@@ -314,7 +319,7 @@ class Comparisons:
 
     def _is_between(self, regression: Regression) -> bool:
         """Whether this is the regression of the groups' means."""
-        return self._groups is not None and regression.strata is None
+        return self._split_by is not None and regression.strata is None
 
     @np.errstate(all="ignore")
     def _compare(
@@ -331,8 +336,8 @@ class Comparisons:
         # 1. The usual test, on as many rows as the design effect of time and groups leaves.
         serial = self._serial_variance(regression, fit, x)
         added = serial
-        if self._in_groups is not None:
-            added = serial + self._in_groups.variance(fit.residuals, fit.contrasts)
+        if self._group_covariance is not None:
+            added = serial + self._group_covariance.variance(fit.residuals, fit.contrasts)
         design_effect = 1 + added / (fit.squares / regression.df)
         if self._is_between(regression):
             design_effect += self._matching()
@@ -351,7 +356,7 @@ class Comparisons:
 
         # 3. Rows that come in groups must pass the cluster-robust test too.
         weight = regression.weight(fit.variance)
-        if self._clusters is not None and not self._is_between(regression):
+        if self._by_group is not None and not self._is_between(regression):
             n_groups, robust_pvalue = self._scatter_between_groups(fit, serial, df)
             pvalue = np.maximum(pvalue, robust_pvalue)
             weight = weight * (1 - 1 / n_groups)  # One group alone shows no scatter.
@@ -365,14 +370,14 @@ class Comparisons:
 
     def _serial_variance(self, regression: Regression, fit: Fit, x: Array) -> Array:
         """What correlation over time adds to the variance of each score; 0 without times."""
-        if self._time is None:
+        if self._time_covariance is None:
             return np.zeros(len(fit.sign))
-        if self._groups is None or not self._is_between(regression):
-            return self._time.variance(fit.residuals, fit.contrasts)
+        if self._split_by is None or not self._is_between(regression):
+            return self._time_covariance.variance(fit.residuals, fit.contrasts)
         # Rows of different groups can share a time, so the groups' contrasts go back to their rows.
-        contrasts = (fit.contrasts / self._groups.sizes).take(self._groups.codes, axis=1)
+        contrasts = (fit.contrasts / self._split_by.sizes).take(self._split_by.codes, axis=1)
         residuals = self.pooled().projection.residuals(fit.scored(x))
-        return self._time.variance(residuals, contrasts)
+        return self._time_covariance.variance(residuals, contrasts)
 
     def _scatter_between_groups(self, fit: Fit, serial: Array, df: Array) -> tuple[Array, Array]:
         """The effective number of groups in a comparison of rows, and its cluster-robust p-value.
@@ -383,7 +388,7 @@ class Comparisons:
         """
         from scipy.special import fdtrc
 
-        sums = self._clusters
+        sums = self._by_group
         assert sums is not None
         # A group's leverage is its share of the squared contrast.
         leverages = self._shares_of_groups() if self.n_classes == 2 else sums(fit.contrasts**2)
@@ -399,8 +404,8 @@ class Comparisons:
     @cached
     def _shares_of_groups(self) -> Array:
         """(1, groups): each group's leverage on the one contrast that two classes have."""
-        assert self._clusters is not None
-        return self._clusters(self.regressions[-1].contrasts ** 2)
+        assert self._by_group is not None
+        return self._by_group(self.regressions[-1].contrasts ** 2)
 
     @cached
     def _concentration(self) -> Array:
@@ -440,8 +445,8 @@ class Comparisons:
         """The regression of squared contrasts on the strata and on a quadratic in each risk."""
         risks = self.design.risks
         terms = np.empty((0, len(self.design.y))) if risks is None else np.vstack([risks, risks**2])
-        if self._groups is not None and self._is_between(regression):
-            terms = self._groups.means(terms)
+        if self._split_by is not None and self._is_between(regression):
+            terms = self._split_by.means(terms)
         return Projection(terms, regression.strata, regression.fitting_weights)
 
     def _unequal_groups(self, between: Regression, fit: Fit, x: Array) -> Array:
@@ -450,7 +455,7 @@ class Comparisons:
         Their means are noisier. Sizes that differ by mere chance do the usual test no harm, so the
         excess is shrunk by its own variance, as in the James-Stein estimator.
         """
-        groups, within = self._groups, self._within()
+        groups, within = self._split_by, self._within()
         assert groups is not None
         noise = 1 / groups.sizes  # the variance of a group's mean, in units of a row's
         shares = fit.contrasts**2  # how much each group counts in the score
@@ -475,7 +480,9 @@ class Comparisons:
         weights = np.where(np.isnan(pvalues), 0, [outcome.weight for outcome in outcomes])
         with np.errstate(all="ignore"):
             weights /= weights.sum(axis=0)
-            if self._time is not None:  # The same times move both, so only Bonferroni's rule holds.
+            if (
+                self._time_covariance is not None
+            ):  # The same times move both, so only Bonferroni's rule holds.
                 return np.asarray(np.minimum(np.fmin.reduce(pvalues / weights), 1))
         if not is_directed:
             return _lancaster(pvalues, weights)

@@ -42,6 +42,9 @@ _MIN_DIFFERENT_COUNTS = 3  # A column with fewer values is more likely a flag.
 _MAX_LEVELS = 60
 # The share of a full table's rows that must be there, since value_counts leaves out the empty ones.
 _FILLED = 0.8
+_LIKE_SIZES = 0.8  # the least mean size of the classes in such a table, as a share of the largest
+_CLASSES_MET = 0.8  # the least share of the classes with which a factor's average level occurs
+_KEPT_ROWS = 0.8  # the least share of its numbers that a saved index still has after a filter
 # A column that correlates this well with the counts' shares holds those shares. It allows for
 # rounding to whole percentages.
 _SAME_SHARES = 0.98
@@ -179,7 +182,7 @@ def count_table_notes(small: SmallFrame | None, classes: Classes) -> list[str]:
     counts = classes.counts
     if small is None or len(counts) < 2 or counts.sum() < _MIN_ROWS:
         return []
-    if counts.mean() < _FILLED * counts.max():  # In such a table, the classes have like sizes.
+    if counts.mean() < _LIKE_SIZES * counts.max():
         return []
     columns: dict[Any, pd.Series] = dict(enumerate(usual(c) for _, c in small.frame.items()))
     if not any(map(_could_count, columns.values())):
@@ -223,13 +226,13 @@ def _is_row_number(column: pd.Series) -> bool:
     if not (_could_count(column) and column.is_unique):
         return False
     return str(column.name).startswith("Unnamed: ") or bool(
-        column.max() < len(column) / _FILLED + 1
+        column.max() < len(column) / _KEPT_ROWS + 1
     )
 
 
 def _meets_every_class(codes: pd.Series, y: Array) -> bool:
     """Whether a column's average level occurs with nearly every class. Both are (rows,) codes."""
-    return bool(pd.Series(y).groupby(codes).nunique().mean() >= _FILLED * (y.max() + 1))
+    return bool(pd.Series(y).groupby(codes).nunique().mean() >= _CLASSES_MET * (y.max() + 1))
 
 
 def _is_share(column: pd.Series, counts: pd.Series, groupings: list[Any]) -> bool:

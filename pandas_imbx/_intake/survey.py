@@ -42,7 +42,8 @@ _OFF_CENTRE = 0.13  # the furthest that the mean may lie from the middle, as a s
 _EVEN_VARIANCE = 0.62  # the least variance, as a share of the uniform distribution's
 
 # Row numbers restart where files were joined.
-_SHORTEST_FILE = 25  # rows, on average
+_SHORTEST_FILE = 25  # rows, on average. Numbers that stay lower are rather a count or a code.
+_MAX_THINNING = 25  # A saved index may have lost all but one in this many of its rows to a filter.
 _MAX_FILES = 20  # With as many restarts, the column is rather a count within each subject.
 _MIN_SHARE_OF_UNIT_STEPS = 0.8  # of the rows, at which the number must go up by exactly 1
 #: The last values before a clock restarts: days of a month, weeks of a year, minutes or seconds,
@@ -236,7 +237,7 @@ class RisingIntegers:
             return False
         if _SAVED_INDEX.fullmatch(str(name).lower()):
             # It may be in any order and have gaps, as after a shuffle or a filter.
-            return self.high < _SHORTEST_FILE * self.n_rows
+            return self.high < _MAX_THINNING * self.n_rows
         if self.n_drops == 0 or self.n_rows < _SHORTEST_FILE * (self.n_drops + 1):
             return False
         restarts = self.first <= 1 and all(to <= 1 for _, to in self.drops)

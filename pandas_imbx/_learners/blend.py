@@ -133,8 +133,10 @@ class Predicted(Rows):
     def weight_of_errors(self) -> Array:
         """Return the weight of a likely error over its class's mean weight, as (classes,).
 
-        Hard rows of a vast class are drawn more often, so each stands for fewer. Each class is
-        judged by as many of its hardest rows as the smallest class has. The ratio is at most 1.
+        It says how far one more error would move kappa. A row is hard if its own class got a low
+        probability. The sample draws the hard rows of a very large class more often than its other
+        rows, so they have smaller weights. Errors matter in about the number of the smallest class,
+        so that many of each class's hardest rows are averaged. The ratio is at most 1.
         """
         sizes = np.bincount(self.y)
         ratios = np.ones(self.n_classes)

@@ -46,6 +46,7 @@ DESCRIBED_ROWS = 10_000
 # false alarms that follow from these two.
 _TAIL_SHARE = 0.001  # of the numbers, that are trimmed from each end
 _MARGIN = 0.5  # of the trimmed range, by which a far number lies beyond it
+_SHRUNK = 0.5  # of the amount nearest to 0, under which one is far too; a judgement
 
 _YEAR = 365 * 86_400  # seconds
 _WORD = re.compile(TOKEN)
@@ -314,12 +315,12 @@ def _ends(in_order: Array) -> list[float]:
 def _limits(in_order: Array) -> tuple[float, float]:
     """The low and the high limit beyond which a number is far, from sorted finite numbers."""
     low, high = _ends(in_order)
-    margin = _MARGIN * high - _MARGIN * low
+    margin = _MARGIN * high - _MARGIN * low  # high - low could overflow
     # Amounts of one sign are also far when they change sign, or when they shrink well under the
     # smallest, as they do in a larger unit.
     largest = float(np.finfo(float).max)
-    floor = _MARGIN * low if low >= 0 else -largest
-    ceiling = _MARGIN * high if low < 0 and high <= 0 else largest
+    floor = _SHRUNK * low if low >= 0 else -largest
+    ceiling = _SHRUNK * high if low < 0 and high <= 0 else largest
     return max(low - margin, floor), min(high + margin, ceiling)
 
 
