@@ -18,6 +18,7 @@ from pandas_imbx._attainable.result import AttainableKappa
 from pandas_imbx._check.changes import CheckError
 from pandas_imbx._check.check import Limits, find_failures
 from pandas_imbx._check.expectations import Expectations
+from pandas_imbx._check.load import with_retired_columns
 from pandas_imbx._compare.remedies import Remedies
 from pandas_imbx._compare.result import Comparison
 from pandas_imbx._errors import warn
@@ -1162,6 +1163,8 @@ class ImbxAccessor:
         roles = pick(Roles, options, target=target, needs_target=False, watches_all=watches_all)
         # A column that the baseline knows may have become a level of the index.
         frame = with_levels(self._frame, limits.baseline.known if limits.baseline else [])
+        if limits.baseline:
+            frame, roles = with_retired_columns(frame, roles, limits.baseline)
         if not limits.need_features:
             roles = replace(roles, features=[], include=None)
         source = type(self)(frame)._source(roles)

@@ -24,7 +24,7 @@ from pandas_imbx._intake.settle import settle
 from pandas_imbx._intake.source import Place, Source, WithoutTarget, named_columns
 from pandas_imbx._intake.table import Job, Table
 from pandas_imbx._numerics import Array
-from pandas_imbx._options import TABLE_ROLES, Estimation
+from pandas_imbx._options import TABLE_ROLES, Estimation, Roles, as_list
 from pandas_imbx._profile.bins import drawn_values, mean_group_size
 from pandas_imbx._profile.description import Cases
 from pandas_imbx._profile.repeats import HashCells, HashRows, RepeatedRows, RowHashes
@@ -120,7 +120,7 @@ class Load:
     def raw_rows(self) -> pd.DataFrame:
         """The drawn rows as the frame holds them, for a model to read by itself.
 
-        It still reads the columns that the call has excluded.
+        They include the excluded columns of the baseline, since the model needs them to predict.
         """
         source = self.table.source
         pieces = [self.table.result(self._raw_rows).frame]
@@ -207,3 +207,21 @@ class _DrawRawRows(Job[RawRows]):
 def _draw_raw(part: Part, classes: Classes, plan: Plan, columns: Array) -> RawRows:
     rows = part.row_numbers(planned_rows(part, classes, plan))
     return RawRows(part.as_it_is(rows, columns).reset_index(drop=True))
+
+
+def with_retired_columns(frame: Any, roles: Roles, expected: Expectations) -> tuple[Any, Roles]:
+    """Lets ``exclude`` name a column of the baseline that the pandas or Dask frame now lacks.
+
+    The frame gets that column as blanks, so that it is silenced like any other. A model cannot do
+    without a column that it reads, so there the name leaves ``exclude``, and the load fails.
+    """
+    names = as_list(roles.exclude)
+    retired = [name for name in names if name in expected.names and name not in frame.columns]
+    if not retired:
+        return frame, roles
+    if expected.model:
+        return frame, replace(roles, exclude=[name for name in names if name not in retired])
+    frame = frame.copy(deep=False)
+    for name in retired:
+        frame[name] = np.nan
+    return frame, roles

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, TextIO
 
 import numpy as np
@@ -185,7 +185,7 @@ def _read_rows(
     n_cells = max([width, *map(len, first)])
 
     # Choose the columns that pandas may parse as numbers.
-    head = pd.DataFrame(first, columns=range(max(map(len, first), default=0)), dtype=object)
+    head = pd.DataFrame(dict(enumerate(zip_longest(*first))), dtype=object)
     # Three digits after a point may be thousands, unless the point is known to be decimal.
     fraction = r"-?\d+\.\d+" if point_is_decimal else r"-?\d+\.(\d\d?|\d{4,})"
     of_fractions = [j for j in head if any(re.fullmatch(fraction, str(c)) for c in head[j])]

@@ -182,7 +182,7 @@ class ModelKappa:
     ci: Interval
     best_kappa: float | None  # of the best rule on the probabilities; None without them
     threshold: float | None  # that rule's cut on the positive class, if there are two classes
-    output: str  # the word for what the threshold cuts: "probability" or "score"
+    output: str  # the words for what the threshold cuts, such as "probability"
 
 
 def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
@@ -191,8 +191,9 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
     ``is_paired`` says that they will be held against our learners, which needs the sample and
     its folds. Otherwise ``sampled`` is the same as ``whole``.
 
-    Scores outside 0 to 1 are taken as a ranking. Several columns of them are scaled and passed
-    through a softmax, so that the rules for probabilities apply.
+    Scores outside 0 to 1 are taken as a ranking. Of two columns, each class gets its margin over
+    the other. More are scaled and passed through a softmax, so that the rules for probabilities
+    apply.
     """
     from scipy.special import softmax
 
@@ -217,6 +218,7 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
     if is_ranking:
         _require_no_code(values)
     spread = values.std() if is_ranking else 0
+    is_margin = is_ranking and values.shape[1] == 2
 
     def given(rows: Rows, predicted: Array, values: Array) -> Given:
         """The outputs of some rows, from (rows,) class codes and (rows, given columns) values."""
@@ -226,6 +228,8 @@ def model_outputs(analysis: Analysis, is_paired: bool = True) -> ModelOutputs:
         if vectors.probabilities:
             if not is_ranking:
                 values = values.clip(0, 1)
+            elif is_margin:
+                values = values - values[:, ::-1]
             elif values.shape[1] > 1:
                 values = softmax(values / (spread or 1), axis=1)
             probabilities = _by_class(values, analysis, outputs.unknown)
@@ -275,7 +279,9 @@ def model_kappa(model: ModelOutputs, confidence_level: float) -> ModelKappa:
         best_kappa = measure_kappa(rows, rule(model.whole.probabilities)).value
     if rows.sample_weight is None:
         matrix = matrix.round().astype(np.int64)
-    output = "score" if model.is_ranking else "probability"
+    output = "probability"
+    if model.is_ranking:
+        output = "margin in score" if model.given_class is None else "score"
     return ModelKappa(
         matrix=matrix,
         kappa=kappa,

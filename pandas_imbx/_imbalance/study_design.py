@@ -244,9 +244,9 @@ def _read_covariates(
     if codes and table.vectors.groups is None:
         strata = codes.pop(max(codes, key=n_levels.__getitem__))
     if len(columns.numeric) + sum(n_levels[j] - 1 for j in codes) > MAX_TERMS:
-        which = "with groups" if strata is None else "beside the one with the most levels"
+        which = "" if strata is None else " beside the one with the most levels"
         raise DataError(
-            f"The covariates may have at most {MAX_TERMS} columns or levels {which}, and "
+            f"The covariates may have at most {MAX_TERMS} columns or levels{which}, and "
             f"{listing([names[j] for j in [*codes, *columns.numeric]])} have more. Merge rare "
             "levels, or adjust for fewer columns."
         )

@@ -91,29 +91,36 @@ class Nines:
     counts: Counter[float]  # the cells that hold each number of CODES
     low: float  # the least of the other finite values
     high: float  # the greatest of them
-    sums: Array  # (3,): their number, their sum and their sum of squares
+    n_others: int  # those of them that are not 0
+    n_ending_in_nine: int  # among those, as prices do
 
     def merge(self, later: "Nines") -> "Nines":
         """Combines what was found in two parts of one column."""
         low, high = min(self.low, later.low), max(self.high, later.high)
-        return Nines(self.counts + later.counts, low, high, self.sums + later.sums)
+        return Nines(
+            counts=self.counts + later.counts,
+            low=low,
+            high=high,
+            n_others=self.n_others + later.n_others,
+            n_ending_in_nine=self.n_ending_in_nine + later.n_ending_in_nine,
+        )
 
     def codes(self) -> tuple[float, ...]:
         """Decides which numbers are codes: those that lie far beyond every other value.
 
-        Where nothing else is negative, one standard deviation under the rest is far enough. It
-        returns them sorted, or none if only one cell holds any or the other values do not vary.
+        Where nothing else is negative, any negative one is far enough. Among prices such as 49 and
+        199, a positive one is a price too. It returns the codes sorted, or none if only one cell
+        holds any or the other values do not vary.
         """
-        n, total, squares = self.sums
         if not self.low < self.high:
             return ()
-        deviation = np.sqrt(max(squares / n - (total / n) ** 2, 0))
+        are_prices = 2 * self.n_ending_in_nine > self.n_others
         low, high, far = self.low, self.high, []
         # The nearest comes first, since each that proves to be a true value widens the range.
         for value in sorted(self.counts, key=lambda value: max(low - value, value - high)):
-            least_gap = deviation if value < 0 <= low else _FAR * (high - low)
+            least_gap = 0 if value < 0 <= low else _FAR * (high - low)
             gap = low - value if value < 0 else value - high
-            if gap > least_gap:
+            if gap > least_gap and not (are_prices and value > 0):
                 far.append(value)
             else:  # It is one of the other values.
                 low, high = min(low, value), max(high, value)
@@ -124,7 +131,6 @@ class Nines:
         return sum(self.counts[code] for code in codes)
 
 
-@np.errstate(over="ignore", under="ignore")
 def find_nines(part: Part, columns: list[int]) -> Keyed[Nines]:
     """Gathers the ``Nines`` of each of these columns in one part, by the column's position."""
     found = {}
@@ -137,6 +143,7 @@ def find_nines(part: Part, columns: list[int]) -> Keyed[Nines]:
             counts=Counter(dict(zip(nines.tolist(), counts.tolist(), strict=True))),
             low=others.min(initial=np.inf),
             high=others.max(initial=-np.inf),
-            sums=np.array([len(others), others.sum(), others @ others]),
+            n_others=int(np.count_nonzero(others)),
+            n_ending_in_nine=int(np.count_nonzero(others % 10 == 9)),
         )
     return Keyed(found)

@@ -20,7 +20,7 @@ from pandas_imbx._model.performance import Promise
 from pandas_imbx._model.threshold import fit_on_every_row, on_final_scale
 from pandas_imbx._numerics import Array, effective_size
 from pandas_imbx._profile.bins import mean_group_size
-from pandas_imbx._profile.describe import build_profile
+from pandas_imbx._profile.describe import build_profile, possible_leaks
 from pandas_imbx._profile.description import (
     Description,
     is_far,
@@ -28,6 +28,7 @@ from pandas_imbx._profile.description import (
 )
 from pandas_imbx._profile.periods import dates_of_rows
 from pandas_imbx._profile.profile import Profile
+from pandas_imbx._profile.signals import skill_alone
 from pandas_imbx._sample.rows import Features
 
 # Both are judgements. A service scores many batches, so chance must be ruled out firmly.
@@ -202,6 +203,10 @@ def _profile_of(analysis: Analysis, threshold: float | None) -> Profile:
         is_weighted=False,
         keeps_every_level=True,
     )
+    # A load may come without its groups, so what a column tells of a subject's label counts here.
+    ungrouped = replace(drawn, groups=np.full(len(drawn.y), None)).take(rows)
+    if (skills := skill_alone(ungrouped, analysis.table)) is not None:
+        profile = replace(profile, telling=possible_leaks(analysis.table, skills))
     called = analysis.options()
     # A check must not take a key, the weights or the time for a new column that gives the label.
     roles = [called["weights"], called["groups"], called["time"], analysis.split()[1]]

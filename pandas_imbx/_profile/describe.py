@@ -8,6 +8,7 @@ a *link* is a pair of columns that move together. Columns go by their position i
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -168,12 +169,20 @@ def _with_labels(profile: Profile, table: Table, drawn: Drawn) -> Profile:
     telling = signals = None
     if (skills := skill_alone(drawn, table)) is not None:
         ranking = ranking[np.argsort(-skills[ranking].to_numpy(), kind="stable")]
-        skipped = np.flatnonzero(pd.notna(table.columns.skipped))
-        near_leaks = skills.index[skills >= _NEAR_LEAK_KAPPA]
-        telling = tuple(table.columns.names[[*near_leaks, *skipped]].tolist())
+        telling = possible_leaks(table, skills)
     if len(table.classes) <= MAX_KAPPA_CLASSES:
         signals = find_signals(drawn, table, ranking)
     return replace(profile, classes=class_sizes(table.classes), signals=signals, telling=telling)
+
+
+def possible_leaks(table: Table, skills: pd.Series) -> tuple[Any, ...]:
+    """The names of the columns that may give the label already, and so are no news if they do.
+
+    ``skills`` are from ``skill_alone``. A skipped column was not measured, so it counts too.
+    """
+    skipped = np.flatnonzero(pd.notna(table.columns.skipped))
+    near_leaks = skills.index[skills >= _NEAR_LEAK_KAPPA]
+    return tuple(table.columns.names[[*near_leaks, *skipped]].tolist())
 
 
 def profile_for_report(table: Table, estimation: Estimation, ranking: Array) -> Profile:

@@ -204,3 +204,21 @@ def test_the_command_and_the_example_tell_the_columns_apart(tmp_path, monkeypatc
         capsys.readouterr()
         main(["check", "load.csv", "--baseline", "b.json", "--json"])
         assert json.loads(capsys.readouterr().out)[0]["failures"][0]["column"] == name
+
+
+def test_a_column_of_the_model_that_now_gives_the_label_fails(rng):
+    first, load = (
+        rentals("2021", 730, 2_000, seed).assign(flag=rng.random(2_000) < 0.35) for seed in (0, 1)
+    )
+    model = first.imbx.study("y").model()
+    assert failures(load, "y", baseline=model) == ()
+    (failure,) = failures(load.assign(flag=load["y"]), "y", baseline=model)
+    assert failure.column == "flag"
+
+
+def test_exclude_silences_a_column_that_is_gone_unless_a_model_needs_it(baseline):
+    load = rentals("2023-07-01", 31, 500, seed=1).drop(columns="age")
+    for frame in (load, dd.from_pandas(load, 2)):
+        found = failures(frame, "y", baseline=baseline, exclude="age")
+        assert [f.column for f in found] == ([] if isinstance(baseline, dict) else ["age"])
+    assert "age" not in load

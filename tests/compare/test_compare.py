@@ -372,3 +372,11 @@ def test_a_segments_interval_is_printed_beside_its_kappa(rng):
     frame = pd.DataFrame({"y": rng.random(200) < 0.5, "p": rng.random(200), "site": [1, 2] * 100})
     text = " ".join(str(frame.imbx.compare("y", probabilities="p", by="site")).split())
     assert "kappa low high recall" in text
+
+
+def test_the_threshold_on_two_columns_of_scores_is_on_their_difference(rng):
+    y = np.arange(1_000) % 4 == 0
+    scores = 5 * rng.normal(np.c_[~y, y]) + 10
+    found = pd.DataFrame({"y": y}).imbx.compare("y", probabilities=scores)
+    flagged = scores[:, 1] - scores[:, 0] >= found.threshold
+    assert found.kappa == approx(cohen_kappa_score(y, flagged))

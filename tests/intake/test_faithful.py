@@ -99,6 +99,7 @@ def test_a_model_of_may_reads_june(pattern):
         (AGE - 50, [-999, 999]),
         (AGE, [999.9, 999.9]),
         ((AGE > 50) + 1, [9, 9]),
+        (AGE**3, [-999, -9]),
     ],
 )
 def test_codes_of_nines_are_missing_on_either_side(values, codes):
@@ -117,6 +118,7 @@ def test_codes_of_nines_are_missing_on_either_side(values, codes):
         AGE.mask(ROWS % 20 == 0, 99),
         pd.Series(RNG.choice([99, 199, 299, 499, 999], N)),
         pd.Series(RNG.choice([0, 999], N)),
+        pd.Series(np.resize([0, 49, 199, 999], N)),
     ],
 )
 def test_a_refund_an_age_and_a_price_are_no_codes(column):

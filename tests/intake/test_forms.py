@@ -196,7 +196,7 @@ def test_a_code_of_nines_is_missing_in_every_call(code, store):
 @pytest.mark.parametrize(
     "column",
     [
-        X.abs().mask(ROWS % 50 == 0, -9),
+        (X - X.mean()).mask(ROWS % 50 == 0, -9),
         X.abs().mask(ROWS == 9, -999),
     ],
 )
