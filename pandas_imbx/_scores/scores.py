@@ -23,8 +23,9 @@ from pandas_imbx._scores.uncertainty import Measured, measure_kappa
 #: The scores that need no decision rule.
 OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss")
 
-# These end the search for a score's best rule. Both are judgements.
-_MAX_ROUNDS = 12  # of the iteration
+# These steer the search for a score's best rule. All are judgements.
+_STEPS = 0.5 ** np.arange(10)  # the shares of the way to a new rule that are tried
+_MAX_ROUNDS = 50  # of the iteration
 _CONVERGED = 1e-5  # the gain in the score that is not worth another round
 
 #: A score of a (classes, classes) confusion matrix that sums to 1, with the true classes in rows.
@@ -163,18 +164,30 @@ def best_gains(score: MatrixScore, rows: Predicted) -> Array:
     """(classes, classes) gains, for which ``(probabilities @ gains).argmax(axis=1)`` scores best.
 
     ``gains[i, j]`` is the worth of predicting class j for a row of class i. The probabilities are
-    taken as true, so no label is needed. The search starts from kappa's rule, and each round takes
-    the rule that is best for the score's linear approximation at the last one.
+    taken as true, so no label is needed.
+
+    The search is Frank and Wolfe's (1956), over confusion matrices, from that of kappa's rule. Each
+    round takes the rule that is best for the score's linear approximation, and moves the matrix
+    towards that rule's as far as the score gains. A whole step would overshoot where a rare class
+    is not yet predicted. The best rule that was met is returned.
     """
     soft_labels = rows.probabilities * (rows.weights / rows.weights.sum())[:, None]
-    gains = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
-    best = gains
-    best_value = -np.inf
+
+    def matrix_of(gains: Array) -> Array:
+        return confusion(soft_labels, (rows.probabilities @ gains).argmax(axis=1))
+
+    best = np.eye(rows.n_classes) - kappa_offsets(rows.probabilities, rows.weights)
+    matrix = matrix_of(best)
+    best_value = score(matrix)[0]
     for _ in range(_MAX_ROUNDS):
-        value, slopes = score(confusion(soft_labels, (rows.probabilities @ gains).argmax(axis=1)))
-        if value <= best_value + _CONVERGED:
+        value, gains = score(matrix)
+        of_rule = matrix_of(gains)
+        if (rule_value := score(of_rule)[0]) > best_value + _CONVERGED:
+            best, best_value = gains, rule_value
+        mixtures = [(1 - step) * matrix + step * of_rule for step in _STEPS]
+        matrix = max(mixtures, key=lambda mixture: score(mixture)[0])
+        if score(matrix)[0] <= value + _CONVERGED:
             break
-        best, best_value, gains = gains, value, slopes
     return best
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from types import SimpleNamespace
 from typing import get_args
 
 import numpy as np
@@ -69,6 +70,24 @@ def test_no_rule_beats_the_best_rule_of_two_classes(seed, score):
 
     rule = (rows.probabilities @ best_gains(matrix_scores(1)[score], rows)).argmax(axis=1)
     assert value(rule) == approx(max(map(value, product(range(2), repeat=7))), abs=1e-4)
+
+
+@pytest.mark.parametrize("score", ["mcc", "f1", "balanced_accuracy", "quadratic_kappa"])
+def test_no_weighting_of_the_classes_beats_the_best_rule_when_one_is_rare(score):
+    """The reference is a grid of class weights, on three Gaussians whose posterior is exact."""
+    y = np.repeat([0, 1, 2], [1_200, 400, 60])
+    means = np.array([[0, 0], [1.5, 0], [0, 0.7]])
+    x = np.random.default_rng(0).normal(means[y])
+    p = np.bincount(y) * norm.pdf(x[:, None], means).prod(axis=2)
+    p /= p.sum(axis=1, keepdims=True)
+
+    def value(gains):
+        labels, predicted = np.tile([0, 1, 2], len(y)), (p @ gains).argmax(axis=1).repeat(3)
+        return of_scikit_learn(score, labels, predicted, p.ravel(), is_binary=False)
+
+    grid = [np.diag([1, a, b]) for a in (1, 1.5, 3) for b in (4, 6, 9, 13, 20)]
+    rows = SimpleNamespace(probabilities=p, weights=np.ones(len(y)), n_classes=3)
+    assert value(best_gains(matrix_scores(None)[score], rows)) > max(map(value, grid)) - 1e-3
 
 
 SHARE, CUTS = 0.1, np.linspace(-6, 8, 14_001)
