@@ -288,7 +288,11 @@ def _choose_cuts(ratios: Array, soft_labels: Array) -> Array:
 
 
 def _above(cuts: Array, ratios: Array, soft_labels: Array) -> Array:
-    """(cuts, 2): the sums of (rows, 2) ``soft_labels`` over the rows at or above each cut."""
+    """(cuts, 2): the sums of (rows, 2) ``soft_labels`` over the rows at or above each cut.
+
+    The cuts fall. The first stands for flagging no row and the last for flagging all, also for a
+    ratio that lies beyond them.
+    """
     first = np.searchsorted(-cuts, -ratios).clip(1, len(cuts) - 1)
     return np.column_stack(
         [np.bincount(first, column, len(cuts)).cumsum() for column in soft_labels.T]

@@ -96,7 +96,12 @@ def _unevaluated(failures: list[Failure]) -> str:
 
 @dataclass(frozen=True)
 class Change:
-    """One way in which a load may differ from what was expected. It fails if clear and large."""
+    """One way in which a load may differ from what was expected. It fails if clear and large.
+
+    A check yields one for every comparison that it makes, passed or not, since their number sets
+    Bonferroni's correction. It sets ``stray`` if a season could explain the change. It may look
+    only at the ``Expectations`` and the ``Load``; a fact that baselines lack takes a new format.
+    """
 
     name: str  # the kind of change, as in Failure.name
     was: float  # the figure in the baseline

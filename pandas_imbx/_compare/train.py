@@ -134,7 +134,11 @@ def _require_same_kinds(tested: Table, train: Table) -> None:
 
 
 def _with_every_level(train: Table) -> Columns:
-    """The training frame's columns, with every level of each nominal one. It takes one pass."""
+    """The training frame's columns, with every level of each nominal one. It takes one pass.
+
+    Otherwise levels are known only from drawn rows, which may miss a rare one. Free text is read by
+    its words, so it needs none.
+    """
     columns = train.columns
     nominal = np.setdiff1d(columns.nominal, columns.text)
     if len(nominal) == 0:

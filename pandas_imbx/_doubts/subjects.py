@@ -179,12 +179,16 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
         return (shared - chance[j]) / (1 - chance[j])
 
     def surprise(pair: tuple[int, int]) -> float:
-        """Roughly a z-score of the pairs of rows that agree on both features."""
+        """Roughly a z-score of the pairs of rows that agree on both features.
+
+        The rows are added to the variance, so that a few pairs where none is expected do not win.
+        """
         expected = chance[pair[0]] * chance[pair[1]] * n_rows * (n_rows - 1)
         observed = _n_matching_pairs(codes[pair[0]] * n_rows + codes[pair[1]])
         return float((observed - expected) / np.sqrt(expected + n_rows))
 
-    # The columns with the most values tell subjects apart soonest.
+    # The columns with the most values tell subjects apart soonest, and half of them keeps the
+    # pairs to try few.
     start = max(combinations(list(codes)[: _COMBINED_COLUMNS // 2], 2), key=surprise, default=None)
     if start is None:
         return None
@@ -196,6 +200,7 @@ def _repeating_together(trial: Trial, candidates: Array) -> Guess | None:
             subjects = np.unique(subjects * n_rows + codes[j], return_inverse=True)[1]
         chosen += following
         n_matching_pairs = _n_matching_pairs(subjects)
+        # Ordered pairs over rows is the number of other rows that a row's subject has, on average.
         if n_matching_pairs < MIN_REPEATED * n_rows:
             return None
         others = {j: agreement(subjects, n_matching_pairs, j) for j in codes if j not in chosen}

@@ -64,8 +64,8 @@ class Form:
         """Whether numbers in this form are in the same unit as those of an earlier frame.
 
         ``known`` is the column's form there, or None if it held plain numbers. Leaving out a known
-        unit changes nothing. Where none was known, a currency or percent sign may only dress the
-        same numbers, but a unit of measure counts as a change.
+        unit changes nothing. Where none was known, a unit of measure counts as a change. A currency
+        or percent sign does not, as 0.45 may be written 45%; the check of the range judges those.
         """
         if known and known.unit:
             return self.unit in ("", known.unit)

@@ -41,7 +41,7 @@ _FLOAT_ERROR = 1e-6
 class Outputs:
     """A tally of the labelled rows, by their true class and by what the user's model gave them.
 
-    The tally is the frame ``lines``, with these columns:
+    The tally is the frame ``pooled``, with these columns:
 
     - ``y``: the position of the true class.
     - ``predicted``: the predicted class, coded as by ``predicted_classes``.

@@ -24,7 +24,7 @@ _NOTABLE_SHARE = 0.05  # of a class's rows; fewer repeats hardly move an estimat
 
 # Limits on the number of duplicates that a row expects by chance.
 _MAX_EXPECTED_DUPLICATES = 1e-3  # Under this, a repeat with a continuous value is a copy.
-_NATURAL_FROM_EXPECTED = 0.5  # Rows that expect more are not copies, however many repeat.
+_MAX_EXPECTED_IF_MANY = 0.5  # the same, if a class has too many such repeats
 _MAX_EXPECTED_IF_DISCRETE = 1e-6  # stricter, to allow for correlated columns
 
 # A class has too many repeats if they exceed a multiple of the expected number, plus a margin.
@@ -86,6 +86,8 @@ def find_repeats(features: Features, y: Array) -> Repeats:
         values = values[~np.isnan(values)]
         continuous[j] = not is_nominal[j] and len(values) > _MAX_DISCRETE_VALUES
         if continuous[j]:
+            # The row's own value is no evidence that the value recurs, so it is left out. In a
+            # discrete column it stays in, which errs towards chance.
             duplicates *= np.maximum((counts - 1) / len(first), _grid_chance(values))[codes]
             has_unique_value |= counts[codes] == 1
         else:
@@ -94,7 +96,7 @@ def find_repeats(features: Features, y: Array) -> Repeats:
     is_copy = has_continuous & (duplicates < _MAX_EXPECTED_DUPLICATES) & is_repeated
 
     # Where no one repeat rules out chance, their number in a class still can.
-    seldom_repeats = has_continuous & (duplicates < _NATURAL_FROM_EXPECTED)
+    seldom_repeats = has_continuous & (duplicates < _MAX_EXPECTED_IF_MANY)
     observed = np.bincount(y[first], seldom_repeats * is_repeated)
     expected = np.bincount(y[first], seldom_repeats * duplicates)
     if (observed > _EXCESS_FACTOR * expected + _EXCESS_ROWS).any():
@@ -104,6 +106,7 @@ def find_repeats(features: Features, y: Array) -> Repeats:
         # row that differs elsewhere has the very same continuous values.
         _, alike, n_alike = _distinct_rows(distinct[:, continuous])
         is_copy &= n_alike[alike] == 1
+    # Separate cases hardly share a value that no other row has, so such repeats are not suspects.
     is_natural = is_copy & _are_natural(is_copy & ~has_unique_value, which, y)
     is_copy &= ~is_natural
 

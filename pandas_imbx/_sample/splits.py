@@ -142,7 +142,9 @@ class Splitter:
     def subsampled(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Self:
         """Keep the test rows, but only these (classes,) shares of each split's training clusters.
 
-        Generators in the same state give nested subsets, as a learning curve needs.
+        Generators in the same state give nested subsets, as a learning curve needs. Rows that were
+        drawn for being hard are only scored, so they never stay. Each class keeps a cluster for
+        every inner fold, if it has so many.
         """
         priority = rng.permutation(rows.clusters.max() + 1)[rows.clusters]
 

@@ -119,7 +119,7 @@ def spell(value: Any) -> list[Any]:
         value = value.item()
     match value:
         case float():
-            return ["float", repr(value)]
+            return ["float", repr(float(value))]
         case int():
             return ["int", str(int(value))]
         case pd.Timestamp():
