@@ -82,6 +82,16 @@ def as_normal(chi_square: Array, df: Array | int) -> Array:
     return np.asarray((np.cbrt(chi_square / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df)))
 
 
+def finite_product(a: Array, b: Array) -> Array:
+    """The matrix product of two finite arrays, without a false warning of an invalid value.
+
+    With AVX-512, OpenBLAS's float32 kernel for sums of five terms also adds stale memory that it
+    then discards. The result is right, but the processor's flag may be raised.
+    """
+    with np.errstate(invalid="ignore"):
+        return np.asarray(a @ b)
+
+
 @dataclass(frozen=True)
 class Linear:
     """A fitted linear classifier."""
@@ -130,7 +140,8 @@ def fit_logistic(x: Array, y: Array, ridge: float, sample_weight: Array | None =
 
     def loss(flat: Array) -> tuple[float, Array]:
         coefficients, intercepts = unpacked(flat)
-        logits = to_classes.T @ (x @ coefficients.astype(x.dtype) + intercepts).T
+        scores = finite_product(x, coefficients.astype(x.dtype)) + intercepts
+        logits = to_classes.T @ scores.T
         value, slope = loss_and_slopes(logits + np.log(shares)[:, None], truth, importance)
         slope = to_classes @ slope
         gradient = whiten.T @ ((slope.astype(x.dtype) @ x).T + penalty * coefficients)

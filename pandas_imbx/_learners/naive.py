@@ -15,7 +15,7 @@ import numpy as np
 from pandas_imbx._encoding.design_matrix import DesignMatrix, block
 from pandas_imbx._encoding.screening import Screened
 from pandas_imbx._learners.fitting import Learner
-from pandas_imbx._numerics import Array, Linear, effective_size, membership
+from pandas_imbx._numerics import Array, Linear, effective_size, finite_product, membership
 from pandas_imbx._sample.rows import subsample
 
 # These were set on the tuning part of benchmarks/accuracy.py.
@@ -159,7 +159,7 @@ def _fit_means(
                 shrink(of_class, is_symmetric=is_symmetric) for of_class in of_family
             ]
     coefficients = (errors * shrunk / spread).T.astype(x.dtype)
-    return Linear(coefficients, -centre @ coefficients)
+    return Linear(coefficients, finite_product(-centre, coefficients))
 
 
 def shrink(deviates: Array, *, is_symmetric: bool) -> Array:
