@@ -75,6 +75,8 @@ _MAX_SHARE_IN_TOP_WORDS = 0.55  # of the rows; among 25 subjects of equal size t
 _MIN_EXPLAINED = 0.15  # of the labels' variance: about the most that kappa could gain from it
 _MIN_DESIGN_EFFECT = 1.5  # the most by which it could multiply the variance of a test's statistic
 
+_BELL_PVALUE = 0.001  # the chance that a key's sizes pass for a measurement's; a judgement
+
 
 @dataclass(frozen=True)
 class Tie:
@@ -239,7 +241,8 @@ class _Search:
             is_skewed = sizes.std() > sizes.mean()
             is_like_shops = len(sizes) < _VALUES_FOR_EACH_ROW * np.median(sizes)
             is_declared = dtypes.family(cells.dtype) == Family.CATEGORY
-            may_be_a_category = is_skewed or ((is_like_shops or is_declared) and n_alike() == 0)
+            is_like_a_feature = is_like_shops or is_declared or _is_bell_shaped(cells)
+            may_be_a_category = is_skewed or (is_like_a_feature and n_alike() == 0)
         if not candidate.is_vouched_for and self._n_features == 1:
             may_be_a_category = True  # Without it, there would be nothing to learn from.
         return _Key(candidate, codes, labels, may_be_a_category)
@@ -361,6 +364,21 @@ def _are_even(sizes: Array) -> bool:
     """Whether most values have one number of rows, as in a panel and in no measurement."""
     usual = np.bincount(sizes).argmax()
     return bool(usual > 1 and (sizes == usual).mean() >= _MIN_SHARE_OF_EQUAL_SIZES)
+
+
+def _is_bell_shaped(cells: pd.Series) -> bool:
+    """Whether the cells are numbers that are clearly commoner in the middle than at the ends.
+
+    A measurement's are. A key's number says nothing of its rows, or only that old keys have more.
+    """
+    from scipy.stats import kendalltau
+
+    if cells.dtype.kind not in "iuf":
+        return False
+    sizes = cells.value_counts().sort_index().to_numpy(float)
+    ranks = np.arange(len(sizes))
+    depth = np.minimum(ranks, ranks[::-1])  # how many values lie between each and the nearer end
+    return bool(kendalltau(depth, sizes, alternative="greater").pvalue <= _BELL_PVALUE)
 
 
 def _are_common_words(values: list[object], sizes: Array) -> bool:

@@ -166,3 +166,13 @@ def test_the_key_of_a_song_is_a_feature(rng):
     y = rng.random(3_000) < np.where(key % 2, 0.3, 0.5)
     frame = pd.DataFrame({"key": key, "tempo": rng.normal(size=3_000), "y": y})
     assert "key" in frame.imbx.feature_tests("y").index
+
+
+def test_whole_numbers_that_thin_out_at_both_ends_are_a_measurement_and_no_key(rng):
+    """The label jumps from value to value in both tables. Only the values' order differs."""
+    size = rng.normal(80, 25, 900).round().clip(0, 199).astype(int)
+    y = rng.random(900) < rng.beta(1, 2, 200)[size]
+    frame = pd.DataFrame({"v": size, "x": rng.normal(size=900), "y": y})
+    assert analysed(frame).ties.chosen is None
+    renumbered = frame.assign(v=rng.permutation(200)[size])
+    assert analysed(renumbered).split() == ("groups", "v")
