@@ -35,6 +35,9 @@ from pandas_imbx._scores.scores import log_odds
 # warning. A judgement: it is about the noise of such a figure on 100 rare rows.
 _NOTABLE_MISS = 0.05
 _DECIMALS = 4  # Log odds that agree to so many decimals are a tie, since scores are float32.
+# A split's fit is flat if its log odds have under this share of the final fit's standard deviation.
+# A judgement, whose outcome benchmarks/service.py measures.
+_FLAT_SPREAD = 1 / 3
 
 
 class FinalFit(NamedTuple):
@@ -185,10 +188,13 @@ def on_final_scale(analysis: Analysis, positive: int) -> Array:
     of_split = np.repeat(np.arange(len(references)), [len(r.features) for r in references])
 
     by_split = np.split(scored, np.cumsum([len(split.test) for split in cv.splits[:-1]]))
-    moved = [
-        at_same_rank(held_out, before[of_split == s], after[of_split == s], rng)
-        for s, held_out in enumerate(by_split)
-    ]
+    moved = []
+    for s, held_out in enumerate(by_split):
+        of_fit, of_final = before[of_split == s], after[of_split == s]
+        if of_fit.std() < _FLAT_SPREAD * of_final.std():
+            # This fit missed the signal, so its slight differences are accidents and count as ties.
+            held_out, of_fit = np.zeros_like(held_out), np.zeros_like(of_fit)
+        moved.append(at_same_rank(held_out, of_fit, of_final, rng))
     return np.asarray(expit(np.concatenate(moved)))
 
 

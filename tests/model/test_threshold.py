@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from service import reviews
+from service import branches, reviews
 from sklearn.metrics import precision_score, recall_score
 from tables import gaussians
 
@@ -53,3 +53,11 @@ def test_a_score_keeps_its_rank_and_a_tie_is_shared_out(rng):
     assert (at_same_rank(np.ones(3_000), before, after, rng) == 30).mean() == approx(
         1 / 3, abs=0.03
     )
+
+
+def test_folds_that_missed_a_weak_signal_do_not_move_the_share_flagged():
+    frame = branches(1_000, np.random.default_rng([4, 1_000]))
+    every_branch = pd.DataFrame({"branch": [f"branch {code}" for code in range(300)]})
+    with pytest.warns(ImbxWarning, match="seem to belong to one subject"):
+        model = frame.imbx.study("y").model(flagged=0.1)
+    assert model.predict(every_branch).mean() == approx(0.1, abs=0.04)
