@@ -184,7 +184,7 @@ def warn_of_unlike_columns(analysis: Analysis) -> list[str]:
     dates = list(columns.dates_among(trained.numeric))  # Later rows may well have later dates.
 
     notes = []
-    for position in np.setdiff1d(np.union1d(columns.numeric, columns.nominal), dates).tolist():
+    for position in np.setdiff1d(columns.usable(), dates).tolist():
         before = distribution_of(
             drawn_values(trained, there, position), rows_stood_for(trained, there)
         )

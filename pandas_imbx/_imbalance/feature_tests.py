@@ -180,8 +180,7 @@ def run_by_segment(
     by_segment: dict[Any, Tested | DataError]
     if has_design(table):
         segments, notes = read_design(table)
-        usable = np.union1d(table.columns.numeric, table.columns.nominal)
-        features = replace(table, selection=np.intersect1d(usable, positions))
+        features = replace(table, selection=np.intersect1d(table.columns.usable(), positions))
         by_segment = dependent_tests(features, segments, testing.skew_adjust, alpha)
     else:
         shapes = _needs_every_shape(table, testing, only_decisions)

@@ -16,6 +16,8 @@ from pandas_imbx._numerics import CACHED_ELEMENTS, Array, dot_products, membersh
 
 # NumPy holds the GIL through a product with up to so many outputs: NPY_BEGIN_THREADS_THRESHOLDED.
 _MAX_OUTPUTS_UNDER_GIL = 500
+# On a whole tile OpenBLAS would start threads that compete with ours: see benchmarks/speed.py.
+_MIN_RUNS = 2
 _TINY = np.finfo(float).tiny
 
 # These guard the digits of float64, and are judgements.
@@ -459,7 +461,7 @@ def _sums_of_two(members: Array, tile: Array) -> Array:
     class. The rows are cut into runs, so that there are enough outputs to release the GIL.
     """
     n_rows, n_columns = tile.shape
-    n_runs = _MAX_OUTPUTS_UNDER_GIL // (2 * max(n_columns, 1)) + 1
+    n_runs = max(_MAX_OUTPUTS_UNDER_GIL // (2 * max(n_columns, 1)) + 1, _MIN_RUNS)
     height = n_rows // n_runs
     end = n_runs * height
     runs = tile[:end].reshape(n_runs, height, n_columns)

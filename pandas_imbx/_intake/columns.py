@@ -109,6 +109,10 @@ class Columns:
         """A copy with these columns at these positions. Their kinds must stay as they are."""
         return replace(self, built=self.built | columns)
 
+    def usable(self) -> Array:
+        """The sorted positions of the numeric and the nominal columns."""
+        return np.sort(np.concatenate([self.numeric, self.nominal]))
+
     def learned(self) -> Array:
         """The sorted positions of the columns that the kappa estimates use."""
         return np.unique(np.concatenate([self.numeric, self.nominal, self.text]))

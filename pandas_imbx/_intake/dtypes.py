@@ -97,8 +97,10 @@ def for_each(judge: Callable[[Any], Any], dtypes: Array) -> Array:
     """Applies ``judge`` to (columns,) dtypes, once for each dtype object, and gives (columns,)."""
     # By identity, because a wide frame repeats a few dtype objects and they are slow to compare.
     identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
-    _, first, which = np.unique(identities, return_index=True, return_inverse=True)
-    return np.array([judge(dtype) for dtype in dtypes[first]])[which]
+    which, distinct = pd.factorize(identities)
+    examples = np.empty(len(distinct), object)
+    examples[which] = dtypes
+    return np.array([judge(dtype) for dtype in examples])[which]
 
 
 def varies_by_rounding(spread: Array, size: Array, dtypes: Array) -> Array:

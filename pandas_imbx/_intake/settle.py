@@ -124,7 +124,7 @@ def settle(source: Source, will_sample: bool, may_have_one_class: bool = False) 
         unlike=unlike,
         label_notes=notes,
         column_notes=column_notes,
-        selection=every if will_sample else np.union1d(columns.numeric, columns.nominal),
+        selection=every if will_sample else columns.usable(),
         will_sample=will_sample,
     )
 

@@ -196,7 +196,7 @@ def profile_for_report(table: Table, estimation: Estimation, ranking: Array) -> 
     columns, drawn = table.columns, table.result(DrawRows(estimation))
     # The dates of a later load lie beyond every bin, and that is no fault.
     without_signal = [*columns.dates_among(drawn.numeric), *columns.text]
-    usable = np.setdiff1d(np.union1d(columns.numeric, columns.nominal), without_signal)
+    usable = np.setdiff1d(columns.usable(), without_signal)
     signals = find_signals(drawn, table, ranking[np.isin(ranking, usable)])
     return replace(
         build_profile(table, drawn, described=columns.text.tolist(), has_seasons=False),
