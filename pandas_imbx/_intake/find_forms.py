@@ -172,7 +172,7 @@ class FormFit:
 
 def _match(texts: pd.Series, pattern: str) -> Array:
     """Marks the texts that start with the pattern after any spaces, as (texts,) booleans."""
-    return np.asarray(texts.str.match(r"\s*" + pattern).to_numpy(bool, na_value=False))
+    return np.asarray(texts.str.lstrip().str.match(pattern).to_numpy(bool, na_value=False))
 
 
 class Decision(NamedTuple):
