@@ -36,7 +36,7 @@ from pandas_imbx._errors import DataError, warn
 from pandas_imbx._intake.classes import Classes
 from pandas_imbx._intake.source import Source, WithoutRows, named_columns
 from pandas_imbx._intake.table import Table
-from pandas_imbx._learners.blend import OutOfFold
+from pandas_imbx._learners.blend import OutOfFold, blend_sample
 from pandas_imbx._learners.cross_validation import CrossValidation, cross_validate_blend, learning
 from pandas_imbx._learners.estimators import OwnLearners
 from pandas_imbx._options import Estimation, SplitKind
@@ -254,6 +254,22 @@ class Analysis:
     def out_of_fold(self) -> OutOfFold:
         """The blend's class probabilities for each scored row."""
         return self.cross_validation.oof
+
+    @property
+    def of_first_deal(self) -> OutOfFold:
+        """The same from one fit for each row, where a small table's are the mean of several."""
+        validated = self.cross_validation
+        if validated.first_scores is validated.scores:
+            return validated.oof
+        with learning("attainable_kappa", progress=False) as run:
+            return blend_sample(
+                validated.first_scores,
+                self.sample,
+                self.folds,
+                rng=self.estimation.stream("blend"),
+                run=run,
+                prior=validated.prior,
+            )
 
     @property
     def own_learners(self) -> OwnLearners:

@@ -138,11 +138,14 @@ def score_predictions(analysis: Analysis) -> BestScores:
     if positive is None:
         return BestScores(best, scores, noise, None)
     rates = best.matrix[:, positive] / best.matrix.sum(axis=1)  # of each class, the share flagged
+    roc = condense(
+        oof, analysis.of_first_deal, positive, smoothing=best.smoothing, shrinkage=best.shrinkage
+    )
     curve = Curve(
         positive=analysis.classes.labels[positive],
         own_share=float(oof.shares()[positive]),
         own_point=rates[[positive, 1 - positive]],
-        **vars(condense(oof, positive, best.smoothing, best.shrinkage)),
+        **vars(roc),
         unlearned=best.bias_allowance,
     )
     return BestScores(best, scores, noise, curve)

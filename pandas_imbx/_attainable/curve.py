@@ -229,12 +229,17 @@ class Roc:
     n_effective: Array
 
 
-def condense(oof: OutOfFold, positive: int, smoothing: float, shrinkage: float) -> Roc:
+def condense(
+    oof: OutOfFold, first_deal: OutOfFold, positive: int, smoothing: float, shrinkage: float
+) -> Roc:
     """Condenses the scored rows of two classes into an ROC curve of a few dozen cuts.
 
     Parameters
     ----------
     oof : OutOfFold
+    first_deal : OutOfFold
+        The same rows, each scored by one fit. The intervals are measured on these, because a model
+        is one fit too, and a mean over deals hides how much fits differ.
     positive : int
         The code of the positive class.
     smoothing : float
@@ -244,12 +249,9 @@ def condense(oof: OutOfFold, positive: int, smoothing: float, shrinkage: float) 
         The share of the curve's skill to keep: 1 for a clear signal, and 0 for none.
     """
     classes = [positive, 1 - positive]
-    # A row's log likelihood ratio is its log odds, less those of its split's training rows.
-    shares = np.array([trained.shares()[classes] for trained in oof.calibration])
-    prior_log_odds = np.log(shares[:, 0] / shares[:, 1])
-    ratios = log_odds(oof.probabilities)[:, positive] - prior_log_odds[oof.split]
+    ratios = _log_ratios(oof, positive)
     cuts = _choose_cuts(ratios, oof.probabilities * oof.weights[:, None])
-    n_effective = _n_effective(oof, ratios, cuts, classes)
+    n_effective = _n_effective(first_deal, _log_ratios(first_deal, positive), cuts, classes)
 
     # Mix the counts by the labels with those that the probabilities expect. All are (cuts, 2).
     counted = _above(cuts, ratios, oof.one_hot()[:, classes] * oof.weights[:, None])
@@ -270,6 +272,13 @@ def condense(oof: OutOfFold, positive: int, smoothing: float, shrinkage: float) 
         chooses=np.ones((1, 1), bool),
         n_effective=n_effective.astype(np.float32),
     )
+
+
+def _log_ratios(oof: OutOfFold, positive: int) -> Array:
+    """(scored rows,): log likelihood ratios, as log odds less those of the rows that trained."""
+    shares = np.array([trained.shares() for trained in oof.calibration])
+    prior_log_odds = np.log(shares[:, positive] / shares[:, 1 - positive])
+    return np.asarray(log_odds(oof.probabilities)[:, positive] - prior_log_odds[oof.split])
 
 
 def _choose_cuts(ratios: Array, soft_labels: Array) -> Array:

@@ -135,7 +135,12 @@ def every_threshold(analysis: Analysis, positive: int) -> tuple[Array, dict[str,
         Each of ``FIGURES`` by name, with 0 where it is undefined.
     """
     rows = analysis.sample.rows.take(analysis.folds.scored())
-    scores, which = np.unique(-on_final_scale(analysis, positive), return_inverse=True)
+    probabilities, is_flat = on_final_scale(analysis, positive)
+    # A fit that missed the signal says nothing of a final model that found it.
+    telling = np.flatnonzero(~is_flat)
+    if len(np.unique(rows.y[telling])) == 2:
+        rows, probabilities = rows.take(telling), probabilities[telling]
+    scores, which = np.unique(-probabilities, return_inverse=True)
     scores = -scores
     above_all = (np.nextafter(1, 2) + scores[0]) / 2
     midpoints = (scores[:-1] + scores[1:]) / 2
@@ -150,11 +155,17 @@ def every_threshold(analysis: Analysis, positive: int) -> tuple[Array, dict[str,
 
 
 @cached
-def on_final_scale(analysis: Analysis, positive: int) -> Array:
-    """(scored rows,): each one's held-out probability of ``positive``, on the final model's scale.
+def on_final_scale(analysis: Analysis, positive: int) -> tuple[Array, Array]:
+    """Each scored row's held-out probability of ``positive``, on the final model's scale.
 
     That is what the final model might give to a new row like it. Where there are no reference rows,
     as with groups, the final blend of the held-out scores stands as it is.
+
+    Returns
+    -------
+    probabilities : (scored rows,) array
+    is_flat : (scored rows,) array
+        Whether the row was scored by a fit that is flat beside the final one.
     """
     from scipy.special import expit
 
@@ -171,7 +182,7 @@ def on_final_scale(analysis: Analysis, positive: int) -> Array:
     scores = validated.first_scores if references else validated.scores
     scored = rounded_log_odds(pipeline.blend.predict_proba(scores[:, -len(cv.scored()) :]))
     if not references:
-        return np.asarray(expit(scored))
+        return expit(scored), np.zeros(len(scored), bool)
 
     # Score the reference rows twice: by their own split's fits (before), and by the final (after).
     by_learner = list(validated.reference_scores)
@@ -189,13 +200,14 @@ def on_final_scale(analysis: Analysis, positive: int) -> Array:
 
     by_split = np.split(scored, np.cumsum([len(split.test) for split in cv.splits[:-1]]))
     moved = []
+    is_flat = []
     for s, held_out in enumerate(by_split):
         of_fit, of_final = before[of_split == s], after[of_split == s]
-        if of_fit.std() < _FLAT_SPREAD * of_final.std():
-            # This fit missed the signal, so its slight differences are accidents and count as ties.
+        is_flat.append(of_fit.std() < _FLAT_SPREAD * of_final.std())
+        if is_flat[-1]:  # Its slight differences are accidents, and count as ties.
             held_out, of_fit = np.zeros_like(held_out), np.zeros_like(of_fit)
         moved.append(at_same_rank(held_out, of_fit, of_final, rng))
-    return np.asarray(expit(np.concatenate(moved)))
+    return expit(np.concatenate(moved)), np.repeat(is_flat, [len(scores) for scores in moved])
 
 
 def at_same_rank(scores: Array, before: Array, after: Array, rng: np.random.Generator) -> Array:

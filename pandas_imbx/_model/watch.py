@@ -129,7 +129,8 @@ def watch_of(analysis: Analysis, threshold: float | None) -> Watch:
         scores = analysis.cross_validation.scores[:, -len(rows) :]
         codes = (final.pipeline.blend.predict_proba(scores) - final.offsets).argmax(axis=1)
     else:
-        codes = np.where(on_final_scale(analysis, positive) >= threshold, positive, 1 - positive)
+        on_scale, _ = on_final_scale(analysis, positive)
+        codes = np.where(on_scale >= threshold, positive, 1 - positive)
     # New rows bring no weights, so the predicted shares are counted without the user's.
     cases = rows.cases() / rows.cases().sum()
     predicted = np.bincount(codes, cases, rows.n_classes)

@@ -61,3 +61,23 @@ def test_folds_that_missed_a_weak_signal_do_not_move_the_share_flagged():
     with pytest.warns(ImbxWarning, match="seem to belong to one subject"):
         model = frame.imbx.study("y").model(flagged=0.1)
     assert model.predict(every_branch).mean() == approx(0.1, abs=0.04)
+
+
+def recall_on_new_branches(seed):
+    """What a model that was asked for 0.8 finds on new rows, and what its study stated."""
+    study = branches(1_000, np.random.default_rng([seed, 1_000])).imbx.study("y")
+    new = branches(20_000, np.random.default_rng(0))
+    stated = study.attainable_kappa().operating_point(recall=0.8).loc["recall"]
+    return recall_score(new["y"], study.model(recall=0.8).predict(new)), stated
+
+
+@pytest.mark.filterwarnings("ignore::pandas_imbx.ImbxWarning")
+def test_folds_that_missed_a_weak_signal_do_not_move_the_recall():
+    found, _ = recall_on_new_branches(seed=1)
+    assert found == approx(0.8, abs=0.06)
+
+
+@pytest.mark.filterwarnings("ignore::pandas_imbx.ImbxWarning")
+def test_the_interval_on_a_small_table_allows_for_how_much_single_fits_differ():
+    found, stated = recall_on_new_branches(seed=4)
+    assert stated["low"] <= found <= stated["high"]
